@@ -1,0 +1,1 @@
+//! A simulated OpenStack with faults and latency.

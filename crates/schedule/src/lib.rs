@@ -1,0 +1,1 @@
+//! The cheapest machines that meet a deadline.

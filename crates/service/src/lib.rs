@@ -1,0 +1,1 @@
+//! What every Runnel service needs.

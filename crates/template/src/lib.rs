@@ -1,0 +1,1 @@
+//! Reads TOSCA, CloudFormation and HOT into a topology, with diagnostics.

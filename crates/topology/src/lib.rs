@@ -1,0 +1,1 @@
+//! Resources, deferred expressions and the dependency graph behind every dialect.

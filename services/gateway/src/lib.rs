@@ -1,0 +1,1 @@
+//! Runnel's one address: accounts, operations and routing.

@@ -1,0 +1,1 @@
+//! Templates, price lists and plans.

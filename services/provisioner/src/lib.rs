@@ -1,0 +1,1 @@
+//! Credentials, key pairs and provisions: the only caller of OpenStack.

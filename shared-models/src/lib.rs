@@ -1,0 +1,1 @@
+//! What Runnel's services exchange and store.
