@@ -1,1 +1,24 @@
-//! What Runnel's services exchange and store.
+//! What Runnel's services exchange and store: plain data with camelCase JSON, and no I/O.
+//!
+//! A `…Request` is the body of a POST, and a `…Response` is what GET returns. Enums in replies may gain values.
+
+mod account;
+mod ansible;
+mod cloud;
+mod common;
+mod deployment;
+mod id;
+mod key;
+mod operation;
+mod plan;
+mod preview;
+mod provision;
+mod script;
+mod template;
+
+pub use cloud::*;
+pub use common::*;
+pub use id::*;
+pub use operation::*;
+pub use preview::*;
+pub use provision::*;

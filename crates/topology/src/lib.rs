@@ -1,1 +1,22 @@
 //! Resources, deferred expressions and the dependency graph behind every dialect.
+//!
+//! A template front end lowers to a [`Topology`], the planner fills in its choices, and the provisioner makes the
+//! cloud match it. Nothing here does I/O.
+
+mod choice;
+pub mod diff;
+mod expr;
+pub mod function;
+mod graph;
+pub mod kind;
+mod model;
+pub mod software;
+pub mod workload;
+
+pub use choice::{Choice, FlavorNeed, ImageNeed, Need};
+pub use expr::{Context, EvalError, Evaluated, Expr, HIDDEN, NothingKnown, Scope};
+pub use graph::{Graph, Problem};
+pub use kind::{Effect, Kind};
+pub use model::{
+    CloudExpectation, FORMAT, Machine, Origin, Output, Path, Presence, Removal, Resource, Rolling, Topology,
+};

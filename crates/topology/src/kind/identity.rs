@@ -1,0 +1,81 @@
+//! Keystone's projects, users, roles and catalog.
+
+use super::attribute::{DESCRIPTION, NAME, TAGS, reference};
+use super::{Attribute as A, Claim, Kind, Shape, Spec, Target};
+
+const ENABLED: A = A::interrupts("enabled", Shape::Flag).cleared_to("true");
+const DOMAIN: A = A::fixed("domain_id", Shape::Reference(Target::Domain));
+
+pub(super) static PROJECT: Spec = Spec {
+    held_by: &[Kind::RoleAssignment],
+    claims: |values| Claim::on("project", values, &["name"]),
+    ..Spec::new("project", &[NAME, DESCRIPTION, ENABLED, DOMAIN, TAGS, A::fixed("parent_id", reference(Kind::Project))])
+};
+
+pub(super) static USER: Spec = Spec {
+    held_by: &[Kind::RoleAssignment],
+    claims: |values| Claim::on("user", values, &["name"]),
+    ..Spec::new(
+        "user",
+        &[
+            NAME,
+            DESCRIPTION,
+            ENABLED,
+            DOMAIN,
+            A::in_place("email", Shape::Text).cleared_to("\"\""),
+            // Setting it revokes the user's tokens.
+            A::interrupts("password", Shape::Text).unreadable().secret(),
+            A::in_place("default_project_id", reference(Kind::Project)).cleared_to("null"),
+        ],
+    )
+};
+
+pub(super) static ROLE: Spec = Spec {
+    held_by: &[Kind::RoleAssignment],
+    claims: |values| Claim::on("role", values, &["name"]),
+    ..Spec::new(
+        "role",
+        &[
+            NAME,
+            DESCRIPTION,
+            DOMAIN,
+            // When true, a role of this name that exists already is borrowed rather than refused.
+            A::in_place("reuse", Shape::Flag).unreadable(),
+        ],
+    )
+};
+
+/// Grants a role to a user on `project_id` or on `domain_id`.
+pub(super) static ROLE_ASSIGNMENT: Spec = Spec {
+    claims: |values| {
+        let scopes = ["project_id", "domain_id"];
+        scopes.iter().flat_map(|scope| Claim::on("grant", values, &["user_id", "role_id", scope])).collect()
+    },
+    ..Spec::new(
+        "role_assignment",
+        &[
+            A::fixed("user_id", reference(Kind::User)).required(),
+            A::fixed("role_id", reference(Kind::Role)).required(),
+            A::fixed("project_id", reference(Kind::Project)),
+            DOMAIN,
+        ],
+    )
+};
+
+pub(super) static SERVICE: Spec = Spec {
+    held_by: &[Kind::Endpoint],
+    ..Spec::new("service", &[NAME, DESCRIPTION, ENABLED, A::fixed("type", Shape::Text).required()])
+};
+
+/// One URL of a service, for one interface in one region.
+pub(super) static ENDPOINT: Spec = Spec::new(
+    "endpoint",
+    &[
+        NAME,
+        ENABLED,
+        A::fixed("service_id", reference(Kind::Service)).required(),
+        A::fixed("interface", Shape::OneOf(&["public", "internal", "admin"])).required(),
+        A::fixed("region", Shape::Text),
+        A::in_place("url", Shape::Text).required(),
+    ],
+);

@@ -1,0 +1,116 @@
+//! Networks, subnets and ports.
+
+use super::attribute::{ADMIN_STATE, DESCRIPTION, EXTRA, NAME, PROJECT, TAGS, reference};
+use super::{Attribute as A, Claim, Kind, Shape, Spec, Values, items};
+
+pub(super) static NETWORK: Spec = Spec {
+    held_by: &[Kind::Subnet, Kind::Port, Kind::RouterGateway, Kind::FloatingIp],
+    claims: |values| {
+        let mut claims = Claim::on("segment", values, &["provider:network_type", "provider:segmentation_id"]);
+        if values.get("provider:network_type").is_some_and(|kind| kind == "flat") {
+            claims.extend(Claim::on("flat network", values, &["provider:physical_network"]));
+        }
+        claims
+    },
+    ..Spec::new(
+        "network",
+        &[
+            NAME,
+            DESCRIPTION,
+            PROJECT,
+            ADMIN_STATE,
+            TAGS,
+            EXTRA,
+            A::in_place("shared", Shape::Flag).cleared_to("false"),
+            A::in_place("router:external", Shape::Flag).cleared_to("false"),
+            A::in_place("port_security_enabled", Shape::Flag).cleared_to("true"),
+            A::in_place("dns_domain", Shape::Text).cleared_to("\"\""),
+            A::in_place("mtu", Shape::Integer),
+            A::fixed("availability_zone_hints", Shape::Set(&Shape::Text)),
+            A::fixed("provider:network_type", Shape::Text),
+            A::fixed("provider:physical_network", Shape::Text),
+            A::fixed("provider:segmentation_id", Shape::Integer),
+        ],
+    )
+};
+
+const POOL: Shape =
+    Shape::Record(&[A::in_place("start", Shape::Address).required(), A::in_place("end", Shape::Address).required()]);
+const HOST_ROUTE: Shape = Shape::Record(&[
+    A::in_place("destination", Shape::Cidr).required(),
+    A::in_place("nexthop", Shape::Address).required(),
+]);
+const IPV6_MODE: Shape = Shape::OneOf(&["dhcpv6-stateful", "dhcpv6-stateless", "slaac"]);
+
+pub(super) static SUBNET: Spec = Spec {
+    held_by: &[Kind::Port, Kind::RouterInterface],
+    claims: |values| {
+        let range = values.get("cidr").and_then(|cidr| cidr.as_str()?.parse().ok());
+        let on_network = Claim::on("addresses", values, &["network_id"]).into_iter();
+        on_network.filter(|_| range.is_some()).map(|claim| Claim { range, ..claim }).collect()
+    },
+    ..Spec::new(
+        "subnet",
+        &[
+            NAME,
+            DESCRIPTION,
+            PROJECT,
+            TAGS,
+            EXTRA,
+            A::fixed("network_id", reference(Kind::Network)).required(),
+            A::fixed("cidr", Shape::Cidr),
+            // Follows from `cidr` when absent.
+            A::fixed("ip_version", Shape::Integer),
+            A::fixed("subnetpool_id", Shape::Text),
+            A::fixed("prefixlen", Shape::Integer).unreadable(),
+            A::fixed("ipv6_ra_mode", IPV6_MODE),
+            A::fixed("ipv6_address_mode", IPV6_MODE),
+            // The empty text means no gateway.
+            A::interrupts("gateway_ip", Shape::Text),
+            A::in_place("enable_dhcp", Shape::Flag).cleared_to("true"),
+            A::in_place("dns_nameservers", Shape::List(&Shape::Address)).cleared_to("[]"),
+            A::in_place("allocation_pools", Shape::Set(&POOL)),
+            A::in_place("host_routes", Shape::Set(&HOST_ROUTE)).cleared_to("[]"),
+        ],
+    )
+};
+
+pub(super) const FIXED_IP: Shape =
+    Shape::Record(&[A::in_place("subnet_id", reference(Kind::Subnet)), A::in_place("ip_address", Shape::Address)]);
+const ADDRESS_PAIR: Shape =
+    Shape::Record(&[A::in_place("ip_address", Shape::Text).required(), A::in_place("mac_address", Shape::Text)]);
+
+pub(super) static PORT: Spec = Spec {
+    held_by: &[Kind::RouterInterface, Kind::FloatingIpAssociation],
+    claims: port_claims,
+    ..Spec::new(
+        "port",
+        &[
+            NAME,
+            DESCRIPTION,
+            PROJECT,
+            ADMIN_STATE,
+            TAGS,
+            EXTRA,
+            // That of the first subnet in `fixed_ips` when absent.
+            A::fixed("network_id", reference(Kind::Network)),
+            A::fixed("mac_address", Shape::Text),
+            A::interrupts("fixed_ips", Shape::Set(&FIXED_IP)),
+            // Absent: the project's default group. Empty: none.
+            A::in_place("security_groups", Shape::Set(&reference(Kind::SecurityGroup))).cleared_to("[\"default\"]"),
+            A::in_place("port_security_enabled", Shape::Flag).cleared_to("true"),
+            A::in_place("allowed_address_pairs", Shape::Set(&ADDRESS_PAIR)).cleared_to("[]"),
+            A::in_place("dns_name", Shape::Text).cleared_to("\"\""),
+            A::interrupts("device_id", Shape::Text).cleared_to("\"\""),
+            A::interrupts("device_owner", Shape::Text).cleared_to("\"\""),
+            A::interrupts("binding:vnic_type", Shape::Text).cleared_to("\"normal\""),
+        ],
+    )
+};
+
+fn port_claims(values: &Values) -> Vec<Claim> {
+    let addresses = items(values, "fixed_ips").iter().filter_map(|fixed| fixed.get("ip_address"));
+    let mut claims: Vec<_> = addresses.map(|address| Claim::new("address", address)).collect();
+    claims.extend(Claim::on("mac", values, &["mac_address"]));
+    claims
+}

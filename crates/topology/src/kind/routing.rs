@@ -1,0 +1,105 @@
+//! Routers, what attaches to them, and floating addresses.
+
+use super::attribute::{ADMIN_STATE, DESCRIPTION, EXTRA, NAME, PROJECT, TAGS, reference};
+use super::network::FIXED_IP;
+use super::{Attribute as A, Claim, Kind, Shape, Spec, Target};
+
+const EXTERNAL: Shape = Shape::Reference(Target::ExternalNetwork);
+const ROUTER_ID: A = A::fixed("router_id", reference(Kind::Router)).required();
+
+pub(super) static ROUTER: Spec = Spec {
+    held_by: &[Kind::RouterInterface, Kind::RouterGateway, Kind::Route],
+    ..Spec::new(
+        "router",
+        &[
+            NAME,
+            DESCRIPTION,
+            PROJECT,
+            ADMIN_STATE,
+            TAGS,
+            EXTRA,
+            A::interrupts(
+                "external_gateway_info",
+                Shape::Record(&[
+                    A::in_place("network_id", EXTERNAL).required(),
+                    A::in_place("enable_snat", Shape::Flag),
+                    A::in_place("external_fixed_ips", Shape::Set(&FIXED_IP)),
+                ]),
+            )
+            .cleared_to("null"),
+            A::fixed("ha", Shape::Flag),
+            A::fixed("distributed", Shape::Flag),
+            A::fixed("availability_zone_hints", Shape::Set(&Shape::Text)),
+            // When true, routes and interfaces that the provision does not declare are removed.
+            A::interrupts("exclusive", Shape::Flag),
+        ],
+    )
+};
+
+/// The gateway of a router that does not state one itself.
+pub(super) static ROUTER_GATEWAY: Spec = Spec {
+    claims: |values| Claim::on("gateway", values, &["router_id"]),
+    ..Spec::new("router_gateway", &[ROUTER_ID, A::fixed("network_id", EXTERNAL).required()])
+};
+
+/// Takes `subnet_id` (the router gets the subnet's gateway address) or `port_id`.
+pub(super) static ROUTER_INTERFACE: Spec = Spec {
+    claims: |values| {
+        ["subnet_id", "port_id"].iter().flat_map(|attribute| Claim::on("interface", values, &[attribute])).collect()
+    },
+    ..Spec::new(
+        "router_interface",
+        &[ROUTER_ID, A::fixed("subnet_id", reference(Kind::Subnet)), A::fixed("port_id", reference(Kind::Port))],
+    )
+};
+
+pub(super) static ROUTE: Spec = Spec {
+    claims: |values| Claim::on("route", values, &["router_id", "destination", "nexthop"]),
+    ..Spec::new(
+        "route",
+        &[ROUTER_ID, A::fixed("destination", Shape::Cidr).required(), A::fixed("nexthop", Shape::Address).required()],
+    )
+};
+
+/// Binds to `port_id`, or to the first port of `server_id`. Its address is the field `floating_ip_address`.
+pub(super) static FLOATING_IP: Spec = Spec {
+    held_by: &[Kind::FloatingIpAssociation],
+    claims: |values| {
+        let attributes = ["floating_ip_address", "port_id", "server_id"];
+        attributes.iter().flat_map(|attribute| Claim::on("floating", values, &[attribute])).collect()
+    },
+    ..Spec::new(
+        "floating_ip",
+        &[
+            DESCRIPTION,
+            PROJECT,
+            TAGS,
+            EXTRA,
+            A::fixed("floating_network_id", EXTERNAL).required(),
+            A::fixed("subnet_id", reference(Kind::Subnet)).unreadable(),
+            A::fixed("floating_ip_address", Shape::Address),
+            A::interrupts("port_id", reference(Kind::Port)).cleared_to("null"),
+            A::interrupts("server_id", reference(Kind::Server)).cleared_to("null"),
+            A::interrupts("fixed_ip_address", Shape::Address),
+            A::fixed("dns_name", Shape::Text),
+            A::fixed("dns_domain", Shape::Text),
+        ],
+    )
+};
+
+/// Binds a floating address (given by id or by address) to `port_id`, or to the first port of `server_id`.
+pub(super) static FLOATING_IP_ASSOCIATION: Spec = Spec {
+    claims: |values| {
+        let attributes = ["floatingip_id", "port_id", "server_id"];
+        attributes.iter().flat_map(|attribute| Claim::on("floating", values, &[attribute])).collect()
+    },
+    ..Spec::new(
+        "floating_ip_association",
+        &[
+            A::fixed("floatingip_id", reference(Kind::FloatingIp)).required(),
+            A::fixed("port_id", reference(Kind::Port)),
+            A::fixed("server_id", reference(Kind::Server)),
+            A::fixed("fixed_ip_address", Shape::Address),
+        ],
+    )
+};

@@ -1,0 +1,45 @@
+//! Volumes and their attachments.
+
+use super::attribute::{DESCRIPTION, NAME, reference};
+use super::{Attribute as A, Claim, Kind, Shape, Spec, Target};
+
+pub(super) static VOLUME: Spec = Spec {
+    data: Some("everything on it"),
+    snapshots: true,
+    held_by: &[Kind::VolumeAttachment],
+    ..Spec::new(
+        "volume",
+        &[
+            NAME,
+            DESCRIPTION,
+            // GiB. That of the source when absent.
+            A::in_place("size", Shape::Integer).grows_only(),
+            A::in_place("metadata", Shape::Map).cleared_to("{}"),
+            A::in_place("read_only", Shape::Flag).cleared_to("false"),
+            A::fixed("volume_type", Shape::Text).unreadable(),
+            A::fixed("availability_zone", Shape::Text).unreadable(),
+            A::fixed("image", Shape::Reference(Target::Image)).unreadable(),
+            A::fixed("snapshot_id", Shape::Text).unreadable(),
+            A::fixed("source_volid", reference(Kind::Volume)).unreadable(),
+            A::fixed("backup_id", Shape::Text).unreadable(),
+            A::fixed("scheduler_hints", Shape::Map).unreadable(),
+        ],
+    )
+};
+
+/// The field `device` has the name that the cloud gave the disk.
+pub(super) static VOLUME_ATTACHMENT: Spec = Spec {
+    claims: |values| {
+        let mut claims: Vec<_> = values.get("volume_id").iter().map(|volume| Claim::new("volume", volume)).collect();
+        claims.extend(Claim::on("device", values, &["server_id", "device"]));
+        claims
+    },
+    ..Spec::new(
+        "volume_attachment",
+        &[
+            A::fixed("server_id", reference(Kind::Server)).required(),
+            A::fixed("volume_id", reference(Kind::Volume)).required(),
+            A::fixed("device", Shape::Text).unreadable(),
+        ],
+    )
+};

@@ -1,0 +1,136 @@
+//! A cloud: its credentials, its site settings and what it offers.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// How machines are set up on a cloud unless a template says otherwise.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct SiteSettings {
+    /// An existing network (name or id) for machines. Without one, each provision gets a network and a router.
+    pub network: Option<String>,
+    /// The address range of a provision's own network.
+    pub cidr: Option<String>,
+    /// The name servers of a provision's own network.
+    pub dns_servers: Vec<String>,
+    /// The network that floating addresses come from; needed where the cloud has several.
+    pub external_network: Option<String>,
+    /// Which machines get a floating address: all on a provision's own network, and none on an existing one,
+    /// unless this is set.
+    pub floating_ips: Option<FloatingIps>,
+    /// The address ranges that may reach SSH; everywhere when empty.
+    pub ssh_sources: Vec<String>,
+    pub zone: Option<String>,
+    /// Operating systems, as `debian 12` or `debian`, mapped to an image and its login user.
+    pub systems: BTreeMap<String, SystemAlias>,
+    /// Other clouds' machine sizes (`t2.small`) mapped to flavors.
+    pub flavor_aliases: BTreeMap<String, String>,
+    /// Flavors never to choose; `*` stands for any text.
+    pub excluded_flavors: Vec<String>,
+    /// A host that SSH goes through.
+    pub jump_host: Option<SiteJumpHost>,
+    /// An `http`, `https`, `socks5` or `socks5h` URL that calls to the cloud's APIs go through.
+    pub proxy: Option<String>,
+}
+
+/// Which machines get a floating address.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum FloatingIps {
+    All,
+    One,
+    None,
+}
+
+/// What a site means by an operating system's name.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct SystemAlias {
+    /// A name or an id.
+    pub image: Option<String>,
+    pub user: Option<String>,
+}
+
+/// A site's own SSH gateway.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SiteJumpHost {
+    pub address: String,
+    pub port: Option<u16>,
+    pub user: String,
+    /// The name of the stored key pair that logs in there.
+    pub key_pair: String,
+}
+
+/// What a cloud offers to the stored credentials. It holds no secret.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Catalog {
+    pub project_id: String,
+    pub project_name: String,
+    pub flavors: Vec<Flavor>,
+    pub images: Vec<Image>,
+    pub zones: Vec<String>,
+    pub networks: Vec<CatalogNetwork>,
+    /// By `instances`, `cores`, `ram` (MiB), `networks`, `subnets`, `ports`, `routers`, `floatingIps`,
+    /// `securityGroups`, `securityGroupRules`, `volumes` and `gigabytes`. One that could not be read is missing.
+    pub quotas: BTreeMap<String, Quota>,
+    pub site: SiteSettings,
+    /// What could not be read.
+    pub warnings: Vec<String>,
+}
+
+/// A machine size.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Flavor {
+    pub id: String,
+    pub name: String,
+    pub vcpus: u32,
+    pub ram_mib: u64,
+    pub disk_gib: u64,
+    /// Whether its CPUs are dedicated.
+    pub pinned: bool,
+}
+
+/// An active image.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    pub id: String,
+    pub name: String,
+    pub distribution: Option<String>,
+    pub version: Option<String>,
+    pub architecture: Option<String>,
+    pub os_type: Option<String>,
+    /// The image's own `os_admin_user`.
+    pub login_user: Option<String>,
+    pub public: bool,
+    pub snapshot: bool,
+    /// The larger of its stated minimum and its own size.
+    pub min_disk_gib: u64,
+    pub min_ram_mib: u64,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+}
+
+/// A network that the project can use.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CatalogNetwork {
+    pub id: String,
+    pub name: String,
+    pub external: bool,
+}
+
+/// One of a project's limits.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Quota {
+    pub used: u64,
+    /// Null where there is none.
+    pub limit: Option<u64>,
+}

@@ -1,0 +1,71 @@
+//! Long work and its progress.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::{OperationId, OwnedObject, UserId};
+
+/// Work that outlasts a request.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Operation {
+    #[serde(flatten)]
+    pub object: OwnedObject<OperationId>,
+    /// `apply`, `destroy`, `drift`, `deploy` and so on.
+    pub kind: String,
+    pub state: OperationState,
+    /// The id of the provision or deployment that it works on.
+    pub subject: Uuid,
+    /// That object's name.
+    pub name: String,
+    /// Who asked for it; null for scheduled work.
+    pub actor: Option<UserId>,
+    pub parent: Option<OperationId>,
+    pub cancel_requested: bool,
+    /// Why it failed.
+    pub error: Option<String>,
+    /// What it found or made, for the kinds that say so.
+    pub result: Option<serde_json::Value>,
+    pub finished_at: Option<DateTime<Utc>>,
+}
+
+/// How far an operation has got.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum OperationState {
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+/// One step of an operation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    /// Grows within an operation; the cursor to resume after.
+    pub id: i64,
+    pub operation: OperationId,
+    pub at: DateTime<Utc>,
+    /// The resource's path or the machine's name; null for the operation as a whole.
+    pub subject: Option<String>,
+    pub status: EventStatus,
+    pub message: String,
+    /// Facts for programs, such as the cloud's `requestId` of a failure.
+    pub details: Option<serde_json::Value>,
+}
+
+/// What an event says of its subject.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum EventStatus {
+    Info,
+    Warning,
+    Started,
+    Succeeded,
+    Failed,
+    Skipped,
+}

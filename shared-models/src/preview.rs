@@ -1,0 +1,105 @@
+//! A plan held against the live cloud.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::{OwnedObject, PlanId, PreviewId, ProvisionId};
+
+/// Asks what applying a plan would change.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PreviewRequest {
+    /// The plan, which names the provision and its cloud.
+    pub plan_id: PlanId,
+    /// Existing resources to take over: the cloud's id, by path.
+    #[serde(default)]
+    pub adopt: BTreeMap<String, String>,
+}
+
+/// What applying a plan would change.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Preview {
+    #[serde(flatten)]
+    pub object: OwnedObject<PreviewId>,
+    /// The provision's name.
+    pub name: String,
+    pub plan_id: PlanId,
+    /// Null when the provision is yet to be made.
+    pub provision_id: Option<ProvisionId>,
+    pub changes: Vec<Change>,
+    /// How many resources stay as they are.
+    pub unchanged: usize,
+    /// The quotas that are too small.
+    pub shortfalls: Vec<Shortfall>,
+    pub warnings: Vec<String>,
+}
+
+/// What happens to one resource.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    pub path: String,
+    pub kind: String,
+    pub action: Action,
+    pub impact: Impact,
+    /// Why, where the attributes do not say: it is gone, or it failed.
+    pub reason: Option<String>,
+    /// What is lost, when the impact is `losesData`.
+    pub loses: Option<String>,
+    pub attributes: Vec<AttributeChange>,
+}
+
+/// What is done to a resource.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Action {
+    Create,
+    Update,
+    Replace,
+    Delete,
+    /// Left in the cloud, and no longer the provision's.
+    Retain,
+    Adopt,
+    /// It exists but is not ready yet.
+    Wait,
+}
+
+/// What a change costs those who use the resource, from the mildest to the worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Impact {
+    Harmless,
+    Interrupting,
+    LosesData,
+}
+
+/// One attribute's part in a change. Sensitive values are masked.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AttributeChange {
+    pub name: String,
+    pub from: Value,
+    pub to: Value,
+    /// `to` is known only after apply.
+    pub unknown: bool,
+    pub impact: Impact,
+    pub forces_replacement: bool,
+    /// The cloud was changed, not the template.
+    pub drifted: bool,
+}
+
+/// A quota that the change would exceed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Shortfall {
+    pub cloud: String,
+    pub quota: String,
+    /// The increase alone.
+    pub needed: u64,
+    pub used: u64,
+    pub limit: u64,
+}

@@ -1,0 +1,293 @@
+//! Provisions: named sets of cloud resources that follow a plan.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::{
+    Change, CloudId, KeyPairId, KeyValueHolder, OperationId, OperationState, OwnedObject, PlanId, PreviewId,
+    ProvisionId, ScriptId,
+};
+
+/// Creates or updates the provision that a plan names. Give `previewId` or `planId`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct ProvisionRequest {
+    /// Applies exactly what this preview showed.
+    pub preview_id: Option<PreviewId>,
+    /// Previews the plan and applies that.
+    pub plan_id: Option<PlanId>,
+    pub allow_data_loss: bool,
+    /// Goes ahead although a quota looks too small.
+    pub ignore_quota: bool,
+    /// How long to wait for any one resource, in place of the operator's setting.
+    pub timeout_seconds: Option<u64>,
+    /// A script to run on each new machine. An update keeps the earlier one when absent.
+    pub script_id: Option<ScriptId>,
+    /// Public keys to install on each new machine. An update keeps the earlier ones when absent.
+    pub key_pair_ids: Option<Vec<KeyPairId>>,
+}
+
+/// A provision.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProvisionResponse {
+    #[serde(flatten)]
+    pub object: OwnedObject<ProvisionId>,
+    /// The outputs, with sensitive ones masked.
+    #[serde(flatten)]
+    pub outputs: KeyValueHolder,
+    pub name: String,
+    pub state: ProvisionState,
+    /// Null for registered machines.
+    pub cloud_id: Option<CloudId>,
+    /// The plan last applied, well or not.
+    pub plan_id: Option<PlanId>,
+    /// The last plan that was applied whole.
+    pub last_good_plan_id: Option<PlanId>,
+    /// The current or latest operation.
+    pub operation_id: Option<OperationId>,
+    pub protected: bool,
+    pub script_id: Option<ScriptId>,
+    pub key_pair_ids: Vec<KeyPairId>,
+    pub drift_schedule: Option<DriftSchedule>,
+    /// The latest drift check since the last apply.
+    pub drift: Option<DriftReport>,
+    pub deploy_parameters: Vec<DeployParameter>,
+}
+
+/// Where a provision stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ProvisionState {
+    Applying,
+    Ready,
+    /// The last apply or destroy failed or was cancelled. Another one carries on from there.
+    Failed,
+    Destroying,
+}
+
+/// How to reach one machine.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DeployParameter {
+    /// Changes whenever the machine's disk starts anew: on replacement and on rebuild.
+    pub machine_id: String,
+    /// Its name in the template.
+    pub name: String,
+    /// The template node or scaling group that it comes from.
+    pub node: String,
+    /// Null for a registered machine.
+    pub server_id: Option<String>,
+    pub flavor: Option<String>,
+    /// Where SSH goes; null if the machine has no address.
+    pub address: Option<String>,
+    pub floating_address: Option<String>,
+    pub fixed_addresses: Vec<String>,
+    pub port: u16,
+    /// Null if neither the plan nor the image says.
+    pub user: Option<String>,
+    pub role: Option<String>,
+    /// The name of the stored key pair that logs in; null for the provision's own key.
+    pub key_pair: Option<String>,
+    pub jump_host: Option<JumpHost>,
+}
+
+/// A host that SSH to a machine goes through.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct JumpHost {
+    /// Set when it is one of the provision's own machines.
+    pub machine_id: Option<String>,
+    pub address: String,
+    pub port: u16,
+    pub user: String,
+    /// As in a machine.
+    pub key_pair: Option<String>,
+}
+
+/// One resource of a provision.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProvisionResource {
+    pub path: String,
+    pub generation: u32,
+    pub kind: String,
+    pub cloud_id: CloudId,
+    /// The cloud's id for it, once that is known.
+    pub resource_id: Option<String>,
+    pub state: ResourceState,
+    /// It existed before, and is never changed or deleted.
+    pub borrowed: bool,
+    pub depends_on: Vec<String>,
+    /// Why the last attempt on it failed.
+    pub error: Option<String>,
+}
+
+/// Where a resource stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ResourceState {
+    Creating,
+    Ready,
+    Deleting,
+}
+
+/// One apply in a provision's history.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Revision {
+    pub number: u32,
+    pub plan_id: PlanId,
+    pub operation_id: OperationId,
+    pub state: OperationState,
+    pub created_at: DateTime<Utc>,
+}
+
+/// Changes a provision's settings. An absent field stays as it is.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct ProvisionSettings {
+    /// A protected provision refuses destroy and data loss.
+    pub protected: Option<bool>,
+    /// An interval of 0 ends scheduled checks.
+    pub drift_schedule: Option<DriftSchedule>,
+    /// Other credentials for the same cloud, project and region.
+    pub cloud_id: Option<CloudId>,
+}
+
+/// Regular drift checks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct DriftSchedule {
+    pub interval_seconds: u32,
+    #[serde(default)]
+    pub repair: bool,
+}
+
+/// Starts a drift check.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct DriftRequest {
+    pub repair: bool,
+}
+
+/// How the cloud differed from the plan; also the result of a `drift` operation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DriftReport {
+    pub checked_at: DateTime<Utc>,
+    /// What still differs, as the change that would mend it.
+    pub changes: Vec<Change>,
+    pub repaired: Vec<Change>,
+    pub warnings: Vec<String>,
+}
+
+/// Returns a provision to its last good plan.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct RollbackRequest {
+    pub allow_data_loss: bool,
+}
+
+/// Rebuilds a provision's records from the markers in the cloud.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RecoveryRequest {
+    /// A plan of the template that the provision was made from, under the name that it had.
+    pub plan_id: PlanId,
+    /// The provision's part of the marker, needed where several in the project could be meant.
+    #[serde(default)]
+    pub marker: Option<String>,
+}
+
+/// What a recovery found.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Recovery {
+    pub provision_id: ProvisionId,
+    /// The cloud's id, by path.
+    pub recovered: BTreeMap<String, String>,
+    /// What could not be recovered, and what follows from that.
+    pub lost: Vec<String>,
+}
+
+/// A resource with this installation's marker that no provision owns.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Orphan {
+    pub kind: String,
+    pub resource_id: String,
+    pub name: String,
+    pub marker: String,
+}
+
+/// Makes a provision of machines that exist already. Destroying it only forgets them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RegistrationRequest {
+    pub name: String,
+    pub machines: Vec<RegisteredMachine>,
+}
+
+/// A machine that Runnel did not make.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RegisteredMachine {
+    pub name: String,
+    pub address: String,
+    #[serde(default)]
+    pub port: Option<u16>,
+    pub user: String,
+    #[serde(default)]
+    pub role: Option<String>,
+    /// The name of the stored key pair that logs in.
+    pub key_pair: String,
+}
+
+/// What the deployer needs to work on a provision. It passes only between services.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProvisionAccess {
+    pub provision: ProvisionResponse,
+    /// The provision's own private key, in OpenSSH's format.
+    pub private_key: String,
+    /// The private halves of the stored key pairs that machines and jump hosts name.
+    pub named_keys: BTreeMap<String, String>,
+    /// The public keys of `keyPairIds`.
+    pub authorized_keys: Vec<String>,
+    /// The text of `scriptId`.
+    pub script: Option<String>,
+    /// The outputs, unmasked.
+    pub outputs: serde_json::Map<String, Value>,
+    /// The plan's software, with every expression that can be evaluated replaced by its value.
+    pub software: Value,
+    /// The sensitive texts among the outputs and the software, to be kept out of what is stored and shown.
+    pub secrets: Vec<String>,
+    /// What each machine's security groups admit, by machine name. A machine without port security is missing.
+    pub ingress: BTreeMap<String, Vec<Ingress>>,
+}
+
+/// Traffic that a machine admits.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ingress {
+    /// Any when absent.
+    pub protocol: Option<String>,
+    /// The first and last port; all when absent.
+    pub ports: Option<(u16, u16)>,
+    /// An address range; absent when the source is a security group.
+    pub source: Option<String>,
+}
+
+/// Tells the deployer which machines are about to go. It passes only between services.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DrainRequest {
+    pub machine_ids: Vec<String>,
+    /// The plan that is about to be applied; absent for a destroy.
+    pub next_plan_id: Option<PlanId>,
+}
