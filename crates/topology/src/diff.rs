@@ -16,7 +16,7 @@ pub struct Wanted {
 }
 
 /// One attribute that has to change.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Difference {
     pub attribute: &'static Attribute,
     pub from: Value,
