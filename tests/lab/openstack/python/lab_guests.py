@@ -1,0 +1,88 @@
+"""lab_guests.py HOOK GUESTS_DIR DATABASE_SOCKET SWITCH: keep one guest per built server.
+
+Polls the Nova and Neutron databases and calls `HOOK up ID DIR`,
+`HOOK address ID IP` and `HOOK down ID`. GUESTS_DIR has a folder per live guest.
+Only a server created since the time in the file SWITCH gets a guest, and none does without that file.
+"""
+import base64
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pymysql
+
+SERVERS = """SELECT uuid, hostname, key_data, user_data, CAST(created_at AS CHAR) FROM nova.instances
+             WHERE deleted = 0 AND launched_at IS NOT NULL"""
+# Floating and fixed addresses, but only those of the guests' own range: any other may be someone's real one.
+ADDRESSES = """SELECT * FROM (
+                 SELECT p.device_id, f.floating_ip_address AS address FROM neutron.floatingips f
+                 JOIN neutron.ports p ON p.id = f.fixed_port_id
+                 UNION SELECT p.device_id, a.ip_address FROM neutron.ipallocations a
+                 JOIN neutron.ports p ON p.id = a.port_id
+               ) held WHERE address LIKE '198.18.%'"""
+
+hook, guests_dir, database_socket, switch = sys.argv[1], Path(sys.argv[2]), sys.argv[3], Path(sys.argv[4])
+
+
+def call_hook(*args):
+    try:
+        outcome = subprocess.run([hook, *args], start_new_session=True, timeout=300).returncode
+    except (OSError, subprocess.TimeoutExpired) as error:
+        outcome = error
+    print(time.strftime("%FT%T"), *args, "->", outcome, flush=True)
+
+
+def start_guest(server):
+    server_id, hostname, public_key, user_data, _created = server
+    folder = guests_dir / server_id
+    folder.mkdir()
+    (folder / "hostname").write_text(f"{hostname}\n")
+    (folder / "authorized_keys").write_text(f"{public_key.strip()}\n" if public_key else "")
+    (folder / "user-data").write_bytes(base64.b64decode(user_data or ""))
+    call_hook("up", server_id, str(folder))
+
+
+def stop_guest(server_id):
+    call_hook("down", server_id)
+    shutil.rmtree(guests_dir / server_id)
+
+
+def live_guests():
+    return {folder.name for folder in guests_dir.iterdir()}
+
+
+def gets_guest(server):
+    try:
+        since = switch.read_text()
+    except FileNotFoundError:
+        return False
+    return bool(since) and server[4] >= since
+
+
+def main():
+    stopping = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+    cursor = pymysql.connect(unix_socket=database_socket, user="root", autocommit=True).cursor()
+    announced = set()
+    with ThreadPoolExecutor(4) as pool:
+        while not stopping.wait(0.25):
+            cursor.execute(SERVERS)
+            live = live_guests()
+            servers = {row[0]: row for row in cursor if row[0] in live or gets_guest(row)}
+            cursor.execute(ADDRESSES)
+            addresses = {row for row in cursor if row[0] in servers}
+            # Downs go first, so that a reused address is free by the time it is given out.
+            list(pool.map(stop_guest, live_guests() - servers.keys()))
+            list(pool.map(start_guest, [servers[new] for new in servers.keys() - live_guests()]))
+            list(pool.map(lambda pair: call_hook("address", *pair), addresses - announced))
+            announced = addresses
+        list(pool.map(stop_guest, live_guests()))
+
+
+if __name__ == "__main__":
+    main()
