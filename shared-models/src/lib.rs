@@ -16,8 +16,10 @@ mod provision;
 mod script;
 mod template;
 
+pub use ansible::*;
 pub use cloud::*;
 pub use common::*;
+pub use deployment::*;
 pub use id::*;
 pub use operation::*;
 pub use preview::*;
