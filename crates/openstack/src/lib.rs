@@ -1,1 +1,20 @@
-//! A thin OpenStack client.
+//! A thin OpenStack client on JSON values: login, catalog, paging, retries and pacing.
+//!
+//! Its one firm rule is that a call which may have been executed is never repeated unless repeating it is harmless.
+//! The caller learns of such a call through [`Class::Unknown`].
+
+mod catalog;
+mod client;
+pub mod config;
+mod error;
+mod login;
+mod pace;
+mod paging;
+mod transport;
+
+pub use catalog::Api;
+pub use client::{Client, Options, segment};
+pub use error::{Class, Error};
+pub use login::Identity;
+pub use shared_models::{AuthType, CloudLogin};
+pub use transport::Guard;

@@ -1,0 +1,318 @@
+//! The calls, and the rules for repeating them.
+
+use std::{sync::Arc, time::Duration};
+
+use reqwest::Method;
+use serde_json::Value;
+use tokio::{sync::OnceCell, time::Instant};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Api, Class, CloudLogin, Error, Guard, Identity, catalog,
+    login::{Authenticator, Session},
+    pace::Pace,
+    transport::Transport,
+};
+
+/// The newest minor microversions that Runnel is written against.
+const COMPUTE_CAP: u32 = 67;
+const VOLUME_CAP: u32 = 47;
+const ATTEMPTS: u32 = 7;
+
+/// How a cloud is reached.
+#[derive(Clone)]
+pub struct Options {
+    /// An `http`, `https`, `socks5` or `socks5h` URL. Proxies in the environment are never used.
+    pub proxy: Option<String>,
+    pub guard: Guard,
+    /// The limit on one request and its reply.
+    pub timeout: Duration,
+    /// How long one call puts up with rate limiting.
+    pub patience: Duration,
+}
+
+impl Options {
+    /// The usual settings, with the given guard.
+    pub fn guarded_by(guard: Guard) -> Self {
+        Self { proxy: None, guard, timeout: Duration::from_secs(120), patience: Duration::from_secs(600) }
+    }
+
+    /// The usual settings, for a cloud on this machine and no other.
+    pub fn loopback() -> Self {
+        Self::guarded_by(Arc::new(|host, address| match address {
+            Some(address) if address.is_loopback() => Ok(()),
+            _ => Err(format!("{host} is not on this machine")),
+        }))
+    }
+}
+
+struct Shared {
+    transport: Transport,
+    authenticator: Authenticator,
+    pace: Pace,
+    patience: Duration,
+    compute_version: OnceCell<u32>,
+    volume_version: OnceCell<u32>,
+}
+
+/// One project of one cloud. Clones share the login, the concurrency limit and the backoff.
+///
+/// Paths are relative to a service's versioned root, as in `servers/detail`. A reply with no body reads as null.
+#[derive(Clone)]
+pub struct Client {
+    shared: Arc<Shared>,
+    cancel: CancellationToken,
+}
+
+/// Whether a call may be sent again when nobody knows if it was executed.
+#[derive(Clone, Copy, PartialEq)]
+enum Repeat {
+    Freely,
+    Never,
+}
+
+struct Call<'a> {
+    method: Method,
+    api: Api,
+    url: String,
+    body: &'a Value,
+    microversion: u32,
+    repeat: Repeat,
+    /// Calls of one sort are expected to take about as long as each other.
+    sort: String,
+}
+
+/// Why one sending of a call did not succeed.
+enum Setback {
+    Throttled(Error),
+    TokenRejected(Error),
+    Failed(Error),
+    /// It was not sent, for a reason that has had its retries already.
+    Stopped(Error),
+}
+
+impl Client {
+    /// Checks that the login is complete. Nothing is sent until the first call.
+    pub fn new(login: &CloudLogin, options: Options) -> Result<Self, Error> {
+        let shared = Shared {
+            authenticator: Authenticator::new(login, options.patience)?,
+            transport: Transport::new(login, &options)?,
+            pace: Pace::new(),
+            patience: options.patience,
+            compute_version: OnceCell::new(),
+            volume_version: OnceCell::new(),
+        };
+        Ok(Self { shared: Arc::new(shared), cancel: CancellationToken::new() })
+    }
+
+    /// A clone whose calls end with [`Class::Cancelled`] once `token` fires, unless they are already in flight.
+    pub fn until(&self, token: CancellationToken) -> Self {
+        Self { shared: self.shared.clone(), cancel: token }
+    }
+
+    /// Who we are logged in as.
+    pub async fn identity(&self) -> Result<Identity, Error> {
+        Ok(self.session().await?.identity.clone())
+    }
+
+    /// Whether the cloud's catalog lists the service.
+    pub async fn has(&self, api: Api) -> Result<bool, Error> {
+        Ok(self.session().await?.endpoints.roots.contains_key(&api))
+    }
+
+    /// The minor microversion that Nova is spoken to in.
+    pub async fn compute_version(&self) -> Result<u32, Error> {
+        Ok(self.microversion(Api::Compute).await?.max(1))
+    }
+
+    /// The minor microversion that Cinder is spoken to in.
+    pub async fn volume_version(&self) -> Result<u32, Error> {
+        self.microversion(Api::Volume).await
+    }
+
+    /// Reads one document.
+    pub async fn get(&self, api: Api, path: &str) -> Result<Value, Error> {
+        self.call(Method::GET, api, path, &Value::Null, Repeat::Freely).await
+    }
+
+    /// Asks with HEAD whether something exists.
+    pub async fn exists(&self, api: Api, path: &str) -> Result<bool, Error> {
+        match self.call(Method::HEAD, api, path, &Value::Null, Repeat::Freely).await {
+            Err(error) if error.class == Class::NotFound => Ok(false),
+            outcome => outcome.map(|_| true),
+        }
+    }
+
+    /// Sends a POST. It is repeated only when it certainly was not executed.
+    pub async fn post(&self, api: Api, path: &str, body: &Value) -> Result<Value, Error> {
+        self.call(Method::POST, api, path, body, Repeat::Never).await
+    }
+
+    /// Sends an idempotent PUT, with no body if `body` is null.
+    pub async fn put(&self, api: Api, path: &str, body: &Value) -> Result<Value, Error> {
+        self.call(Method::PUT, api, path, body, Repeat::Freely).await
+    }
+
+    /// Sends a PUT that is an action, and so is repeated no more than a POST is.
+    pub async fn put_once(&self, api: Api, path: &str, body: &Value) -> Result<Value, Error> {
+        self.call(Method::PUT, api, path, body, Repeat::Never).await
+    }
+
+    /// Sends an idempotent PATCH.
+    pub async fn patch(&self, api: Api, path: &str, body: &Value) -> Result<Value, Error> {
+        self.call(Method::PATCH, api, path, body, Repeat::Freely).await
+    }
+
+    /// Sends a DELETE. An object that is already gone counts as deleted.
+    pub async fn delete(&self, api: Api, path: &str) -> Result<(), Error> {
+        match self.call(Method::DELETE, api, path, &Value::Null, Repeat::Freely).await {
+            Err(error) if error.class == Class::NotFound => Ok(()),
+            outcome => outcome.map(drop),
+        }
+    }
+
+    async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        tokio::select! {
+            biased;
+            () = self.cancel.cancelled() => Err(Error::cancelled()),
+            outcome = work => outcome,
+        }
+    }
+
+    async fn session(&self) -> Result<Arc<Session>, Error> {
+        let Shared { authenticator, transport, pace, .. } = &*self.shared;
+        self.unless_cancelled(Box::pin(authenticator.session(transport, pace))).await
+    }
+
+    async fn microversion(&self, api: Api) -> Result<u32, Error> {
+        let (cell, major, cap) = match api {
+            Api::Compute => (&self.shared.compute_version, "2", COMPUTE_CAP),
+            Api::Volume => (&self.shared.volume_version, "3", VOLUME_CAP),
+            _ => return Ok(0),
+        };
+        let discover = || async {
+            let [versioned, unversioned] = catalog::discovery_urls(self.session().await?.endpoints.root(api)?);
+            let read = |url| {
+                let (method, sort) = (Method::GET, format!("{api} versions"));
+                self.send(Call { method, api, url, body: &Value::Null, microversion: 0, repeat: Repeat::Freely, sort })
+            };
+            let document = match read(versioned).await {
+                Err(error) if matches!(error.status, Some(300..400 | 403..=405)) => read(unversioned).await,
+                outcome => outcome,
+            };
+            let document = document.map_err(|error| error.before_call(&format!("cannot read the {api} versions")))?;
+            Ok(catalog::highest_minor(&document, major).min(cap))
+        };
+        self.unless_cancelled(Box::pin(cell.get_or_try_init(discover))).await.copied()
+    }
+
+    async fn call(&self, method: Method, api: Api, path: &str, body: &Value, repeat: Repeat) -> Result<Value, Error> {
+        let microversion = self.microversion(api).await?;
+        let url = format!("{}/{path}", self.session().await?.endpoints.root(api)?);
+        let collection = path.split(['/', '?']).next().unwrap_or_default();
+        let listing = path.contains("/detail");
+        let sort = format!("{method} {api} {collection} {} {listing}", path.matches('/').count());
+        Box::pin(self.send(Call { method, api, url, body, microversion, repeat, sort })).await
+    }
+
+    async fn send(&self, call: Call<'_>) -> Result<Value, Error> {
+        let (mut failures, mut logged_in_again, mut maybe_executed) = (0, false, false);
+        let mut first_setback = None;
+        let error = loop {
+            let setback = match self.send_once(&call).await {
+                Ok(reply) => return Ok(reply),
+                Err(setback) => setback,
+            };
+            let patient = first_setback.get_or_insert_with(Instant::now).elapsed() < self.shared.patience;
+            match setback {
+                Setback::Throttled(_) if patient => {}
+                Setback::TokenRejected(_) if !logged_in_again => logged_in_again = true,
+                Setback::Throttled(error) | Setback::TokenRejected(error) | Setback::Stopped(error) => break error,
+                Setback::Failed(error) => {
+                    failures += 1;
+                    maybe_executed |= error.class == Class::Unknown;
+                    let harmless = error.class == Class::Unreachable
+                        || (error.class == Class::Unknown && call.repeat == Repeat::Freely);
+                    if !harmless || !patient || failures == ATTEMPTS {
+                        break error;
+                    }
+                    tracing::debug!(method = %call.method, url = call.url, %error, "repeating a call to the cloud");
+                    self.cancel.run_until_cancelled(tokio::time::sleep(backoff(failures))).await;
+                }
+            }
+        };
+        if maybe_executed && error.class == Class::Unreachable {
+            return Err(Error { class: Class::Unknown, ..error });
+        }
+        Err(error)
+    }
+
+    async fn send_once(&self, call: &Call<'_>) -> Result<Value, Setback> {
+        let Shared { transport, pace, authenticator, patience, .. } = &*self.shared;
+        let turn = self.unless_cancelled(pace.turn(*patience)).await.map_err(Setback::Stopped)?;
+        // The token is taken after the wait for a turn, which it might not have outlasted.
+        let session = self.session().await.map_err(Setback::Stopped)?;
+        let began = Instant::now();
+        let reply = transport.exchange(call.request(transport, &session.token)).await.map_err(Setback::Failed)?;
+        let error = || Error::from_reply(call.api, &reply);
+        match reply.status {
+            // A list of versions comes as 300 Multiple Choices.
+            200..=300 => {
+                turn.succeeded(&call.sort, began.elapsed());
+                match serde_json::from_slice(&reply.body) {
+                    Ok(document) => Ok(document),
+                    Err(_) if call.method != Method::GET && is_bare(reply.status, &reply.body) => Ok(Value::Null),
+                    Err(cause) => {
+                        let message = format!("the reply of the {} service is not JSON: {cause}", call.api);
+                        Err(Setback::Failed(Error { class: Class::Unknown, message, ..error() }))
+                    }
+                }
+            }
+            _ if reply.is_throttled() => {
+                turn.throttled(reply.retry_after);
+                Err(Setback::Throttled(Error { class: Class::Unreachable, ..error() }))
+            }
+            401 => {
+                authenticator.forget(&session).await;
+                Err(Setback::TokenRejected(error()))
+            }
+            404 if call.method == Method::HEAD => Err(Setback::Failed(Error { class: Class::NotFound, ..error() })),
+            status => {
+                if status == 503 && reply.retry_after.is_some() {
+                    pace.pause(reply.retry_after);
+                }
+                Err(Setback::Failed(error()))
+            }
+        }
+    }
+}
+
+impl Call<'_> {
+    fn request(&self, transport: &Transport, token: &str) -> reqwest::RequestBuilder {
+        let request = transport.http.request(self.method.clone(), &self.url);
+        let request = request.header("X-Auth-Token", token).header("Accept", "application/json");
+        let request = match (self.api, self.microversion) {
+            (_, 0) => request,
+            (Api::Volume, minor) => request.header("OpenStack-API-Version", format!("volume 3.{minor}")),
+            (_, minor) => request
+                .header("OpenStack-API-Version", format!("compute 2.{minor}"))
+                .header("X-OpenStack-Nova-API-Version", format!("2.{minor}")),
+        };
+        if self.body.is_null() { request } else { request.json(self.body) }
+    }
+}
+
+/// Whether a reply is a mere acknowledgement. Some services fill a 202 with a line of prose.
+fn is_bare(status: u16, body: &[u8]) -> bool {
+    body.trim_ascii().is_empty() || (status == 202 && !body.starts_with(b"{"))
+}
+
+/// The wait after a call's `failures`th failure. It is spread, so that calls which failed together do not return so.
+pub(crate) fn backoff(failures: u32) -> Duration {
+    (Duration::from_millis(100) * (1 << failures.min(6))).mul_f64(rand::random_range(0.5..1.0))
+}
+
+/// Escapes a name for use as one segment of a path.
+pub fn segment(name: &str) -> String {
+    url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>().replace('+', "%20")
+}

@@ -1,0 +1,110 @@
+use super::*;
+
+fn read(text: &str) -> Result<Imported, Problem> {
+    import(Source { name: "file", text }, None, None)
+}
+
+const HORIZON_YAML: &str = r#"
+# Download this file and put it beside your work.
+clouds:
+  openstack:
+    auth:
+      auth_url: https://cloud.example:5000
+      username: "ada"
+      project_id: 00123456789012345678901234567e12
+      project_name: "lab"
+      user_domain_name: "Default"
+    regions:
+    - RegionOne
+    interface: "public"
+    identity_api_version: 3
+"#;
+
+const HORIZON_OPENRC: &str = r#"#!/usr/bin/env bash
+# It's the *Identity API* version 3.
+export OS_AUTH_URL=https://cloud.example:5000
+export OS_PROJECT_ID=00123456789012345678901234567e12
+export OS_PROJECT_NAME="lab"
+export OS_USER_DOMAIN_NAME="Default"
+if [ -z "$OS_USER_DOMAIN_NAME" ]; then unset OS_USER_DOMAIN_NAME; fi
+export OS_PROJECT_DOMAIN_ID=""
+if [ -z "$OS_PROJECT_DOMAIN_ID" ]; then unset OS_PROJECT_DOMAIN_ID; fi
+unset OS_TENANT_ID
+export OS_USERNAME="ada"
+echo "Please enter your OpenStack Password for project $OS_PROJECT_NAME as user $OS_USERNAME: "
+read -sr OS_PASSWORD_INPUT
+export OS_PASSWORD=$OS_PASSWORD_INPUT
+export OS_REGION_NAME="RegionOne"
+export OS_INTERFACE=public
+export OS_IDENTITY_API_VERSION=3
+"#;
+
+#[test]
+fn horizons_two_files_say_the_same() {
+    let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let expected = CloudLogin {
+        auth_url: "https://cloud.example:5000".into(),
+        username: Some("ada".into()),
+        project_id: Some("00123456789012345678901234567e12".into()),
+        project_name: Some("lab".into()),
+        user_domain_name: Some("Default".into()),
+        region: Some("RegionOne".into()),
+        interface: Some("public".into()),
+        ..CloudLogin::default()
+    };
+    for text in [HORIZON_YAML, HORIZON_OPENRC, &windows(HORIZON_YAML), &windows(HORIZON_OPENRC)] {
+        let imported = read(text).unwrap();
+        assert_eq!(serde_json::json!(imported.login), serde_json::json!(expected));
+        assert_eq!(imported.warnings, []);
+    }
+}
+
+#[test]
+fn secure_yaml_is_laid_over_the_entry() {
+    let secure = Source { name: "secure", text: "clouds: {openstack: {auth: {password: 0070}}, other: {}}" };
+    let imported = import(Source { name: "file", text: HORIZON_YAML }, Some(secure), None).unwrap();
+    assert_eq!(imported.login.password.as_deref(), Some("0070"));
+}
+
+#[test]
+fn shell_words_are_read_as_a_shell_would() {
+    for (written, expected) in [
+        (r#"'a $b "c'"#, Some(r#"a $b "c"#)),
+        (r#""a\$b\"c\d""#, Some(r#"a$b"c\d"#)),
+        ("a#b # comment", Some("a#b")),
+        ("${HOST}-$HOST; export OS_USERNAME=u", Some("h-h")),
+        ("${UNSET:-fallback}", Some("fallback")),
+        ("$(pass show cloud)", None),
+    ] {
+        let text = format!("HOST=h\nexport OS_AUTH_URL=http://$HOST OS_PASSWORD={written}\n");
+        assert_eq!(read(&text).unwrap().login.password.as_deref(), expected, "{written}");
+    }
+}
+
+#[test]
+fn tls_settings_and_overrides_are_read() {
+    let entry =
+        |extra: &str| read(&format!("clouds:\n  a:\n    auth: {{auth_url: 'https://c'}}\n    {extra}")).unwrap();
+    assert_eq!(entry("cacert: ca.pem").ca_certificate.as_deref(), Some("ca.pem"));
+    let unverified = entry("cacert: ca.pem\n    verify: False");
+    assert!(unverified.login.insecure && unverified.ca_certificate.is_none());
+    assert_eq!(entry("block_storage_endpoint_override: http://v").login.endpoints["block-storage"], "http://v");
+    assert_eq!(entry("verfy: false").warnings[0].to_string(), "file:4:5: `verfy` is not used");
+}
+
+#[test]
+fn mistakes_have_a_place_and_quote_no_secret() {
+    for (text, expected) in [
+        ("clouds: {a: {}, b: {}}", "file: there are several entries; choose one of a, b"),
+        ("clouds:\n  a:\n    auth_type: v3oidcpassword", "file:3:5: the auth type `v3oidcpassword` is not supported"),
+        ("clouds:\n  a:\n    profile: vendor", "file:3:5: vendor profiles are not known"),
+        ("clouds:\n  a:\n    auth:\n      password: [hunter2]", "file:4:17: not a valid clouds.yaml"),
+        ("export OS_PASSWORD='hunter2", "file:1:8: OS_PASSWORD has a quote that is not closed"),
+        ("export OS_PASSWORD=my hunter2", "file:1:23: the value of OS_PASSWORD has a space"),
+        ("export OS_AUTH_URL=$ELSEWHERE", "file:1:8: OS_AUTH_URL depends on a command or an outside variable"),
+        ("", "file: found neither entries"),
+    ] {
+        let message = read(text).unwrap_err().to_string();
+        assert!(message.starts_with(expected) && !message.contains("hunter2"), "{message}");
+    }
+}

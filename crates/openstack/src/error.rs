@@ -1,0 +1,198 @@
+//! Failures, classed by what the caller can do about them.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::{Api, transport::Reply};
+
+/// The longest text that is quoted from a reply.
+const MESSAGE_LIMIT: usize = 600;
+
+/// What kind of failure a call met.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    /// The service itself says that there is no such object.
+    NotFound,
+    /// Something holds the object or is changing it, which may pass.
+    InUse,
+    /// An equal or same-named object is already there.
+    Exists,
+    /// The project has none of something left.
+    Quota,
+    /// The request is wrong, and will be wrong again.
+    Refused,
+    /// The credentials are wrong, or policy forbids the call.
+    Denied,
+    /// The call was certainly not executed.
+    Unreachable,
+    /// The call may have been executed, or may still be.
+    Unknown,
+    /// The call was given up while it waited for its turn.
+    Cancelled,
+}
+
+/// A failed call.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Error {
+    pub class: Class,
+    /// The HTTP status, where there was a reply.
+    pub status: Option<u16>,
+    /// Neutron's name for the error, such as `SubnetInUse`.
+    pub kind: Option<String>,
+    pub message: String,
+    /// What the cloud's operator can look up in their logs.
+    pub request_id: Option<String>,
+}
+
+impl Error {
+    /// A failure that no reply stands behind.
+    pub fn new(class: Class, message: impl Into<String>) -> Self {
+        Self { class, status: None, kind: None, message: message.into(), request_id: None }
+    }
+
+    pub(crate) fn refused(message: impl Into<String>) -> Self {
+        Self::new(Class::Refused, message)
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::new(Class::Cancelled, "the call was cancelled")
+    }
+
+    /// Restates the failure of a step that precedes a call, such as the login, from the call's point of view: it was
+    /// not sent, and nothing has been learned about its object.
+    pub(crate) fn before_call(self, step: &str) -> Self {
+        let class = match self.class {
+            Class::Cancelled => return self,
+            Class::Unknown | Class::Unreachable | Class::InUse => Class::Unreachable,
+            Class::Denied => Class::Denied,
+            Class::NotFound | Class::Exists | Class::Quota | Class::Refused => Class::Refused,
+        };
+        Self { class, message: format!("{step}: {}", self.message), ..self }
+    }
+
+    pub(crate) fn from_reply(api: Api, reply: &Reply) -> Self {
+        let document = serde_json::from_slice::<Value>(&reply.body).ok();
+        let fault = document.as_ref().and_then(fault);
+        let kind = document.as_ref().and_then(|body| body["NeutronError"]["type"].as_str()).map(str::to_owned);
+        let text = fault.map_or_else(|| without_markup(&String::from_utf8_lossy(&reply.body)), str::to_owned);
+        let mut message: String = text.trim().chars().take(MESSAGE_LIMIT).collect();
+        if (300..400).contains(&reply.status) {
+            message = format!("the {api} service answered with a redirect, and redirects are not followed");
+        } else if message.is_empty() {
+            message = format!("the {api} service gave no reason");
+        }
+        let class = match classify(reply.status, kind.as_deref(), &message) {
+            // A gateway with no backend also answers 404. Believing it would forget a resource that still exists.
+            Class::NotFound if fault.is_none() && api != Api::Image => Class::Refused,
+            class => class,
+        };
+        Self { class, status: Some(reply.status), kind, message, request_id: reply.request_id.clone() }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)?;
+        let details = [self.status.map(|status| format!("HTTP {status}")), self.kind.clone(), self.request_id.clone()];
+        let details: Vec<_> = details.into_iter().flatten().collect();
+        if details.is_empty() { Ok(()) } else { write!(formatter, " ({})", details.join(", ")) }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The message of an error body. Each service wraps it in one key of its own choosing.
+fn fault(body: &Value) -> Option<&str> {
+    let wrapped = body.as_object()?.values().find_map(|inner| inner["message"].as_str());
+    wrapped.or(body["NeutronError"].as_str()).or(body["message"].as_str())
+}
+
+fn without_markup(page: &str) -> String {
+    let text = page.split('<').map(|part| part.split_once('>').map_or(part, |(_, after)| after));
+    text.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+}
+
+fn classify(status: u16, kind: Option<&str>, message: &str) -> Class {
+    let message = message.to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+    match (status, kind) {
+        (_, Some("OverQuota")) | (413, _) => Class::Quota,
+        (_, Some("ExternalGatewayForFloatingIPNotFound" | "NoNetworkAvailable")) => Class::Refused,
+        (403, _) if says(&["quota exceeded", "exceeds quota", "limit exceeded", "maximum number of"]) => Class::Quota,
+        (401 | 403, _) => Class::Denied,
+        (404, _) => Class::NotFound,
+        (409, Some("IpAddressInUse" | "MacAddressInUse" | "VlanIdInUse" | "TunnelIdInUse" | "FlatNetworkInUse")) => {
+            Class::Refused
+        }
+        (409, Some(kind)) if kind.contains("InUse") => Class::InUse,
+        (409, Some(kind)) if kind.ends_with("Exists") => Class::Exists,
+        (409, Some(_)) => Class::Refused,
+        (409, None) if says(&["already exists", "duplicate entry"]) => Class::Exists,
+        (409, None) if says(&["is locked"]) => Class::Refused,
+        (409 | 412, _) => Class::InUse,
+        (407 | 429, _) => Class::Unreachable,
+        (408 | 500.., _) => Class::Unknown,
+        _ => Class::Refused,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn error(api: Api, status: u16, body: impl ToString) -> Error {
+        let request_id = Some("req-1".to_owned());
+        Error::from_reply(api, &Reply { status, body: body.to_string().into(), request_id, ..Reply::default() })
+    }
+
+    #[test]
+    fn neutron_errors_are_classed_by_type() {
+        for (status, kind, class) in [
+            (409, "SubnetInUse", Class::InUse),
+            (409, "RouterInterfaceInUseByRoute", Class::InUse),
+            (409, "SecurityGroupRuleExists", Class::Exists),
+            (409, "OverQuota", Class::Quota),
+            (409, "IpAddressInUse", Class::Refused),
+            (409, "IpAddressGenerationFailure", Class::Refused),
+            (404, "PortNotFound", Class::NotFound),
+            (404, "ExternalGatewayForFloatingIPNotFound", Class::Refused),
+            (503, "NoNetworkAvailable", Class::Refused),
+            (500, "HTTPInternalServerError", Class::Unknown),
+        ] {
+            let body = json!({"NeutronError": {"type": kind, "message": "why"}});
+            assert_eq!(error(Api::Network, status, body).class, class, "{kind}");
+        }
+    }
+
+    #[test]
+    fn nova_errors_are_classed_by_message() {
+        for (status, message, class) in [
+            (403, "Quota exceeded for cores: Requested 4", Class::Quota),
+            (403, "Policy doesn't allow it", Class::Denied),
+            (409, "Key pair 'a' already exists.", Class::Exists),
+            (409, "Instance 1 is locked", Class::Refused),
+            (409, "Cannot 'resize' instance 1 while it is in task_state spawning", Class::InUse),
+        ] {
+            let error = error(Api::Compute, status, json!({"fault": {"message": message}}));
+            assert_eq!(error.class, class, "{message}");
+            assert_eq!(error.to_string(), format!("{message} (HTTP {status}, req-1)"));
+        }
+    }
+
+    #[test]
+    fn a_gateways_404_does_not_prove_absence() {
+        let page = "<html><h1>404 Not Found</h1>\n<p>no backend</p></html>";
+        let gateway = error(Api::Compute, 404, page);
+        assert_eq!((gateway.class, gateway.message.as_str()), (Class::Refused, "404 Not Found no backend"));
+        assert_eq!(error(Api::Image, 404, page).class, Class::NotFound);
+    }
+
+    #[test]
+    fn a_failed_login_says_nothing_about_the_call() {
+        assert_eq!(Error::new(Class::NotFound, "").before_call("login").class, Class::Refused);
+        assert_eq!(Error::new(Class::Unknown, "").before_call("login").class, Class::Unreachable);
+    }
+}

@@ -1,0 +1,257 @@
+//! Logging in to Keystone, once for all the calls that wait.
+
+use std::{sync::Arc, time::Duration};
+
+use chrono::{DateTime, Utc};
+use serde_json::{Value, json};
+use tokio::{sync::Mutex, time::Instant};
+
+use crate::{
+    Api, AuthType, Class, CloudLogin, Error,
+    catalog::{self, Endpoints},
+    client::backoff,
+    pace::Pace,
+    transport::{Reply, Transport},
+};
+
+/// How long refused credentials are not tried again, since failed logins can lock an account.
+const DENIAL_MEMORY: Duration = Duration::from_secs(60);
+/// Nova goes on using the caller's token after it has answered, so a token is retired well before it ends.
+const RENEWAL_MARGIN: Duration = Duration::from_secs(600);
+const ATTEMPTS: u32 = 4;
+
+/// Who the credentials are, and where.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Identity {
+    pub project_id: String,
+    pub project_name: String,
+    pub user_id: String,
+    pub user_name: String,
+    /// Empty on a cloud without regions.
+    pub region: String,
+    /// Normalised, and ending in `/v3`.
+    pub auth_url: String,
+}
+
+/// The outcome of one login.
+pub(crate) struct Session {
+    pub token: String,
+    pub identity: Identity,
+    pub endpoints: Endpoints,
+    renew_at: Instant,
+    expires_at: Instant,
+}
+
+#[derive(Default)]
+struct State {
+    session: Option<Arc<Session>>,
+    failure: Option<(Instant, Error)>,
+}
+
+pub(crate) struct Authenticator {
+    login: CloudLogin,
+    auth_url: String,
+    body: Value,
+    patience: Duration,
+    state: Mutex<State>,
+}
+
+impl Authenticator {
+    pub fn new(login: &CloudLogin, patience: Duration) -> Result<Self, Error> {
+        if let Some(name) = login.endpoints.keys().find(|name| Api::from_type(name).is_none()) {
+            return Err(Error::refused(format!("`{name}` is not a service whose endpoint can be set")));
+        }
+        let interface = login.interface.as_deref().unwrap_or("public");
+        if !["public", "internal", "admin"].contains(&interface.trim_end_matches("URL")) {
+            return Err(Error::refused(format!("the interface is `{interface}`, not public, internal or admin")));
+        }
+        let auth_url = catalog::root(Api::Identity, &login.auth_url, "")?;
+        Ok(Self { login: login.clone(), auth_url, body: request_body(login)?, patience, state: Mutex::default() })
+    }
+
+    /// The current session. It logs in if there is none or it is due; callers that arrive meanwhile share the outcome.
+    pub async fn session(&self, transport: &Transport, pace: &Pace) -> Result<Arc<Session>, Error> {
+        let asked = Instant::now();
+        let mut state = self.state.lock().await;
+        if let Some(session) = state.session.as_ref().filter(|session| session.renew_at > asked) {
+            return Ok(session.clone());
+        }
+        let known = state
+            .failure
+            .as_ref()
+            .filter(|(when, error)| *when >= asked || (error.class == Class::Denied && when.elapsed() < DENIAL_MEMORY));
+        let error = match known {
+            Some((_, error)) => error.clone(),
+            None => match self.log_in(transport, pace).await {
+                Ok(session) => {
+                    state.failure = None;
+                    return Ok(state.session.insert(Arc::new(session)).clone());
+                }
+                Err(error) => {
+                    let error = error.before_call(&format!("cannot log in at {}", self.auth_url));
+                    state.failure = Some((Instant::now(), error.clone()));
+                    error
+                }
+            },
+        };
+        // An early renewal that fails is no reason to stop while the old token lasts.
+        state.session.clone().filter(|session| session.expires_at > Instant::now()).ok_or(error)
+    }
+
+    /// Forgets a session whose token was rejected, unless another call has already replaced it.
+    pub async fn forget(&self, rejected: &Arc<Session>) {
+        self.state.lock().await.session.take_if(|current| Arc::ptr_eq(current, rejected));
+    }
+
+    async fn log_in(&self, transport: &Transport, pace: &Pace) -> Result<Session, Error> {
+        let (began, mut failures) = (Instant::now(), 0);
+        loop {
+            pace.sit_out_pause(self.patience).await?;
+            let sent = Instant::now();
+            let request = transport.http.post(format!("{}/auth/tokens", self.auth_url)).json(&self.body);
+            let error = match transport.exchange(request).await {
+                Ok(reply) if (200..300).contains(&reply.status) => return self.read(reply, sent),
+                Ok(reply) if reply.is_throttled() && began.elapsed() < self.patience => {
+                    pace.pause(reply.retry_after);
+                    continue;
+                }
+                Ok(reply) if reply.status == 401 => Error {
+                    message: format!("the credentials were refused; check {}", self.suspects()),
+                    ..Error::from_reply(Api::Identity, &reply)
+                },
+                Ok(reply) => Error::from_reply(Api::Identity, &reply),
+                Err(error) => error,
+            };
+            failures += 1;
+            let passing = matches!(error.class, Class::Unknown | Class::Unreachable);
+            if !passing || failures == ATTEMPTS || began.elapsed() > self.patience / 30 {
+                return Err(error);
+            }
+            tokio::time::sleep(backoff(failures)).await;
+        }
+    }
+
+    /// Keystone never says which part was wrong.
+    fn suspects(&self) -> &'static str {
+        match self.login.method() {
+            AuthType::Password => "the user, password, project and their domains",
+            AuthType::ApplicationCredential => "the application credential's id and secret, and whether it has expired",
+            AuthType::Token => "whether the token has expired",
+        }
+    }
+
+    fn read(&self, reply: Reply, sent: Instant) -> Result<Session, Error> {
+        let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+        let issued = &body["token"];
+        let token = reply.subject_token.ok_or_else(|| Error::refused("the reply has no token: is this Keystone?"))?;
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let project_id = text(&issued["project"]["id"]);
+        if project_id.is_empty() {
+            return Err(Error::refused("the credentials name no project; set project_id or project_name"));
+        }
+        let endpoints = Endpoints::select(&issued["catalog"], &self.login, &project_id)?;
+        let identity = Identity {
+            project_id,
+            project_name: text(&issued["project"]["name"]),
+            user_id: text(&issued["user"]["id"]),
+            user_name: text(&issued["user"]["name"]),
+            region: endpoints.region.clone(),
+            auth_url: self.auth_url.clone(),
+        };
+        let lifetime = lifetime(issued);
+        // A token made from a token keeps its expiry, so renewing early would gain nothing.
+        let margin =
+            if self.login.method() == AuthType::Token { Duration::ZERO } else { RENEWAL_MARGIN.min(lifetime / 2) };
+        Ok(Session { token, identity, endpoints, renew_at: sent + lifetime - margin, expires_at: sent + lifetime })
+    }
+}
+
+/// A token's lifetime by the cloud's own clock, which need not agree with ours.
+fn lifetime(token: &Value) -> Duration {
+    let time = |key: &str| token[key].as_str()?.parse::<DateTime<Utc>>().ok();
+    let stated = time("expires_at").and_then(|end| (end - time("issued_at").unwrap_or_else(Utc::now)).to_std().ok());
+    stated.unwrap_or(Duration::from_secs(3600))
+}
+
+fn request_body(login: &CloudLogin) -> Result<Value, Error> {
+    let need = |value: &Option<String>, what: &str| {
+        value.clone().ok_or_else(|| Error::refused(format!("the credentials have no {what}")))
+    };
+    let domain = |id: &Option<String>, name: &Option<String>| match (id, name) {
+        (Some(id), _) => Some(json!({"id": id})),
+        (None, name) => name.as_ref().map(|name| json!({"name": name})),
+    };
+    let user_domain = domain(&login.user_domain_id, &login.user_domain_name);
+    let project_domain = domain(&login.project_domain_id, &login.project_domain_name);
+    let either = |first: &Option<Value>, second: &Option<Value>| {
+        first.clone().or_else(|| second.clone()).unwrap_or_else(|| json!({"id": "default"}))
+    };
+    let user = || match &login.user_id {
+        Some(id) => Ok::<_, Error>(json!({"id": id})),
+        None => {
+            Ok(json!({"name": need(&login.username, "username")?, "domain": either(&user_domain, &project_domain)}))
+        }
+    };
+    let identity = match login.method() {
+        AuthType::Password => {
+            let mut user = user()?;
+            user["password"] = need(&login.password, "password")?.into();
+            json!({"methods": ["password"], "password": {"user": user}})
+        }
+        AuthType::Token => json!({"methods": ["token"], "token": {"id": need(&login.token, "token")?}}),
+        AuthType::ApplicationCredential => {
+            let mut credential = match &login.application_credential_id {
+                Some(id) => json!({"id": id}),
+                None => {
+                    let name = need(&login.application_credential_name, "application credential id or name")?;
+                    json!({"name": name, "user": user()?})
+                }
+            };
+            credential["secret"] = need(&login.application_credential_secret, "application credential secret")?.into();
+            // It carries its own project, and Keystone refuses it with a scope.
+            let identity = json!({"methods": ["application_credential"], "application_credential": credential});
+            return Ok(json!({"auth": {"identity": identity}}));
+        }
+    };
+    let project = match (&login.project_id, &login.project_name) {
+        (Some(id), _) => json!({"id": id}),
+        (None, Some(name)) => json!({"name": name, "domain": either(&project_domain, &user_domain)}),
+        (None, None) => return Ok(json!({"auth": {"identity": identity}})),
+    };
+    Ok(json!({"auth": {"identity": identity, "scope": {"project": project}}}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn body(login: Value) -> Result<Value, Error> {
+        request_body(&serde_json::from_value(login).unwrap())
+    }
+
+    #[test]
+    fn a_project_is_looked_for_in_the_users_domain() {
+        let sent =
+            body(json!({"username": "u", "password": "p", "userDomainName": "uni", "projectName": "lab"})).unwrap();
+        assert_eq!(sent["auth"]["scope"], json!({"project": {"name": "lab", "domain": {"name": "uni"}}}));
+    }
+
+    #[test]
+    fn an_application_credential_is_sent_without_a_scope() {
+        let login = json!({"applicationCredentialId": "a", "applicationCredentialSecret": "s", "projectId": "stray"});
+        let identity =
+            json!({"methods": ["application_credential"], "application_credential": {"id": "a", "secret": "s"}});
+        assert_eq!(body(login).unwrap(), json!({"auth": {"identity": identity}}));
+    }
+
+    #[test]
+    fn a_missing_secret_is_named() {
+        assert_eq!(body(json!({"username": "u"})).unwrap_err().message, "the credentials have no password");
+    }
+
+    #[test]
+    fn a_lifetime_does_not_depend_on_our_clock() {
+        let token = json!({"issued_at": "2001-01-01T00:00:00.000000Z", "expires_at": "2001-01-01T00:20:00.000000Z"});
+        assert_eq!(lifetime(&token), Duration::from_secs(1200));
+    }
+}
