@@ -1,0 +1,208 @@
+//! Heat's functions, and the conversions and packaging that its resource types apply to their properties.
+//!
+//! A function that takes a list of arguments in a template takes the same list here.
+
+mod collection;
+mod mime;
+pub mod python;
+mod text;
+mod types;
+mod url;
+mod user_data;
+pub mod yaml;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+pub use text::Strictness;
+pub use types::Type;
+pub use url::check_port;
+pub use user_data::UserDataFormat;
+
+/// The most that one call may produce, as measured by [`weight`].
+pub const MAX_RESULT: usize = 4 << 20;
+
+/// A function of Heat's.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Function {
+    Select,
+    /// `Fn::Join`, which also takes numbers as AWS does.
+    Join,
+    /// `list_join`; with `json`, it takes several lists and writes maps and lists as JSON.
+    ListJoin {
+        json: bool,
+    },
+    Split,
+    StrSplit,
+    /// `[placeholders, template]`.
+    Replace(Strictness),
+    Base64,
+    /// `[mappings, name, key, key]`.
+    FindInMap,
+    MemberListToMap,
+    /// `[value, step...]`, as `get_param` follows a path.
+    ParameterPath,
+    /// `[value, step...]`, as `get_attr` follows a path.
+    AttributePath,
+    /// `[list of maps]`.
+    MapMerge,
+    /// `[[map, replacements]]`.
+    MapReplace,
+    /// `[for_each, template]`.
+    Repeat {
+        over_maps: bool,
+        permutations: bool,
+    },
+    /// `[value, placeholder, text]`: replaces the placeholder in every string, and with `keys` in map keys too.
+    Substitute {
+        keys: bool,
+    },
+    /// `[[algorithm, text]]`.
+    Digest,
+    Filter,
+    /// `[map of parts]`.
+    MakeUrl,
+    /// `[list of lists]`.
+    ListConcat {
+        unique: bool,
+    },
+    Contains,
+    Equals,
+    /// `[value]`, converted as a property of this type is.
+    Property(Type),
+    /// `[value]`, converted as a parameter of this type is.
+    Parameter(Type),
+    /// `[value]`, converted as a nested template's property is on the way to its parameter.
+    Argument(Type),
+    /// `[map]`, with each value as the text that Nova stores.
+    ServerMetadata,
+    /// `[map]`, as a `#cloud-config` document.
+    CloudConfig,
+    /// `[list of {config, filename, type, subtype}]`, as one MIME message.
+    Multipart,
+    /// `[text, metadata, login user or null]`, packaged for cloud-init.
+    UserData(UserDataFormat),
+    /// Stands for a value that the template's reader was not given. Calling it always fails.
+    Unset,
+}
+
+impl Function {
+    /// The name that a template's author knows it by.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Select => "Fn::Select",
+            Self::Join => "Fn::Join",
+            Self::ListJoin { .. } => "list_join",
+            Self::Split => "Fn::Split",
+            Self::StrSplit => "str_split",
+            Self::Replace(strictness) => strictness.name(),
+            Self::Base64 => "Fn::Base64",
+            Self::FindInMap => "Fn::FindInMap",
+            Self::MemberListToMap => "Fn::MemberListToMap",
+            Self::ParameterPath => "get_param",
+            Self::AttributePath => "get_attr",
+            Self::MapMerge => "map_merge",
+            Self::MapReplace => "map_replace",
+            Self::Repeat { .. } | Self::Substitute { keys: true } => "repeat",
+            Self::Substitute { keys: false } => "index_var",
+            Self::Digest => "digest",
+            Self::Filter => "filter",
+            Self::MakeUrl => "make_url",
+            Self::ListConcat { unique: false } => "list_concat",
+            Self::ListConcat { unique: true } => "list_concat_unique",
+            Self::Contains => "contains",
+            Self::Equals => "equals",
+            Self::Property(_) | Self::Argument(_) => "property",
+            Self::Parameter(_) | Self::Unset => "parameter",
+            Self::ServerMetadata => "metadata",
+            Self::CloudConfig => "cloud_config",
+            Self::Multipart => "parts",
+            Self::UserData(_) => "user data",
+        }
+    }
+
+    /// The result, or the reason why the arguments are refused.
+    pub fn apply(&self, arguments: Vec<Value>) -> Result<Value, String> {
+        match (*self, arguments.as_slice()) {
+            (Self::Select, [index, collection]) => collection::select(index, collection),
+            (Self::Join, [delimiter, list]) => text::join(delimiter, list, true),
+            (Self::ListJoin { json: false }, [delimiter, list]) => text::join(delimiter, list, false),
+            (Self::ListJoin { json: true }, [delimiter, lists @ ..]) => text::join_many(delimiter, lists),
+            (Self::Split, [delimiter, source]) => text::split(delimiter, source),
+            (Self::StrSplit, [delimiter, source, rest @ ..]) => text::str_split(delimiter, source, rest.first()),
+            (Self::Replace(strictness), [placeholders, template]) => text::replace(placeholders, template, strictness),
+            (Self::Base64, [value]) => string(value, "its argument").map(Value::from),
+            (Self::FindInMap, [mappings, keys @ ..]) => collection::find_in_map(mappings, keys),
+            (Self::MemberListToMap, [key, value, list]) => collection::member_list_to_map(key, value, list),
+            (Self::ParameterPath, [value, steps @ ..]) => {
+                Ok(collection::follow(value, steps, true).unwrap_or("".into()))
+            }
+            (Self::AttributePath, [value, steps @ ..]) => {
+                Ok(collection::follow(value, steps, false).unwrap_or_default())
+            }
+            (Self::MapMerge, [maps]) => collection::map_merge(maps),
+            (Self::MapReplace, [arguments]) => collection::map_replace(arguments),
+            (Self::Repeat { over_maps, permutations }, [for_each, template]) => {
+                collection::repeat(for_each, template, over_maps, permutations)
+            }
+            (Self::Substitute { keys }, [value, placeholder, text]) => {
+                collection::substitute(value, &[(string(placeholder, "the placeholder")?, text)], keys, &mut 0)
+            }
+            (Self::Digest, [arguments]) => text::digest(arguments),
+            (Self::Filter, [unwanted, list]) => collection::filter(unwanted, list),
+            (Self::MakeUrl, [parts]) => url::make(parts),
+            (Self::ListConcat { unique }, [lists]) => collection::concat(lists, unique),
+            (Self::Contains, [value, sequence]) => collection::contains(value, sequence),
+            (Self::Equals, [left, right]) => Ok(python::equal(left, right).into()),
+            (Self::Property(wanted), [value]) => wanted.property(value),
+            (Self::Parameter(wanted), [value]) => wanted.parameter(value),
+            (Self::Argument(wanted), [value]) => wanted.argument(value),
+            (Self::ServerMetadata, [map]) => user_data::server_metadata(map),
+            (Self::CloudConfig, [map]) => Ok(format!("#cloud-config\n{}", yaml::write(&python::sorted(map))).into()),
+            (Self::Multipart, [parts]) => user_data::multipart(parts),
+            (Self::UserData(format), [text, metadata, user]) => user_data::package(format, text, metadata, user),
+            (Self::Unset, _) => Err("no value was given".into()),
+            _ => Err(format!("cannot take {} arguments", arguments.len())),
+        }
+    }
+}
+
+/// Roughly the memory that a value takes, in bytes.
+pub fn weight(value: &Value) -> usize {
+    const NODE: usize = 32;
+    NODE + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(entries) => entries.iter().map(|(key, value)| NODE + key.len() + weight(value)).sum(),
+        _ => 0,
+    }
+}
+
+/// What sort of value this is, for a message.
+pub fn describe(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(number) if number.is_f64() => "a decimal number",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "a map",
+    }
+}
+
+fn expected(what: &str, wanted: &str, found: &Value) -> String {
+    format!("{what} must be {wanted}, not {}", describe(found))
+}
+
+fn string<'a>(value: &'a Value, what: &str) -> Result<&'a str, String> {
+    value.as_str().ok_or_else(|| expected(what, "a string", value))
+}
+
+fn within_limit(size: usize) -> Result<(), String> {
+    if size > MAX_RESULT {
+        Err(format!("the result is larger than the limit of {} MiB", MAX_RESULT >> 20))
+    } else {
+        Ok(())
+    }
+}

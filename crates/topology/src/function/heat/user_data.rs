@@ -1,0 +1,112 @@
+//! What a server is given at boot.
+//!
+//! A server whose user data changes is replaced, so an edit to the stock parts replaces every server that has them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::mime::{self, Part};
+use super::{Type, python};
+
+/// Nova's limit, after base64 encoding.
+const MAX_ENCODED: usize = 65_535;
+const STOCK_CONFIG: &str = "output: {all: '| tee -a /var/log/cloud-init-output.log'}\n";
+/// The subtype of the parts that `part_handler.py` saves for `cfn-init` and its kin.
+const SAVED: &str = "x-cfninitdata";
+
+/// A server's `user_data_format`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UserDataFormat {
+    Raw,
+    CfnTools,
+    SoftwareConfig,
+}
+
+pub(super) fn package(format: UserDataFormat, text: &Value, metadata: &Value, user: &Value) -> Result<Value, String> {
+    let text = Type::String.property(text)?;
+    let text = text.as_str().unwrap_or_default();
+    let login = user.as_str().map(|user| format!("user: {user}\n")).unwrap_or_default();
+    let mut parts = vec![
+        Part::new(&(login + STOCK_CONFIG), "cloud-config", ""),
+        Part::new(include_str!("guest/boothook.sh"), "boothook.sh", "cloud-boothook"),
+        Part::new(include_str!("guest/part_handler.py"), "part-handler.py", ""),
+    ];
+    let metadata = python::truthy(metadata).then(|| Part::new(&python::json(metadata), "cfn-init-data", SAVED));
+    let packaged = match format {
+        UserDataFormat::Raw => text.to_owned(),
+        UserDataFormat::CfnTools => {
+            parts.push(Part::new(text, "cfn-userdata", SAVED));
+            parts.push(Part::new(include_str!("guest/run_user_data.sh"), "loguserdata.sh", "x-shellscript"));
+            parts.extend(metadata);
+            // The tools expect both files. They name no server, since Runnel has none to poll.
+            parts.push(Part::new("", "cfn-metadata-server", SAVED));
+            parts.push(Part::new("[Boto]\ndebug = 0\ncfn_region_name = heat\n", "cfn-boto-cfg", SAVED));
+            mime::write(&parts)
+        }
+        UserDataFormat::SoftwareConfig => {
+            parts.extend(mime::read(text).unwrap_or_else(|| vec![Part::new(text, "", "")]));
+            parts.extend(metadata);
+            mime::write(&parts)
+        }
+    };
+    match packaged.len().div_ceil(3) * 4 {
+        encoded if encoded > MAX_ENCODED => {
+            Err(format!("it takes {encoded} bytes encoded, and Nova allows {MAX_ENCODED}"))
+        }
+        _ => Ok(packaged.into()),
+    }
+}
+
+pub(super) fn multipart(items: &Value) -> Result<Value, String> {
+    let mut parts = Vec::new();
+    for item in items.as_array().into_iter().flatten() {
+        let field = |name: &str| item.get(name).and_then(Value::as_str).unwrap_or_default();
+        match field("type") {
+            "multipart" => parts.extend(mime::read(field("config")).into_iter().flatten()),
+            _ => parts.push(Part::new(field("config"), field("filename"), field("subtype"))),
+        }
+    }
+    Ok(mime::write(&parts).into())
+}
+
+pub(super) fn server_metadata(map: &Value) -> Result<Value, String> {
+    let map = Type::Map.property(map)?;
+    let as_text = |value: &Value| value.as_str().map_or_else(|| python::json(value), str::to_owned);
+    Ok(map.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), as_text(value))).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn file_names(format: UserDataFormat, text: &str) -> Vec<String> {
+        let message = package(format, &json!(text), &json!({"k": 1}), &Value::Null).unwrap();
+        let names = message.as_str().unwrap().lines().filter_map(|line| line.split_once("; filename="));
+        names.map(|(_, name)| name.trim_matches('"').to_owned()).collect()
+    }
+
+    #[test]
+    fn each_format_has_its_parts_in_order() {
+        let stock = "cloud-config boothook.sh part-handler.py";
+        assert_eq!(
+            file_names(UserDataFormat::CfnTools, "#!/bin/sh").join(" "),
+            format!("{stock} cfn-userdata loguserdata.sh cfn-init-data cfn-metadata-server cfn-boto-cfg")
+        );
+        let own = mime::write(&[Part::new("a", "one.sh", "x-shellscript"), Part::new("b", "two.sh", "x-shellscript")]);
+        assert_eq!(
+            file_names(UserDataFormat::SoftwareConfig, &own).join(" "),
+            format!("{stock} one.sh two.sh cfn-init-data")
+        );
+        assert_eq!(package(UserDataFormat::Raw, &json!("as is"), &json!({"k": 1}), &Value::Null), Ok(json!("as is")));
+    }
+
+    #[test]
+    fn what_nova_would_refuse_is_refused() {
+        let raw = |length| package(UserDataFormat::Raw, &json!("x".repeat(length)), &Value::Null, &Value::Null);
+        assert!(raw(49_149).is_ok());
+        assert!(raw(49_150).unwrap_err().contains("Nova allows 65535"));
+    }
+}
