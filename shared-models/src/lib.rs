@@ -4,6 +4,7 @@
 
 mod account;
 mod ansible;
+mod bundle;
 mod cloud;
 mod common;
 mod deployment;
@@ -13,16 +14,21 @@ mod login;
 mod operation;
 mod plan;
 mod preview;
+mod price;
 mod provision;
 mod script;
 mod template;
 
 pub use ansible::*;
+pub use bundle::*;
 pub use cloud::*;
 pub use common::*;
 pub use deployment::*;
 pub use id::*;
 pub use login::*;
 pub use operation::*;
+pub use plan::*;
 pub use preview::*;
+pub use price::*;
 pub use provision::*;
+pub use template::*;
