@@ -1,1 +1,26 @@
-//! Reads TOSCA, CloudFormation and HOT into a topology, with diagnostics.
+//! Reads TOSCA, CloudFormation and HOT into a [`Topology`](topology::Topology), with diagnostics.
+//!
+//! Nothing here does I/O: every file comes in a [`Bundle`]. Broken input is ordinary input, so [`read`] always
+//! returns, with every mistake that it found.
+
+mod bundle;
+mod csar;
+mod diagnostic;
+pub mod document;
+pub mod entity;
+pub mod heat;
+pub mod limits;
+mod offline;
+mod parameters;
+pub mod reader;
+mod reading;
+mod tosca;
+mod units;
+
+pub use bundle::{Bundle, resolve};
+pub use csar::{ArchiveError, is_archive};
+pub use diagnostic::{did_you_mean, nearest, render};
+pub use offline::validate;
+pub use parameters::parse_parameters;
+pub use reading::{Options, Reading, missing_files, read};
+pub use shared_models::{DeclaredResource, Diagnostic, Dialect, ParameterDescription, Severity, ValidationReport};

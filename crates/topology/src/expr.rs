@@ -31,6 +31,8 @@ pub enum Expr {
     Sensitive(Box<Expr>),
     Choice(Box<Choice>),
     Context(Context),
+    /// A parameter with no value, in a template that is only being checked. No plan holds one.
+    Unknown,
 }
 
 /// Facts about the provision that only the provisioner has.
@@ -142,6 +144,7 @@ impl Expr {
             Self::Sensitive(inner) => Evaluated { sensitive: true, ..inner.evaluate(scope)? },
             Self::Choice(choice) => Evaluated { value: choice.chosen.clone().map(Value::from), sensitive: false },
             Self::Context(context) => scope.context(*context),
+            Self::Unknown => Evaluated::unknown(),
         })
     }
 
@@ -157,7 +160,7 @@ impl Expr {
             Self::List(parts) | Self::Call { arguments: parts, .. } => parts.iter().for_each(|part| part.walk(visit)),
             Self::Map(entries) => entries.values().for_each(|part| part.walk(visit)),
             Self::Sensitive(inner) => inner.walk(visit),
-            Self::Value(_) | Self::Attribute { .. } | Self::Choice(_) | Self::Context(_) => {}
+            Self::Value(_) | Self::Attribute { .. } | Self::Choice(_) | Self::Context(_) | Self::Unknown => {}
         }
     }
 
@@ -169,7 +172,7 @@ impl Expr {
             }
             Self::Map(entries) => entries.values_mut().for_each(|part| part.rewrite(change)),
             Self::Sensitive(inner) => inner.rewrite(change),
-            Self::Value(_) | Self::Attribute { .. } | Self::Choice(_) | Self::Context(_) => {}
+            Self::Value(_) | Self::Attribute { .. } | Self::Choice(_) | Self::Context(_) | Self::Unknown => {}
         }
         change(self);
     }

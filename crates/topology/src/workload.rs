@@ -1,7 +1,123 @@
 //! What a template leaves to the planner: machines to connect, components to place and deadlines to meet.
 
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{Expr, FlavorNeed, ImageNeed, Origin, Path, Topology};
 
 /// The planner's input beyond the resources.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Workload {}
+#[serde(default)]
+pub struct Workload {
+    /// Site settings that the template overrides, in the JSON form of a cloud's own. Each key replaces the cloud's.
+    pub site: Map<String, Value>,
+    /// The machines that the planner makes reachable, by their names in [`Topology::machines`].
+    pub computes: IndexMap<String, Compute>,
+    /// What `runnel scale` can resize, in any dialect.
+    pub groups: BTreeMap<String, Group>,
+    /// Software with no machine of its own, for which the planner leases machines.
+    pub components: IndexMap<String, Component>,
+    pub connections: Vec<Connection>,
+    /// By when every component must have finished.
+    pub deadline_seconds: Option<f64>,
+    /// Each list's components share one machine.
+    pub together: Vec<Vec<String>>,
+    /// No two of a list's components share a machine.
+    pub apart: Vec<Vec<String>>,
+    /// The most machines that the plan may hold.
+    pub max_machines: Option<u32>,
+    /// The most that the plan may cost, in the price list's unit.
+    pub budget: Option<f64>,
+}
+
+/// A server that still lacks its key pair and security group, and perhaps its port and floating address.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Compute {
+    pub server: Path,
+    /// The ports that the template binds to it, in order, as the server's `ports` lists them. They have no security
+    /// groups yet. With none, the planner adds a port according to the site settings.
+    pub ports: Vec<Path>,
+    /// The subnet of the first of `ports`, if the provision creates it. No router joins it yet.
+    pub subnet: Option<Path>,
+    /// Overrides whether the site settings give it a floating address.
+    pub floating_ip: Option<bool>,
+    pub endpoints: Vec<Endpoint>,
+}
+
+/// Ports that a security rule must open.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Endpoint {
+    /// `tcp`, `udp`, `sctp` or `icmp`.
+    pub protocol: String,
+    /// The first and last port; absent for ICMP.
+    pub ports: Option<(u16, u16)>,
+    /// The address ranges that may connect. With none, only the provision's own machines may.
+    pub sources: Vec<String>,
+}
+
+/// A set of like machines or components.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Group {
+    pub size: u32,
+    pub min: u32,
+    pub max: Option<u32>,
+}
+
+/// One instance of a node that needs a machine.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Component {
+    /// The template node that it is an instance of.
+    pub node: String,
+    /// What it takes of its machine, and the upper bounds on that machine.
+    pub need: FlavorNeed,
+    pub system: ImageNeed,
+    /// Its run time on a flavor of speed 1.
+    pub run_seconds: Option<f64>,
+    /// Its run times by flavor name, which take precedence.
+    pub run_seconds_by_flavor: BTreeMap<String, f64>,
+    /// By when it must have finished, counted from the start of the whole.
+    pub deadline_seconds: Option<f64>,
+    /// Whether it shares its machine with no other component.
+    pub alone: bool,
+    pub endpoints: Vec<Endpoint>,
+    pub origin: Option<Origin>,
+}
+
+/// `target` starts once `source` has finished and its data has arrived. Both are components.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Connection {
+    pub source: String,
+    pub target: String,
+    /// Sent at the price list's bandwidth when the two are on different machines.
+    pub bytes: u64,
+    /// Added when the two are on different machines.
+    pub latency_seconds: f64,
+    pub origin: Option<Origin>,
+}
+
+/// What expressions call a component's server until [`Topology::place`] has named the real one.
+pub fn future_server(component: &str) -> Path {
+    format!("{component}/host")
+}
+
+impl Topology {
+    /// Puts a component on a machine whose server is at `server`: its software runs there, and whatever reads its
+    /// host's attributes reads that server's.
+    pub fn place(&mut self, component: &str, machine: &str, server: &str) {
+        let future = future_server(component);
+        for expression in self.expressions_mut() {
+            expression.rewrite(&mut |part| match part {
+                Expr::Attribute { resource, .. } if *resource == future => server.clone_into(resource),
+                _ => {}
+            });
+        }
+        let hosts = self.software.nodes.values_mut().map(|node| &mut node.host);
+        let replicas = self.software.containers.values_mut().flat_map(|container| &mut container.replicas);
+        for host in hosts.chain(replicas).filter(|host| host.component.as_deref() == Some(component)) {
+            host.machine = Some(machine.to_owned());
+        }
+    }
+}

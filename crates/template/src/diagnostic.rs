@@ -1,0 +1,73 @@
+//! Showing diagnostics, and suggesting the name that was meant.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use crate::{Bundle, Diagnostic, Severity, is_archive};
+
+/// The candidate that `name` is most likely a misspelling of, if any is close.
+pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<String> {
+    const LONGEST: usize = 200;
+    let name = name.to_lowercase();
+    let length = name.chars().count();
+    // A long common prefix, as in `tosca.nodes.`, must not make everything look close.
+    let tolerance = (length / 3).clamp(1, 4);
+    let close = candidates.into_iter().filter_map(|candidate| {
+        let lower = candidate.as_ref().to_lowercase();
+        let is_comparable = length <= LONGEST && lower.chars().count().abs_diff(length) <= tolerance;
+        let distance = is_comparable.then(|| strsim::osa_distance(&name, &lower))?;
+        (distance <= tolerance).then_some((distance, candidate))
+    });
+    close.min_by_key(|(distance, _)| *distance).map(|(_, candidate)| candidate.as_ref().to_owned())
+}
+
+/// The end of a message about an unknown name: ``; did you mean `x`?``, or nothing.
+pub fn did_you_mean<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> String {
+    nearest(name, candidates).map(|found| format!("; did you mean `{found}`?")).unwrap_or_default()
+}
+
+/// Diagnostics as a compiler prints them, each with its line from `bundle`.
+pub fn render(diagnostics: &[Diagnostic], bundle: &Bundle, colour: bool) -> String {
+    let archive = bundle.files.get(&bundle.entry).filter(|bytes| is_archive(bytes));
+    let unpacked = archive.and_then(|bytes| Bundle::from_archive(bytes).ok());
+    let files = &unpacked.as_ref().unwrap_or(bundle).files;
+    let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+    let each = diagnostics.iter().map(|diagnostic| {
+        let text = files.get(&diagnostic.file).and_then(|bytes| str::from_utf8(bytes).ok());
+        format!("{}\n\n", renderer.render(&[group(diagnostic, text.unwrap_or_default())]))
+    });
+    each.collect()
+}
+
+fn group<'a>(diagnostic: &'a Diagnostic, text: &'a str) -> Group<'a> {
+    let level = if diagnostic.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+    let title = level.primary_title(diagnostic.message.as_str());
+    let (number, column) = (diagnostic.line as usize, diagnostic.column as usize);
+    let Some(line) = text.trim_start_matches('\u{feff}').lines().nth(number.saturating_sub(1)) else {
+        return title.element(Origin::path(diagnostic.file.as_str()).line(number).char_column(column));
+    };
+    let start = line.char_indices().nth(column.saturating_sub(1)).map_or(line.len(), |(index, _)| index);
+    let word = line[start..].split([' ', ',', ']', '}']).next().unwrap_or_default().trim_end_matches(':');
+    let mark = AnnotationKind::Primary.span(start..start + word.len());
+    title.element(Snippet::source(line).line_start(number).path(diagnostic.file.as_str()).annotation(mark))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_close_name_is_suggested() {
+        assert_eq!(nearest("sever", ["router", "server"]).as_deref(), Some("server"));
+        assert_eq!(nearest("Hots", ["host", "os"]).as_deref(), Some("host"));
+        assert_eq!(nearest("database", ["router", "server"]), None);
+    }
+
+    #[test]
+    fn the_source_line_is_shown_with_the_word_marked() {
+        let bundle = Bundle::new("a.yaml", "x: 1\né: sever\n");
+        let found =
+            Diagnostic { severity: Severity::Error, message: "no".into(), file: "a.yaml".into(), line: 2, column: 4 };
+        let shown = render(&[found], &bundle, false);
+        assert!(shown.contains("a.yaml:2:4") && shown.contains("2 | é: sever\n  |    ^^^^^"), "{shown}");
+    }
+}

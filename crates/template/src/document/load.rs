@@ -1,0 +1,292 @@
+//! Builds the tree from a YAML parser's events, within the limits.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
+
+use super::{Data, Entry, Map, Node, Position, scalar};
+use crate::{Diagnostic, Severity, limits};
+
+/// What a map key that looks like a number or a boolean is called.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Keys {
+    /// By its value in JSON, as in Heat: `on` is `true`.
+    Resolved,
+    AsWritten,
+}
+
+/// A document that could be read.
+#[derive(Debug)]
+pub struct Loaded {
+    /// Null for an empty file.
+    pub root: Node,
+    /// Repeated keys.
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Reads the one JSON or YAML 1.1 document in a file.
+pub fn load(file: &str, bytes: &[u8], keys: Keys) -> Result<Loaded, Diagnostic> {
+    let start = Position::start_of(file);
+    if bytes.len() > limits::DOCUMENT_BYTES {
+        return Err(error(&start, format!("the file is larger than {} MiB", limits::DOCUMENT_BYTES >> 20)));
+    }
+    let text = str::from_utf8(bytes).map_err(|fault| {
+        let line = bytes[..fault.valid_up_to()].split(|byte| *byte == b'\n').count() as u32;
+        error(&Position { line, ..start.clone() }, "the file is not UTF-8 text; save it as UTF-8")
+    })?;
+    let text = text.trim_start_matches('\u{feff}');
+    let mut loader = Loader {
+        parser: Parser::new_from_str(text),
+        file: start.file.clone(),
+        is_json: serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok(),
+        keys,
+        anchors: HashMap::new(),
+        used: Size::default(),
+        deepest: 0,
+        warnings: Vec::new(),
+    };
+    let mut root = Node::new(Data::Null, start);
+    while let Some((event, span)) = loader.next()? {
+        if event.is_node() {
+            let node = loader.node(event, span, 0)?;
+            if root.is_null() {
+                root = node;
+            } else if !node.is_null() {
+                return Err(error(&node.at, "a second document starts here, and a file may hold only one"));
+            }
+        }
+    }
+    Ok(Loaded { root, warnings: loader.warnings })
+}
+
+fn error(at: &Position, message: impl Into<String>) -> Diagnostic {
+    at.diagnostic(Severity::Error, message)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    nodes: usize,
+    bytes: usize,
+}
+
+struct Anchored {
+    node: Node,
+    size: Size,
+    height: usize,
+}
+
+struct Loader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    file: Arc<str>,
+    is_json: bool,
+    keys: Keys,
+    anchors: HashMap<usize, Anchored>,
+    used: Size,
+    /// The greatest depth reached within the node that is being read.
+    deepest: usize,
+    warnings: Vec<Diagnostic>,
+}
+
+impl<'a> Loader<'a> {
+    fn position(&self, marker: &Marker) -> Position {
+        Position { file: self.file.clone(), line: marker.line() as u32, column: marker.col() as u32 + 1 }
+    }
+
+    fn next(&mut self) -> Result<Option<(Event<'a>, Span)>, Diagnostic> {
+        let next = self.parser.next().transpose();
+        next.map_err(|fault| error(&self.position(fault.marker()), format!("not valid YAML or JSON: {}", fault.kind())))
+    }
+
+    /// The next node of the open list or map, or nothing at its end.
+    fn child(&mut self, depth: usize) -> Result<Option<Node>, Diagnostic> {
+        loop {
+            match self.next()? {
+                None | Some((Event::SequenceEnd { .. } | Event::MappingEnd { .. }, _)) => return Ok(None),
+                Some((event, span)) if event.is_node() => return self.node(event, span, depth + 1).map(Some),
+                Some(_) => {}
+            }
+        }
+    }
+
+    fn charge(&mut self, size: Size, depth: usize, at: &Position) -> Result<(), Diagnostic> {
+        self.used = Size { nodes: self.used.nodes + size.nodes, bytes: self.used.bytes + size.bytes };
+        self.deepest = self.deepest.max(depth);
+        if depth > limits::DEPTH {
+            return Err(error(at, format!("values nest more than {} deep", limits::DEPTH)));
+        }
+        if self.used.nodes > limits::NODES || self.used.bytes > limits::EXPANDED_BYTES {
+            let (nodes, mebibytes) = (limits::NODES, limits::EXPANDED_BYTES >> 20);
+            return Err(error(
+                at,
+                format!("with its aliases expanded, the file exceeds {nodes} values or {mebibytes} MiB"),
+            ));
+        }
+        Ok(())
+    }
+
+    fn alias(&mut self, anchor: usize, depth: usize, at: &Position) -> Result<Node, Diagnostic> {
+        let anchored = self.anchors.get(&anchor).ok_or_else(|| error(at, "an alias is used inside its own anchor"))?;
+        self.charge(anchored.size, depth + anchored.height, at)?;
+        Ok(self.anchors[&anchor].node.clone())
+    }
+
+    fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node, Diagnostic> {
+        let at = self.position(&span.tag_start().unwrap_or(span.start));
+        if let Some(anchor) = event.alias_id() {
+            return self.alias(anchor, depth, &at);
+        }
+        let (before, deepest_outside) = (self.used, std::mem::take(&mut self.deepest));
+        self.charge(Size { nodes: 1, bytes: event.scalar().map_or(0, |(text, _)| text.len()) }, depth, &at)?;
+        let mut node = match (&event, event.scalar()) {
+            (_, Some((text, style))) => self.scalar(text, style, event.tag(), at)?,
+            (Event::SequenceStart { .. }, _) => {
+                let items = std::iter::from_fn(|| self.child(depth).transpose()).collect::<Result<_, _>>()?;
+                Node::new(Data::List(items), at)
+            }
+            _ => Node::new(Data::Map(self.map(depth)?), at),
+        };
+        if let Some(tag) = event.tag().filter(|tag| tag.core_suffix().is_none() && tag.original() != "!") {
+            let written = tag.original();
+            if written.starts_with("!!") {
+                return Err(error(&node.at, format!("the tag `{written}` is not supported")));
+            }
+            node.tag = Some(written.trim_start_matches('!').to_owned());
+        }
+        if let Some(anchor) = event.anchor_id() {
+            let size = Size { nodes: self.used.nodes - before.nodes, bytes: self.used.bytes - before.bytes };
+            // The copy that is kept takes memory too, and anchors can nest.
+            self.charge(size, depth, &node.at)?;
+            self.anchors.insert(anchor, Anchored { node: node.clone(), size, height: self.deepest - depth });
+        }
+        self.deepest = self.deepest.max(deepest_outside);
+        Ok(node)
+    }
+
+    fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>, at: Position) -> Result<Node, Diagnostic> {
+        let is_plain = matches!(style, ScalarStyle::Plain { .. });
+        let text = if matches!(style, ScalarStyle::Plain { implicit: true, .. }) { "" } else { text };
+        let resolved = match tag.map(Tag::core_suffix) {
+            None if is_plain && self.is_json => scalar::json(text),
+            None if is_plain => scalar::yaml(text),
+            None | Some(None | Some("str")) => None,
+            Some(Some(wanted)) => match (wanted, scalar::yaml(text)) {
+                ("float", _) if let Some(number) = scalar::float(text) => Some(Data::Float(number)),
+                ("int", data @ Some(Data::Integer(_))) | ("bool", data @ Some(Data::Bool(_))) => data,
+                ("null", _) => Some(Data::Null),
+                _ => return Err(error(&at, format!("this value cannot be read as `!!{wanted}`"))),
+            },
+        };
+        Ok(match resolved {
+            Some(data) => Node { spelling: Some(text.to_owned()), ..Node::new(data, at) },
+            None => Node::new(Data::Text(text.to_owned()), at),
+        })
+    }
+
+    fn map(&mut self, depth: usize) -> Result<Map, Diagnostic> {
+        let (mut merged, mut own) = (Map::new(), Map::new());
+        while let Some(key) = self.child(depth)? {
+            let mut value = self.child(depth)?.unwrap_or_else(|| Node::new(Data::Null, key.at.clone()));
+            if value.is_null() {
+                value.at = key.at.clone();
+            }
+            let name = match (&key.data, &key.spelling) {
+                (Data::List(_) | Data::Map(_), _) => {
+                    return Err(error(&key.at, "a key must be text; a value that starts with `{{` needs quotes"));
+                }
+                (Data::Text(text), _) => text.clone(),
+                (_, Some(spelling)) if self.keys == Keys::AsWritten => spelling.clone(),
+                _ => key.to_value().to_string(),
+            };
+            if name == "<<" && !self.is_json {
+                merge(&mut merged, value)?;
+            } else if let Some(earlier) = own.insert(name.clone(), Entry { key, value }) {
+                let message = format!("`{name}` is repeated, so its value on line {} is ignored", earlier.key.at.line);
+                self.warnings.push(own[&name].key.at.diagnostic(Severity::Warning, message));
+            }
+        }
+        if merged.is_empty() {
+            return Ok(own);
+        }
+        merged.extend(own);
+        Ok(merged)
+    }
+}
+
+/// Of several merged maps, the earlier wins.
+fn merge(into: &mut Map, value: Node) -> Result<(), Diagnostic> {
+    match value.data {
+        Data::Map(map) => into.extend(map),
+        Data::List(maps) => maps.into_iter().rev().try_for_each(|map| merge(into, map))?,
+        _ => return Err(error(&value.at, "`<<` merges a map or a list of maps")),
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn read(text: &str) -> Result<Node, String> {
+        load("t.yaml", text.as_bytes(), Keys::Resolved).map(|loaded| loaded.root).map_err(|fault| fault.to_string())
+    }
+
+    fn value(text: &str) -> Value {
+        read(text).unwrap().to_value()
+    }
+
+    #[test]
+    fn scalars_follow_yaml_1_1() {
+        assert_eq!(
+            value("[0755, 0x1F, 0b101, 1_000, 089, 0o17, 22:22, 8080:80, 1.10, 1.0e+3, 1e3, 1.0e3, 2010-09-09]"),
+            json!([493, 31, 5, 1000, "089", "0o17", 1342, "8080:80", 1.1, 1000.0, "1e3", "1.0e3", "2010-09-09"])
+        );
+        assert_eq!(
+            value("[yes, Off, y, ~, 'no', !!str 1, !!float 2]"),
+            json!([true, false, "y", null, "no", "1", 2.0])
+        );
+        assert_eq!(
+            value("\u{feff}{\n\t\"a\":\t[1e3, true, \"\\ud83d\\ude00\\/\"]\r\n}"),
+            json!({"a": [1000.0, true, "😀/"]})
+        );
+    }
+
+    #[test]
+    fn places_spellings_and_tags_are_kept() {
+        let root = read("a: 1.10 # note\nb: !Ref 12\nc: !GetAZs\nd:\n").unwrap();
+        let node = |key| root.get(key).unwrap();
+        assert_eq!(node("a").written().as_deref(), Some("1.10"));
+        assert_eq!((node("b").tag.as_deref(), node("b").as_str()), (Some("Ref"), Some("12")));
+        assert_eq!((node("b").at.line, node("b").at.column), (2, 4));
+        assert_eq!(node("c").as_str(), Some(""));
+        assert!(node("d").is_null());
+    }
+
+    #[test]
+    fn own_keys_beat_merged_ones_and_the_last_repeat_wins() {
+        let text = "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 0, <<: [*a, *b], x: 3}\n";
+        let loaded = load("t.yaml", text.as_bytes(), Keys::Resolved).unwrap();
+        assert_eq!(loaded.root.to_value()["c"], json!({"x": 3, "y": 1, "z": 2}));
+        assert_eq!(loaded.warnings.len(), 1);
+    }
+
+    #[test]
+    fn excess_is_refused_by_name() {
+        let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
+        let bomb = format!("a0: &a0 x\n{}", (1..12).map(level).collect::<String>());
+        let chain: String = (1..100).map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1)).collect();
+        for (text, reason) in [
+            (bomb, "aliases expanded"),
+            (format!("a0: &a0 x\n{chain}"), "nest more than"),
+            (format!("{}{}", "[".repeat(100), "]".repeat(100)), "nest more than"),
+            ("a: &a [*a]".into(), "own anchor"),
+            ("a: 1\n---\nb: 2".into(), "t.yaml:3:1: error: a second document"),
+            ("#".repeat(limits::DOCUMENT_BYTES + 1), "larger than"),
+        ] {
+            let refusal = read(&text).unwrap_err();
+            assert!(refusal.contains(reason), "{refusal}");
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! A YAML or JSON document as a tree that remembers where each value was written.
+
+mod load;
+mod scalar;
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+pub use load::{Keys, Loaded, load};
+use serde_json::Value;
+use topology::Origin;
+
+use crate::{Diagnostic, Severity};
+
+/// A place in a file. Lines and columns count from 1.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Position {
+    pub file: Arc<str>,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Position {
+    /// The first character of a file.
+    pub fn start_of(file: &str) -> Self {
+        Self { file: file.into(), line: 1, column: 1 }
+    }
+
+    /// This place as a topology records it.
+    pub fn origin(&self) -> Origin {
+        Origin { file: self.file.to_string(), line: self.line, column: self.column }
+    }
+
+    /// A diagnostic at this place.
+    pub fn diagnostic(&self, severity: Severity, message: impl Into<String>) -> Diagnostic {
+        let Origin { file, line, column } = self.origin();
+        Diagnostic { severity, message: message.into(), file, line, column }
+    }
+}
+
+impl From<&Origin> for Position {
+    fn from(origin: &Origin) -> Self {
+        Self { file: origin.file.as_str().into(), line: origin.line, column: origin.column }
+    }
+}
+
+/// A value and its place.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Node {
+    pub data: Data,
+    pub at: Position,
+    /// A local tag without its `!`: `Ref` for `!Ref x`. A scalar that has one is always text.
+    pub tag: Option<String>,
+    /// How a null, boolean or number was spelt: `0644`, `1.10`, `yes`.
+    pub spelling: Option<String>,
+}
+
+/// What a [`Node`] holds.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Data {
+    Null,
+    Bool(bool),
+    Integer(i64),
+    /// Always finite.
+    Float(f64),
+    Text(String),
+    List(Vec<Node>),
+    Map(Map),
+}
+
+/// A map's entries in the order of the file, with `<<` merges done.
+pub type Map = IndexMap<String, Entry>;
+
+/// One entry of a [`Map`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct Entry {
+    pub key: Node,
+    pub value: Node,
+}
+
+impl Node {
+    /// An untagged node.
+    pub fn new(data: Data, at: Position) -> Self {
+        Self { data, at, tag: None, spelling: None }
+    }
+
+    /// A value from outside any file, as if all of it were written at `at`.
+    pub fn from_value(value: &Value, at: &Position) -> Self {
+        let data = match value {
+            Value::Null => Data::Null,
+            Value::Bool(flag) => Data::Bool(*flag),
+            Value::Number(number) => {
+                number.as_i64().map_or_else(|| Data::Float(number.as_f64().unwrap_or_default()), Data::Integer)
+            }
+            Value::String(text) => Data::Text(text.clone()),
+            Value::Array(items) => Data::List(items.iter().map(|item| Self::from_value(item, at)).collect()),
+            Value::Object(entries) => {
+                let entry = |(name, value): (&String, &Value)| {
+                    let key = Self::new(Data::Text(name.clone()), at.clone());
+                    (name.clone(), Entry { key, value: Self::from_value(value, at) })
+                };
+                Data::Map(entries.iter().map(entry).collect())
+            }
+        };
+        Self::new(data, at.clone())
+    }
+
+    /// The plain value, without tags.
+    pub fn to_value(&self) -> Value {
+        match &self.data {
+            Data::Null => Value::Null,
+            Data::Bool(flag) => (*flag).into(),
+            Data::Integer(number) => (*number).into(),
+            Data::Float(number) => (*number).into(),
+            Data::Text(text) => text.as_str().into(),
+            Data::List(items) => items.iter().map(Self::to_value).collect(),
+            Data::Map(map) => map.iter().map(|(name, entry)| (name.clone(), entry.value.to_value())).collect(),
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.data == Data::Null
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Data::Text(text) = &self.data { Some(text) } else { None }
+    }
+
+    pub fn as_list(&self) -> Option<&[Node]> {
+        if let Data::List(items) = &self.data { Some(items) } else { None }
+    }
+
+    pub fn as_map(&self) -> Option<&Map> {
+        if let Data::Map(map) = &self.data { Some(map) } else { None }
+    }
+
+    /// A scalar other than null, as its author wrote it.
+    pub fn written(&self) -> Option<String> {
+        match &self.data {
+            Data::Null | Data::List(_) | Data::Map(_) => None,
+            Data::Text(text) => Some(text.clone()),
+            _ => Some(self.spelling.clone().unwrap_or_else(|| self.to_value().to_string())),
+        }
+    }
+
+    /// The value under a key, if this is a map that has it.
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.as_map()?.get(key).map(|entry| &entry.value)
+    }
+
+    /// A map's entries; none for anything else.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
+        self.as_map().into_iter().flatten().map(|(name, entry)| (name.as_str(), entry))
+    }
+
+    /// What sort of value this is, for messages: `a list`, `text`.
+    pub fn describe(&self) -> &'static str {
+        match self.data {
+            Data::Null => "nothing",
+            Data::Bool(_) => "a boolean",
+            Data::Integer(_) | Data::Float(_) => "a number",
+            Data::Text(_) => "text",
+            Data::List(_) => "a list",
+            Data::Map(_) => "a map",
+        }
+    }
+}

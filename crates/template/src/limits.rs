@@ -1,0 +1,22 @@
+//! What keeps a careless or hostile template from exhausting a service. `docs/templates.md` lists them.
+
+/// The size of one template, environment or parameter file.
+pub const DOCUMENT_BYTES: usize = 4 << 20;
+/// How deep lists and maps nest within a document.
+pub const DEPTH: usize = 64;
+/// The values in a document, with its aliases expanded.
+pub const NODES: usize = 400_000;
+/// The text in a document, with its aliases expanded.
+pub const EXPANDED_BYTES: usize = 16 << 20;
+/// The files in a bundle or an archive.
+pub const FILES: usize = 2_000;
+/// The size of a bundle, or of an unpacked archive.
+pub const BUNDLE_BYTES: usize = 32 << 20;
+/// The resources in a topology.
+pub const RESOURCES: usize = 10_000;
+/// The diagnostics of each severity in one reading.
+pub const DIAGNOSTICS: usize = 500;
+/// The length of a regular expression.
+pub const PATTERN_BYTES: usize = 4_096;
+/// The backtracking steps of one match.
+pub const PATTERN_STEPS: usize = 200_000;

@@ -1,0 +1,62 @@
+//! Parameter files.
+
+use serde_json::{Map, Value};
+
+use crate::document::{Data, Keys, Node, load};
+use crate::{Diagnostic, Severity};
+
+/// Reads a JSON or YAML map of parameter values, or AWS's list of `ParameterKey` and `ParameterValue`.
+///
+/// A value that YAML would respell (`1.10`, `0644`, `no`) is kept as text, for the parameter's own type to decide.
+pub fn parse_parameters(file: &str, bytes: &[u8]) -> Result<Map<String, Value>, Diagnostic> {
+    let loaded = load(file, bytes, Keys::AsWritten)?;
+    if let Some(repeat) = loaded.warnings.into_iter().next() {
+        let message = repeat.message.split(", so").next().unwrap_or_default().to_owned();
+        return Err(Diagnostic { severity: Severity::Error, message, ..repeat });
+    }
+    let refuse = |node: &Node| node.at.diagnostic(Severity::Error, "a parameter file is a map of names to values");
+    match &loaded.root.data {
+        Data::Null => Ok(Map::new()),
+        Data::Map(map) => map.iter().map(|(name, entry)| Ok((name.clone(), value(&entry.value)?))).collect(),
+        Data::List(items) => {
+            let pair =
+                |item: &Node| match (item.get("ParameterKey").and_then(Node::written), item.get("ParameterValue")) {
+                    (Some(name), Some(given)) => Ok((name, value(given)?)),
+                    _ => Err(refuse(item)),
+                };
+            items.iter().map(pair).collect()
+        }
+        _ => Err(refuse(&loaded.root)),
+    }
+}
+
+fn value(node: &Node) -> Result<Value, Diagnostic> {
+    if let Some(tag) = &node.tag {
+        return Err(node.at.diagnostic(Severity::Error, format!("`!{tag}` is a YAML tag; put the value in quotes")));
+    }
+    let value = node.to_value();
+    let canonical = value.to_string();
+    let respelt = node.written().filter(|written| !value.is_string() && !written.eq_ignore_ascii_case(&canonical));
+    Ok(respelt.map_or(value, Value::from))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn no_value_is_respelt() {
+        let read = parse_parameters("p.yaml", b"version: 20.10\nmode: 0644\ncountry: no\non: true\nsize: 2\nids: [1]");
+        let expected = json!({"version": "20.10", "mode": "0644", "country": "no", "on": true, "size": 2, "ids": [1]});
+        assert_eq!(Value::from(read.unwrap()), expected);
+    }
+
+    #[test]
+    fn aws_lists_are_read_and_repeats_refused() {
+        let read = parse_parameters("p.json", br#"[{"ParameterKey": "Size", "ParameterValue": "2"}]"#);
+        assert_eq!(Value::from(read.unwrap()), json!({"Size": "2"}));
+        assert_eq!(parse_parameters("p", b"a: 1\na: 2").unwrap_err().to_string(), "p:2:1: error: `a` is repeated");
+    }
+}

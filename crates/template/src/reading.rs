@@ -1,0 +1,174 @@
+//! Reads a bundle: finds its dialect, runs that front end, and checks the result.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value};
+use topology::{Problem, Topology};
+
+use crate::document::{Keys, Node, Position, load};
+use crate::reader::{Lowered, Reader};
+use crate::{
+    Bundle, DeclaredResource, Diagnostic, Dialect, ParameterDescription, Severity, did_you_mean, entity, heat,
+    is_archive, limits, offline, tosca,
+};
+
+/// What a template is read with.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Options {
+    /// The provision's name.
+    pub name: String,
+    /// Text is converted to a parameter's declared type.
+    pub parameters: Map<String, Value>,
+    /// The names in the bundle of Heat environments; a later one wins.
+    pub environments: Vec<String>,
+    /// Lets any parameter go without a value. The topology is then not fit to plan.
+    pub partial: bool,
+    /// Lets a TOSCA input go without a value, with a warning. The topology is then not fit to plan.
+    pub offline: bool,
+    pub project_id: String,
+    pub zones: Vec<String>,
+    /// Sizes that override the template's, by the names in [`Workload::groups`](topology::workload::Workload).
+    pub sizes: BTreeMap<String, u32>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            name: "provision".into(),
+            parameters: Map::new(),
+            environments: Vec::new(),
+            partial: false,
+            offline: false,
+            project_id: "project".into(),
+            zones: vec!["nova".into()],
+            sizes: BTreeMap::new(),
+        }
+    }
+}
+
+/// All that was learnt from a template. Unless it [is valid](Self::is_valid), the topology is incomplete.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reading {
+    /// Absent if the entry is no template at all.
+    pub dialect: Option<Dialect>,
+    pub topology: Topology,
+    pub diagnostics: Vec<Diagnostic>,
+    pub resources: Vec<DeclaredResource>,
+    pub parameters: Vec<ParameterDescription>,
+    pub description: Option<String>,
+    /// The outputs that are known without a cloud, sensitive ones included.
+    pub known_outputs: Map<String, Value>,
+    /// Files that the template names and the bundle lacks.
+    pub missing_files: BTreeSet<String>,
+}
+
+impl Reading {
+    /// Whether there is no error.
+    pub fn is_valid(&self) -> bool {
+        self.diagnostics.iter().all(|diagnostic| diagnostic.severity != Severity::Error)
+    }
+}
+
+/// Reads a template of any dialect, or a CSAR archive.
+pub fn read(bundle: &Bundle, options: &Options) -> Reading {
+    let archive = bundle.files.get(&bundle.entry).filter(|bytes| is_archive(bytes));
+    match archive.map(|bytes| Bundle::from_archive(bytes)) {
+        None => read_unpacked(bundle, options),
+        Some(Ok(mut unpacked)) => {
+            // An archive is whole in itself: only what it names by URL may come from outside.
+            let by_url = bundle.files.iter().filter(|(name, _)| name.contains("://"));
+            unpacked.files.extend(by_url.map(|(name, content)| (name.clone(), content.clone())));
+            let mut reading = read_unpacked(&unpacked, options);
+            reading.missing_files.retain(|name| name.contains("://"));
+            reading
+        }
+        Some(Err(fault)) => {
+            let reader = Reader::new(bundle, options);
+            reader.error(&Position::start_of(&bundle.entry), fault.to_string());
+            finish(reader, None, Lowered::default())
+        }
+    }
+}
+
+/// The files that a client should add to the bundle, by the names to give them. Added files can name further ones,
+/// so ask again until nothing more can be added; a file that is never found is reported by [`read`].
+pub fn missing_files(bundle: &Bundle, options: &Options) -> BTreeSet<String> {
+    read(bundle, &Options { partial: true, ..options.clone() }).missing_files
+}
+
+const VERSION_KEYS: &[(&str, Dialect)] = &[
+    ("tosca_definitions_version", Dialect::Tosca),
+    ("heat_template_version", Dialect::Hot),
+    ("AWSTemplateFormatVersion", Dialect::CloudFormation),
+    ("HeatTemplateFormatVersion", Dialect::CloudFormation),
+];
+
+fn read_unpacked(bundle: &Bundle, options: &Options) -> Reading {
+    let reader = Reader::new(bundle, options);
+    let Some((dialect, root)) = entry(&reader) else { return finish(reader, None, Lowered::default()) };
+    let mut lowered = if dialect == Dialect::Tosca { tosca::read(&reader, &root) } else { heat::read(&reader, &root) };
+    entity::lower(&reader, &mut lowered);
+    check(&reader, &lowered);
+    finish(reader, Some(dialect), lowered)
+}
+
+fn entry(reader: &Reader) -> Option<(Dialect, Node)> {
+    let Bundle { entry, files } = reader.bundle;
+    let start = Position::start_of(entry);
+    if files.len() > limits::FILES || files.values().map(Vec::len).sum::<usize>() > limits::BUNDLE_BYTES {
+        let (count, mebibytes) = (limits::FILES, limits::BUNDLE_BYTES >> 20);
+        reader.error(&start, format!("a template may come with at most {count} files, of {mebibytes} MiB in all"));
+        return None;
+    }
+    let Some(content) = files.get(entry) else {
+        reader.error(&start, format!("the entry `{entry}` is not among the files"));
+        return None;
+    };
+    let loaded = load(entry, content, Keys::Resolved).map_err(|diagnostic| reader.report(diagnostic)).ok()?;
+    let root = loaded.root;
+    match VERSION_KEYS.iter().find(|(key, _)| root.get(key).is_some()) {
+        Some((_, Dialect::Tosca)) => return Some((Dialect::Tosca, reader.parse(entry, content, Keys::AsWritten)?)),
+        Some((_, dialect)) => {
+            loaded.warnings.into_iter().for_each(|warning| reader.report(warning));
+            return Some((*dialect, root));
+        }
+        None if root.as_map().is_none() => {
+            reader.error(&root.at, format!("a template is a map, and this file holds {}", root.describe()));
+        }
+        None => {
+            let keys = || VERSION_KEYS.iter().map(|(key, _)| *key);
+            let mut hints = root.entries().map(|(name, entry)| (&entry.key.at, did_you_mean(name, keys())));
+            let (at, hint) = hints.find(|(_, hint)| !hint.is_empty()).unwrap_or((&start, String::new()));
+            let keys = keys().collect::<Vec<_>>().join(", ");
+            reader.error(at, format!("the template has no version: it needs one of {keys}{hint}"));
+        }
+    }
+    None
+}
+
+fn check(reader: &Reader, lowered: &Lowered) {
+    let topology = &lowered.topology;
+    let start = Position::start_of(&reader.bundle.entry);
+    if topology.resources.len() > limits::RESOURCES {
+        return reader.error(&start, format!("the template makes more than {} resources", limits::RESOURCES));
+    }
+    let had_errors = reader.has_errors();
+    for Problem { resource: path, attribute, message } in topology.graph().err().unwrap_or_default() {
+        let resource = &topology.resources[&path];
+        // What a front end refused is missing from the topology, and has been reported once already.
+        let is_about_a_value = attribute.as_ref().is_some_and(|name| resource.attributes.contains_key(name));
+        if had_errors && !is_about_a_value && !message.contains("cycle") {
+            continue;
+        }
+        let exact = attribute.and_then(|name| lowered.attribute_positions.get(&(path.clone(), name)).cloned());
+        let at = exact.or_else(|| resource.origin.as_ref().map(Position::from));
+        reader.error(at.as_ref().unwrap_or(&start), format!("`{path}`: {message}"));
+    }
+}
+
+fn finish(reader: Reader, dialect: Option<Dialect>, lowered: Lowered) -> Reading {
+    let known_outputs = offline::outputs(&reader, &lowered);
+    let (diagnostics, missing_files) = reader.finish();
+    let Lowered { topology, resources, parameters, description, .. } = lowered;
+    Reading { dialect, topology, diagnostics, resources, parameters, description, known_outputs, missing_files }
+}
