@@ -64,7 +64,8 @@ pub fn differences(
     kind.spec().attributes.iter().filter_map(compare).collect()
 }
 
-/// Whether `actual` is what `wanted` asks for. A record's undeclared fields are free.
+/// Whether `actual` is what `wanted` asks for. A record's undeclared fields are the cloud's to fill in, unless
+/// they are fixed ones, which say what the record is.
 pub fn satisfies(shape: &Shape, actual: &Value, wanted: &Value) -> bool {
     match (shape, actual, wanted) {
         _ if actual == wanted => true,
@@ -75,7 +76,10 @@ pub fn satisfies(shape: &Shape, actual: &Value, wanted: &Value) -> bool {
         (Shape::Set(item), Value::Array(actual), Value::Array(wanted)) => same_members(item, actual, wanted),
         (Shape::Record(fields), Value::Object(actual), Value::Object(wanted)) => fields.iter().all(|field| {
             let actual = actual.get(field.name).unwrap_or(&Value::Null);
-            wanted.get(field.name).is_none_or(|wanted| satisfies(&field.shape, actual, wanted))
+            match wanted.get(field.name) {
+                Some(wanted) => satisfies(&field.shape, actual, wanted),
+                None => field.effect != Effect::Replaces || is_empty(actual),
+            }
         }),
         (Shape::Text, Value::String(actual), Value::String(wanted)) => actual.trim() == wanted.trim(),
         (Shape::Integer | Shape::Flag | Shape::Address | Shape::Cidr | Shape::OneOf(_), ..) if !actual.is_null() => {
