@@ -35,3 +35,29 @@ pub struct Page<T> {
     /// The cursor of the next page; null on the last.
     pub next: Option<String>,
 }
+
+impl<T> Page<T> {
+    /// The same page with each item converted.
+    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
+        Page { items: self.items.into_iter().map(convert).collect(), next: self.next }
+    }
+
+    /// Like [`Page::map`], for a conversion that can fail.
+    pub fn try_map<U, E>(self, convert: impl FnMut(T) -> Result<U, E>) -> Result<Page<U>, E> {
+        Ok(Page { items: self.items.into_iter().map(convert).collect::<Result<_, E>>()?, next: self.next })
+    }
+}
+
+/// Why a request was refused: an RFC 9457 problem document.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ProblemDocument {
+    /// The name of the HTTP status.
+    pub title: String,
+    pub status: u16,
+    /// The cause, for people.
+    pub detail: String,
+    /// Facts for programs, such as `diagnostics`, `usedBy` or `operation`.
+    #[serde(flatten)]
+    #[schema(ignore, value_type = Object)]
+    pub extensions: serde_json::Map<String, serde_json::Value>,
+}

@@ -9,9 +9,11 @@ use crate::{OperationId, OwnedObject, UserId};
 
 /// Work that outlasts a request.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 #[serde(rename_all = "camelCase")]
 pub struct Operation {
     #[serde(flatten)]
+    #[cfg_attr(feature = "sqlx", sqlx(flatten))]
     pub object: OwnedObject<OperationId>,
     /// `apply`, `destroy`, `drift`, `deploy` and so on.
     pub kind: String,
@@ -21,7 +23,9 @@ pub struct Operation {
     /// That object's name.
     pub name: String,
     /// Who asked for it; null for scheduled work.
+    #[cfg_attr(feature = "sqlx", sqlx(rename = "actor_id"))]
     pub actor: Option<UserId>,
+    #[cfg_attr(feature = "sqlx", sqlx(rename = "parent_id"))]
     pub parent: Option<OperationId>,
     pub cancel_requested: bool,
     /// Why it failed.
@@ -33,6 +37,7 @@ pub struct Operation {
 
 /// How far an operation has got.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 #[serde(rename_all = "camelCase")]
 pub enum OperationState {
     Queued,
@@ -42,12 +47,21 @@ pub enum OperationState {
     Cancelled,
 }
 
+impl OperationState {
+    /// Whether the operation has ended, in whatever way.
+    pub fn is_finished(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
 /// One step of an operation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 #[serde(rename_all = "camelCase")]
 pub struct Event {
     /// Grows within an operation; the cursor to resume after.
     pub id: i64,
+    #[cfg_attr(feature = "sqlx", sqlx(rename = "operation_id"))]
     pub operation: OperationId,
     pub at: DateTime<Utc>,
     /// The resource's path or the machine's name; null for the operation as a whole.
@@ -60,6 +74,7 @@ pub struct Event {
 
 /// What an event says of its subject.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 #[serde(rename_all = "camelCase")]
 pub enum EventStatus {
     Info,

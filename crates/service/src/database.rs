@@ -1,0 +1,47 @@
+//! Connecting to Postgres, and migrating it.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use secrecy::ExposeSecret;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{ConnectOptions, Connection, PgPool};
+
+use crate::Config;
+
+/// The `application_name` of a server's connections, by which maintenance commands see that one is running.
+pub const SERVER_APPLICATION: &str = "runnel-server";
+
+/// How to reach the configured database.
+pub fn options(config: &Config) -> anyhow::Result<PgConnectOptions> {
+    let url = config.database_url.as_ref().context("DATABASE_URL is not set")?;
+    let options: PgConnectOptions = url.expose_secret().parse().context("DATABASE_URL is not a Postgres URL")?;
+    Ok(options.disable_statement_logging())
+}
+
+/// Migrates the database and opens a server's pool.
+pub(crate) async fn open(config: &Config) -> anyhow::Result<PgPool> {
+    let options = options(config)?.application_name(SERVER_APPLICATION);
+    let mut connection = options.connect().await.context("cannot connect to the database")?;
+    // The migrator holds an advisory lock, so services that start together take turns.
+    sqlx::migrate!("../../migrations").run(&mut connection).await.context("cannot migrate the database")?;
+    connection.close().await?;
+
+    // A frozen process would otherwise keep its row locks, and with them its operations, for ever.
+    let patience = format!("{}s", config.lease_seconds.max(8));
+    let options = options.options([("idle_in_transaction_session_timeout", patience)]);
+    let pool = PgPoolOptions::new().max_connections(config.database_connections);
+    Ok(pool.acquire_timeout(Duration::from_secs(15)).idle_timeout(Duration::from_secs(60)).connect_lazy_with(options))
+}
+
+/// Whether the same work may succeed later: a lost connection, a restart, a deadlock or a lost lease.
+pub fn is_transient(error: &sqlx::Error) -> bool {
+    use sqlx::Error::{Database, Io, PoolClosed, PoolTimedOut, Protocol, Tls};
+    match error {
+        Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed => true,
+        Database(error) => error
+            .code()
+            .is_some_and(|code| ["08", "25P03", "40", "53", "57", "RN001"].iter().any(|class| code.starts_with(class))),
+        _ => false,
+    }
+}

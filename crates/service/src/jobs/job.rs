@@ -1,0 +1,200 @@
+//! A claimed operation, as its handler sees it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use shared_models::{Operation, OperationId, OperationState, OwnerId};
+use sqlx::{PgConnection, PgTransaction};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::events::{self, NewEvent};
+use crate::{Core, Peer, Sealed, ServiceName};
+
+/// Does a service's operations.
+#[async_trait::async_trait]
+pub trait Handler: Send + Sync + 'static {
+    /// Does the work, from wherever an earlier run left it. Any `.await` may be the last line to run: the future is
+    /// dropped when the lease is lost or the server stops, so it must not leave detached tasks behind.
+    ///
+    /// After an error that may pass (the database or another service is away) the job is run again. Any other error
+    /// fails the operation, and the user sees its text.
+    async fn run(&self, job: &Job) -> anyhow::Result<Outcome>;
+
+    /// Puts the service's own rows in order, in the transaction that fails an operation because `run` returned an
+    /// error, panicked, or was cut short too often.
+    async fn abandon(&self, _job: &Job, _tx: &mut PgConnection, _error: &str) -> anyhow::Result<()> {
+        Ok(())
+    }
+}
+
+/// How an operation ended.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Outcome {
+    /// With the operation's `result`, if it has one. That is not sealed.
+    Succeeded(Option<Value>),
+    Failed(String),
+    Cancelled,
+}
+
+/// An operation under this process's lease. Cheap to clone.
+#[derive(Clone)]
+pub struct Job(Arc<Claimed>);
+
+/// The fields of a [`Job`].
+pub struct Claimed {
+    pub core: Core,
+    /// As it stood when it was claimed.
+    pub operation: Operation,
+    /// With the operation's id, the arguments of the SQL function `fence`. A single statement is fenced by adding
+    /// `WHERE (SELECT fence($1, $2))`, which raises an error once the lease is lost.
+    pub epoch: i64,
+    /// How many earlier runs were cut short by a crash or an outage.
+    pub crashes: u32,
+    /// Cancelled when a user cancels the operation, which may be before the run starts.
+    pub cancel: CancellationToken,
+    input: Sealed,
+    unwritten: Mutex<Vec<NewEvent>>,
+    emitted: Notify,
+    /// Held while a batch is written, to keep batches in order.
+    writing: tokio::sync::Mutex<()>,
+    finished: AtomicBool,
+}
+
+#[derive(sqlx::FromRow)]
+pub(super) struct ClaimedRow {
+    #[sqlx(flatten)]
+    operation: Operation,
+    epoch: i64,
+    #[sqlx(try_from = "i32")]
+    crashes: u32,
+    input: Sealed,
+}
+
+impl std::ops::Deref for Job {
+    type Target = Claimed;
+
+    fn deref(&self) -> &Claimed {
+        &self.0
+    }
+}
+
+impl Job {
+    pub(super) fn new(core: Core, row: ClaimedRow) -> Self {
+        let ClaimedRow { operation, epoch, crashes, input } = row;
+        let cancel = CancellationToken::new();
+        if operation.cancel_requested {
+            cancel.cancel();
+        }
+        let (unwritten, emitted, writing, finished) = Default::default();
+        Self(Arc::new(Claimed {
+            core,
+            operation,
+            epoch,
+            crashes,
+            cancel,
+            input,
+            unwritten,
+            emitted,
+            writing,
+            finished,
+        }))
+    }
+
+    /// The operation's id.
+    pub fn id(&self) -> OperationId {
+        self.operation.object.id
+    }
+
+    /// The operation's owner.
+    pub fn owner(&self) -> OwnerId {
+        self.operation.object.owner
+    }
+
+    /// The input that it was enqueued with.
+    pub fn input<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
+        self.core.sealer.open(&self.input)
+    }
+
+    /// A client of another service, for this owner and operation. It waits out that service's restart.
+    pub fn peer(&self, service: ServiceName) -> Peer {
+        self.core.peer(service, self.owner(), self.operation.actor).within(self.id())
+    }
+
+    /// Begins a transaction that can commit only while this run holds the operation. Keep it short, and make no
+    /// outside call in it: Postgres ends a transaction that sits idle for the length of a lease.
+    pub async fn begin(&self) -> sqlx::Result<PgTransaction<'static>> {
+        let mut tx = self.core.db.begin().await?;
+        sqlx::query("SELECT fence($1, $2)").bind(self.id()).bind(self.epoch).execute(&mut *tx).await?;
+        Ok(tx)
+    }
+
+    /// Queues an event, to be stored in a batch within moments. A crash can lose the last batch.
+    pub fn emit(&self, event: NewEvent) {
+        self.unwritten.lock().unwrap_or_else(PoisonError::into_inner).push(event);
+        self.emitted.notify_one();
+    }
+
+    /// Commits `tx` together with the operation's end and its last events. Return the result from `run`. A handler
+    /// with no last writes can just return an [`Outcome`].
+    pub async fn finish(&self, mut tx: PgTransaction<'_>, outcome: Outcome) -> sqlx::Result<Outcome> {
+        let _writing = self.writing.lock().await;
+        events::insert(&mut *tx, self.id(), Some(self.epoch), &self.take_events()).await?;
+        let (state, result, error) = match &outcome {
+            Outcome::Succeeded(result) => (OperationState::Succeeded, result.clone().map(events::storable_json), None),
+            Outcome::Failed(error) => (OperationState::Failed, None, Some(events::storable(error))),
+            Outcome::Cancelled => (OperationState::Cancelled, None, None),
+        };
+        // The input may hold secrets, and has served its purpose.
+        let update = "UPDATE operations SET state = $2, result = $3, error = $4, input = $5, lease_until = NULL,
+                      finished_at = clock_timestamp(), updated_at = clock_timestamp() WHERE id = $1";
+        let nothing = self.core.sealer.seal_bytes(b"null");
+        sqlx::query(update)
+            .bind(self.id())
+            .bind(state)
+            .bind(result)
+            .bind(error)
+            .bind(nothing)
+            .execute(&mut *tx)
+            .await?;
+        tx.commit().await?;
+        self.finished.store(true, Ordering::Release);
+        tracing::info!(?state, "the operation ended");
+        let labels = [("kind", self.operation.kind.clone()), ("state", format!("{state:?}").to_lowercase())];
+        metrics::counter!("runnel_operations_total", &labels).increment(1);
+        Ok(outcome)
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.finished.load(Ordering::Acquire)
+    }
+
+    /// Stores emitted events until it is dropped, or fails.
+    pub(super) async fn write_events(&self) -> sqlx::Error {
+        loop {
+            self.emitted.notified().await;
+            if let Err(error) = self.flush().await {
+                return error;
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    pub(super) async fn flush(&self) -> sqlx::Result<()> {
+        // The connection comes first: `finish` waits for the lock while it holds one, perhaps the pool's last.
+        let mut connection = self.core.db.acquire().await?;
+        let _writing = self.writing.lock().await;
+        let events = self.take_events();
+        if events.is_empty() || self.is_finished() {
+            return Ok(());
+        }
+        events::insert(&mut *connection, self.id(), Some(self.epoch), &events).await
+    }
+
+    fn take_events(&self) -> Vec<NewEvent> {
+        std::mem::take(&mut self.unwritten.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}

@@ -1,0 +1,146 @@
+//! Claiming, renewing and handing back leases, all on the database's clock.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use shared_models::OperationId;
+use sqlx::PgPool;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::Job;
+use crate::notify::{self, CANCELLED};
+use crate::{Core, ServiceName};
+
+/// Takes the oldest free job of the owner who has the fewest running. Children and cancelled operations are let past
+/// the limits: something that holds a place is waiting for them, or they are about to end.
+const CLAIM: &str = "
+    WITH busy AS (
+        SELECT owner_id, count(*) AS running FROM operations
+        WHERE service = $1 AND finished_at IS NULL AND lease_until > now() GROUP BY owner_id
+    ), chosen AS (
+        SELECT o.id FROM operations o LEFT JOIN busy USING (owner_id)
+        WHERE o.service = $1 AND o.finished_at IS NULL AND (o.lease_until IS NULL OR o.lease_until <= now())
+          AND (o.parent_id IS NOT NULL OR o.cancel_requested OR ($2 AND coalesce(running, 0) < $3))
+        ORDER BY coalesce(running, 0), o.id LIMIT 1 FOR UPDATE OF o SKIP LOCKED
+    )
+    UPDATE operations o SET state = 'running', epoch = epoch + 1, crashes = crashes + (lease_until IS NOT NULL)::integer,
+        lease_until = now() + make_interval(secs => $4), updated_at = now()
+    FROM chosen WHERE o.id = chosen.id RETURNING o.*";
+
+/// Extends the leases that are still ours. It skips a locked row, so that one job cannot make the others lose theirs.
+const RENEW: &str = "
+    UPDATE operations SET lease_until = now() + make_interval(secs => $3) WHERE id IN (
+        SELECT id FROM operations JOIN unnest($1, $2) AS held (id, epoch) USING (id, epoch)
+        WHERE finished_at IS NULL AND lease_until IS NOT NULL FOR NO KEY UPDATE OF operations SKIP LOCKED)
+    RETURNING id, epoch, cancel_requested";
+
+type Held = HashMap<(OperationId, i64), (Job, watch::Sender<Instant>)>;
+
+/// The leases of one worker.
+pub(super) struct Leases {
+    core: Core,
+    service: ServiceName,
+    length: Duration,
+    /// Renewals must not wait for a pool that the jobs themselves have drained.
+    connection: PgPool,
+    held: Mutex<Held>,
+}
+
+/// The moment until which a lease is surely ours: its length, counted from before the database was asked.
+pub(super) struct Expiry(watch::Receiver<Instant>);
+
+impl Expiry {
+    /// Returns once the lease may have passed to another.
+    pub(super) async fn reached(&self) {
+        loop {
+            let deadline = *self.0.borrow();
+            if deadline <= Instant::now() {
+                return;
+            }
+            tokio::time::sleep_until(deadline).await;
+        }
+    }
+}
+
+impl Leases {
+    pub(super) fn new(core: Core, service: ServiceName) -> Self {
+        let length = Duration::from_secs(core.config.lease_seconds.into());
+        Self { connection: notify::own_connection(&core.db), core, service, length, held: Mutex::default() }
+    }
+
+    pub(super) async fn claim(&self) -> sqlx::Result<Option<(Job, Expiry)>> {
+        let has_room = {
+            let mut held = self.held();
+            held.retain(|_, (_, expiry)| !expiry.is_closed());
+            metrics::gauge!("runnel_jobs_running", "service" => self.service.as_str()).set(held.len() as f64);
+            held.len() < self.core.config.jobs as usize
+        };
+        let mut connection = self.core.db.acquire().await?;
+        let asked = Instant::now();
+        let claim = sqlx::query_as(CLAIM)
+            .bind(self.service.as_str())
+            .bind(has_room)
+            .bind(i64::from(self.core.config.jobs_per_owner))
+            .bind(self.length.as_secs_f64());
+        let Some(row) = claim.fetch_optional(&mut *connection).await? else { return Ok(None) };
+        let job = Job::new(self.core.clone(), row);
+        let (sender, receiver) = watch::channel(asked + self.length);
+        self.held().insert((job.id(), job.epoch), (job.clone(), sender));
+        Ok(Some((job, Expiry(receiver))))
+    }
+
+    /// Renews the leases for ever, and passes on the cancellations that it sees.
+    pub(super) async fn keep(&self) {
+        let mut cancellations = self.core.watch(CANCELLED);
+        loop {
+            cancellations.changed(self.length / 6).await;
+            match tokio::time::timeout(self.length, self.renew()).await {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => tracing::warn!(%error, "cannot renew the leases"),
+                Err(_) => tracing::warn!("cannot renew the leases: the database does not answer"),
+            }
+        }
+    }
+
+    async fn renew(&self) -> sqlx::Result<()> {
+        let running =
+            |held: &Held| held.iter().filter(|(_, (_, expiry))| !expiry.is_closed()).map(|(key, _)| *key).unzip();
+        let (ids, epochs): (Vec<OperationId>, Vec<i64>) = running(&self.held());
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let asked = Instant::now();
+        let renew = sqlx::query_as(RENEW).bind(ids).bind(epochs).bind(self.length.as_secs_f64());
+        let renewed: Vec<(OperationId, i64, bool)> = renew.fetch_all(&self.connection).await?;
+        let held = self.held();
+        for (id, epoch, cancel_requested) in renewed {
+            if let Some((job, expiry)) = held.get(&(id, epoch)) {
+                expiry.send_replace(asked + self.length);
+                if cancel_requested {
+                    job.cancel.cancel();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Frees every job at once. Their runs must have ended.
+    pub(super) async fn hand_back(&self) -> sqlx::Result<()> {
+        let held = std::mem::take(&mut *self.held());
+        for (job, _) in held.values() {
+            if let Err(error) = job.flush().await {
+                tracing::warn!(%error, operation = %job.id(), "the last events were not stored");
+            }
+        }
+        let (ids, epochs): (Vec<OperationId>, Vec<i64>) = held.into_keys().unzip();
+        let release = "UPDATE operations SET lease_until = NULL WHERE (id, epoch) IN (SELECT * FROM unnest($1, $2))";
+        sqlx::query(release).bind(ids).bind(epochs).execute(&self.connection).await?;
+        self.core.notify(&self.connection, notify::NEW_WORK).await
+    }
+
+    fn held(&self) -> MutexGuard<'_, Held> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,86 @@
+//! Wake-ups through Postgres's NOTIFY. Each is only a hint to reread state, with a timer behind it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use sqlx::postgres::{PgListener, PgPoolOptions};
+use sqlx::{PgExecutor, PgPool};
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+use uuid::Uuid;
+
+use crate::Core;
+
+/// The topic that says that there may be a job to claim.
+pub(crate) const NEW_WORK: Uuid = Uuid::nil();
+/// The topic that says that some operation was cancelled.
+pub(crate) const CANCELLED: Uuid = Uuid::max();
+
+type Topics = Arc<Mutex<HashMap<Uuid, watch::Sender<()>>>>;
+
+/// One connection that listens for the whole process.
+pub(crate) struct Notifications {
+    topics: Topics,
+    _listener: AbortOnDropHandle<()>,
+}
+
+impl Notifications {
+    pub(crate) fn listen(db: &PgPool) -> Self {
+        let topics = Topics::default();
+        let (pool, shared) = (own_connection(db), topics.clone());
+        let listener = tokio::spawn(async move {
+            loop {
+                if let Err(error) = relay(&pool, &shared).await {
+                    tracing::warn!(%error, "not listening for notifications; trying again");
+                }
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        });
+        Self { topics, _listener: AbortOnDropHandle::new(listener) }
+    }
+}
+
+/// A pool of one connection, for work that must never queue behind requests.
+pub(crate) fn own_connection(db: &PgPool) -> PgPool {
+    let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
+    pool.acquire_timeout(Duration::from_secs(3)).connect_lazy_with((*db.connect_options()).clone())
+}
+
+async fn relay(pool: &PgPool, topics: &Topics) -> sqlx::Result<()> {
+    let mut listener = PgListener::connect_with(pool).await?;
+    listener.listen("runnel").await?;
+    loop {
+        let topic = listener.recv().await?.payload().parse().unwrap_or_default();
+        if let Some(sender) = topics.lock().unwrap_or_else(PoisonError::into_inner).get(&topic) {
+            sender.send_replace(());
+        }
+    }
+}
+
+/// A subscription to a topic. Take it before reading the state that it is about, so that no change is missed.
+pub struct Watch(watch::Receiver<()>);
+
+impl Watch {
+    /// Waits for a notification since the last call, or for `at_most`.
+    pub async fn changed(&mut self, at_most: Duration) {
+        tokio::select! {
+            Ok(()) = self.0.changed() => {}
+            () = tokio::time::sleep(at_most) => {}
+        }
+    }
+}
+
+impl Core {
+    /// Subscribes to a topic: any id. An operation's id is notified at each event and change of state.
+    pub fn watch(&self, topic: impl Into<Uuid>) -> Watch {
+        let mut topics = self.notifications.topics.lock().unwrap_or_else(PoisonError::into_inner);
+        topics.retain(|_, sender| !sender.is_closed());
+        Watch(topics.entry(topic.into()).or_default().subscribe())
+    }
+
+    /// Wakes a topic's watchers in every process, once `db`'s transaction commits.
+    pub async fn notify(&self, db: impl PgExecutor<'_>, topic: impl Into<Uuid>) -> sqlx::Result<()> {
+        sqlx::query("SELECT pg_notify('runnel', $1::text)").bind(topic.into()).execute(db).await.map(drop)
+    }
+}

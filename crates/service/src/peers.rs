@@ -1,0 +1,116 @@
+//! Calls from one service to another, under a short-lived token that names the owner and the operation.
+
+use std::time::Duration;
+
+use chrono::{TimeDelta, Utc};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use shared_models::{OperationId, OwnerId, ProblemDocument, UserId};
+use tokio::time::Instant;
+
+use crate::http::{REQUEST_ID, REQUEST_ID_HEADER};
+use crate::token::Bearer;
+use crate::{Core, Problem, Result, ServiceName};
+
+/// Another service, called for one owner. Its refusals come back as the same [`Problem`].
+pub struct Peer {
+    core: Core,
+    service: ServiceName,
+    bearer: Bearer,
+    /// How long to keep trying while the service is away.
+    patience: Duration,
+    idempotency_key: Option<String>,
+}
+
+impl Core {
+    /// A client of `service` with full rights over `owner`'s objects, so check the caller's own rights first.
+    /// In a job, use [`Job::peer`](crate::Job::peer).
+    pub fn peer(&self, service: ServiceName, owner: OwnerId, actor: Option<UserId>) -> Peer {
+        let bearer = Bearer::Service { owner, actor, operation: None };
+        Peer { core: self.clone(), service, bearer, patience: Duration::from_secs(2), idempotency_key: None }
+    }
+}
+
+impl Peer {
+    /// A job has nobody waiting on a connection, so it can sit out the other service's restart.
+    pub(crate) fn within(mut self, id: OperationId) -> Self {
+        if let Bearer::Service { operation, .. } = &mut self.bearer {
+            *operation = Some(id);
+        }
+        Self { patience: Duration::from_secs(120), ..self }
+    }
+
+    /// Sends this `Idempotency-Key` with POSTs, so that a job that is run again does not repeat their effect.
+    pub fn idempotency_key(self, key: impl Into<String>) -> Self {
+        Self { idempotency_key: Some(key.into()), ..self }
+    }
+
+    /// GETs a path.
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.get_with(path, &[]).await
+    }
+
+    /// GETs a path with a query string.
+    pub async fn get_with<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<T> {
+        self.read(self.send(Method::GET, path, |request| request.query(query)).await?).await
+    }
+
+    /// POSTs JSON. A reply with no body reads as `null`, so ask for an `Option` where 204 is possible.
+    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &(impl Serialize + Sync)) -> Result<T> {
+        self.read(self.send(Method::POST, path, |request| request.json(body)).await?).await
+    }
+
+    /// DELETEs a path. The reply is read as for [`Peer::post`].
+    pub async fn delete<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.read(self.send(Method::DELETE, path, |request| request).await?).await
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        fill: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response> {
+        let url = format!("{}{path}", self.core.config.url_of(self.service));
+        let token = self.core.signing_key.sign(self.bearer.clone(), Utc::now() + TimeDelta::minutes(10))?;
+        // Internal routes are safe to repeat, and their replies hold secrets that need no second copy.
+        let needs_key = method == Method::POST && !path.starts_with("/internal/");
+        let key = needs_key.then(|| self.idempotency_key.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string()));
+        let deadline = Instant::now() + self.patience;
+        loop {
+            let mut request = self.core.http.request(method.clone(), &url).bearer_auth(&token);
+            if let Ok(id) = REQUEST_ID.try_with(Clone::clone) {
+                request = request.header(REQUEST_ID_HEADER, id);
+            }
+            if let Some(key) = &key {
+                request = request.header("idempotency-key", key);
+            }
+            let last_try = Instant::now() >= deadline;
+            match fill(request).timeout(Duration::from_secs(300)).send().await {
+                Ok(response) if last_try || response.status() != StatusCode::SERVICE_UNAVAILABLE => {
+                    return Ok(response);
+                }
+                Err(error) if last_try => return Err(self.unreachable(error)),
+                _ => tokio::time::sleep(Duration::from_millis(500)).await,
+            }
+        }
+    }
+
+    async fn read<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
+        let status = response.status();
+        let body = response.bytes().await.map_err(|error| self.unreachable(error))?;
+        if status.is_success() {
+            return Ok(serde_json::from_slice(if body.is_empty() { b"null" } else { &body })?);
+        }
+        Err(match serde_json::from_slice::<ProblemDocument>(&body) {
+            Ok(problem) => Problem { status, detail: problem.detail, extensions: Box::new(problem.extensions) },
+            Err(_) => Problem::unavailable(format!("the {} answered {status}", self.service)),
+        })
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> Problem {
+        tracing::warn!("cannot reach the {}: {:#}", self.service, anyhow::Error::from(error));
+        Problem::unavailable(format!("the {} cannot be reached", self.service))
+    }
+}

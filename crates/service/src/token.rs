@@ -1,0 +1,90 @@
+//! The two kinds of bearer token: signed JWTs, and API tokens that are stored as digests.
+
+use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
+use chrono::{DateTime, Utc};
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use shared_models::{OperationId, OwnerId, UserId};
+
+use crate::{Problem, Result};
+
+/// What every API token starts with, so that secret scanners can recognise one.
+pub const API_TOKEN_PREFIX: &str = "runnel_";
+
+/// What is stored of an API token. Tokens are random and long, so a fast hash is enough.
+pub fn digest(token: &str) -> Vec<u8> {
+    Sha256::digest(token).to_vec()
+}
+
+/// Whom a JWT stands for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Bearer {
+    /// A user who has logged in.
+    User { sub: UserId, generation: i32 },
+    /// A service at work for one owner.
+    Service { owner: OwnerId, actor: Option<UserId>, operation: Option<OperationId> },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Claims {
+    exp: i64,
+    #[serde(flatten)]
+    bearer: Bearer,
+}
+
+/// The installation's Ed25519 key for JWTs.
+pub struct SigningKey {
+    private: EncodingKey,
+    public: DecodingKey,
+}
+
+impl SigningKey {
+    pub(crate) fn generate_pkcs8() -> anyhow::Result<Vec<u8>> {
+        Ok(Ed25519KeyPair::generate()?.to_pkcs8()?.as_ref().to_vec())
+    }
+
+    pub(crate) fn from_pkcs8(der: &[u8]) -> anyhow::Result<Self> {
+        let public = DecodingKey::from_ed_der(Ed25519KeyPair::from_pkcs8(der)?.public_key().as_ref());
+        Ok(Self { private: EncodingKey::from_ed_der(der), public })
+    }
+
+    /// Makes a JWT.
+    pub fn sign(&self, bearer: Bearer, expires_at: DateTime<Utc>) -> Result<String> {
+        let claims = Claims { exp: expires_at.timestamp(), bearer };
+        jsonwebtoken::encode(&Header::new(Algorithm::EdDSA), &claims, &self.private).map_err(Problem::internal)
+    }
+
+    /// Checks a JWT's signature and expiry.
+    pub fn verify(&self, token: &str) -> Result<Bearer> {
+        let mut validation = Validation::new(Algorithm::EdDSA);
+        validation.leeway = 0;
+        match jsonwebtoken::decode::<Claims>(token, &self.public, &validation) {
+            Ok(data) => Ok(data.claims.bearer),
+            Err(error) if matches!(error.kind(), ErrorKind::ExpiredSignature) => {
+                Err(Problem::unauthorized("the token has expired; log in again"))
+            }
+            Err(_) => Err(Problem::unauthorized("the token is not valid here")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::TimeDelta;
+
+    use super::*;
+
+    #[test]
+    fn a_token_is_good_only_until_it_expires_and_only_where_it_was_made() {
+        let new_key = || SigningKey::from_pkcs8(&SigningKey::generate_pkcs8().unwrap()).unwrap();
+        let (key, bearer) = (new_key(), Bearer::User { sub: UserId::generate(), generation: 3 });
+        let token = key.sign(bearer.clone(), Utc::now() + TimeDelta::hours(1)).unwrap();
+        assert_eq!(key.verify(&token).unwrap(), bearer);
+        assert!(new_key().verify(&token).is_err());
+        let old = key.sign(bearer, Utc::now() - TimeDelta::seconds(2)).unwrap();
+        assert!(key.verify(&old).unwrap_err().detail.contains("expired"));
+    }
+}
