@@ -8,6 +8,7 @@ mod csar;
 mod diagnostic;
 pub mod document;
 pub mod entity;
+mod expression;
 pub mod heat;
 pub mod limits;
 mod offline;

@@ -5,14 +5,57 @@ use serde_json::Value;
 
 /// A function of TOSCA's.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Function {}
+#[serde(rename_all = "snake_case")]
+pub enum Function {
+    /// `[part...]`
+    Concat,
+    /// `[list, delimiter]`; the delimiter is optional.
+    Join,
+    /// `[text, separators, index]`: any one of the separators ends a token.
+    Token,
+}
 
 impl Function {
     pub(super) fn name(&self) -> &'static str {
-        match *self {}
+        match self {
+            Self::Concat => "concat",
+            Self::Join => "join",
+            Self::Token => "token",
+        }
     }
 
-    pub(super) fn apply(&self, _arguments: Vec<Value>) -> Result<Value, String> {
-        match *self {}
+    pub(super) fn apply(&self, arguments: Vec<Value>) -> Result<Value, String> {
+        match (self, arguments.as_slice()) {
+            (Self::Concat, parts) => join(parts, ""),
+            (Self::Join, [Value::Array(parts)]) => join(parts, ""),
+            (Self::Join, [Value::Array(parts), Value::String(delimiter)]) => join(parts, delimiter),
+            (Self::Join, _) => Err("takes a list and, optionally, the text to put between its items".into()),
+            (Self::Token, [whole, Value::String(separators), Value::Number(index)]) => {
+                let whole = text(whole)?;
+                let tokens: Vec<_> = whole.split(|character| separators.contains(character)).collect();
+                let token = index.as_u64().and_then(|index| tokens.get(usize::try_from(index).ok()?));
+                let count = tokens.len();
+                token.map(|token| (*token).into()).ok_or_else(|| format!("there is no token {index} among {count}"))
+            }
+            (Self::Token, _) => Err("takes text, its separators and an index".into()),
+        }
+    }
+}
+
+fn join(parts: &[Value], delimiter: &str) -> Result<Value, String> {
+    const LONGEST: usize = 16 << 20;
+    let parts = parts.iter().map(text).collect::<Result<Vec<_>, _>>()?;
+    if parts.iter().map(|part| part.len() + delimiter.len()).sum::<usize>() > LONGEST {
+        return Err(format!("the result is longer than {} MiB", LONGEST >> 20));
+    }
+    Ok(parts.join(delimiter).into())
+}
+
+fn text(value: &Value) -> Result<String, String> {
+    match value {
+        Value::Null => Ok(String::new()),
+        Value::String(text) => Ok(text.clone()),
+        Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
+        Value::Array(_) | Value::Object(_) => Err("a list or a map cannot be used as text".into()),
     }
 }
