@@ -1,0 +1,170 @@
+//! The optimiser: constructions, then rounds of local search on parallel chains. `docs/scheduling.md` has the method.
+//!
+//! Work is counted in steps of about a nanosecond, and the chains are fixed in number and meet only between rounds, so
+//! neither the clock nor the number of cores affects the result.
+
+mod anneal;
+mod balance;
+mod construct;
+mod exact;
+mod fleet;
+mod list;
+mod paths;
+mod random;
+mod squeeze;
+
+use rayon::prelude::*;
+
+use self::{paths::Weights, random::Random, squeeze::Repair};
+use crate::{
+    Error, Options,
+    bound::Bound,
+    pack,
+    plan::{Plan, Slot, Solution, Timing},
+    problem::{EPSILON, Problem},
+};
+
+pub fn tune(name: &'static str, default: f64) -> f64 {
+    static VARS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?))).collect()
+    });
+    VARS.iter().find(|(k, _)| k == name).map_or(default, |v| v.1)
+}
+
+const CHAINS: usize = 4;
+
+/// What every chain reads.
+struct Context<'a> {
+    problem: &'a Problem,
+    bound: &'a Bound,
+    urgency: Vec<f64>,
+    /// From blunt to sharp.
+    weights: [Weights; 3],
+}
+
+impl Context<'_> {
+    fn is_optimal(&self, solution: &Solution) -> bool {
+        solution.cost <= self.bound.cost + EPSILON
+    }
+
+    fn has_room(&self, fleet: &[Slot]) -> bool {
+        self.bound.has_room(self.problem, fleet)
+    }
+}
+
+/// The cheapest solution found, and whether it is proved to be the cheapest.
+pub fn optimise(problem: &Problem, bound: &Bound, options: &Options) -> Result<(Solution, bool), Error> {
+    let steps = (options.effort * default_steps(problem.tasks())) as u64;
+    let small = problem.tasks() <= exact::MOST_TASKS;
+    let urgency = list::urgency(problem);
+    let mut starts = construct::uniform_fleets(problem, &urgency);
+    starts.truncate(CHAINS - 1);
+    starts.extend(construct::task_by_task(problem, &urgency));
+    if starts.is_empty() {
+        let fastest = fastest(problem, steps, options.seed)?;
+        let mut found = Solution::of(problem, &fastest);
+        if found.is_none() && small {
+            exact::run(problem, &mut found, steps);
+        }
+        starts.push(found.ok_or_else(|| too_late(problem, &fastest))?);
+    }
+    let weights = [tune("B0", 40.0), tune("B1", 160.0), 640.0].map(|sharpness| Weights::new(problem, sharpness));
+    let context = Context { problem, bound, urgency, weights };
+    let best = improve(&context, &starts, steps, options.seed);
+    if context.is_optimal(&best) || !small {
+        let optimal = context.is_optimal(&best);
+        return Ok((best, optimal));
+    }
+    let mut exact = Some(best.clone());
+    let optimal = exact::run(problem, &mut exact, (options.effort * 4e8) as u64);
+    Ok((exact.unwrap_or(best), optimal))
+}
+
+/// Steps for all chains together: 1.6e9 at 100 tasks, and five times as many for ten times the tasks.
+fn default_steps(tasks: usize) -> f64 {
+    let tasks = tasks as f64;
+    1.6e9 * (tasks / 100.0).powf(if tasks < 100.0 { 0.3 } else { 0.7 }) * (tasks / 24.0).min(1.0).powi(2)
+}
+
+fn improve(context: &Context, starts: &[Solution], steps: u64, seed: u64) -> Solution {
+    let problem = context.problem;
+    let chain = |index: usize| (starts[index % starts.len()].clone(), Random::new(seed, index as u64));
+    let mut chains: Vec<(Solution, Random)> = (0..CHAINS).map(chain).collect();
+    let rounds = tune("RO", 4.0) as u64;
+    let (steps, listing) = (steps / CHAINS as u64, (steps as f64 * tune("LS", 0.15)) as u64 / CHAINS as u64);
+    let round = (steps - listing) / rounds;
+    let anneals = problem.full_lease() > 1.0 || problem.groups.constrained;
+    let annealing = if anneals { (round as f64 * tune("AS", 0.5)) as u64 } else { 0 };
+    for index in 0..=rounds {
+        chains.par_iter_mut().for_each(|(best, random)| {
+            if index == 0 {
+                return squeeze::run(context, best, Repair::List, listing, random);
+            }
+            if !context.is_optimal(best) {
+                anneal::cheapen(context, best, annealing, random);
+                squeeze::run(context, best, Repair::Balance, round - annealing, random);
+            }
+        });
+        if tune("V", 0.0) > 0.0 {
+            eprintln!("{index} {:.3?}", chains.iter().map(|c| c.0.cost).collect::<Vec<_>>());
+        }
+        chains.sort_by(|a, b| a.0.cost.total_cmp(&b.0.cost));
+        if context.is_optimal(&chains[0].0) {
+            break;
+        }
+        // Early rounds keep the chains apart; by the last, all work on the best.
+        let leader = chains[0].0.clone();
+        let followers = CHAINS * (index as usize + 1) / rounds as usize;
+        chains
+            .iter_mut()
+            .rev()
+            .take(followers.saturating_sub(usize::from(index == 0)))
+            .for_each(|c| c.0 = leader.clone());
+    }
+    chains.swap_remove(0).0
+}
+
+/// The quickest plan found. It does not depend on the overall deadline, so its makespan is a deadline that succeeds.
+fn fastest(problem: &Problem, steps: u64, seed: u64) -> Result<Plan, Error> {
+    let open = &problem.clone().with_deadline(f64::INFINITY);
+    let urgency = list::urgency(open);
+    let start = construct::soonest(open, &urgency).map_or_else(|| any_placement(open, &urgency), Ok)?;
+    let hasten = |chain| anneal::hasten(open, start.clone(), steps / 16, &mut Random::new(seed, chain as u64));
+    let found: Vec<_> = (0..CHAINS).into_par_iter().map(hasten).collect();
+    Ok(found.into_iter().reduce(|best, other| if other.1 < best.1 { other } else { best }).map_or(start, |best| best.0))
+}
+
+/// A plan that keeps the placement rules, for when list scheduling runs into the machine limit. That is a packing.
+fn any_placement(problem: &Problem, urgency: &[f64]) -> Result<Plan, Error> {
+    let kinds = pack::colour(&problem.groups, problem.types.len(), problem.max_machines, |task, kind| {
+        problem.duration(task, kind).is_finite()
+    });
+    let machines = kinds.ok_or_else(|| {
+        let limit = problem.max_machines;
+        Error::Unplaceable(format!(
+            "the tasks' machine types and separation need more than the limit of {limit} machines"
+        ))
+    })?;
+    let mut plan = Plan { order: problem.topological.clone(), host: vec![0; problem.tasks()], fleet: Vec::new() };
+    plan.order.sort_by(|&a, &b| urgency[a].total_cmp(&urgency[b]));
+    for (kind, tasks) in machines {
+        tasks.into_iter().for_each(|task| plan.host[task] = plan.fleet.len());
+        plan.fleet.push(Slot::new(kind, 1.0));
+    }
+    Ok(plan)
+}
+
+/// Names the deadline that the fastest plan misses.
+fn too_late(problem: &Problem, fastest: &Plan) -> Error {
+    let timing = Timing::of(problem, fastest);
+    let milliseconds_up = |time: f64| ((time - EPSILON / 2.0) * 1e3).ceil() / 1e3;
+    let excess = |task: usize| timing.finish[task] - problem.task_deadlines[task];
+    match (0..problem.tasks()).filter(|&task| excess(task) > EPSILON).max_by(|&a, &b| excess(a).total_cmp(&excess(b))) {
+        Some(task) => Error::TaskDeadline {
+            task: problem.ids[task].clone(),
+            deadline: problem.task_deadlines[task],
+            earliest: milliseconds_up(timing.finish[task]),
+        },
+        None => Error::Deadline { deadline: problem.deadline, earliest: milliseconds_up(timing.makespan) },
+    }
+}
