@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 /// How machines are set up on a cloud unless a template says otherwise.
@@ -34,6 +35,40 @@ pub struct SiteSettings {
     pub jump_host: Option<SiteJumpHost>,
     /// An `http`, `https`, `socks5` or `socks5h` URL that calls to the cloud's APIs go through.
     pub proxy: Option<String>,
+}
+
+impl SiteSettings {
+    /// These settings after a JSON merge patch, or what is wrong with the patch.
+    pub fn patched(&self, patch: &Map<String, Value>) -> Result<Self, String> {
+        let mut settings = serde_json::json!(self);
+        // Each setting is read by itself first, so that a complaint can name it.
+        for (name, change) in patch {
+            let Some(slot) = settings.get_mut(name) else {
+                let known = settings.as_object().into_iter().flat_map(Map::keys).map(String::as_str);
+                return Err(format!("`{name}` is not one of {}", known.collect::<Vec<_>>().join(", ")));
+            };
+            if change.is_null() {
+                *slot = serde_json::json!(Self::default())[name].take();
+            } else {
+                merge(slot, change);
+            }
+            Self::deserialize(serde_json::json!({name: slot})).map_err(|error| format!("{name}: {error}"))?;
+        }
+        Self::deserialize(settings).map_err(|error| error.to_string())
+    }
+}
+
+fn merge(target: &mut Value, patch: &Value) {
+    let Value::Object(changes) = patch else { return target.clone_from(patch) };
+    let mut map = target.as_object().cloned().unwrap_or_default();
+    for (name, change) in changes {
+        if change.is_null() {
+            map.remove(name);
+        } else {
+            merge(map.entry(name).or_insert(Value::Null), change);
+        }
+    }
+    *target = map.into();
 }
 
 /// Which machines get a floating address.

@@ -1,11 +1,19 @@
 //! Credentials, key pairs and provisions: the only caller of OpenStack.
 
+mod app;
+pub mod catalog;
+pub mod credentials;
+pub mod keys;
+pub mod scripts;
+
 use service::{Core, Service, ServiceName};
 use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
-fn routes() -> OpenApiRouter<Core> {
-    OpenApiRouter::new()
+use crate::app::App;
+
+fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().merge(credentials::routes()).merge(keys::routes()).merge(scripts::routes())
 }
 
 /// The provisioner's routes, described.
@@ -15,5 +23,5 @@ pub fn openapi() -> OpenApi {
 
 /// The provisioner, ready to run.
 pub async fn start(core: Core) -> anyhow::Result<Service> {
-    Ok(Service::new(ServiceName::Provisioner, routes().with_state(core)))
+    Ok(Service::new(ServiceName::Provisioner, routes().with_state(App::new(core))))
 }

@@ -1,0 +1,144 @@
+//! What a cloud offers: flavors, images, zones, networks and quotas.
+
+mod quotas;
+
+use openstack::{Api, Client, Error};
+use serde_json::Value;
+use shared_models::{Catalog, CatalogNetwork, Flavor, Image, SiteSettings};
+
+pub use quotas::quotas;
+
+const GIB: u64 = 1 << 30;
+
+/// Reads the whole catalog. Without flavors, images or networks a plan would be wrong, so those are errors; zones and
+/// quotas that cannot be read are warnings.
+pub async fn read(client: &Client, site: SiteSettings) -> Result<Catalog, Error> {
+    let identity = client.identity().await?;
+    let (flavors, images, networks, zones, (quotas, mut warnings)) = tokio::join!(
+        flavors(client),
+        images(client),
+        networks(client, &identity.project_id),
+        zones(client),
+        quotas(client)
+    );
+    let zones = zones.unwrap_or_else(|error| {
+        warnings.push(format!("the availability zones could not be read: {error}"));
+        Vec::new()
+    });
+    Ok(Catalog {
+        project_id: identity.project_id,
+        project_name: identity.project_name,
+        flavors: flavors?,
+        images: images?,
+        zones,
+        networks: networks?,
+        quotas,
+        site,
+        warnings,
+    })
+}
+
+/// The flavors that the project can boot, in the cloud's order.
+pub async fn flavors(client: &Client) -> Result<Vec<Flavor>, Error> {
+    let mut listed = list(client, Api::Compute, "flavors/detail", "flavors", &[]).await?;
+    listed.retain(|flavor| flavor["OS-FLV-DISABLED:disabled"] != true);
+    // From 2.61 the list has the extra specs, unless policy hides them.
+    if !listed.is_empty() && client.compute_version().await? < 61 {
+        futures::future::try_join_all(listed.iter_mut().map(|flavor| add_extra_specs(client, flavor))).await?;
+    }
+    Ok(listed.iter().map(flavor).collect())
+}
+
+async fn add_extra_specs(client: &Client, flavor: &mut Value) -> Result<(), Error> {
+    let path = format!("flavors/{}/os-extra_specs", openstack::segment(&text(&flavor["id"])));
+    match client.get(Api::Compute, &path).await {
+        Ok(reply) => flavor["extra_specs"] = reply["extra_specs"].clone(),
+        Err(error) if matches!(error.status, Some(403 | 404)) => {}
+        Err(error) => return Err(error),
+    }
+    Ok(())
+}
+
+fn flavor(listed: &Value) -> Flavor {
+    Flavor {
+        id: text(&listed["id"]),
+        name: text(&listed["name"]),
+        vcpus: number(&listed["vcpus"]).try_into().unwrap_or(u32::MAX),
+        ram_mib: number(&listed["ram"]),
+        disk_gib: number(&listed["disk"]),
+        pinned: listed["extra_specs"]["hw:cpu_policy"] == "dedicated",
+    }
+}
+
+async fn images(client: &Client) -> Result<Vec<Image>, Error> {
+    let listed = list(client, Api::Image, "images", "images", &[("status", "active")]).await?;
+    Ok(listed.iter().filter(|image| image["status"] == "active").map(image).collect())
+}
+
+fn image(listed: &Value) -> Image {
+    let property = |name: &str| listed[name].as_str().filter(|value| !value.is_empty()).map(str::to_owned);
+    let time = |name: &str| text(&listed[name]).parse().unwrap_or_default();
+    let bytes = number(&listed["virtual_size"]).max(number(&listed["size"]));
+    Image {
+        id: text(&listed["id"]),
+        name: text(&listed["name"]),
+        distribution: property("os_distro"),
+        version: property("os_version"),
+        architecture: property("architecture").or_else(|| property("hw_architecture")),
+        os_type: property("os_type"),
+        login_user: property("os_admin_user"),
+        public: listed["visibility"] == "public",
+        snapshot: property("image_location").is_some() || listed["image_type"] == "snapshot",
+        min_disk_gib: number(&listed["min_disk"]).max(bytes.div_ceil(GIB)),
+        min_ram_mib: number(&listed["min_ram"]),
+        created_at: time("created_at"),
+        updated_at: time("updated_at"),
+    }
+}
+
+/// An administrator is shown every project's networks, so the usable ones are picked out here.
+async fn networks(client: &Client, project_id: &str) -> Result<Vec<CatalogNetwork>, Error> {
+    let listed = list(client, Api::Network, "networks", "networks", &[]).await?;
+    let external = |network: &Value| network["router:external"] == true;
+    let own = |network: &Value| network["project_id"] == project_id || network["tenant_id"] == project_id;
+    let usable = listed.iter().filter(|network| own(network) || network["shared"] == true || external(network));
+    Ok(usable
+        .map(|network| CatalogNetwork {
+            id: text(&network["id"]),
+            name: text(&network["name"]),
+            external: external(network),
+        })
+        .collect())
+}
+
+async fn zones(client: &Client) -> Result<Vec<String>, Error> {
+    let listed = list(client, Api::Compute, "os-availability-zone", "availabilityZoneInfo", &[]).await?;
+    let available = listed.iter().filter(|zone| zone["zoneState"]["available"] != false);
+    Ok(available.map(|zone| text(&zone["zoneName"])).collect())
+}
+
+/// A cloud without some service simply offers nothing of it.
+async fn list(client: &Client, api: Api, path: &str, key: &str, filters: &[(&str, &str)]) -> Result<Vec<Value>, Error> {
+    if client.has(api).await? { client.list(api, path, key, filters).await } else { Ok(Vec::new()) }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_image_needs_a_disk_as_large_as_itself() {
+        let read = image(&json!({"min_disk": 2, "size": 5, "virtual_size": 3 * GIB + 1, "os_version": "20.10"}));
+        assert_eq!((read.min_disk_gib, read.version.as_deref(), read.snapshot), (4, Some("20.10"), false));
+    }
+}

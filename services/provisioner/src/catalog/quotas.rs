@@ -1,0 +1,87 @@
+//! A project's limits and how much of them is used.
+
+use std::collections::BTreeMap;
+
+use openstack::{Api, Client, Error};
+use serde_json::Value;
+use shared_models::Quota;
+
+/// Our name for a quota, then the fields of `limits` that hold its limit and its use.
+type Absolute = (&'static str, &'static str, &'static str);
+
+const COMPUTE: [Absolute; 3] = [
+    ("instances", "maxTotalInstances", "totalInstancesUsed"),
+    ("cores", "maxTotalCores", "totalCoresUsed"),
+    ("ram", "maxTotalRAMSize", "totalRAMUsed"),
+];
+const VOLUME: [Absolute; 2] = [
+    ("volumes", "maxTotalVolumes", "totalVolumesUsed"),
+    ("gigabytes", "maxTotalVolumeGigabytes", "totalGigabytesUsed"),
+];
+/// Our name for a quota, then Neutron's.
+const NETWORK: [(&str, &str); 7] = [
+    ("networks", "network"),
+    ("subnets", "subnet"),
+    ("ports", "port"),
+    ("routers", "router"),
+    ("floatingIps", "floatingip"),
+    ("securityGroups", "security_group"),
+    ("securityGroupRules", "security_group_rule"),
+];
+
+/// The quotas that could be read, by the names in `Catalog::quotas`, and a warning for each service that withheld its.
+pub async fn quotas(client: &Client) -> (BTreeMap<String, Quota>, Vec<String>) {
+    let apis = [Api::Compute, Api::Network, Api::Volume];
+    let outcomes = futures::future::join_all(apis.map(|api| of_service(client, api))).await;
+    let (mut quotas, mut warnings) = (BTreeMap::new(), Vec::new());
+    for (api, outcome) in apis.into_iter().zip(outcomes) {
+        match outcome {
+            Ok(found) => quotas.extend(found.into_iter().map(|(name, quota)| (name.to_owned(), quota))),
+            Err(error) => {
+                warnings.push(format!("the {api} quotas could not be read, so they are not checked: {error}"))
+            }
+        }
+    }
+    (quotas, warnings)
+}
+
+async fn of_service(client: &Client, api: Api) -> Result<Vec<(&'static str, Quota)>, Error> {
+    if !client.has(api).await? {
+        return Ok(Vec::new());
+    }
+    if api == Api::Network {
+        let path = format!("quotas/{}/details.json", client.identity().await?.project_id);
+        return Ok(from_details(&client.get(api, &path).await?["quota"]));
+    }
+    let reply = client.get(api, "limits").await?;
+    let limits = &reply["limits"]["absolute"];
+    let fields: &[Absolute] = if api == Api::Compute { &COMPUTE } else { &VOLUME };
+    Ok(fields
+        .iter()
+        .filter_map(|&(name, limit, used)| Some((name, quota(&limits[limit], &[&limits[used]])?)))
+        .collect())
+}
+
+fn from_details(details: &Value) -> Vec<(&'static str, Quota)> {
+    let read = |detail: &Value| quota(&detail["limit"], &[&detail["used"], &detail["reserved"]]);
+    NETWORK.iter().filter_map(|&(name, key)| Some((name, read(&details[key])?))).collect()
+}
+
+/// A negative limit means that there is none.
+fn quota(limit: &Value, uses: &[&Value]) -> Option<Quota> {
+    Some(Quota { limit: limit.as_i64()?.try_into().ok(), used: uses.iter().filter_map(|used| used.as_u64()).sum() })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn reservations_count_as_use_and_minus_one_as_no_limit() {
+        let details = json!({"port": {"limit": 5, "used": 2, "reserved": 1}, "router": {"limit": -1, "used": 7}});
+        let expected = [("ports", Quota { used: 3, limit: Some(5) }), ("routers", Quota { used: 7, limit: None })];
+        assert_eq!(from_details(&details), expected);
+    }
+}
