@@ -20,6 +20,7 @@ mod provision;
 mod script;
 mod template;
 
+pub use account::*;
 pub use ansible::*;
 pub use bundle::*;
 pub use cloud::*;

@@ -1,1 +1,150 @@
-fn main() {}
+//! The `runnel` program: the client commands, and the servers.
+
+mod api;
+mod arguments;
+mod commands;
+mod context;
+mod output;
+mod progress;
+mod session;
+mod sources;
+mod view;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+use crate::{
+    api::{Problem, Usage},
+    context::Context,
+};
+
+const WRONG_USAGE: u8 = 2;
+
+/// Plans, provisions and deploys applications on OpenStack
+#[derive(Parser)]
+#[command(
+    name = "runnel",
+    version,
+    after_help = "Exit status: 0 success, 1 refused or failed, 2 wrong usage, 3 drift found."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Box<Command>,
+    #[command(flatten)]
+    context: Context,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Validate(commands::validate::Validate),
+    Plan(commands::plan::Plan),
+    Apply(commands::apply::Apply),
+    Outputs(commands::provision::Outputs),
+    Ssh(commands::ssh::Ssh),
+    Drift(commands::drift::Drift),
+    Destroy(commands::provision::Destroy),
+
+    List(commands::objects::List),
+    Show(commands::objects::Show),
+    Delete(commands::objects::Delete),
+    History(commands::provision::History),
+    Watch(commands::operation::Watch),
+    Cancel(commands::operation::Cancel),
+    Protect(commands::provision::Protect),
+    Rebind(commands::provision::Rebind),
+    Register(commands::recover::Register),
+    Recover(commands::recover::Recover),
+    Orphans(commands::recover::Orphans),
+
+    #[command(subcommand)]
+    Cloud(commands::cloud::CloudCommand),
+    #[command(subcommand)]
+    Key(commands::key::KeyCommand),
+    #[command(subcommand)]
+    Script(commands::script::ScriptCommand),
+
+    Login(commands::login::Login),
+    /// Revoke and forget the stored login
+    Logout,
+    /// Show who you are logged in as
+    Whoami,
+    /// Change your password
+    Password,
+    #[command(subcommand)]
+    Token(commands::account::TokenCommand),
+    #[command(subcommand)]
+    Team(commands::account::TeamCommand),
+    #[command(subcommand)]
+    User(commands::account::UserCommand),
+
+    /// Print a shell's completion script
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Command {
+    async fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Validate(command) => command.run(context),
+            Self::Plan(command) => command.run(context).await,
+            Self::Apply(command) => command.run(context).await,
+            Self::Outputs(command) => command.run(context).await,
+            Self::Ssh(command) => command.run(context).await,
+            Self::Drift(command) => command.run(context).await,
+            Self::Destroy(command) => command.run(context).await,
+
+            Self::List(command) => command.run(context).await,
+            Self::Show(command) => command.run(context).await,
+            Self::Delete(command) => command.run(context).await,
+            Self::History(command) => command.run(context).await,
+            Self::Watch(command) => command.run(context).await,
+            Self::Cancel(command) => command.run(context).await,
+            Self::Protect(command) => command.run(context).await,
+            Self::Rebind(command) => command.run(context).await,
+            Self::Register(command) => command.run(context).await,
+            Self::Recover(command) => command.run(context).await,
+            Self::Orphans(command) => command.run(context).await,
+
+            Self::Cloud(command) => command.run(context).await,
+            Self::Key(command) => command.run(context).await,
+            Self::Script(command) => command.run(context).await,
+
+            Self::Login(command) => command.run(context).await,
+            Self::Logout => commands::login::logout(context).await,
+            Self::Whoami => commands::login::whoami(context).await,
+            Self::Password => commands::login::password(context).await,
+            Self::Token(command) => command.run(context).await,
+            Self::Team(command) => command.run(context).await,
+            Self::User(command) => command.run(context).await,
+
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "runnel", &mut script);
+                output::write(&String::from_utf8(script)?).map(|()| ExitCode::SUCCESS)
+            }
+        }
+    }
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Cli { command, context } = Cli::parse();
+    Box::pin(command.run(&context)).await.unwrap_or_else(|error| {
+        output::note(format_args!("error: {error:#}"));
+        context.print_error(&Problem::as_json(&error));
+        if error.is::<Usage>() { ExitCode::from(WRONG_USAGE) } else { ExitCode::FAILURE }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_command_line_is_well_formed() {
+        Cli::command().debug_assert();
+    }
+}

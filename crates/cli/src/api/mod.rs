@@ -1,0 +1,224 @@
+//! The client of Runnel's own REST API.
+
+mod problem;
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use serde::{Serialize, de::DeserializeOwned};
+use shared_models::{CloudCredentials, Page, ProvisionResponse};
+use uuid::Uuid;
+
+pub use self::problem::{Problem, Usage};
+use crate::{output, session::Session};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Planning a large workflow, or previewing against a slow cloud, is one long request.
+const READ_TIMEOUT: Duration = Duration::from_secs(900);
+/// How long a request is repeated while the server restarts.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// The pause between attempts to reach the server.
+pub const RETRY_PAUSE: Duration = Duration::from_millis(500);
+
+/// A server, and who asks it.
+#[derive(Clone)]
+pub struct Api {
+    http: reqwest::Client,
+    url: String,
+    token: Option<String>,
+    team: Option<String>,
+    /// A server that has answered once is waited for when it goes away. One that never has is probably not there.
+    has_answered: Arc<AtomicBool>,
+}
+
+impl Api {
+    /// A client for the session's server.
+    pub fn new(session: &Session) -> Result<Self> {
+        let url = url::Url::parse(&session.url)?;
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("runnel/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(READ_TIMEOUT);
+        if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            builder = builder.no_proxy();
+        }
+        if url.scheme() == "http" {
+            // Loading the system's certificates would take longer than most commands do.
+            builder = builder.tls_certs_only([]);
+        } else if let Some(pem) = &session.ca_certificate {
+            let authorities = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
+            ensure!(!authorities.is_empty(), "the server's certificate authority is not a PEM certificate");
+            builder = builder.tls_certs_merge(authorities);
+        }
+        let (url, token) = (session.url.clone(), session.token.clone());
+        Ok(Self { http: builder.build()?, url, token, team: None, has_answered: Arc::default() })
+    }
+
+    /// The same client, creating and listing for a team.
+    pub fn for_team(self, team: Option<String>) -> Self {
+        Self { team, ..self }
+    }
+
+    /// The same client with another token.
+    pub fn with_token(&self, token: Option<String>) -> Self {
+        Self { token, ..self.clone() }
+    }
+
+    /// The server's address.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Reads one object.
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.query(path, &[]).await
+    }
+
+    /// Reads one object, with a query string.
+    pub async fn query<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<T> {
+        self.json(self.request(Method::GET, path).query(query)).await
+    }
+
+    /// Reads a reply that is not JSON.
+    pub async fn text(&self, path: &str) -> Result<String> {
+        Ok(self.send(self.request(Method::GET, path)).await?.text().await?)
+    }
+
+    /// Sends a POST under an idempotency key, which makes it safe to repeat.
+    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        self.json(self.request(Method::POST, path).header("idempotency-key", Uuid::new_v4().to_string()).json(body))
+            .await
+    }
+
+    /// Sends a PUT.
+    pub async fn put<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        self.json(self.request(Method::PUT, path).json(body)).await
+    }
+
+    /// Sends a PATCH.
+    pub async fn patch<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        self.json(self.request(Method::PATCH, path).json(body)).await
+    }
+
+    /// Sends a DELETE. A reply with no body reads as `()`.
+    pub async fn delete<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.json(self.request(Method::DELETE, path)).await
+    }
+
+    /// Reads every page of a list.
+    pub async fn list<T: DeserializeOwned>(&self, path: &str, filters: &[(&str, &str)]) -> Result<Vec<T>> {
+        self.list_first(path, filters, usize::MAX).await
+    }
+
+    /// Reads a list as far as its first `limit` items.
+    pub async fn list_first<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        filters: &[(&str, &str)],
+        limit: usize,
+    ) -> Result<Vec<T>> {
+        let (mut all, mut cursor) = (Vec::new(), None::<String>);
+        loop {
+            let size = (limit - all.len()).min(1000).to_string();
+            let position = [("limit", size.as_str())].into_iter().chain(cursor.as_deref().map(|next| ("cursor", next)));
+            let page: Page<T> = self.query(path, &filters.iter().copied().chain(position).collect::<Vec<_>>()).await?;
+            all.extend(page.items);
+            if page.next.is_none() || all.len() >= limit {
+                return Ok(all);
+            }
+            cursor = page.next;
+        }
+    }
+
+    /// The newest object of this name in the collection at `path`, or else the one with this id.
+    pub async fn find<T: DeserializeOwned>(&self, path: &str, noun: &str, name: &str) -> Result<T> {
+        if let Some(found) = self.list_first(path, &[("name", name)], 1).await?.into_iter().next() {
+            return Ok(found);
+        }
+        if name.parse::<Uuid>().is_ok() {
+            return self.get(&format!("{path}/{name}")).await;
+        }
+        let others: Vec<serde_json::Value> = self.list_first(path, &[], 100).await?;
+        let hint = template::did_you_mean(name, others.iter().filter_map(|other| other["name"].as_str()));
+        let place = self.team.as_ref().map(|team| format!(" in team {team}")).unwrap_or_default();
+        Err(anyhow!("there is no {noun} `{name}`{place}{hint}"))
+    }
+
+    /// A provision, by its name or id.
+    pub async fn provision(&self, name: &str) -> Result<ProvisionResponse> {
+        self.find("/v1/provisions", "provision", name).await
+    }
+
+    /// A cloud, by its name or id.
+    pub async fn cloud(&self, name: &str) -> Result<CloudCredentials> {
+        self.find("/v1/credentials", "cloud", name).await
+    }
+
+    /// A request with this client's token and team.
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let mut request = self.http.request(method, format!("{}{path}", self.url));
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token.trim());
+        }
+        if let Some(team) = &self.team {
+            request = request.header(service::TEAM_HEADER, team);
+        }
+        request
+    }
+
+    async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let body = self.send(request).await?.bytes().await.context("the server's reply broke off")?;
+        serde_json::from_slice(if body.is_empty() { b"null" } else { &body })
+            .with_context(|| format!("cannot read the reply of {}; is it a Runnel of this version?", self.url))
+    }
+
+    /// Sends a request until the server answers it, and turns a refusal into a [`Problem`].
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let mut first_failure = None;
+        loop {
+            let copy =
+                request.try_clone().context("the token or the team's name has characters that HTTP cannot carry")?;
+            let (error, passing) = match copy.send().await {
+                Ok(response) => {
+                    self.has_answered.store(true, Ordering::Relaxed);
+                    if response.status().is_success() {
+                        return Ok(response);
+                    }
+                    self.refusal(response).await
+                }
+                Err(error) => {
+                    let passing = self.has_answered.load(Ordering::Relaxed) && !error.is_timeout();
+                    let cause = anyhow::Error::new(error).root_cause().to_string();
+                    (anyhow!("cannot reach the server at {}: {cause}", self.url), passing)
+                }
+            };
+            if !passing || first_failure.is_some_and(|began: Instant| began.elapsed() > PATIENCE) {
+                return Err(error);
+            }
+            if first_failure.is_none() {
+                output::note(format_args!("{error}; trying again"));
+                first_failure = Some(Instant::now());
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    /// The refusal, and whether it may pass soon.
+    async fn refusal(&self, response: Response) -> (anyhow::Error, bool) {
+        let status = response.status();
+        let soon = response.headers().get("retry-after").is_some_and(|seconds| seconds == "1");
+        let mut problem = Problem::from_reply(&self.url, status, &response.bytes().await.unwrap_or_default());
+        if status == StatusCode::UNAUTHORIZED && self.token.is_some() {
+            problem.document.detail += "; run `runnel login`";
+        }
+        (problem.into(), status == StatusCode::SERVICE_UNAVAILABLE || (status == StatusCode::TOO_MANY_REQUESTS && soon))
+    }
+}

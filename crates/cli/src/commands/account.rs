@@ -1,0 +1,160 @@
+//! `runnel user`, `team` and `token`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use chrono::{TimeDelta, Utc};
+use shared_models::{
+    ApiTokenRequest, MemberRequest, NewApiToken, Team, TeamRequest, TeamRole, User, UserChange, UserRequest, UserRole,
+};
+
+use super::{
+    login,
+    objects::{API_TOKENS, TEAMS, USERS},
+};
+use crate::{
+    api::{Api, Problem},
+    arguments,
+    context::Context,
+    output::{self, word},
+};
+
+/// Manage users (for admins)
+#[derive(clap::Subcommand)]
+pub enum UserCommand {
+    /// Add a user; the password is asked for, or read from standard input
+    Add {
+        username: String,
+        /// Make them an admin
+        #[arg(long)]
+        admin: bool,
+    },
+    /// List the users
+    List,
+    /// Shut a user out, at once
+    Disable { username: String },
+    /// Let a disabled user in again
+    Enable { username: String },
+    /// Make a user an admin
+    Promote { username: String },
+    /// Make an admin an ordinary user
+    Demote { username: String },
+    /// Delete a user who has no provisions
+    Delete { username: String },
+}
+
+impl UserCommand {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let api = context.api()?;
+        let change = async |username: &str, role, disabled| {
+            api.patch(&USERS.address(&api, username).await?, &UserChange { role, disabled }).await
+        };
+        let user: User = match self {
+            Self::List => return USERS.list(context, &api, &[]).await,
+            Self::Delete { username } => return USERS.delete(context, &api, &username).await,
+            Self::Add { username, admin } => {
+                let role = if admin { UserRole::Admin } else { UserRole::User };
+                api.post(USERS.path, &UserRequest { username, password: login::new_password()?, role }).await?
+            }
+            Self::Disable { username } => change(&username, None, Some(true)).await?,
+            Self::Enable { username } => change(&username, None, Some(false)).await?,
+            Self::Promote { username } => change(&username, Some(UserRole::Admin), None).await?,
+            Self::Demote { username } => change(&username, Some(UserRole::User), None).await?,
+        };
+        let state = if user.disabled { "disabled" } else { "enabled" };
+        context.print(&user, || format!("{}: {}, {state}", user.username, word(&user.role)))
+    }
+}
+
+/// Manage teams, which own objects together
+#[derive(clap::Subcommand)]
+pub enum TeamCommand {
+    /// Make a team, with you as its operator
+    Add { name: String },
+    /// List your teams
+    List,
+    /// Show a team's members
+    Show { name: String },
+    /// Add a member, or change a member's role
+    AddMember {
+        name: String,
+        username: String,
+        /// Let them change and use the team's objects, not only see them
+        #[arg(long)]
+        operator: bool,
+    },
+    /// Remove a member
+    RemoveMember { name: String, username: String },
+    /// Delete a team that has no provisions
+    Delete { name: String },
+}
+
+impl TeamCommand {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let api = context.api()?;
+        let team: Team = match self {
+            Self::List => return TEAMS.list(context, &api, &[]).await,
+            Self::Delete { name } => return TEAMS.delete(context, &api, &name).await,
+            Self::Add { name } => api.post(TEAMS.path, &TeamRequest { name }).await?,
+            Self::Show { name } => TEAMS.find(&api, &name).await?,
+            Self::AddMember { name, username, operator } => {
+                let role = if operator { TeamRole::Operator } else { TeamRole::Viewer };
+                api.put(&member(&api, &name, &username).await?, &MemberRequest { role }).await?
+            }
+            Self::RemoveMember { name, username } => {
+                api.delete::<()>(&member(&api, &name, &username).await?).await?;
+                return context
+                    .print(&serde_json::json!({"removed": username}), || format!("Removed {username} from {name}."));
+            }
+        };
+        let members = team.members.iter().map(|member| [member.username.clone(), word(&member.role)]);
+        context.print(&team, || output::table(&["member", "role"], members))
+    }
+}
+
+async fn member(api: &Api, team: &str, username: &str) -> Result<String> {
+    Ok(format!("{}/members/{}", TEAMS.address(api, team).await?, openstack::segment(username)))
+}
+
+/// Manage API tokens, for scripts
+#[derive(clap::Subcommand)]
+pub enum TokenCommand {
+    /// Make a token and print it, this once; your password is asked for
+    Add {
+        name: String,
+        /// It can read, but change nothing and see no secret
+        #[arg(long)]
+        read_only: bool,
+        /// How long it lasts, such as 12h or 30d [default: 90d]
+        #[arg(long, value_name = "TIME", value_parser = arguments::seconds)]
+        expires_in: Option<u32>,
+    },
+    /// List your tokens
+    List,
+    /// Revoke a token
+    Delete { name: String },
+}
+
+impl TokenCommand {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let api = context.api()?;
+        match self {
+            Self::List => API_TOKENS.list(context, &api, &[]).await,
+            Self::Delete { name } => API_TOKENS.delete(context, &api, &name).await,
+            Self::Add { name, read_only, expires_in } => {
+                let expires_at = expires_in.map(|seconds| Utc::now() + TimeDelta::seconds(seconds.into()));
+                let request = ApiTokenRequest { name, read_only, expires_at };
+                let made: NewApiToken = match api.post(API_TOKENS.path, &request).await {
+                    // A token may not beget another, or a stolen one could outlive its revocation.
+                    Err(error) if Problem::status_of(&error) == Some(403) => {
+                        let User { username, .. } = api.get("/v1/me").await?;
+                        let password = login::password_of(&username)?;
+                        login::log_in(&api, username, password).await?.post(API_TOKENS.path, &request).await?
+                    }
+                    outcome => outcome?,
+                };
+                context.print(&made, || made.token.clone())
+            }
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! `runnel apply`: creates or updates a provision.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::{Result, bail};
+use shared_models::{
+    Action, Impact, KeyPair, Operation, PlanId, PlanResponse, Preview, ProvisionRequest, ProvisionResponse,
+    ProvisionSettings, RollbackRequest, Script,
+};
+
+use super::plan::{Adoptions, PlanOptions};
+use crate::{
+    api::{Api, Usage},
+    arguments,
+    context::Context,
+    output, progress, view,
+};
+
+/// What the user consents to, and what new machines get.
+#[derive(Debug, Clone, clap::Args)]
+pub struct ApplyOptions {
+    /// Do not ask before changing anything
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Allow changes that lose data
+    #[arg(long)]
+    pub allow_data_loss: bool,
+    /// Go ahead although a quota looks too small
+    #[arg(long)]
+    ignore_quota: bool,
+    /// How long to wait for any one resource: seconds, or a time such as 20m
+    #[arg(long, value_name = "TIME", value_parser = arguments::seconds)]
+    timeout: Option<u32>,
+    /// Run this stored script on each new machine
+    #[arg(long, value_name = "NAME")]
+    script: Option<String>,
+    /// Install this stored public key on each new machine
+    #[arg(long = "key", value_name = "NAME")]
+    keys: Vec<String>,
+}
+
+impl ApplyOptions {
+    /// A request with these options, which is yet to name what it applies.
+    pub async fn request(&self, api: &Api) -> Result<ProvisionRequest> {
+        let mut request = ProvisionRequest {
+            allow_data_loss: self.allow_data_loss,
+            ignore_quota: self.ignore_quota,
+            timeout_seconds: self.timeout.map(u64::from),
+            ..ProvisionRequest::default()
+        };
+        if let Some(name) = &self.script {
+            request.script_id = Some(api.find::<Script>("/v1/scripts", "script", name).await?.object.id);
+        }
+        for name in &self.keys {
+            let pair: KeyPair = api.find("/v1/key-pairs", "key pair", name).await?;
+            request.key_pair_ids.get_or_insert_default().push(pair.object.id);
+        }
+        Ok(request)
+    }
+
+    /// Shows a preview on standard error, refuses what the options do not allow, and asks about the rest.
+    pub fn approve(&self, preview: &Preview) -> Result<()> {
+        output::note(view::changes::preview(preview));
+        let losing = preview.changes.iter().filter(|change| change.impact == Impact::LosesData);
+        let losing: Vec<_> = losing.map(|change| change.path.as_str()).collect();
+        if !losing.is_empty() && !self.allow_data_loss {
+            bail!("nothing was changed: {} would lose data; allow that with --allow-data-loss", losing.join(", "));
+        }
+        if !preview.shortfalls.is_empty() && !self.ignore_quota {
+            bail!("nothing was changed: the project's quota is too small; to try anyway, use --ignore-quota");
+        }
+        let only_waits = preview.changes.iter().all(|change| change.action == Action::Wait);
+        output::confirm(&format!("Apply these changes to {}?", preview.name), self.yes || only_waits)
+    }
+}
+
+/// Create or update a provision
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("what").required(true).args(["file", "plan", "rollback"])))]
+pub struct Apply {
+    /// The provision's name
+    name: String,
+    /// A TOSCA, CloudFormation or HOT template, a CSAR archive, or a workflow
+    file: Option<PathBuf>,
+    /// Apply exactly what `runnel plan` showed under this id
+    #[arg(long, value_name = "ID", conflicts_with = "resources")]
+    plan: Option<PlanId>,
+    /// Return to the last plan that was applied whole
+    #[arg(long, conflicts_with_all = ["resources", "ignore_quota", "timeout", "script", "keys"])]
+    rollback: bool,
+    /// Make the provision refuse destroy and data loss from now on
+    #[arg(long)]
+    protect: bool,
+    #[command(flatten)]
+    options: ApplyOptions,
+    #[command(flatten)]
+    adoptions: Adoptions,
+    #[command(flatten)]
+    planning: PlanOptions,
+}
+
+impl Apply {
+    pub async fn run(mut self, context: &Context) -> Result<ExitCode> {
+        if self.file.is_none() && self.planning != PlanOptions::default() {
+            bail!(Usage("planning and template options need a FILE: a stored plan cannot be changed".into()));
+        }
+        let api = context.api()?;
+        let mut request = self.options.request(&api).await?;
+        let preview = match (&self.file, self.plan) {
+            (Some(file), _) => {
+                let plan = self.planning.plan(&api, &self.name, file).await?;
+                output::note(view::plan::summary(&plan.summary));
+                Some(self.adoptions.preview(&api, plan.object.id).await?)
+            }
+            (None, Some(plan_id)) => Some(self.stored_preview(&api, plan_id).await?),
+            (None, None) => None,
+        };
+        let operation = match preview {
+            Some(preview) => {
+                self.options.approve(&preview)?;
+                request.preview_id = Some(preview.object.id);
+                api.post("/v1/provisions", &request).await?
+            }
+            None => self.roll_back(&api).await?,
+        };
+        let path = format!("/v1/provisions/{}", operation.subject);
+        if self.protect {
+            let settings = ProvisionSettings { protected: Some(true), ..ProvisionSettings::default() };
+            api.patch::<ProvisionResponse>(&path, &settings).await?;
+        }
+        progress::follow(&api, operation).await?;
+        let provision: ProvisionResponse = api.get(&path).await?;
+        context.print(&provision, || view::provision::summary(&provision))
+    }
+
+    /// The preview that the user was shown with the plan, to which naming the plan is consent. A plan that was never
+    /// previewed is previewed now, and asked about.
+    async fn stored_preview(&mut self, api: &Api, plan_id: PlanId) -> Result<Preview> {
+        let plan: PlanResponse = api.get(&format!("/v1/plans/{plan_id}")).await?;
+        if plan.name != self.name {
+            bail!("plan {plan_id} is for the provision `{}`, not `{}`", plan.name, self.name);
+        }
+        let previews: Vec<Preview> = api.list("/v1/previews", &[("planId", &plan_id.to_string())]).await?;
+        match previews.into_iter().filter(|preview| preview.plan_id == plan_id).max_by_key(|preview| preview.object.id)
+        {
+            Some(preview) => {
+                self.options.yes = true;
+                Ok(preview)
+            }
+            None => self.adoptions.preview(api, plan_id).await,
+        }
+    }
+
+    async fn roll_back(&self, api: &Api) -> Result<Operation> {
+        let provision = api.provision(&self.name).await?;
+        let Some(plan_id) = provision.last_good_plan_id else {
+            bail!(
+                "no plan of `{}` was ever applied whole, so there is none to return to; apply or destroy it",
+                self.name
+            );
+        };
+        self.options.approve(&self.adoptions.preview(api, plan_id).await?)?;
+        let request = RollbackRequest { allow_data_loss: self.options.allow_data_loss };
+        api.post(&format!("/v1/provisions/{}/rollback", provision.object.id), &request).await
+    }
+}

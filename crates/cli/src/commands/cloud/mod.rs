@@ -1,0 +1,117 @@
+//! `runnel cloud`: stored credentials and site settings.
+
+mod import;
+mod site;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use shared_models::{Catalog, CloudCredentials, CloudRequest, CloudUpdate};
+
+use self::{import::Import, site::SiteOptions};
+use super::objects::CLOUDS;
+use crate::{
+    api::{Api, Usage},
+    context::Context,
+    output::{self, table, word},
+    view,
+};
+
+/// Store and change clouds: credentials and site settings
+#[derive(clap::Subcommand)]
+pub enum CloudCommand {
+    /// Store credentials from a clouds.yaml or an openrc, after trying them
+    Add {
+        name: String,
+        #[command(flatten)]
+        import: Import,
+        #[command(flatten)]
+        site: SiteOptions,
+    },
+    /// List the clouds
+    List,
+    /// Show a cloud and its site settings
+    Show { name: String },
+    /// Show a cloud's flavors, images, networks, zones and quotas
+    Catalog { name: String },
+    /// Change site settings
+    Set {
+        name: String,
+        /// Return a setting to its default, by its name in `cloud show`: zone, systems.debian
+        #[arg(long, value_name = "SETTING")]
+        unset: Vec<String>,
+        #[command(flatten)]
+        site: SiteOptions,
+    },
+    /// Replace the credentials with new ones for the same project
+    Rotate {
+        name: String,
+        #[command(flatten)]
+        import: Import,
+    },
+    /// Forget a cloud that has no provisions
+    Delete { name: String },
+}
+
+impl CloudCommand {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let api = context.api()?;
+        match self {
+            Self::Add { name, import, site } => {
+                let (site, login) = (site.settings()?, Some(import.login(&name)?));
+                let cloud = api.post(CLOUDS.path, &CloudRequest { name, login, file: None, site }).await?;
+                report(context, "Stored", &cloud)
+            }
+            Self::List => CLOUDS.list(context, &api, &[]).await,
+            Self::Show { name } => CLOUDS.show(context, &api, &name).await,
+            Self::Catalog { name } => {
+                let catalog: Catalog = api.get(&format!("{}/catalog", CLOUDS.address(&api, &name).await?)).await?;
+                catalog.warnings.iter().for_each(output::warn);
+                context.print(&catalog, || describe(&catalog))
+            }
+            Self::Set { name, unset, site } => {
+                let patch = site.patch(&unset)?;
+                if patch.is_empty() {
+                    bail!(Usage("no setting was given; see `runnel cloud set --help`".into()));
+                }
+                let cloud = update(&api, &name, CloudUpdate { site: Some(patch), ..CloudUpdate::default() }).await?;
+                cloud.warnings.iter().for_each(output::warn);
+                context.print(&cloud, || output::fields(&cloud.site))
+            }
+            Self::Rotate { name, import } => {
+                let change = CloudUpdate { login: Some(import.login(&name)?), ..CloudUpdate::default() };
+                report(context, "Rotated", &update(&api, &name, change).await?)
+            }
+            Self::Delete { name } => CLOUDS.delete(context, &api, &name).await,
+        }
+    }
+}
+
+async fn update(api: &Api, name: &str, change: CloudUpdate) -> Result<CloudCredentials> {
+    api.patch(&CLOUDS.address(api, name).await?, &change).await
+}
+
+fn report(context: &Context, verb: &str, cloud: &CloudCredentials) -> Result<ExitCode> {
+    let CloudCredentials { name, user_name, project_name, auth_url, warnings, .. } = cloud;
+    warnings.iter().for_each(output::warn);
+    context.print(cloud, || format!("{verb} {name}: user {user_name} in project {project_name} at {auth_url}."))
+}
+
+fn describe(catalog: &Catalog) -> String {
+    let flavors = catalog.flavors.iter().map(|flavor| {
+        [flavor.name.clone(), word(&flavor.vcpus), word(&flavor.ram_mib), word(&flavor.disk_gib), word(&flavor.pinned)]
+    });
+    let images = catalog.images.iter();
+    let images =
+        images.map(|image| [image.name.clone(), word(&image.distribution), word(&image.version), image.id.clone()]);
+    let networks =
+        catalog.networks.iter().map(|network| [network.name.clone(), word(&network.external), network.id.clone()]);
+    let quotas = catalog.quotas.iter().map(|(name, quota)| [name.clone(), word(&quota.used), word(&quota.limit)]);
+    view::paragraphs([
+        table(&["flavor", "vcpus", "ram mib", "disk gib", "pinned"], flavors),
+        table(&["image", "distribution", "version", "id"], images),
+        table(&["network", "external", "id"], networks),
+        table(&["zone"], catalog.zones.iter().map(|zone| [zone.clone()])),
+        table(&["quota", "used", "limit"], quotas),
+    ])
+}

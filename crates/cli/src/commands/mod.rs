@@ -1,0 +1,16 @@
+//! The client commands. Each is its arguments and a `run`.
+
+pub mod account;
+pub mod apply;
+pub mod cloud;
+pub mod drift;
+pub mod key;
+pub mod login;
+pub mod objects;
+pub mod operation;
+pub mod plan;
+pub mod provision;
+pub mod recover;
+pub mod script;
+pub mod ssh;
+pub mod validate;

@@ -1,0 +1,219 @@
+//! `runnel plan`, and the planning that other commands start with.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context as _, Result};
+use serde::Serialize;
+use shared_models::{Login, PlanId, PlanRequest, PlanResponse, Preview, PreviewRequest};
+
+use crate::{
+    api::Api,
+    arguments,
+    context::Context,
+    output,
+    sources::{Sources, TemplateOptions},
+    view,
+};
+
+/// What steers the planner.
+#[derive(Debug, Clone, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Planning options")]
+pub struct PlanOptions {
+    /// The cloud to use; name several to take the cheapest. An existing provision keeps its own
+    #[arg(long = "cloud", value_name = "CLOUD", value_delimiter = ',')]
+    clouds: Vec<String>,
+    /// How to log in to a machine, or to all: `web:user=admin,key=mine`, with any of user, key, address, port and
+    /// role. Later plans keep it; `web:` drops it
+    #[arg(long = "login", value_name = "[MACHINE:]FIELD=VALUE,...", value_parser = login)]
+    logins: Vec<(String, Login)>,
+    /// Set the size of a scalable group
+    #[arg(long = "size", value_name = "GROUP=N", value_parser = size)]
+    sizes: Vec<(String, u32)>,
+    /// Override the template's deadline; a workflow needs one
+    #[arg(long, value_name = "SECONDS", value_parser = positive)]
+    deadline: Option<f64>,
+    /// The most that it may cost: an hour, or for one run where there is a schedule
+    #[arg(long, value_name = "AMOUNT", value_parser = positive)]
+    budget: Option<f64>,
+    /// The most machines to use
+    #[arg(long, value_name = "N")]
+    max_machines: Option<u32>,
+    /// Choose flavors and placement afresh, even where the present ones still do
+    #[arg(long, alias = "reoptimize")]
+    reoptimise: bool,
+    /// Choose images afresh; a machine whose image changes loses its disk
+    #[arg(long)]
+    refresh_images: bool,
+    /// Start the optimiser's search elsewhere
+    #[arg(long)]
+    seed: Option<u64>,
+    #[command(flatten)]
+    template: TemplateOptions,
+}
+
+impl PlanOptions {
+    /// The request that plans the template at `file` as the provision `name`, and the files that went into it.
+    pub fn request(&self, name: &str, file: &Path) -> Result<(PlanRequest, Sources)> {
+        let sources = self.template.gather(file, Some(name))?;
+        let (cloud, clouds) = match self.clouds.as_slice() {
+            [only] => (Some(only.clone()), Vec::new()),
+            several => (None, several.to_vec()),
+        };
+        let request = PlanRequest {
+            name: name.to_owned(),
+            template: Some(sources.for_upload()),
+            parameters: sources.options.parameters.clone(),
+            cloud,
+            clouds,
+            logins: merged(&self.logins),
+            sizes: self.sizes.iter().cloned().collect(),
+            deadline_seconds: self.deadline,
+            budget: self.budget,
+            max_machines: self.max_machines,
+            reoptimise: self.reoptimise,
+            refresh_images: self.refresh_images,
+            seed: self.seed,
+            ..PlanRequest::default()
+        };
+        Ok((request, sources))
+    }
+
+    /// Has the server make the plan, and prints its diagnostics.
+    pub async fn plan(&self, api: &Api, name: &str, file: &Path) -> Result<PlanResponse> {
+        let (request, sources) = self.request(name, file)?;
+        let plan: PlanResponse = api.post("/v1/plans", &request).await.map_err(|error| sources.explain(error))?;
+        sources.report(&plan.summary.diagnostics);
+        Ok(plan)
+    }
+}
+
+/// Existing resources to take over.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Adoptions {
+    /// Take over an existing resource instead of creating one
+    #[arg(long = "adopt", value_name = "PATH=ID", value_parser = arguments::pair_from_end)]
+    pub resources: Vec<(String, String)>,
+}
+
+impl Adoptions {
+    /// Holds a plan against the live cloud, and prints the warnings.
+    pub async fn preview(&self, api: &Api, plan_id: PlanId) -> Result<Preview> {
+        let request = PreviewRequest { plan_id, adopt: self.resources.iter().cloned().collect() };
+        let preview: Preview = api.post("/v1/previews", &request).await?;
+        preview.warnings.iter().for_each(output::warn);
+        Ok(preview)
+    }
+}
+
+/// Show what a template would cost and change, and change nothing
+#[derive(clap::Args)]
+pub struct Plan {
+    /// The provision's name
+    name: String,
+    /// A TOSCA, CloudFormation or HOT template, a CSAR archive, or a workflow
+    file: PathBuf,
+    /// Say why each choice was made, and price each item
+    #[arg(long)]
+    explain: bool,
+    /// Draw the schedule as an SVG file
+    #[arg(long, value_name = "FILE")]
+    gantt: Option<PathBuf>,
+    #[command(flatten)]
+    adoptions: Adoptions,
+    #[command(flatten)]
+    options: PlanOptions,
+}
+
+#[derive(Serialize)]
+struct Outcome<'a> {
+    #[serde(flatten)]
+    plan: &'a PlanResponse,
+    preview: &'a Preview,
+}
+
+impl Plan {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let api = context.api()?;
+        let plan = self.options.plan(&api, &self.name, &self.file).await?;
+        let id = plan.object.id;
+        let preview = self.adoptions.preview(&api, id).await?;
+        if let Some(path) = &self.gantt {
+            plan.summary.schedule.as_ref().context("there is no chart to draw: the template has no deadline")?;
+            output::write_file(path, &api.text(&format!("/v1/plans/{id}/gantt")).await?)?;
+        }
+        context.print(&Outcome { plan: &plan, preview: &preview }, || {
+            let team = context.team.as_ref().map(|team| format!(" --team {team}")).unwrap_or_default();
+            view::paragraphs([
+                view::plan::summary(&plan.summary),
+                if self.explain { view::plan::explanation(&plan.summary) } else { String::new() },
+                view::changes::preview(&preview),
+                format!("To apply exactly this: runnel apply {} --plan {id}{team}", self.name),
+            ])
+        })
+    }
+}
+
+fn login(text: &str) -> Result<(String, Login), String> {
+    let (machine, fields) = text.split_once(':').filter(|(machine, _)| !machine.contains('=')).unwrap_or(("*", text));
+    let mut login = Login::default();
+    for field in fields.split(',').filter(|field| !field.is_empty()) {
+        let (name, value) = arguments::pair(field)?;
+        match name.as_str() {
+            "user" => login.user = Some(value),
+            "key" => login.key_pair = Some(value),
+            "address" => login.address = Some(value),
+            "role" => login.role = Some(value),
+            "port" => login.port = Some(value.parse().map_err(|_| format!("`{value}` is not a port"))?),
+            _ => return Err(format!("`{name}` is not one of user, key, address, port and role")),
+        }
+    }
+    Ok((machine.to_owned(), login))
+}
+
+/// Several `--login`s for one machine add up.
+fn merged(logins: &[(String, Login)]) -> BTreeMap<String, Login> {
+    let mut all = BTreeMap::<String, Login>::new();
+    for (machine, new) in logins.iter().cloned() {
+        let old = all.remove(&machine).unwrap_or_default();
+        let login = Login {
+            user: new.user.or(old.user),
+            key_pair: new.key_pair.or(old.key_pair),
+            address: new.address.or(old.address),
+            port: new.port.or(old.port),
+            role: new.role.or(old.role),
+        };
+        all.insert(machine, login);
+    }
+    all
+}
+
+fn size(text: &str) -> Result<(String, u32), String> {
+    let (group, size) = arguments::pair(text)?;
+    Ok((group, size.parse().map_err(|_| format!("`{size}` is not a number of machines"))?))
+}
+
+/// JSON has no NaN or infinity, so one would reach the server as no limit at all.
+fn positive(text: &str) -> Result<f64, String> {
+    let number = text.parse::<f64>().ok().filter(|number| number.is_finite() && *number > 0.0);
+    number.ok_or_else(|| "expected a number above 0".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn logins_name_a_machine_or_all_and_add_up() {
+        let given = ["address=::1", "web:user=ada", "web:port=2222,key=mine", "db:"].map(|text| login(text).unwrap());
+        let logins = merged(&given);
+        assert_eq!(logins["*"].address.as_deref(), Some("::1"));
+        let web =
+            Login { user: Some("ada".into()), port: Some(2222), key_pair: Some("mine".into()), ..Login::default() };
+        assert_eq!((&logins["web"], &logins["db"]), (&web, &Login::default()));
+        assert!(login("web:usr=ada").is_err() && login("web").is_err());
+    }
+}

@@ -1,0 +1,142 @@
+//! The commands that read, protect or destroy an existing provision.
+
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result, bail};
+use serde_json::{Map, Value};
+use shared_models::{CloudCredentials, Operation, ProvisionResource, ProvisionResponse, ProvisionSettings, Revision};
+
+use crate::{
+    api::Api,
+    context::Context,
+    output::{self, count, table, time, word},
+    progress, view,
+};
+
+/// Show a provision's outputs
+#[derive(clap::Args)]
+pub struct Outputs {
+    /// The provision's name
+    name: String,
+    /// Print only this output's value
+    output: Option<String>,
+    /// Show sensitive values too; the server logs this
+    #[arg(long)]
+    reveal: bool,
+}
+
+impl Outputs {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let api = context.api()?;
+        let id = api.provision(&self.name).await?.object.id;
+        let outputs: Map<String, Value> =
+            api.get(&format!("/v1/provisions/{id}/outputs?reveal={}", self.reveal)).await?;
+        let Some(name) = &self.output else { return context.print(&outputs, || view::provision::outputs(&outputs)) };
+        let hint = template::did_you_mean(name, outputs.keys());
+        let value = outputs.get(name).with_context(|| format!("`{}` has no output `{name}`{hint}", self.name))?;
+        context.print(value, || word(value))
+    }
+}
+
+/// Delete a provision and everything that it made
+#[derive(clap::Args)]
+pub struct Destroy {
+    /// The provision's name
+    name: String,
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Destroy {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let api = context.api()?;
+        let provision = api.provision(&self.name).await?;
+        if provision.protected {
+            bail!("`{0}` is protected; lift that with `runnel protect {0} --off`", self.name);
+        }
+        if !self.yes {
+            let mut own = resources(&api, &provision).await?;
+            own.retain(|resource| !resource.borrowed);
+            output::note(view::provision::resources(&own));
+            let question = match provision.cloud_id {
+                Some(_) => format!("Destroy {} and its {}, with their data?", self.name, count(own.len(), "resource")),
+                None => format!("Forget {}? Its machines stay as they are.", self.name),
+            };
+            output::confirm(&question, false)?;
+        }
+        let operation: Operation = api.delete(&format!("/v1/provisions/{}", provision.object.id)).await?;
+        let operation = progress::follow(&api, operation).await?;
+        context.print(&operation, || format!("{} is destroyed.", self.name))
+    }
+}
+
+/// Make a provision refuse destroy and data loss
+#[derive(clap::Args)]
+pub struct Protect {
+    /// The provision's name
+    name: String,
+    /// Lift the protection
+    #[arg(long)]
+    off: bool,
+}
+
+impl Protect {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let settings = ProvisionSettings { protected: Some(!self.off), ..ProvisionSettings::default() };
+        let provision = change(&context.api()?, &self.name, &settings).await?;
+        context.print(&provision, || format!("{} is {}protected.", self.name, if self.off { "no longer " } else { "" }))
+    }
+}
+
+/// Manage a provision with other credentials for the same project
+#[derive(clap::Args)]
+pub struct Rebind {
+    /// The provision's name
+    name: String,
+    /// The stored cloud to use from now on
+    #[arg(long)]
+    cloud: String,
+}
+
+impl Rebind {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let api = context.api()?;
+        let cloud: CloudCredentials = api.cloud(&self.cloud).await?;
+        let settings = ProvisionSettings { cloud_id: Some(cloud.object.id), ..ProvisionSettings::default() };
+        let provision = change(&api, &self.name, &settings).await?;
+        context.print(&provision, || format!("{} now uses the cloud {}.", self.name, cloud.name))
+    }
+}
+
+/// List the plans that were applied to a provision
+#[derive(clap::Args)]
+pub struct History {
+    /// The provision's name
+    name: String,
+}
+
+impl History {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let api = context.api()?;
+        let id = api.provision(&self.name).await?.object.id;
+        let history: Vec<Revision> = api.list(&format!("/v1/provisions/{id}/history"), &[]).await?;
+        context.print(&history, || {
+            let rows = history.iter().map(|entry| {
+                let (plan, operation) = (word(&entry.plan_id), word(&entry.operation_id));
+                [entry.number.to_string(), time(entry.created_at), word(&entry.state), plan, operation]
+            });
+            table(&["revision", "started", "state", "plan", "operation"], rows)
+        })
+    }
+}
+
+/// Changes a provision's settings.
+pub async fn change(api: &Api, name: &str, settings: &ProvisionSettings) -> Result<ProvisionResponse> {
+    api.patch(&format!("/v1/provisions/{}", api.provision(name).await?.object.id), settings).await
+}
+
+/// All of a provision's resources.
+pub async fn resources(api: &Api, provision: &ProvisionResponse) -> Result<Vec<ProvisionResource>> {
+    api.list(&format!("/v1/provisions/{}/resources", provision.object.id), &[]).await
+}

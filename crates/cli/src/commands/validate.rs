@@ -1,0 +1,62 @@
+//! `runnel validate`: checks a template with no server and no cloud.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use shared_models::{Diagnostic, Severity, ValidationReport};
+
+use crate::{api::Problem, context::Context, output::count, sources::TemplateOptions};
+
+/// Check a template, offline
+#[derive(clap::Args)]
+pub struct Validate {
+    /// A TOSCA, CloudFormation or HOT template, or a CSAR archive
+    file: PathBuf,
+    /// The provision's name, for templates that use it
+    #[arg(long)]
+    name: Option<String>,
+    /// Accept parameters that have no value yet
+    #[arg(long)]
+    partial: bool,
+    #[command(flatten)]
+    template: TemplateOptions,
+}
+
+impl Validate {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let report = match self.template.gather(&self.file, self.name.as_deref()) {
+            Ok(mut sources) => {
+                sources.options.partial = self.partial;
+                let mut report = template::validate(&sources.bundle, &sources.options);
+                if !context.json {
+                    sources.report(&report.diagnostics);
+                }
+                sources.localise(&mut report.diagnostics);
+                report
+            }
+            Err(error) if context.json => self.unreadable(error),
+            Err(error) => return Err(error),
+        };
+        context.print(&report, || self.verdict(&report))?;
+        Ok(if report.valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    /// A program gets a report of the usual shape even when a file cannot be read.
+    fn unreadable(&self, error: anyhow::Error) -> ValidationReport {
+        let diagnostics = error.downcast::<Problem>().map(|problem| problem.diagnostics).unwrap_or_else(|error| {
+            let (message, file) = (format!("{error:#}"), self.file.display().to_string());
+            vec![Diagnostic { severity: Severity::Error, message, file, line: 1, column: 1 }]
+        });
+        ValidationReport { valid: false, diagnostics, resources: Vec::new(), outputs: serde_json::Map::new() }
+    }
+
+    fn verdict(&self, report: &ValidationReport) -> String {
+        let errors = report.diagnostics.iter().filter(|found| found.severity == Severity::Error).count();
+        let warnings = count(report.diagnostics.len() - errors, "warning");
+        if report.valid {
+            format!("{} is valid: {}, {warnings}", self.file.display(), count(report.resources.len(), "resource"))
+        } else {
+            format!("{} is not valid: {}, {warnings}", self.file.display(), count(errors, "error"))
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Gathers a template and every file that it needs, since the server reads none itself.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::Value;
+use shared_models::{Diagnostic, TemplateBundle};
+use template::{Bundle, Options, limits};
+
+use crate::{api::Problem, arguments, output};
+
+/// The options of every command that reads a template.
+#[derive(Debug, Clone, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Template options")]
+pub struct TemplateOptions {
+    /// Set a parameter; it overrides --params and --env
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = arguments::pair)]
+    parameters: Vec<(String, String)>,
+    /// Read parameters from a JSON or YAML map; a later file overrides an earlier one
+    #[arg(long = "params", value_name = "FILE")]
+    parameter_files: Vec<PathBuf>,
+    /// Use a Heat environment; a later one overrides an earlier one
+    #[arg(long = "env", value_name = "FILE")]
+    environments: Vec<PathBuf>,
+    /// Supply a file that the template names by a URL, or by a path where it is not
+    #[arg(long = "file", value_name = "URL=PATH", value_parser = arguments::pair_from_end)]
+    files: Vec<(String, String)>,
+}
+
+/// A template with its files. They are named from the template's folder, so that a plan is the same wherever the
+/// command is run.
+pub struct Sources {
+    pub bundle: Bundle,
+    pub options: Options,
+    /// The template's folder as the user wrote it.
+    folder: PathBuf,
+}
+
+impl TemplateOptions {
+    /// Reads the template at `path`, for the provision `name`, and whatever it names.
+    pub fn gather(&self, path: &Path, name: Option<&str>) -> Result<Sources> {
+        let entry = path.file_name().with_context(|| format!("{} is not a file", path.display()))?;
+        let mut sources = Sources {
+            bundle: Bundle::new(entry.to_string_lossy(), output::read_bytes(path)?),
+            options: Options::default(),
+            folder: path.parent().unwrap_or(Path::new("")).to_owned(),
+        };
+        if let Some(name) = name {
+            name.clone_into(&mut sources.options.name);
+        }
+        for file in &self.parameter_files {
+            let read = template::parse_parameters(&file.to_string_lossy(), &output::read_bytes(file)?);
+            let parameters =
+                read.map_err(|fault| Problem::in_files(format!("{} is not a parameter file", file.display()), fault));
+            sources.options.parameters.extend(parameters?);
+        }
+        sources
+            .options
+            .parameters
+            .extend(self.parameters.iter().map(|(name, text)| (name.clone(), Value::from(&**text))));
+        for file in &self.environments {
+            let name = sources.name_of(file)?;
+            sources.bundle.files.insert(name.clone(), output::read_bytes(file)?);
+            sources.options.environments.push(name);
+        }
+        for (name, file) in &self.files {
+            sources.bundle.files.insert(template::resolve("", name), output::read_bytes(file)?);
+        }
+        sources.add_named_files()?;
+        Ok(sources)
+    }
+}
+
+impl Sources {
+    fn name_of(&self, file: &Path) -> Result<String> {
+        let absolute = |path: &Path| anyhow::Ok(template::resolve("", &std::path::absolute(path)?.to_string_lossy()));
+        let (file, folder) = (absolute(file)?, absolute(&self.folder.join("."))?);
+        Ok(Path::new(&file).strip_prefix(folder).map_or(file.clone(), |inside| inside.to_string_lossy().into_owned()))
+    }
+
+    /// Files can name further files, so this goes on until a reading asks for nothing that is there to be had.
+    fn add_named_files(&mut self) -> Result<()> {
+        let mut bytes = 0;
+        loop {
+            let before = self.bundle.files.len();
+            for name in template::missing_files(&self.bundle, &self.options) {
+                let Some(path) = self.path_of(&name).filter(|path| path.is_file()) else { continue };
+                bytes += path.metadata()?.len();
+                if bytes > limits::BUNDLE_BYTES as u64 {
+                    bail!("with {}, the template's files exceed {} MiB", path.display(), limits::BUNDLE_BYTES >> 20);
+                }
+                // Someone else's template could name a private file, which would then be sent along.
+                if name.starts_with('/') || name.starts_with("../") || name.starts_with("file:") {
+                    output::note(format_args!("note: the template reads {}, outside its folder", path.display()));
+                }
+                self.bundle.files.insert(name, output::read_bytes(path)?);
+            }
+            if self.bundle.files.len() == before {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Where a file of the bundle is on this machine; nowhere, if it is named by a remote URL.
+    fn path_of(&self, name: &str) -> Option<PathBuf> {
+        if name.contains("://") {
+            return url::Url::parse(name).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok();
+        }
+        Some(self.folder.join(name))
+    }
+
+    fn shown_name(&self, name: &str) -> String {
+        let path = self.path_of(name).filter(|_| self.bundle.files.contains_key(name));
+        path.map_or_else(|| name.to_owned(), |path| path.to_string_lossy().into_owned())
+    }
+
+    /// Renames each diagnostic's file to its path from the working folder, where an editor can open it.
+    pub fn localise(&self, diagnostics: &mut [Diagnostic]) {
+        for diagnostic in diagnostics {
+            diagnostic.file = self.shown_name(&diagnostic.file);
+        }
+    }
+
+    /// Prints diagnostics with their source lines on standard error.
+    pub fn report(&self, diagnostics: &[Diagnostic]) {
+        if diagnostics.is_empty() {
+            return;
+        }
+        let mut diagnostics = diagnostics.to_vec();
+        self.localise(&mut diagnostics);
+        let files = self.bundle.files.iter().map(|(name, content)| (self.shown_name(name), content.clone())).collect();
+        let bundle = Bundle { entry: self.shown_name(&self.bundle.entry), files };
+        // There is nowhere left to report that this failed.
+        let _ = io::stderr().write_all(template::render(&diagnostics, &bundle, output::colour()).as_bytes());
+    }
+
+    /// Prints the diagnostics of a server's refusal with their source lines, and passes the refusal on.
+    pub fn explain(&self, mut error: anyhow::Error) -> anyhow::Error {
+        if let Some(problem) = error.downcast_mut::<Problem>().filter(|problem| !problem.diagnostics.is_empty()) {
+            self.report(&problem.diagnostics);
+            self.localise(&mut problem.diagnostics);
+            problem.diagnostics_shown = true;
+        }
+        error
+    }
+
+    /// The files as the API takes them.
+    pub fn for_upload(&self) -> TemplateBundle {
+        let (entry, environments) = (self.bundle.entry.clone(), self.options.environments.clone());
+        let mut upload = TemplateBundle { entry, environments, ..TemplateBundle::default() };
+        for (name, content) in &self.bundle.files {
+            match str::from_utf8(content).ok().filter(|text| !text.contains('\0')) {
+                Some(text) => upload.files.insert(name.clone(), text.to_owned()),
+                None => upload.binary_files.insert(name.clone(), STANDARD.encode(content)),
+            };
+        }
+        upload
+    }
+}

@@ -1,0 +1,11 @@
+//! Plans, previews and provisions as text.
+
+pub mod changes;
+pub mod plan;
+pub mod provision;
+
+/// Joins the parts that have anything in them, with a blank line between.
+pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+    let parts: Vec<_> = parts.into_iter().filter(|part| !part.trim().is_empty()).collect();
+    parts.iter().map(|part| part.trim_end()).collect::<Vec<_>>().join("\n\n")
+}

@@ -1,0 +1,59 @@
+//! A provision, its machines and its resources.
+
+use serde_json::{Map, Value};
+use shared_models::{DriftSchedule, ProvisionResource, ProvisionResponse};
+
+use super::paragraphs;
+use crate::output::{count, table, time, word};
+
+/// The provision's state, machines and outputs.
+pub fn summary(provision: &ProvisionResponse) -> String {
+    let mut head = format!("{} is {}", provision.name, word(&provision.state));
+    if provision.protected {
+        head += " and protected";
+    }
+    head += ".";
+    if let Some(schedule) = &provision.drift_schedule {
+        head += &format!(" {}", drift_schedule(schedule));
+    }
+    if let Some(drift) = provision.drift.as_ref().filter(|drift| !drift.changes.is_empty()) {
+        head += &format!(" {} had drifted at {}.", count(drift.changes.len(), "resource"), time(drift.checked_at));
+    }
+    paragraphs([head, machines(provision), outputs(&provision.outputs.key_value)])
+}
+
+/// What a schedule of drift checks does.
+pub fn drift_schedule(schedule: &DriftSchedule) -> String {
+    format!("Drift is {} every {} s.", if schedule.repair { "repaired" } else { "checked" }, schedule.interval_seconds)
+}
+
+fn machines(provision: &ProvisionResponse) -> String {
+    if provision.deploy_parameters.is_empty() {
+        return String::new();
+    }
+    let rows = provision.deploy_parameters.iter().map(|machine| {
+        let via = machine.jump_host.as_ref().map(|jump| &jump.address);
+        let (address, user, role) = (&machine.address, &machine.user, &machine.role);
+        [machine.name.clone(), word(address), word(user), word(role), word(&machine.flavor), word(&via)]
+    });
+    table(&["machine", "address", "user", "role", "flavor", "via"], rows)
+}
+
+/// A line for each output.
+pub fn outputs(outputs: &Map<String, Value>) -> String {
+    outputs.iter().map(|(name, value)| format!("{name} = {}\n", word(value))).collect()
+}
+
+/// A row for each resource, and then what went wrong with any.
+pub fn resources(resources: &[ProvisionResource]) -> String {
+    if resources.is_empty() {
+        return String::new();
+    }
+    let rows = resources.iter().map(|resource| {
+        let state = if resource.borrowed { "borrowed".into() } else { word(&resource.state) };
+        [resource.path.clone(), resource.kind.clone(), state, word(&resource.resource_id)]
+    });
+    let errors =
+        resources.iter().filter_map(|resource| Some(format!("{}: {}\n", resource.path, resource.error.as_ref()?)));
+    paragraphs([table(&["resource", "kind", "state", "id"], rows), errors.collect()])
+}
