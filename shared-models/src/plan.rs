@@ -7,7 +7,8 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::{
-    CloudId, Cost, Diagnostic, KeyPairId, OwnedObject, PlanId, ScheduleResponse, ScriptId, TemplateBundle, TemplateId,
+    CloudId, Cost, DeploymentId, Diagnostic, KeyPairId, LifecycleRun, OwnedObject, PlanId, PreviewId, ProvisionId,
+    ScheduleResponse, ScriptId, TemplateBundle, TemplateId,
 };
 
 /// Plans a provision. Give one of `template`, `templateId` and `basePlanId`.
@@ -194,16 +195,19 @@ pub struct InternalPlan<Topology = Value> {
     pub topology: Topology,
 }
 
-/// Plans, provisions and deploys in one operation.
+/// Plans, provisions and deploys in one operation. Give one of `plan`, `planId` and `previewId`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct UpRequest {
-    /// What to plan. Give this or `planId`.
     pub plan: Option<PlanRequest>,
     pub plan_id: Option<PlanId>,
+    /// Applies exactly what this preview showed.
+    pub preview_id: Option<PreviewId>,
+    /// How the template's software is installed.
+    pub lifecycle: Option<LifecycleRun>,
+    /// These five are as in a provision request.
     pub allow_data_loss: bool,
     pub ignore_quota: bool,
-    /// These three are as in a provision request.
     pub timeout_seconds: Option<u64>,
     pub script_id: Option<ScriptId>,
     pub key_pair_ids: Option<Vec<KeyPairId>>,
@@ -222,4 +226,14 @@ pub struct ScaleRequest {
     pub allow_data_loss: bool,
     #[serde(default)]
     pub ignore_quota: bool,
+}
+
+/// The result of an `up` or a `scale` operation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rollout {
+    pub plan_id: PlanId,
+    pub provision_id: ProvisionId,
+    /// Null where there was no software to install.
+    pub deployment_id: Option<DeploymentId>,
 }

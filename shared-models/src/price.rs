@@ -146,6 +146,9 @@ pub struct ScheduleResponse {
     /// What other deadlines would cost.
     pub alternatives: Vec<DeadlineCost>,
     pub machines: Vec<ScheduledMachine>,
+    /// What was odd about the workflow's file. A plan has these among its diagnostics.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// The cost under another deadline.

@@ -1,11 +1,22 @@
-//! Templates, price lists and plans.
+//! Templates, price lists and plans. The planner never sees a cloud secret, and never writes to a cloud.
+//!
+//! The handlers gather what a plan depends on and store the result; every decision is made in `planning`.
+
+mod gather;
+mod planning;
+mod plans;
+mod price_lists;
+mod request;
+mod schedules;
+mod templates;
+mod work;
 
 use service::{Core, Service, ServiceName};
 use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
 fn routes() -> OpenApiRouter<Core> {
-    OpenApiRouter::new()
+    templates::routes().merge(plans::routes()).merge(price_lists::routes()).merge(schedules::routes())
 }
 
 /// The planner's routes, described.

@@ -1,0 +1,121 @@
+//! Fetches what a plan depends on: clouds, their prices, and the provision as it stands.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::try_join_all;
+use serde::de::DeserializeOwned;
+use service::{Caller, Core, Peer, Problem, Result, ServiceName};
+use shared_models::{
+    Catalog, CloudCredentials, CloudId, KeyPair, Login, OwnerId, Page, ProvisionResource, ProvisionResponse,
+};
+
+use crate::planning::memory::Previous;
+use crate::planning::site::{Site, hint};
+use crate::{plans, price_lists};
+
+/// One owner's view of the provisioner.
+pub struct Gatherer {
+    core: Core,
+    owner: OwnerId,
+    provisioner: Peer,
+    /// All of the owner's.
+    pub clouds: Vec<CloudCredentials>,
+}
+
+impl Gatherer {
+    /// For an owner that the caller may act for.
+    pub async fn new(core: &Core, caller: &Caller, owner: OwnerId) -> Result<Self> {
+        let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
+        let clouds = every_page(&provisioner, "/v1/credentials", &[]).await?;
+        Ok(Self { core: core.clone(), owner, provisioner, clouds })
+    }
+
+    /// The cloud with this name or id.
+    pub fn cloud(&self, reference: &str) -> Result<&CloudCredentials> {
+        let by_id = || self.clouds.iter().find(|cloud| cloud.object.id.to_string() == reference);
+        self.clouds.iter().find(|cloud| cloud.name == reference).or_else(by_id).ok_or_else(|| {
+            let hint = hint(reference, self.clouds.iter().map(|cloud| &cloud.name));
+            Problem::not_found(format!("there is no cloud `{reference}`{hint}"))
+        })
+    }
+
+    /// A cloud with its catalog and its prices.
+    pub async fn site(&self, cloud: &CloudCredentials) -> Result<Site> {
+        let id: CloudId = cloud.object.id;
+        let catalog: Catalog = self.provisioner.get(&format!("/v1/credentials/{id}/catalog")).await?;
+        Ok(Site {
+            id,
+            name: cloud.name.clone(),
+            auth_url: cloud.auth_url.clone(),
+            username: Some(cloud.user_name.clone()).filter(|name| !name.is_empty()),
+            catalog,
+            price_list: price_lists::of_cloud(&self.core, id).await?,
+        })
+    }
+
+    /// Those of the named clouds that are stored.
+    pub async fn sites(&self, names: &BTreeSet<String>, home: &Site) -> Result<BTreeMap<String, Site>> {
+        let stored = self.clouds.iter().filter(|cloud| names.contains(&cloud.name));
+        let fetch = async |cloud: &CloudCredentials| match cloud.object.id == home.id {
+            true => Ok(home.clone()),
+            false => self.site(cloud).await,
+        };
+        let fetches: Vec<_> = stored.map(fetch).collect();
+        Ok(try_join_all(fetches).await?.into_iter().map(|site| (site.name.clone(), site)).collect())
+    }
+
+    /// The provision of this name.
+    pub async fn provision(&self, name: &str) -> Result<Option<ProvisionResponse>> {
+        Ok(every_page(&self.provisioner, "/v1/provisions", &[("name", name)]).await?.pop())
+    }
+
+    /// What the provision's plan chose, and which of its resources were made.
+    pub async fn previous(&self, provision: &ProvisionResponse) -> Result<Previous> {
+        let Some(plan) = provision.plan_id else {
+            let name = &provision.name;
+            return Err(Problem::conflict(format!(
+                "`{name}` is a provision of registered machines; choose another name"
+            )));
+        };
+        let mut memory = plans::memory(&self.core, self.owner, plan).await?;
+        match provision.last_good_plan_id {
+            Some(good) if good == plan => memory.shrinking.clear(),
+            Some(good) => memory.fall_back_on(plans::memory(&self.core, self.owner, good).await?),
+            None => {}
+        }
+        let path = format!("/v1/provisions/{}/resources", provision.object.id);
+        let resources: Vec<ProvisionResource> = every_page(&self.provisioner, &path, &[]).await?;
+        let made = resources.into_iter().filter(|resource| resource.resource_id.is_some());
+        Ok(Previous { memory, existing: made.map(|resource| resource.path).collect() })
+    }
+
+    /// Refuses logins that name a key pair with which the deployer could not log in.
+    pub async fn check_keys(&self, logins: &BTreeMap<String, Login>) -> Result<()> {
+        for name in logins.values().filter_map(|login| login.key_pair.as_deref()).collect::<BTreeSet<_>>() {
+            match every_page::<KeyPair>(&self.provisioner, "/v1/key-pairs", &[("name", name)]).await?.pop() {
+                Some(key_pair) if key_pair.has_private_key => {}
+                Some(_) => {
+                    return Err(Problem::invalid(format!("the key pair `{name}` has no private key to log in with")));
+                }
+                None => {
+                    return Err(Problem::invalid(format!("a login names the key pair `{name}`, which is not stored")));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn every_page<T: DeserializeOwned>(peer: &Peer, path: &str, filter: &[(&str, &str)]) -> Result<Vec<T>> {
+    let (mut items, mut cursor) = (Vec::new(), None::<String>);
+    loop {
+        let mut query = [filter, &[("limit", "1000")]].concat();
+        query.extend(cursor.as_deref().map(|cursor| ("cursor", cursor)));
+        let page: Page<T> = peer.get_with(path, &query).await?;
+        items.extend(page.items);
+        cursor = page.next;
+        if cursor.is_none() {
+            return Ok(items);
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Planning: a template, catalogs, prices and the previous plan in; a topology and its explanation out.
+//!
+//! Nothing here does I/O, reads a clock or depends on an order of hashing, so the same input gives the same bytes.
+
+mod boot;
+mod choose;
+mod clouds;
+pub mod compare;
+mod cost;
+mod draft;
+mod flavor;
+mod image;
+mod limits;
+pub mod login;
+pub mod memory;
+mod placement;
+mod reach;
+pub mod reading;
+pub mod site;
+mod summary;
+#[cfg(test)]
+mod tests;
+pub mod timing;
+mod wiring;
+
+use std::collections::BTreeMap;
+
+use shared_models::{Diagnostic, PlanRequest, PlanSummary};
+use topology::Topology;
+use url::Url;
+
+use self::choose::Keep;
+use self::draft::{Draft, Notes, Sites};
+use self::limits::Limits;
+use self::memory::{Memory, Previous};
+use self::reading::Source;
+use self::site::Site;
+
+/// All that a plan depends on, beside its template.
+pub struct Input<'a> {
+    pub request: &'a PlanRequest,
+    /// The plan's own cloud.
+    pub home: &'a Site,
+    /// Those of the clouds that the template names which are stored.
+    pub named: &'a BTreeMap<String, Site>,
+    pub previous: Option<&'a Previous>,
+    /// Where guests would send their signals.
+    pub public_url: Option<&'a Url>,
+}
+
+/// A plan, before it is stored.
+pub struct Planned {
+    pub topology: Topology,
+    pub memory: Memory,
+    pub summary: PlanSummary,
+    /// The compute quota that it exceeds, in words.
+    pub over_quota: Option<String>,
+}
+
+/// Plans a template on one cloud, or lists everything that stands in the way.
+pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
+    let mut notes = Notes::new(&source.entry, source.reading.diagnostics.clone());
+    let request = input.request;
+    let limits = Limits::of(request, &source.reading.topology.workload);
+    if !notes.has_errors() {
+        clouds::check(&source, input, &mut notes);
+    }
+    if source.dialect == Some(reading::WORKFLOW) && limits.deadline.is_none() {
+        notes.error(None, "a workflow is planned for a deadline, and none is given");
+    }
+    let home = clouds::with_overrides(input.home, &source.reading.topology, &mut notes);
+    if notes.has_errors() {
+        return Err(notes.diagnostics);
+    }
+    for warning in &home.catalog.warnings {
+        notes.warn(None, format!("`{}`: {warning}", home.name));
+    }
+
+    let first_plan = Previous::default();
+    let mut draft = Draft {
+        topology: source.reading.topology,
+        sites: Sites { home: &home, named: input.named },
+        previous: input.previous.unwrap_or(&first_plan),
+        memory: Memory { sizes: source.sizes, ..Memory::default() },
+        notes,
+    };
+    let keep = Keep { flavors: !request.reoptimise, images: !request.refresh_images };
+    choose::choose(&mut draft, keep);
+    let schedule = placement::place(&mut draft, &limits, keep);
+    let is_placed = draft.memory.placement.len() == draft.topology.workload.components.len();
+    if is_placed {
+        login::apply_overrides(&mut draft, &request.logins);
+    }
+    wiring::wire(&mut draft);
+    if draft.notes.has_errors() {
+        return Err(draft.notes.diagnostics);
+    }
+
+    login::set_users(&mut draft);
+    reach::check_logins(&mut draft);
+    reach::check_signals(&mut draft, input.public_url);
+    let cost = cost::cost(&mut draft, input.previous.is_some());
+    limits.check(&mut draft, &cost, schedule.as_ref());
+    let graph = draft.topology.graph();
+    for problem in graph.as_ref().err().into_iter().flatten() {
+        draft.notes.error(draft.origin(&problem.resource).as_ref(), problem.to_string());
+    }
+    let Some(graph) = graph.ok().filter(|_| !draft.notes.has_errors()) else { return Err(draft.notes.diagnostics) };
+    let over_quota = limits::over_quota(&draft);
+    if let Some(shortfall) = &over_quota {
+        draft.notes.warn(None, shortfall);
+    }
+
+    let software = &draft.topology.software;
+    let summary = PlanSummary {
+        cloud: home.name.clone(),
+        dialect: source.dialect.unwrap_or_default().to_owned(),
+        resources: summary::resources(&draft, &graph),
+        machines: summary::machines(&draft),
+        groups: summary::groups(&draft),
+        logins: draft.memory.logins.clone(),
+        has_software: !software.nodes.is_empty() || !software.containers.is_empty(),
+        cost,
+        comparison: Vec::new(),
+        explanation: draft.notes.reasons,
+        schedule,
+        diagnostics: draft.notes.diagnostics,
+    };
+    // Nothing reads them after placement, and a workflow has thousands.
+    let mut topology = draft.topology;
+    topology.workload.components.clear();
+    topology.workload.connections.clear();
+    Ok(Planned { topology, memory: draft.memory, summary, over_quota })
+}

@@ -1,0 +1,205 @@
+//! Reads what a client sent, be it a template or a workflow, at the sizes that its groups have been scaled to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use shared_models::{Catalog, Dialect, PlanRequest, TemplateBundle};
+use template::{Bundle, Options, Reading};
+use topology::workload::{Component, Connection};
+use topology::{Expr, Topology};
+
+use super::draft::Notes;
+use super::memory::{Memory, Scaled};
+use super::site::hint;
+
+/// A template that has been read.
+#[derive(Clone)]
+pub struct Source {
+    pub entry: String,
+    /// `tosca`, `cloudformation`, `hot` or `workflow`.
+    pub dialect: Option<&'static str>,
+    pub reading: Reading,
+    /// The sizes that override the template's.
+    pub sizes: BTreeMap<String, Scaled>,
+}
+
+/// The dialect of DAX and WfFormat files.
+pub const WORKFLOW: &str = "workflow";
+
+impl Source {
+    /// Reads a template as it stands.
+    pub fn read(template: &TemplateBundle, options: &Options) -> Self {
+        let mut notes = Notes::new(&template.entry, Vec::new());
+        let bundle = unpack(template, &mut notes);
+        let (dialect, reading) = match template.files.get(&template.entry).filter(|text| is_workflow(text)) {
+            _ if notes.has_errors() => (None, bare(Topology::default(), notes)),
+            Some(text) => (Some(WORKFLOW), bare(workflow(text, options, &mut notes), notes)),
+            None => {
+                let options = Options { environments: template.environments.clone(), ..options.clone() };
+                let reading = template::read(&bundle, &options);
+                (reading.dialect.map(dialect_name), reading)
+            }
+        };
+        Self { entry: template.entry.clone(), dialect, reading, sizes: BTreeMap::new() }
+    }
+
+    /// Reads a template for a plan on the cloud of this catalog.
+    ///
+    /// A group keeps the size that it was scaled to until the template states another size, or bounds that exclude it.
+    pub fn for_plan(
+        template: &TemplateBundle,
+        request: &PlanRequest,
+        catalog: &Catalog,
+        before: Option<&Memory>,
+    ) -> Self {
+        let options = Options {
+            name: request.name.clone(),
+            parameters: request.parameters.clone(),
+            project_id: catalog.project_id.clone(),
+            zones: catalog.zones.clone(),
+            ..Options::default()
+        };
+        let mut declared = Self::read(template, &options);
+        if !declared.reading.is_valid() {
+            return declared;
+        }
+        let groups = &declared.reading.topology.workload.groups;
+        let mut notes = Notes::new(&declared.entry, Vec::new());
+        let mut sizes = BTreeMap::new();
+        for (name, group) in groups {
+            let allows = |size: u32| size >= group.min && group.max.is_none_or(|max| size <= max);
+            let kept = before.and_then(|before| before.sizes.get(name));
+            let kept = kept.filter(|kept| !request.reoptimise && kept.declared == group.size);
+            match request.sizes.get(name).copied().or(kept.map(|kept| kept.size).filter(|size| allows(*size))) {
+                Some(size) if !allows(size) => {
+                    let most = group.max.map_or("or more".to_owned(), |max| format!("to {max}"));
+                    notes.error(
+                        None,
+                        format!("`{name}` cannot have {size} members: the template allows {} {most}", group.min),
+                    );
+                }
+                Some(size) if size != group.size => {
+                    sizes.insert(name.clone(), Scaled { size, declared: group.size });
+                }
+                _ => {}
+            }
+        }
+        for name in request.sizes.keys().filter(|name| !groups.contains_key(*name)) {
+            notes.error(None, format!("the template has no scalable group `{name}`{}", hint(name, groups.keys())));
+        }
+        if notes.has_errors() || sizes.is_empty() {
+            declared.reading.diagnostics.extend(notes.diagnostics);
+            return declared;
+        }
+        let options =
+            Options { sizes: sizes.iter().map(|(name, scaled)| (name.clone(), scaled.size)).collect(), ..options };
+        Self { sizes, ..Self::read(template, &options) }
+    }
+
+    /// The stored clouds that the template names.
+    pub fn clouds(&self) -> BTreeSet<String> {
+        // The walk over every expression hands out mutable references.
+        let mut topology = self.reading.topology.clone();
+        let mut names: BTreeSet<String> = topology.clouds.keys().cloned().collect();
+        names.extend(topology.resources.values().filter_map(|resource| resource.cloud.clone()));
+        for expr in topology.expressions_mut() {
+            expr.walk(&mut |part| {
+                if let Expr::Choice(choice) = part {
+                    names.extend(choice.cloud.clone());
+                }
+            });
+        }
+        names
+    }
+}
+
+fn dialect_name(dialect: Dialect) -> &'static str {
+    match dialect {
+        Dialect::Tosca => "tosca",
+        Dialect::CloudFormation => "cloudformation",
+        Dialect::Hot => "hot",
+    }
+}
+
+fn unpack(template: &TemplateBundle, notes: &mut Notes) -> Bundle {
+    let texts = template.files.iter().map(|(name, text)| (name.clone(), text.clone().into_bytes()));
+    let mut files: BTreeMap<_, _> = texts.collect();
+    for (name, encoded) in &template.binary_files {
+        match STANDARD.decode(encoded) {
+            Ok(_) if files.contains_key(name) => {
+                notes.error(None, format!("`{name}` is in both `files` and `binaryFiles`"))
+            }
+            Ok(bytes) => drop(files.insert(name.clone(), bytes)),
+            Err(fault) => notes.error(None, format!("`{name}` in `binaryFiles` is not base64: {fault}")),
+        }
+    }
+    Bundle { entry: template.entry.clone(), files }
+}
+
+/// No template is XML, or JSON with the key `workflow` or `tasks`.
+fn is_workflow(text: &str) -> bool {
+    #[derive(Deserialize)]
+    struct Workflow {
+        #[serde(rename = "workflow", alias = "tasks")]
+        _workflow: IgnoredAny,
+    }
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    text.starts_with('<') || text.starts_with('{') && serde_json::from_str::<Workflow>(text).is_ok()
+}
+
+/// A workflow's tasks as components with run times.
+fn workflow(text: &str, options: &Options, notes: &mut Notes) -> Topology {
+    let mut topology = Topology::default();
+    for name in options.parameters.keys() {
+        notes.error(None, format!("a workflow has no parameters, but `{name}` is given"));
+    }
+    let Ok(read) = schedule::read_workflow(text).map_err(|fault| notes.error(None, fault.to_string())) else {
+        return topology;
+    };
+    read.warnings.into_iter().for_each(|warning| notes.warn(None, warning));
+    let workload = &mut topology.workload;
+    for task in read.workflow.tasks {
+        if task.allowed.is_some() {
+            notes.error(
+                None,
+                format!("`{}`: a plan cannot honour `allowed`; give `runtimes` by flavor instead", task.id),
+            );
+        }
+        let component = Component {
+            node: "worker".to_owned(),
+            run_seconds: task.runtime,
+            run_seconds_by_flavor: task.runtimes,
+            deadline_seconds: task.deadline,
+            ..Component::default()
+        };
+        if workload.components.insert(task.id.clone(), component).is_some() {
+            notes.error(None, format!("two tasks have the id `{}`", task.id));
+        }
+    }
+    workload.connections.extend(read.workflow.edges.into_iter().map(|edge| Connection {
+        source: edge.from,
+        target: edge.to,
+        bytes: edge.bytes.ceil() as u64,
+        latency_seconds: edge.latency,
+        origin: None,
+    }));
+    (workload.together, workload.apart) = (read.workflow.together, read.workflow.apart);
+    topology
+}
+
+/// A reading of a topology that no template front end made.
+pub(super) fn bare(topology: Topology, notes: Notes) -> Reading {
+    Reading {
+        dialect: None,
+        topology,
+        diagnostics: notes.diagnostics,
+        resources: Vec::new(),
+        parameters: Vec::new(),
+        description: None,
+        known_outputs: serde_json::Map::new(),
+        missing_files: BTreeSet::new(),
+    }
+}

@@ -1,0 +1,198 @@
+//! From a request to a plan: checks it, gathers its input, and plans it on each cloud that is in question.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use service::{Caller, Core, Problem, Result, check_name};
+use shared_models::{CloudCredentials, CloudId, OwnerId, PlanId, PlanRequest, ProvisionResponse, TemplateBundle};
+use template::Options;
+use url::Url;
+
+use crate::gather::Gatherer;
+use crate::planning::compare::{self, Attempt};
+use crate::planning::memory::Previous;
+use crate::planning::reading::Source;
+use crate::planning::site::{Site, listing};
+use crate::planning::{self, Input, Planned, login};
+use crate::work::{compute, refusal};
+use crate::{plans, templates};
+
+/// A plan with all that is stored beside it.
+pub struct Answer {
+    /// With what it took from a base plan filled in.
+    pub request: PlanRequest,
+    pub planned: Planned,
+    pub cloud_id: CloudId,
+    pub clouds: BTreeMap<String, CloudId>,
+    pub previous_plan_id: Option<PlanId>,
+}
+
+/// What planning on any one cloud starts from.
+struct Common {
+    request: PlanRequest,
+    template: TemplateBundle,
+    previous: Option<Previous>,
+    public_url: Option<Url>,
+}
+
+/// Plans what the request asks for.
+pub async fn answer(core: &Core, caller: &Caller, owner: OwnerId, request: PlanRequest) -> Result<Answer> {
+    check(&request)?;
+    let (request, base_cloud) = with_base(core, owner, request).await?;
+    let template = templates::given(core, owner, request.template.clone(), request.template_id).await?;
+    let gatherer = Gatherer::new(core, caller, owner).await?;
+    gatherer.check_keys(&request.logins).await?;
+    let provision = gatherer.provision(&request.name).await?;
+    let previous = match &provision {
+        Some(provision) => Some(gatherer.previous(provision).await?),
+        None => None,
+    };
+    let common = Arc::new(Common { request, template, previous, public_url: core.public_url().parse().ok() });
+    let clouds = candidates(&gatherer, &common, provision.as_ref(), base_cloud).await?;
+
+    let fetches: Vec<_> = clouds.iter().map(|cloud| gatherer.site(cloud)).collect();
+    let (mut sites, mut unreachable) = (Vec::new(), Vec::new());
+    for (cloud, site) in clouds.iter().zip(join_all(fetches).await) {
+        match site {
+            Ok(site) => sites.push(site),
+            Err(problem) => unreachable.push((cloud.name.as_str(), problem)),
+        }
+    }
+    if let Some((_, problem)) = unreachable.first().filter(|_| sites.is_empty()) {
+        return Err(problem.clone());
+    }
+    check_comparable(&sites)?;
+
+    let (mut attempts, mut ids) = (Vec::new(), Vec::new());
+    for site in sites {
+        let id = site.id;
+        let (attempt, clouds) = attempt(&gatherer, &common, site).await?;
+        attempts.push(attempt);
+        ids.push((id, clouds));
+    }
+    let entry = &common.template.entry;
+    attempts
+        .extend(unreachable.into_iter().map(|(cloud, problem)| Attempt::unreachable(cloud, entry, &problem.detail)));
+    let (index, planned) = compare::cheapest(attempts).map_err(refusal)?;
+    let (cloud_id, clouds) = ids.swap_remove(index);
+    let previous_plan_id = provision.and_then(|provision| provision.plan_id);
+    Ok(Answer { request: common.request.clone(), planned, cloud_id, clouds, previous_plan_id })
+}
+
+/// Plans on one cloud, and returns the ids of the clouds that such a plan uses.
+async fn attempt(
+    gatherer: &Gatherer,
+    common: &Arc<Common>,
+    home: Site,
+) -> Result<(Attempt, BTreeMap<String, CloudId>)> {
+    let shared = Arc::clone(common);
+    let read = move || {
+        let memory = shared.previous.as_ref().map(|previous| &previous.memory);
+        let source = Source::for_plan(&shared.template, &shared.request, &home.catalog, memory);
+        (source.clouds(), source, home)
+    };
+    let (names, source, home) = compute(read).await?;
+    let named = gatherer.sites(&names, &home).await?;
+    let ids = named.values().chain([&home]).map(|site| (site.name.clone(), site.id)).collect();
+    let shared = Arc::clone(common);
+    let plan = move || {
+        let Common { request, previous, public_url, .. } = &*shared;
+        let input =
+            Input { request, home: &home, named: &named, previous: previous.as_ref(), public_url: public_url.as_ref() };
+        Attempt { cloud: home.name.clone(), unit: home.unit().to_owned(), outcome: planning::plan(source, &input) }
+    };
+    Ok((compute(plan).await?, ids))
+}
+
+fn check(request: &PlanRequest) -> Result<()> {
+    check_name(&request.name)?;
+    let sources = [request.template.is_some(), request.template_id.is_some(), request.base_plan_id.is_some()];
+    let faults = [
+        (sources.iter().filter(|given| **given).count() != 1, "give one of `template`, `templateId` and `basePlanId`"),
+        (request.cloud.is_some() && !request.clouds.is_empty(), "give `cloud` or `clouds`, not both"),
+        (request.deadline_seconds.is_some_and(|seconds| seconds <= 0.0), "the deadline must be more than 0 seconds"),
+        (request.budget.is_some_and(|budget| budget < 0.0), "the budget must not be negative"),
+        (request.max_machines == Some(0), "the limit on machines must be 1 or more"),
+    ];
+    if let Some((_, fault)) = faults.into_iter().find(|(applies, _)| *applies) {
+        return Err(Problem::invalid(fault));
+    }
+    request.logins.iter().try_for_each(|(target, login)| {
+        login::check(login).map_err(|fault| Problem::invalid(format!("the login for `{target}` is not valid: {fault}")))
+    })
+}
+
+/// Fills a request in from its base plan, and returns that plan's cloud too.
+async fn with_base(core: &Core, owner: OwnerId, request: PlanRequest) -> Result<(PlanRequest, Option<CloudId>)> {
+    let Some(id) = request.base_plan_id else { return Ok((request, None)) };
+    let (mut base, cloud) = plans::request(core, owner, id).await?;
+    base.parameters.extend(request.parameters.clone());
+    let request = PlanRequest {
+        template: base.template,
+        template_id: base.template_id,
+        base_plan_id: None,
+        parameters: base.parameters,
+        deadline_seconds: request.deadline_seconds.or(base.deadline_seconds),
+        budget: request.budget.or(base.budget),
+        max_machines: request.max_machines.or(base.max_machines),
+        seed: request.seed.or(base.seed),
+        ..request
+    };
+    Ok((request, Some(cloud)))
+}
+
+/// The clouds to plan on: those asked for, or else the one that can only be meant.
+async fn candidates<'g>(
+    gatherer: &'g Gatherer,
+    common: &Arc<Common>,
+    provision: Option<&ProvisionResponse>,
+    base_cloud: Option<CloudId>,
+) -> Result<Vec<&'g CloudCredentials>> {
+    let mut asked: Vec<&CloudCredentials> = Vec::new();
+    for reference in common.request.cloud.iter().chain(&common.request.clouds) {
+        let cloud = gatherer.cloud(reference)?;
+        if !asked.contains(&cloud) {
+            asked.push(cloud);
+        }
+    }
+    let current = provision.and_then(|provision| provision.cloud_id);
+    if asked.len() > 1
+        && let Some(current) = current
+    {
+        asked.retain(|cloud| cloud.object.id == current);
+        if asked.is_empty() {
+            let name = &common.request.name;
+            return Err(Problem::conflict(format!("`{name}` is on none of these clouds, and a provision cannot move")));
+        }
+    }
+    if !asked.is_empty() {
+        return Ok(asked);
+    }
+    match (current.or(base_cloud), &gatherer.clouds[..]) {
+        (Some(id), _) => Ok(vec![gatherer.cloud(&id.to_string())?]),
+        (None, []) => Err(Problem::invalid("no cloud is stored; add one with `runnel cloud add`")),
+        (None, [only]) => Ok(vec![only]),
+        (None, several) => {
+            let shared = Arc::clone(common);
+            let options =
+                Options { parameters: shared.request.parameters.clone(), partial: true, ..Options::default() };
+            let named = compute(move || Source::read(&shared.template, &options).clouds()).await?;
+            let unclear = || Problem::invalid(format!("say which cloud: {}", listing(several.iter().map(|c| &c.name))));
+            Ok(vec![gatherer.cloud(named.first().ok_or_else(unclear)?)?])
+        }
+    }
+}
+
+fn check_comparable(sites: &[Site]) -> Result<()> {
+    let Some((first, other)) = sites.first().zip(sites.iter().find(|site| site.unit() != sites[0].unit())) else {
+        return Ok(());
+    };
+    Err(Problem::invalid(format!(
+        "`{}` is priced in {} and `{}` in {}; to compare them, give both a price list in one currency",
+        first.name,
+        first.unit(),
+        other.name,
+        other.unit()
+    )))
+}
