@@ -6,6 +6,7 @@ mod commands;
 mod context;
 mod output;
 mod progress;
+mod serve;
 mod session;
 mod sources;
 mod view;
@@ -79,6 +80,9 @@ enum Command {
     #[command(subcommand)]
     User(commands::account::UserCommand),
 
+    #[command(flatten)]
+    Operator(serve::OperatorCommand),
+
     /// Print a shell's completion script
     Completions {
         shell: clap_complete::Shell,
@@ -119,6 +123,8 @@ impl Command {
             Self::Token(command) => command.run(context).await,
             Self::Team(command) => command.run(context).await,
             Self::User(command) => command.run(context).await,
+
+            Self::Operator(command) => command.run().await,
 
             Self::Completions { shell } => {
                 let mut script = Vec::new();

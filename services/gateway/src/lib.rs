@@ -1,19 +1,35 @@
-//! Runnel's one address: accounts, operations and routing.
+//! Runnel's one address: accounts, operations, and the way to the other services.
 
+mod accounts;
+mod operations;
+mod proxy;
+mod prune;
+
+use serde_json::Value;
 use service::{Core, Service, ServiceName};
 use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
+pub use self::accounts::{create_first_admin, reset_password};
+
 fn routes() -> OpenApiRouter<Core> {
-    OpenApiRouter::new()
+    OpenApiRouter::new().merge(accounts::routes()).merge(operations::routes())
 }
 
-/// The gateway's routes, described.
+/// The gateway's own routes, described.
 pub fn openapi() -> OpenApi {
     routes().into_openapi()
 }
 
-/// The gateway, ready to run.
-pub async fn start(core: Core) -> anyhow::Result<Service> {
-    Ok(Service::new(ServiceName::Gateway, routes().with_state(core)))
+/// The document of the whole API: the gateway's routes and those of the services behind it.
+pub fn merged_document(behind: &[(ServiceName, OpenApi)]) -> Value {
+    service::openapi::document("Runnel", [openapi()].into_iter().chain(behind.iter().map(|(_, api)| api.clone())))
+}
+
+/// The gateway, ready to run in front of the services whose routes `behind` describes.
+pub async fn start(core: Core, behind: &[(ServiceName, OpenApi)]) -> anyhow::Result<Service> {
+    Ok(Service::new(ServiceName::Gateway, routes().with_state(core.clone()))
+        .document("/openapi.json", merged_document(behind))
+        .plain_routes(proxy::routes(behind).with_state(core.clone()))
+        .task(prune::hourly(core)))
 }

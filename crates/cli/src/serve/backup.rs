@@ -1,0 +1,127 @@
+//! `runnel backup` and `runnel restore`. A backup is a tar file of the master key and a `pg_dump` archive.
+
+use std::fs::File;
+use std::io::Seek;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, bail, ensure};
+use clap::Args;
+use reqwest::Url;
+use secrecy::ExposeSecret;
+use service::{Sealer, postgres, rotation};
+use sqlx::Connection;
+use tempfile::NamedTempFile;
+
+use super::maintain::{OpenStore, Store};
+
+const KEY: &str = "master.key";
+const DUMP: &str = "database.dump";
+
+#[derive(Args)]
+pub struct BackupArgs {
+    /// The file to make. It opens every stored secret, so guard it
+    file: PathBuf,
+    #[command(flatten)]
+    store: Store,
+}
+
+impl BackupArgs {
+    pub async fn run(self) -> anyhow::Result<()> {
+        ensure!(!self.file.exists(), "{} exists already", self.file.display());
+        let cannot_write = || format!("cannot write {}", self.file.display());
+        let directory = std::path::absolute(&self.file)?.with_file_name("");
+        let mut archive = tar::Builder::new(NamedTempFile::new_in(&directory).with_context(cannot_write)?);
+        let mut store = self.store.open().await?;
+        let mut pg_dump = client_program(&mut store, "pg_dump").await?;
+
+        // The lock keeps a rotation from coming between the key and the dump. Running servers are not held up.
+        let key_file = store.config.master_key_file();
+        let mut tx = store.db.begin().await?;
+        rotation::lock_installation(&mut tx, &key_file).await?;
+        archive.append_path_with_name(&key_file, KEY).with_context(cannot_write)?;
+        let mut dump = NamedTempFile::new_in(&directory)?;
+        run(pg_dump.arg("--format=custom").stdout(dump.reopen()?))?;
+        tx.rollback().await?;
+
+        archive.append_file(DUMP, dump.as_file_mut()).with_context(cannot_write)?;
+        let archive = archive.into_inner().with_context(cannot_write)?;
+        archive.as_file().sync_all()?;
+        archive.persist_noclobber(&self.file).with_context(cannot_write)?;
+        println!("Wrote {}. It holds the master key: keep it as safe as the secrets themselves.", self.file.display());
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct RestoreArgs {
+    /// A file that `runnel backup` made
+    file: PathBuf,
+    #[command(flatten)]
+    store: Store,
+}
+
+impl RestoreArgs {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let (key, dump) =
+            unpack(&self.file).with_context(|| format!("cannot read the backup {}", self.file.display()))?;
+        let mut store = self.store.open_or_create().await?;
+        let tables = "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema()";
+        let tables: i64 = sqlx::query_scalar(tables).fetch_one(&mut store.db).await?;
+        ensure!(tables == 0, "the database is not empty; restore into a new data directory or an empty database");
+        let key_file = store.config.master_key_file();
+        let sealer = Sealer::read(key.path())?;
+        if key_file.exists() {
+            let is_same = Sealer::read(&key_file)?.open_bytes(&sealer.seal_bytes(b"")).is_ok();
+            ensure!(is_same, "{} holds another master key; move it away first", key_file.display());
+        } else {
+            sealer.write(&key_file)?;
+        }
+        let mut pg_restore = client_program(&mut store, "pg_restore").await?;
+        run(pg_restore.args(["--single-transaction", "--no-owner", "--no-privileges"]).stdin(dump))?;
+        println!("Restored {}. Do not run the server that it came from beside this one.", self.file.display());
+        Ok(())
+    }
+}
+
+/// Copies the two members out. Nothing in the archive gets to choose a path.
+fn unpack(backup: &Path) -> anyhow::Result<(NamedTempFile, File)> {
+    let (mut key, mut dump) = (NamedTempFile::new()?, tempfile::tempfile()?);
+    let mut members = 0;
+    for entry in tar::Archive::new(File::open(backup)?).entries()? {
+        // The tar reader's own message would quote bytes of whatever file this is.
+        let mut entry = entry.ok().context("it is damaged, or not a Runnel backup")?;
+        let target = match entry.path()?.to_str() {
+            Some(KEY) => key.as_file_mut(),
+            Some(DUMP) => &mut dump,
+            _ => bail!("it is not a Runnel backup"),
+        };
+        ensure!(std::io::copy(&mut entry, target)? == entry.size(), "it is cut short");
+        members += 1;
+    }
+    ensure!(members == 2, "it must hold {KEY} and {DUMP}");
+    dump.rewind()?;
+    Ok((key, dump))
+}
+
+/// `pg_dump` or `pg_restore`, of the server's version if that is installed, aimed at the store's database.
+async fn client_program(store: &mut OpenStore, name: &str) -> anyhow::Result<Command> {
+    let major = "SELECT (current_setting('server_version_num')::integer / 10000)::text";
+    let major: String = sqlx::query_scalar(major).fetch_one(&mut store.db).await?;
+    let mut command = Command::new(postgres::programs(Some(&major)).unwrap_or_default().join(name));
+    let mut url: Url = store.config.database_url.as_ref().context("no database is set")?.expose_secret().parse()?;
+    // Every user of this machine can read a command line.
+    if let Some(password) = url.password() {
+        command.env("PGPASSWORD", &*percent_encoding::percent_decode_str(password).decode_utf8()?);
+        url.set_password(None).ok().context("DATABASE_URL has no host")?;
+    }
+    command.arg("--no-password").arg(format!("--dbname={url}"));
+    Ok(command)
+}
+
+fn run(command: &mut Command) -> anyhow::Result<()> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().with_context(|| format!("cannot run {program} (package postgresql-client)"))?;
+    ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(())
+}

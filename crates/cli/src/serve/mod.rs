@@ -1,0 +1,101 @@
+//! The operator's commands: `runnel serve`, and the upkeep of what it stores.
+
+mod backup;
+mod maintain;
+mod openapi;
+mod server;
+
+use std::process::ExitCode;
+
+use clap::{Args, Subcommand, ValueEnum};
+use service::{Config, ServiceName};
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use self::server::Server;
+
+/// The commands that run on the server's own machine.
+#[derive(Subcommand)]
+pub enum OperatorCommand {
+    /// Run the services, or one of them
+    Serve(Box<ServeArgs>),
+    /// Write the database and the master key to one file
+    Backup(backup::BackupArgs),
+    /// Fill an empty data directory or database from a backup
+    Restore(backup::RestoreArgs),
+    /// Replace the master key, and seal every secret anew
+    RotateKey(maintain::Store),
+    /// Give a user who has lost their password a new one
+    ResetPassword(maintain::ResetPasswordArgs),
+    /// Print the OpenAPI document, or write those of all services
+    Openapi(openapi::OpenapiArgs),
+}
+
+impl OperatorCommand {
+    /// Runs the command.
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Serve(arguments) => arguments.run().await?,
+            Self::Backup(arguments) => arguments.run().await?,
+            Self::Restore(arguments) => arguments.run().await?,
+            Self::RotateKey(store) => store.rotate_key().await?,
+            Self::ResetPassword(arguments) => arguments.run().await?,
+            Self::Openapi(arguments) => arguments.run()?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[derive(Args)]
+pub struct ServeArgs {
+    /// What to run
+    #[arg(value_enum, default_value_t = Services::All)]
+    services: Services,
+    #[command(flatten)]
+    config: Config,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Services {
+    All,
+    Gateway,
+    Planner,
+    Provisioner,
+    Deployer,
+}
+
+impl ServeArgs {
+    async fn run(self) -> anyhow::Result<()> {
+        service::telemetry::start_logging(&self.config)?;
+        let stop = stop_signal()?;
+        let names: &[ServiceName] = match self.services {
+            Services::All => &ServiceName::ALL,
+            Services::Gateway => &[ServiceName::Gateway],
+            Services::Planner => &[ServiceName::Planner],
+            Services::Provisioner => &[ServiceName::Provisioner],
+            Services::Deployer => &[ServiceName::Deployer],
+        };
+        let mut server = Server::start(names, self.config).await?;
+        if let Some(password) = &server.generated_password {
+            println!("Created the user admin with the password {password} (shown only this once)");
+        }
+        println!("The {} is listening on {}", names[0], server.url);
+        let outcome = tokio::select! {
+            () = stop => Ok(()),
+            error = server.broken() => Err(error),
+        };
+        tracing::info!("stopping");
+        server.stop().await;
+        outcome
+    }
+}
+
+/// Catches the signals that ask a process to stop, from now on. The future ends at the first.
+pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}

@@ -1,0 +1,80 @@
+//! Passes on the routes that the other services document, and no others.
+
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::extract::{FromRequest, Request, State};
+use axum::http::{HeaderMap, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use reqwest::Url;
+use service::{Core, Problem, Result, ServiceName};
+use utoipa::openapi::OpenApi;
+
+/// How often to try to connect, a quarter of a second apart, so that a quick restart goes unnoticed.
+const CONNECTION_TRIES: u32 = 8;
+
+pub fn routes(behind: &[(ServiceName, OpenApi)]) -> Router<Core> {
+    let paths = behind.iter().flat_map(|(service, api)| api.paths.paths.keys().map(move |path| (*service, path)));
+    paths.filter(|(_, path)| path.starts_with("/v1/")).fold(Router::new(), |router, (service, path)| {
+        router.route(path, any(move |State(core), request| forward(core, service, request)))
+    })
+}
+
+async fn forward(core: Core, service: ServiceName, request: Request) -> Result<Response> {
+    let path = request.uri().path_and_query().map_or("", |path| path.as_str());
+    let url = target(&core.config.url_of(service), path).ok_or_else(|| Problem::not_found("there is no such route"))?;
+    let (method, headers) = (request.method().clone(), end_to_end(request.headers()));
+    let body =
+        Bytes::from_request(request, &()).await.map_err(|error| Problem::new(error.status(), error.body_text()))?;
+    let mut tries = 0;
+    let reply = loop {
+        tries += 1;
+        let request = core.http.request(method.clone(), url.clone()).headers(headers.clone()).body(body.clone());
+        match request.send().await {
+            Ok(reply) => break reply,
+            // Nothing was sent, so any request is safe to repeat.
+            Err(error) if error.is_connect() && !error.is_timeout() && tries < CONNECTION_TRIES => {
+                tokio::time::sleep(Duration::from_millis(250)).await;
+            }
+            Err(error) => {
+                tracing::warn!("cannot reach the {service}: {:#}", anyhow::Error::from(error.without_url()));
+                return Err(Problem::unavailable(format!("the {service} cannot be reached")));
+            }
+        }
+    };
+    Ok((reply.status(), end_to_end(reply.headers()), Body::from_stream(reply.bytes_stream())).into_response())
+}
+
+/// The URL to call, unless dot segments or backslashes in the path would lead out of `/v1`.
+fn target(base: &str, path: &str) -> Option<Url> {
+    Url::parse(&format!("{base}{path}")).ok().filter(|url| url.as_str().starts_with(&format!("{base}/v1/")))
+}
+
+/// The headers without those that concern one connection only.
+fn end_to_end(headers: &HeaderMap) -> HeaderMap {
+    let mut headers = headers.clone();
+    for name in
+        [header::CONNECTION, header::EXPECT, header::HOST, header::TE, header::TRANSFER_ENCODING, header::UPGRADE]
+    {
+        headers.remove(name);
+    }
+    headers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_spelling_of_a_path_reaches_internal_routes() {
+        let base = "http://127.0.0.1:8081";
+        assert!(target(base, "/v1/plans/1?name=a").is_some());
+        for path in
+            ["/internal/x", "/v1/../internal/x", "/v1/plans/%2e%2E/.%2e/internal/x", r"/v1/plans/..\..\internal\x"]
+        {
+            assert_eq!(target(base, path), None, "{path}");
+        }
+    }
+}

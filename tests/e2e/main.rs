@@ -1,0 +1,5 @@
+//! The tests that need Postgres, HTTP or the `runnel` binary: one program, with a module for each topic.
+
+pub mod harness;
+
+mod accounts;
