@@ -24,7 +24,7 @@ CREATE TABLE price_lists (
     owner_id uuid NOT NULL REFERENCES owners,
     -- Its cloud's.
     name text NOT NULL,
-    cloud_id uuid NOT NULL UNIQUE REFERENCES credentials ON DELETE CASCADE,
+    cloud_id uuid NOT NULL UNIQUE REFERENCES clouds ON DELETE CASCADE,
     prices jsonb NOT NULL,
     created_at timestamptz NOT NULL DEFAULT now(),
     updated_at timestamptz NOT NULL DEFAULT now()
