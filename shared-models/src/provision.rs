@@ -62,6 +62,7 @@ pub struct ProvisionResponse {
 /// Where a provision stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 pub enum ProvisionState {
     Applying,
     Ready,
@@ -130,6 +131,7 @@ pub struct ProvisionResource {
 /// Where a resource stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 pub enum ResourceState {
     Creating,
     Ready,
@@ -139,10 +141,13 @@ pub enum ResourceState {
 /// One apply in a provision's history.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Revision {
+    #[cfg_attr(feature = "sqlx", sqlx(try_from = "i32"))]
     pub number: u32,
     pub plan_id: PlanId,
-    pub operation_id: OperationId,
+    /// Null for the revision that a recovery made.
+    pub operation_id: Option<OperationId>,
     pub state: OperationState,
     pub created_at: DateTime<Utc>,
 }
@@ -290,4 +295,29 @@ pub struct DrainRequest {
     pub machine_ids: Vec<String>,
     /// The plan that is about to be applied; absent for a destroy.
     pub next_plan_id: Option<PlanId>,
+}
+
+/// The private keys that log in to one machine, in OpenSSH's format.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LoginKeys {
+    pub private_key: String,
+    /// Null when the machine is reached directly.
+    pub jump_private_key: Option<String>,
+}
+
+/// What a guest says to a wait condition. CloudFormation's spellings (`Status`, `Reason`, `Data`, `UniqueId`) work too.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SignalRequest {
+    /// `SUCCESS`, which is the default, or `FAILURE`.
+    #[serde(alias = "Status")]
+    pub status: Option<String>,
+    #[serde(alias = "Reason")]
+    pub reason: Option<String>,
+    #[serde(alias = "Data")]
+    pub data: Value,
+    /// Signals with the same id count once.
+    #[serde(alias = "UniqueId")]
+    pub id: Value,
 }

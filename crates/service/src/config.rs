@@ -119,6 +119,12 @@ pub struct Config {
     /// How often an operation may be cut short by a crash before it is failed
     #[arg(long, env = "RUNNEL_MAX_CRASHES", default_value_t = 25)]
     pub max_crashes: u32,
+    /// The longest wait for one resource, unless a request or a template says otherwise
+    #[arg(long, env = "RUNNEL_RESOURCE_TIMEOUT_SECONDS", default_value_t = 1800)]
+    pub resource_timeout_seconds: u32,
+    /// How long a create request with no known outcome is looked for, in case it lands late
+    #[arg(long, env = "RUNNEL_TOMBSTONE_SECONDS", default_value_t = 3600)]
+    pub tombstone_seconds: u32,
     /// How long finished operations and their events are kept; 0 keeps them for ever
     #[arg(long, env = "RUNNEL_KEEP_OPERATIONS_DAYS", default_value_t = 90)]
     pub keep_operations_days: u16,

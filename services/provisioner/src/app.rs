@@ -1,21 +1,52 @@
-//! What the provisioner's handlers and jobs share.
+//! What the provisioner's routes and jobs share.
+
+use std::time::Duration;
 
 use axum::extract::FromRef;
-use service::Core;
+use service::{Config, Core, Result};
+use shared_models::{CloudId, OwnerId};
 
-use crate::credentials::Connections;
+use crate::credentials::{CLOUDS, Cloud, Connections};
 
-/// The state of the provisioner's routes.
+/// The provisioner's timings.
+#[derive(Debug, Clone, Copy)]
+pub struct Settings {
+    /// The longest wait for one resource, unless a request or a template says otherwise.
+    pub resource_timeout: Duration,
+    /// How long the sweeper looks for a request that may land late.
+    pub tombstone_lifetime: Duration,
+    /// How often the sweeper, and the clock for drift checks, look for work.
+    pub sweep_interval: Duration,
+    /// Always true in service. The crash tests switch it off, to show that they fail without it.
+    pub search_markers: bool,
+}
+
+impl From<&Config> for Settings {
+    fn from(config: &Config) -> Self {
+        Self {
+            resource_timeout: Duration::from_secs(config.resource_timeout_seconds.into()),
+            tombstone_lifetime: Duration::from_secs(config.tombstone_seconds.into()),
+            sweep_interval: Duration::from_secs(2),
+            search_markers: true,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct App {
     pub core: Core,
     pub connections: Connections,
+    pub settings: Settings,
 }
 
 impl App {
-    /// A provisioner that has not yet spoken to any cloud.
-    pub fn new(core: Core) -> Self {
-        Self { connections: Connections::new(core.clone()), core }
+    pub fn new(core: Core, settings: Settings) -> Self {
+        Self { connections: Connections::new(core.clone()), core, settings }
+    }
+
+    /// One of an owner's clouds; a 404 if it is another's.
+    pub async fn cloud_of(&self, owner: OwnerId, id: CloudId) -> Result<Cloud> {
+        Some(self.connections.open(id).await?).filter(|cloud| cloud.owner == owner).ok_or_else(|| CLOUDS.not_found(id))
     }
 }
 

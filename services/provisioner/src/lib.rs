@@ -1,19 +1,35 @@
 //! Credentials, key pairs and provisions: the only caller of OpenStack.
 
+mod addresses;
+mod api;
 mod app;
-pub mod catalog;
-pub mod credentials;
-pub mod keys;
-pub mod scripts;
+mod catalog;
+mod cloud;
+mod credentials;
+mod engine;
+mod fault;
+mod json;
+mod keys;
+mod kinds;
+mod ledger;
+mod marker;
+mod scripts;
+mod store;
+mod work;
 
 use service::{Core, Service, ServiceName};
 use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::app::App;
+pub use crate::app::Settings;
 
 fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().merge(credentials::routes()).merge(keys::routes()).merge(scripts::routes())
+    OpenApiRouter::new()
+        .merge(credentials::routes())
+        .merge(keys::routes())
+        .merge(scripts::routes())
+        .merge(api::routes())
 }
 
 /// The provisioner's routes, described.
@@ -23,5 +39,15 @@ pub fn openapi() -> OpenApi {
 
 /// The provisioner, ready to run.
 pub async fn start(core: Core) -> anyhow::Result<Service> {
-    Ok(Service::new(ServiceName::Provisioner, routes().with_state(App::new(core))))
+    let settings = Settings::from(&core.config);
+    Ok(with_settings(core, settings))
+}
+
+/// The provisioner with other timings than its configuration gives.
+pub fn with_settings(core: Core, settings: Settings) -> Service {
+    let app = App::new(core, settings);
+    Service::new(ServiceName::Provisioner, routes().with_state(app.clone()))
+        .task(engine::sweep::forever(app.clone()))
+        .task(work::drift::on_schedule(app.clone()))
+        .handler(app)
 }

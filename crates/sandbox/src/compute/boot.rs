@@ -124,7 +124,9 @@ fn claim_volumes(cloud: &mut Cloud, caller: &Caller, server: &str, asked: &Value
             ("blank", "volume") => volume::create_now(cloud, caller, &json!({"size": size}))?,
             ("blank" | "image", _) => continue,
             (other, _) => {
-                return Err(Failure::invalid(format!("Invalid input for field/attribute source_type. Value: {other}.")));
+                return Err(Failure::invalid(format!(
+                    "Invalid input for field/attribute source_type. Value: {other}."
+                )));
             }
         };
         let boots = device.number("boot_index") == Some(0);

@@ -1,0 +1,279 @@
+//! The routes that start work on a provision.
+
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::Response;
+use chrono::{TimeDelta, Utc};
+use serde_json::{Value, json};
+use service::{Access, Caller, Core, Json, Path, Problem, Result};
+use shared_models::{DriftRequest, Operation, OwnerId, ProvisionId, ProvisionRequest, ProvisionState, RollbackRequest};
+use sqlx::PgConnection;
+
+use super::previews::{self, Findings, PREVIEWS, fetch_plan, look, provision_for};
+use crate::app::App;
+use crate::engine::moved;
+use crate::store::provisions::{NewProvision, PROVISIONS, Plan, Provision};
+use crate::work::{self, APPLY, Approval, DESTROY, DRIFT};
+use crate::{keys, scripts};
+
+/// A preview younger than this is not read again before it is accepted. The operation itself always checks it.
+const FRESH: TimeDelta = TimeDelta::seconds(5);
+/// How long a destroy waits for the operation that it cancels, which may first have to outlast a dead process's lease.
+const CANCEL_PATIENCE: Duration = Duration::from_secs(45);
+
+fn stale(reason: impl std::fmt::Display) -> Problem {
+    Problem::conflict(format!("the preview is stale: {reason}; plan again"))
+}
+
+/// The provision as a preview saw it: its id and revision, if it existed.
+type Seen = Option<(ProvisionId, i32)>;
+
+fn seen(provision: Option<&Provision>) -> Seen {
+    provision.map(|provision| (provision.id(), provision.revision))
+}
+
+/// Apply a plan
+///
+/// Creates or updates the provision that the plan names. The operation's `subject` is the provision's id. If the same
+/// topology is being applied already, the answer is that operation. A stale preview is a 409.
+#[utoipa::path(post, path = "/v1/provisions", request_body = ProvisionRequest,
+    responses((status = ACCEPTED, description = "The operation", body = Operation)))]
+pub async fn apply_plan(
+    State(app): State<App>,
+    caller: Caller,
+    Json(request): Json<ProvisionRequest>,
+) -> Result<Response> {
+    let (core, owner) = (&app.core, caller.acting_owner()?);
+    let (plan_id, preview) = match (request.plan_id, request.preview_id) {
+        (Some(plan), None) => (plan, None),
+        (None, Some(id)) => {
+            PREVIEWS.owned_by(&core.db, owner, id).await.map(|row: previews::Row| (row.plan_id, Some(row)))?
+        }
+        _ => return Err(Problem::invalid("give either previewId or planId")),
+    };
+    let plan = fetch_plan(core, &caller, owner, plan_id).await?;
+    let provision = provision_for(core, owner, &plan).await?;
+    let mut tx = core.db.begin().await?;
+    if let Some(operation) = already_asked(core, &mut tx, &caller, provision.as_ref(), &plan).await? {
+        return caller.commit(tx, StatusCode::ACCEPTED, &operation).await;
+    }
+    drop(tx);
+    let Some(preview) = preview else {
+        let findings = look(&app, owner, provision.as_ref(), &plan, Default::default()).await?;
+        return start(&app, &caller, owner, seen(provision.as_ref()), &plan, findings, &request).await;
+    };
+    let findings = preview.findings(core)?;
+    if Utc::now() - preview.object.created_at > FRESH {
+        let now = look(&app, owner, provision.as_ref(), &plan, findings.adopt.clone()).await?;
+        let unseen = moved(&findings.changes, &now.changes, false);
+        if !unseen.is_empty() {
+            return Err(stale(format_args!("applying now would also {}", unseen.join("; "))));
+        }
+    }
+    start(&app, &caller, owner, preview.provision_id.map(|id| (id, preview.revision)), &plan, findings, &request).await
+}
+
+async fn follows(core: &Core, db: &mut PgConnection, provision: &Provision, plan: &Plan) -> Result<bool> {
+    let current = provision.plan(core, db, provision.revision).await?;
+    Ok(current.is_some_and(|current| current.topology == plan.topology && current.cloud_id == plan.cloud_id))
+}
+
+/// The operation that does what is asked for already: this parent's own child, or a running apply of this topology.
+async fn already_asked(
+    core: &Core,
+    db: &mut PgConnection,
+    caller: &Caller,
+    provision: Option<&Provision>,
+    plan: &Plan,
+) -> Result<Option<Operation>> {
+    let Some(provision) = provision else { return Ok(None) };
+    if let Some(parent) = caller.operation()
+        && let Some(child) = core.child_operation(&mut *db, parent, APPLY, provision.id(), "").await?
+    {
+        return Ok(Some(child));
+    }
+    match core.operation_in_progress(&mut *db, provision.id()).await? {
+        Some(running)
+            if running.kind == APPLY && !running.cancel_requested && follows(core, db, provision, plan).await? =>
+        {
+            Ok(Some(running))
+        }
+        _ => Ok(None),
+    }
+}
+
+fn check_consent(provision: &Provision, findings: &Findings, request: &ProvisionRequest) -> Result<()> {
+    let losses =
+        findings.changes.iter().filter_map(|change| Some(format!("{} loses {}", change.path, change.loses.as_ref()?)));
+    let losses = losses.collect::<Vec<_>>().join("; ");
+    if !losses.is_empty() && provision.protected {
+        return Err(Problem::conflict(format!("{} is protected, and this would lose data: {losses}", provision.name)));
+    }
+    if !losses.is_empty() && !request.allow_data_loss {
+        return Err(Problem::invalid(format!(
+            "this would lose data: {losses}. Allow that with --allow-data-loss (allowDataLoss)"
+        )));
+    }
+    if findings.shortfalls.is_empty() || request.ignore_quota {
+        return Ok(());
+    }
+    let each = findings
+        .shortfalls
+        .iter()
+        .map(|it| format!("{} on {}: {} more needed, {} of {} used", it.quota, it.cloud, it.needed, it.used, it.limit));
+    let each = each.collect::<Vec<_>>().join("; ");
+    let problem =
+        Problem::invalid(format!("the quota is too small ({each}). Try anyway with --ignore-quota (ignoreQuota)"));
+    Err(problem.with("shortfalls", &findings.shortfalls))
+}
+
+/// Stores the plan as the provision's next revision, with the operation that applies it.
+async fn start(
+    app: &App,
+    caller: &Caller,
+    owner: OwnerId,
+    previewed: Seen,
+    plan: &Plan,
+    findings: Findings,
+    request: &ProvisionRequest,
+) -> Result<Response> {
+    let core = &app.core;
+    if let Some(script) = request.script_id {
+        scripts::text(core, owner, script).await?;
+    }
+    for key in request.key_pair_ids.iter().flatten() {
+        keys::public_by_id(core, owner, *key).await?;
+    }
+    let mut login_keys = Vec::new();
+    for name in plan.topology.machines.values().filter_map(|machine| machine.key_pair.as_ref()) {
+        login_keys.push(keys::login_key(core, owner, name).await?.0);
+    }
+
+    let mut tx = core.db.begin().await?;
+    let new = NewProvision { owner, name: &plan.name, cloud: Some(plan.cloud_id), recovered: None };
+    let (provision, now) = match new.insert(core, &mut tx).await? {
+        Some(provision) => (provision, None),
+        None => {
+            let found = PROVISIONS.named::<Provision>(&mut *tx, owner, &plan.name).await?;
+            let id = found.ok_or_else(|| stale("the provision has just been destroyed"))?.id();
+            let provision: Provision = PROVISIONS.lock(&mut tx, caller, id).await?;
+            let now = seen(Some(&provision));
+            (provision, now)
+        }
+    };
+    if let Some(operation) = already_asked(core, &mut tx, caller, Some(&provision), plan).await? {
+        return caller.commit(tx, StatusCode::ACCEPTED, &operation).await;
+    }
+    if now != previewed && !(now.is_some() && follows(core, &mut tx, &provision, plan).await?) {
+        return Err(stale(format_args!("{} has been applied or destroyed since", plan.name)));
+    }
+    check_consent(&provision, &findings, request)?;
+    let approval =
+        Approval { changes: findings.changes, adopt: findings.adopt, timeout_seconds: request.timeout_seconds };
+    let asker = (caller.actor(), caller.operation());
+    let operation = work::enqueue(core, &mut tx, &provision, (APPLY, json!(approval)), asker).await?;
+    provision.add_revision(core, &mut tx, plan, Some(operation.object.id)).await?;
+    provision.set_keys(&mut tx, &login_keys, false).await?;
+    if let Some(keys) = &request.key_pair_ids {
+        provision.set_keys(&mut tx, keys, true).await?;
+    }
+    if let Some(script) = request.script_id {
+        sqlx::query("UPDATE provisions SET script_id = $2 WHERE id = $1")
+            .bind(provision.id())
+            .bind(script)
+            .execute(&mut *tx)
+            .await?;
+    }
+    caller.commit(tx, StatusCode::ACCEPTED, &operation).await
+}
+
+/// Roll a provision back
+///
+/// Applies the last plan that was applied whole, in place of one that failed.
+#[utoipa::path(post, path = "/v1/provisions/{id}/rollback", params(("id" = ProvisionId, Path)), request_body = RollbackRequest,
+    responses((status = ACCEPTED, description = "The operation", body = Operation)))]
+pub async fn roll_back(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<ProvisionId>,
+    Json(RollbackRequest { allow_data_loss }): Json<RollbackRequest>,
+) -> Result<Response> {
+    let provision: Provision = PROVISIONS.get(&app.core.db, &caller, id, Access::Act).await?;
+    let plan = provision.plan(&app.core, &app.core.db, provision.good_revision.unwrap_or_default()).await?;
+    let plan = plan.ok_or_else(|| {
+        Problem::conflict(format!("{} has never been applied whole; apply it again, or destroy it", provision.name))
+    })?;
+    let owner = provision.object.owner;
+    let findings = look(&app, owner, Some(&provision), &plan, Default::default()).await?;
+    let request = ProvisionRequest { allow_data_loss, ..ProvisionRequest::default() };
+    start(&app, &caller, owner, seen(Some(&provision)), &plan, findings, &request).await
+}
+
+fn check_unprotected(provision: &Provision) -> Result<()> {
+    match provision.protected {
+        true => Err(Problem::conflict(format!("{} is protected; lift that before you destroy it", provision.name))),
+        false => Ok(()),
+    }
+}
+
+/// Destroy a provision
+///
+/// Cancels whatever is changing it, removes its resources, and then deletes it. Registered machines are only forgotten.
+#[utoipa::path(delete, path = "/v1/provisions/{id}", params(("id" = ProvisionId, Path)),
+    responses((status = ACCEPTED, description = "The operation", body = Operation)))]
+pub async fn destroy_provision(
+    State(core): State<Core>,
+    caller: Caller,
+    Path(id): Path<ProvisionId>,
+) -> Result<Response> {
+    check_unprotected(&PROVISIONS.get(&core.db, &caller, id, Access::Act).await?)?;
+    let is_destroying = |running: &Operation| running.kind == DESTROY && !running.cancel_requested;
+    if let Some(running) = core.operation_in_progress(&core.db, id).await?.filter(|running| !is_destroying(running)) {
+        let mut tx = core.db.begin().await?;
+        core.cancel(&mut tx, running.object.id).await?;
+        tx.commit().await?;
+        // If it has not ended by then, the 409 below names it.
+        tokio::time::timeout(CANCEL_PATIENCE, core.await_operation(running.object.id)).await.ok().transpose()?;
+    }
+    let mut tx = core.db.begin().await?;
+    let provision: Provision = PROVISIONS.lock(&mut tx, &caller, id).await?;
+    check_unprotected(&provision)?;
+    let operation = match core.operation_in_progress(&mut *tx, id).await?.filter(is_destroying) {
+        Some(running) => running,
+        None => {
+            work::enqueue(&core, &mut tx, &provision, (DESTROY, Value::Null), (caller.actor(), caller.operation()))
+                .await?
+        }
+    };
+    let update = "UPDATE provisions SET state = 'destroying', operation_id = $2, updated_at = now() WHERE id = $1";
+    sqlx::query(update).bind(id).bind(operation.object.id).execute(&mut *tx).await?;
+    caller.commit(tx, StatusCode::ACCEPTED, &operation).await
+}
+
+/// Check a provision for drift
+///
+/// The operation's `result` is a DriftReport. A repair never loses data, and never starts a stopped server.
+#[utoipa::path(post, path = "/v1/provisions/{id}/drift", params(("id" = ProvisionId, Path)), request_body = DriftRequest,
+    responses((status = ACCEPTED, description = "The operation", body = Operation)))]
+pub async fn check_drift(
+    State(core): State<Core>,
+    caller: Caller,
+    Path(id): Path<ProvisionId>,
+    Json(request): Json<DriftRequest>,
+) -> Result<Response> {
+    let mut tx = core.db.begin().await?;
+    let provision: Provision = PROVISIONS.lock(&mut tx, &caller, id).await?;
+    provision.cloud_id.ok_or_else(|| provision.has_no_plan())?;
+    if provision.state != ProvisionState::Ready {
+        let name = &provision.name;
+        return Err(Problem::conflict(format!(
+            "{name} has not been applied whole, so `plan` is what shows where it stands"
+        )));
+    }
+    let operation =
+        work::enqueue(&core, &mut tx, &provision, (DRIFT, json!(request)), (caller.actor(), caller.operation()))
+            .await?;
+    caller.commit(tx, StatusCode::ACCEPTED, &operation).await
+}

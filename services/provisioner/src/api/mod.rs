@@ -1,0 +1,33 @@
+//! The routes for previews and provisions.
+
+mod access;
+mod changes;
+mod previews;
+mod provisions;
+mod recovery;
+mod registrations;
+mod signals;
+
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::app::App;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(previews::create_preview, previews::list_previews))
+        .routes(routes!(previews::get_preview, previews::delete_preview))
+        .routes(routes!(changes::apply_plan, provisions::list_provisions))
+        .routes(routes!(provisions::get_provision, provisions::change_provision, changes::destroy_provision))
+        .routes(routes!(provisions::list_resources))
+        .routes(routes!(provisions::list_history))
+        .routes(routes!(changes::roll_back))
+        .routes(routes!(changes::check_drift))
+        .routes(routes!(access::get_outputs))
+        .routes(routes!(access::get_provision_key))
+        .routes(routes!(access::give_access))
+        .routes(routes!(recovery::recover_provision))
+        .routes(routes!(recovery::list_orphans))
+        .routes(routes!(registrations::register_machines))
+        .routes(routes!(signals::post_signal, signals::put_signal))
+}

@@ -1,0 +1,112 @@
+//! The routes for resources that have a marker and no row.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::Response;
+use service::{Access, Caller, Json, Path, Problem, Result};
+use shared_models::{CloudId, Orphan, OwnerId, Page, Recovery, RecoveryRequest};
+use tokio_util::sync::CancellationToken;
+
+use super::previews::fetch_plan;
+use crate::app::App;
+use crate::cloud::Site;
+use crate::credentials::CLOUDS;
+use crate::engine::{World, recover, report};
+use crate::marker::Prefix;
+use crate::store::journal;
+use crate::store::provisions::{NewProvision, PROVISIONS, Provision};
+
+/// A cloud in which every provision's resources are seen.
+async fn whole_cloud(app: &App, owner: OwnerId, id: CloudId) -> Result<Site> {
+    Ok(Site::open(app, app.cloud_of(owner, id).await?, None, Arc::default(), CancellationToken::new()).await?)
+}
+
+/// List a cloud's orphans
+///
+/// These are the resources that carry this installation's marker and belong to no provision.
+#[utoipa::path(get, path = "/v1/credentials/{id}/orphans", params(("id" = CloudId, Path)),
+    responses((status = OK, description = "All of them, on one page", body = Page<Orphan>)))]
+pub async fn list_orphans(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<CloudId>,
+) -> Result<Json<Page<Orphan>>> {
+    let (_, owner): (CloudId, OwnerId) =
+        CLOUDS.columns("id, owner_id").get(&app.core.db, &caller, id, Access::Act).await?;
+    Ok(Json(Page { items: recover::orphans(&whole_cloud(&app, owner, id).await?).await?, next: None }))
+}
+
+/// Recover a provision
+///
+/// Finds the resources of a provision whose records were lost by their markers, so that it can be managed or
+/// destroyed. The cloud is only read.
+#[utoipa::path(post, path = "/v1/recoveries", request_body = RecoveryRequest,
+    responses((status = CREATED, description = "What was found, and what was not", body = Recovery)))]
+pub async fn recover_provision(
+    State(app): State<App>,
+    caller: Caller,
+    Json(request): Json<RecoveryRequest>,
+) -> Result<Response> {
+    let (core, owner) = (&app.core, caller.acting_owner()?);
+    let plan = fetch_plan(core, &caller, owner, request.plan_id).await?;
+    let exists = || Problem::conflict(format!("{} exists, so there is nothing to recover", plan.name));
+    if PROVISIONS.named::<Provision>(&core.db, owner, &plan.name).await?.is_some() {
+        return Err(exists());
+    }
+    let mut found = Vec::new();
+    for cloud in plan.clouds.values().chain([&plan.cloud_id]).collect::<std::collections::BTreeSet<_>>() {
+        let more = recover::marked(&whole_cloud(&app, owner, *cloud).await?).await?;
+        // Two clouds can share a Keystone, and an administrator sees all projects.
+        let known: std::collections::HashSet<_> =
+            found.iter().map(|it: &recover::Marked| it.object["id"].clone()).collect();
+        found.extend(more.into_iter().filter(|it| !known.contains(&it.object["id"])));
+    }
+    let prefixes: Vec<_> = found.iter().map(|it| it.marker.prefix.as_str()).collect();
+    let taken = sqlx::query_scalar("SELECT prefix FROM provisions WHERE prefix = ANY($1)").bind(prefixes);
+    let taken: Vec<Prefix> = taken.fetch_all(&core.db).await?;
+    let prefix = recover::choose_prefix(&found, &plan.name, request.marker.as_deref(), &taken)?;
+    found.retain(|it| it.marker.prefix == prefix);
+    let public_key = recover::public_key(&plan.topology, &found);
+    let new = || NewProvision {
+        owner,
+        name: &plan.name,
+        cloud: Some(plan.cloud_id),
+        recovered: Some((prefix.clone(), public_key.clone())),
+    };
+
+    // The cloud is read outside any transaction, against a draft of the row that is never committed.
+    let draft = new().insert(core, &mut *core.db.begin().await?).await?.ok_or_else(exists)?;
+    let world = World::observe(&app, owner, Some(&draft), &plan, &CancellationToken::new()).await?;
+    let mut lost = recover::rebuild(&world, &prefix, found).await?;
+    lost.extend(
+        public_key
+            .as_ref()
+            .map(|_| "the provision's own private key: Runnel cannot log in with it any more".to_owned()),
+    );
+    lost.push("its history, deployments and pinned host keys".to_owned());
+
+    let mut tx = core.db.begin().await?;
+    let provision = new().insert(core, &mut tx).await?.ok_or_else(exists)?;
+    let records = world.ledger.all();
+    for record in &records {
+        journal::insert(core, &mut tx, &provision, record).await?;
+    }
+    provision.add_revision(core, &mut tx, &plan, None).await?;
+    let facts = world.facts();
+    let machines = report::machines(&world);
+    let update = sqlx::query(
+        "WITH revision AS (UPDATE revisions SET state = 'succeeded' WHERE provision_id = $1)
+         UPDATE provisions SET state = 'ready', outputs = $2, machines = $3 WHERE id = $1",
+    );
+    let outputs = report::masked(&report::outputs(&plan.topology, &facts).0);
+    update
+        .bind(provision.id())
+        .bind(sqlx::types::Json(outputs))
+        .bind(sqlx::types::Json(machines))
+        .execute(&mut *tx)
+        .await?;
+    let recovery = Recovery { provision_id: provision.id(), recovered: recover::recovered(&records), lost };
+    caller.commit(tx, StatusCode::CREATED, &recovery).await
+}

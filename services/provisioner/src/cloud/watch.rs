@@ -1,0 +1,89 @@
+//! Waiting for the cloud. One poll serves all the resources of a kind that are waited for.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+use topology::Kind;
+
+use super::Site;
+use crate::fault::{Fault, Result};
+use crate::json::Fields;
+use crate::kinds::{self, Health, Scope};
+
+const SHORTEST: Duration = Duration::from_millis(40);
+const LONGEST: Duration = Duration::from_secs(2);
+
+/// The latest list of a kind, and when it was asked for.
+#[derive(Default)]
+pub(super) struct Watch(Mutex<Option<(Instant, Arc<HashMap<String, Value>>)>>);
+
+/// Polls come quickly at first, and then a tenth as often as the wait has been long.
+fn interval(since: Instant) -> Duration {
+    (since.elapsed() / 10).clamp(SHORTEST, LONGEST)
+}
+
+impl Site {
+    /// The object as the cloud has it after this call began.
+    async fn poll(&self, kind: Kind, id: &str, since: Instant) -> Result<Option<Value>> {
+        let driver = kinds::driver(kind);
+        if !driver.is_slow() {
+            return driver.read(&self.glance(), id).await;
+        }
+        let asked = Instant::now();
+        let watch = self.watches.get(kind, async { Ok(Arc::default()) }).await?;
+        let mut latest = watch.0.lock().await;
+        if latest.as_ref().is_none_or(|(started, _)| *started < asked) {
+            // Those who ask during this pause share the list; a slow cloud gets as long again to work undisturbed.
+            let last_took = latest.as_ref().map_or(Duration::ZERO, |(started, _)| started.elapsed().min(LONGEST));
+            self.pause(interval(since).max(last_took)).await?;
+            let started = Instant::now();
+            let objects = driver.list(&self.glance(), Scope::Project).await?;
+            let by_id = objects.iter().map(|object| (object.text("id").to_owned(), object.clone())).collect();
+            *latest = Some((started, Arc::new(by_id)));
+        }
+        let listed = latest.as_ref().and_then(|(_, objects)| objects.get(id).cloned());
+        drop(latest);
+        // A list can leave out what exists; only a read by id says that something is gone.
+        match listed {
+            Some(object) => Ok(Some(object)),
+            None => driver.read(&self.glance(), id).await,
+        }
+    }
+
+    /// Polls until `is_done` accepts the object, or until it is gone.
+    pub async fn wait(
+        &self,
+        kind: Kind,
+        id: &str,
+        patience: Duration,
+        is_done: impl Fn(&Value) -> bool,
+    ) -> Result<Option<Value>> {
+        let since = Instant::now();
+        loop {
+            let Some(object) = self.poll(kind, id, since).await? else { return Ok(None) };
+            if is_done(&object) {
+                return Ok(Some(object));
+            }
+            if since.elapsed() > patience {
+                let state = object.given("status").unwrap_or("there");
+                let seconds = patience.as_secs();
+                return Err(Fault::refused(format!(
+                    "{kind} {id} is still {state} after {seconds} s; run again to go on waiting, or raise --timeout"
+                )));
+            }
+            if !kinds::driver(kind).is_slow() {
+                self.pause(interval(since)).await?;
+            }
+        }
+    }
+
+    /// Polls until the object is no longer busy.
+    pub async fn wait_until_idle(&self, kind: Kind, id: &str, patience: Duration) -> Result<Value> {
+        let is_idle = |object: &Value| kinds::driver(kind).health(object) != Health::Busy;
+        self.wait(kind, id, patience, is_idle).await?.ok_or_else(|| kinds::vanished(kind, id))
+    }
+}

@@ -1,0 +1,218 @@
+//! The order of removals.
+//!
+//! What is new is made first, and what is old goes once all of that has succeeded. The exception is an old resource
+//! that holds something which a new one needs (an address, a port, a name): that one is cleared away just before the
+//! new one is made, and whatever stands on it goes before it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+use topology::kind::Claim;
+use topology::{Kind, Path, Presence, Removal};
+
+use super::decide::{Forced, Going, Options, Step, Verdict, kept};
+use super::{World, describe};
+use crate::fault::{Fault, Result};
+use crate::json::{Fields, texts_in};
+use crate::ledger::{Key, Record};
+
+/// The ids of the objects that a record's object stands on.
+fn uses(record: &Record) -> impl Iterator<Item = &str> {
+    record.memory.applied.values().chain(record.memory.observed.get("fixed_ips")).flat_map(texts_in)
+}
+
+/// The records that no verdict keeps, each with the way in which it goes.
+pub fn going(world: &World<'_>, verdicts: &BTreeMap<Path, Verdict>, options: &Options) -> BTreeMap<Key, Going> {
+    let kept = kept(verdicts);
+    let mut going = BTreeMap::new();
+    for record in world.ledger.all().into_iter().filter(|record| !kept.contains_key(&record.key)) {
+        let removal = match world.plan.topology.resources.get(&record.key.0).filter(|now| now.kind == record.kind) {
+            // There is nothing to keep of what never worked.
+            _ if !record.memory.was_ready => Removal::Delete,
+            Some(now) if now.presence == Presence::Absent => Removal::Delete,
+            Some(now) if now.presence == Presence::Managed => now.removal,
+            _ => options
+                .policies
+                .get(&record.key.0)
+                .copied()
+                .filter(|it| *it != Removal::Snapshot || record.kind.spec().snapshots)
+                .unwrap_or(record.memory.removal),
+        };
+        if !(options.is_repair && describe::loss(&record, Removal::Delete).is_some()) {
+            going.insert(record.key.clone(), Going { record, removal, reason: None });
+        }
+    }
+    // Deleting what a retained resource stands on would fail, or take the retained one along.
+    let mut retained: Vec<_> =
+        going.values().filter(|it| it.removal == Removal::Retain).map(|it| it.record.clone()).collect();
+    while let Some(holder) = retained.pop() {
+        for used in uses(&holder).filter_map(|id| world.ledger.with_id(id)).filter(|used| used.kind != Kind::KeyPair) {
+            if let Some(it) = going.get_mut(&used.key).filter(|it| it.removal != Removal::Retain) {
+                (it.removal, it.reason) = (Removal::Retain, Some(format!("{} is retained, and uses it", holder.key.0)));
+                retained.push(used);
+            }
+        }
+    }
+    going
+}
+
+#[derive(Default)]
+pub struct Clearing {
+    /// For each record that goes, those that have to go before it.
+    pub after: BTreeMap<Key, Vec<Key>>,
+    /// For a path, the records that have to be gone before its step.
+    pub first: HashMap<Path, BTreeSet<Key>>,
+    /// For a path, the records that stay but have to let go of something before those are removed.
+    pub releases: HashMap<Path, BTreeSet<Key>>,
+}
+
+/// Claims, by their key, with the record that holds each.
+#[derive(Default)]
+struct Held<'a>(HashMap<String, Vec<(Claim, &'a Arc<Record>)>>);
+
+impl<'a> Held<'a> {
+    fn add(&mut self, record: &'a Arc<Record>, except: &[Claim]) {
+        let mut values = record.memory.applied.clone();
+        // An address that the cloud picked is just as taken.
+        values.extend(record.memory.observed.pick(&["fixed_ips", "floating_ip_address", "cidr"]));
+        for claim in (record.kind.spec().claims)(&values).into_iter().filter(|claim| !except.contains(claim)) {
+            self.0.entry(claim.key.clone()).or_default().push((claim, record));
+        }
+    }
+
+    fn against(&self, claims: &[Claim]) -> Vec<&'a Arc<Record>> {
+        let rivals = claims.iter().flat_map(|ours| {
+            self.0.get(&ours.key).into_iter().flatten().filter(move |(theirs, _)| ours.collides(theirs))
+        });
+        rivals.map(|(_, record)| *record).collect()
+    }
+}
+
+impl Clearing {
+    /// Works out the order, and adds to `forced` whatever stays but cannot stay as it is.
+    pub fn plan(
+        world: &World<'_>,
+        verdicts: &BTreeMap<Path, Verdict>,
+        going: &BTreeMap<Key, Going>,
+        forced: &mut Forced,
+    ) -> Self {
+        let mut clearing = Self { after: removal_order(going), ..Self::default() };
+        let claims_of =
+            |path: &Path| (world.plan.topology.resources[path].kind.spec().claims)(&verdicts[path].prepared.partial);
+        let (mut by_going, mut given_up) = (Held::default(), Held::default());
+        going.values().filter(|it| !it.record.borrowed).for_each(|it| by_going.add(&it.record, &[]));
+        let mut standing_on: HashMap<&str, Vec<&Arc<Record>>> = HashMap::new();
+        for (path, verdict) in verdicts {
+            let Step::Converge(record) = &verdict.step else { continue };
+            if matches!(record.kind, Kind::Server | Kind::FloatingIp) && !verdict.differences.is_empty() {
+                given_up.add(record, &claims_of(path));
+            }
+            record.depends_on.iter().for_each(|needed| standing_on.entry(needed).or_default().push(record));
+        }
+
+        for (path, verdict) in verdicts {
+            if !matches!(verdict.step, Step::Create { .. }) && verdict.differences.is_empty() {
+                continue;
+            }
+            let claims = claims_of(path);
+            let mut releases: BTreeSet<Key> = given_up.against(&claims).iter().map(|other| other.key.clone()).collect();
+            let mut pending: Vec<&Key> = by_going.against(&claims).iter().map(|other| &other.key).collect();
+            pending.extend(in_the_way(verdict, going));
+            let mut first = BTreeSet::new();
+            while let Some(key) = pending.pop() {
+                if first.insert(key.clone()) {
+                    pending.extend(&clearing.after[key]);
+                    let standing = standing_on.get(key.0.as_str()).map_or(&[][..], Vec::as_slice);
+                    dislodge(world, &going[key].record, standing, forced, &mut releases);
+                }
+            }
+            releases.retain(|key| key.0 != *path);
+            clearing.first.insert(path.clone(), first);
+            clearing.releases.insert(path.clone(), releases);
+        }
+        clearing
+    }
+
+    /// Refuses a change that needs a retained resource out of the way.
+    pub fn check(&self, going: &BTreeMap<Key, Going>) -> Result<()> {
+        let mut pairs = self.first.iter().flat_map(|(path, keys)| keys.iter().map(move |key| (path, key)));
+        match pairs.find(|(_, key)| going[*key].removal == Removal::Retain && !going[*key].record.borrowed) {
+            Some((path, (old, _))) => Err(Fault::refused(format!(
+                "{path}: the present {old} has to be deleted to make way for it, but its deletion policy is Retain"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// What has to be gone before a resource is made or changed although the two share no claim.
+fn in_the_way<'a>(verdict: &Verdict, going: &'a BTreeMap<Key, Going>) -> Vec<&'a Key> {
+    match &verdict.step {
+        // What never worked only takes up quota.
+        Step::Create { replaces: Some(old), .. } if !old.memory.was_ready => {
+            going.get_key_value(&old.key).map(|(key, _)| key).into_iter().collect()
+        }
+        Step::Converge(router) if verdict.changes("external_gateway_info") => {
+            let on_gateway = |it: &Going| match it.record.kind {
+                Kind::RouterGateway => it.record.memory.applied.text("router_id") == router.id(),
+                Kind::FloatingIp | Kind::FloatingIpAssociation => it.record.memory.observed["router_id"] == router.id(),
+                _ => false,
+            };
+            going.iter().filter(|(_, it)| on_gateway(it)).map(|(key, _)| key).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Notes what the early removal of `old` does to the records that stand on it and would otherwise stay.
+fn dislodge(
+    world: &World<'_>,
+    old: &Record,
+    standing: &[&Arc<Record>],
+    forced: &mut Forced,
+    releases: &mut BTreeSet<Key>,
+) {
+    if old.borrowed {
+        return;
+    }
+    let reason = || format!("{} has to be deleted first", old.key.0);
+    let carries_traffic = matches!(old.kind, Kind::RouterInterface | Kind::RouterGateway);
+    for record in standing {
+        let holds = old.kind.spec().held_by.contains(&record.kind) && uses(record).any(|id| id == old.id());
+        if holds || carries_traffic && matches!(record.kind, Kind::Route | Kind::FloatingIpAssociation) {
+            forced.replaced.entry(record.key.0.clone()).or_insert_with(reason);
+        } else if carries_traffic && record.kind == Kind::FloatingIp {
+            forced.rebound.entry(record.key.0.clone()).or_insert_with(reason);
+            releases.insert(record.key.clone());
+        }
+    }
+    // Neutron deletes a router's port together with the interface.
+    if old.kind == Kind::RouterInterface
+        && let Some(port) = world.ledger.with_id(old.memory.applied.text("port_id")).filter(|port| !port.borrowed)
+    {
+        forced.replaced.entry(port.key.0.clone()).or_insert_with(reason);
+    }
+}
+
+/// Reverses the stored dependencies. Those come from different plans, so any cycle among them is cut.
+fn removal_order(going: &BTreeMap<Key, Going>) -> BTreeMap<Key, Vec<Key>> {
+    let keys: Vec<&Key> = going.keys().collect();
+    let mut graph = DiGraph::<(), ()>::new();
+    let mut by_path: HashMap<&str, Vec<NodeIndex>> = HashMap::new();
+    keys.iter().for_each(|key| by_path.entry(&key.0).or_default().push(graph.add_node(())));
+    for (index, it) in going.values().enumerate() {
+        let needed = it.record.depends_on.iter().filter_map(|path| by_path.get(path.as_str())).flatten();
+        graph.extend_with_edges(needed.map(|needed| (*needed, NodeIndex::new(index))));
+    }
+    let mut component = vec![0; keys.len()];
+    for (number, members) in kosaraju_scc(&graph).iter().enumerate() {
+        members.iter().for_each(|node| component[node.index()] = number);
+    }
+    let before = |node: NodeIndex| {
+        let dependants = graph.neighbors(node).filter(|other| component[other.index()] != component[node.index()]);
+        (keys[node.index()].clone(), dependants.map(|other| keys[other.index()].clone()).collect())
+    };
+    graph.node_indices().map(before).collect()
+}

@@ -1,0 +1,211 @@
+//! Brings an object that exists in line with its declaration.
+
+use std::collections::BTreeMap;
+
+use openstack::Class;
+use shared_models::ResourceState;
+use tokio::time::Instant;
+use topology::Effect;
+use topology::diff::differences;
+
+use super::Run;
+use super::create::MOST_SENDS;
+use super::decide::{Step, Verdict};
+use super::prepare::{OWN_NAME, Prepared, Subject, redact};
+use crate::cloud::Site;
+use crate::fault::{Fault, Result};
+use crate::json::Fields;
+use crate::kinds::{Health, Identity, Order, driver, vanished};
+use crate::ledger::{Memory, Record};
+
+/// How often a change is sent that the cloud accepts without showing it afterwards.
+const MOST_ROUNDS: u32 = 3;
+
+impl Run<'_> {
+    /// Notes in a record how its resource is declared now.
+    pub(super) fn remember(record: &mut Record, subject: &Subject<'_>, prepared: &Prepared) {
+        let resource = subject.resource;
+        record.depends_on = subject.needs.iter().cloned().collect();
+        let memory = &mut record.memory;
+        let mut applied = prepared.wanted.values.clone();
+        // A change that is ignored was not applied, and counts again once it no longer is.
+        for name in resource.effects.iter().filter(|(_, effect)| **effect == Effect::Ignored).map(|(name, _)| name) {
+            applied.extend(memory.applied.pick(&[name]));
+        }
+        memory.applied = applied;
+        memory.sensitive.clone_from(&prepared.sensitive);
+        memory.lookups.clone_from(&prepared.lookups);
+        (memory.removal, memory.patience_seconds) = (resource.removal, resource.patience_seconds);
+    }
+
+    /// Saves a record unless the database has it just so.
+    async fn keep(&self, record: Record) -> Result<()> {
+        if self.world.stored.get(&record.key) != Some(&record) {
+            self.journal.save(&record).await?;
+        }
+        self.world.ledger.pin(&record.key);
+        Ok(())
+    }
+
+    pub(super) async fn converge(&self, subject: &Subject<'_>, verdict: &Verdict, record: &Record) -> Result<()> {
+        let (site, mut record) = (subject.site, record.clone());
+        let driver = driver(record.kind);
+        let is_adopted = matches!(verdict.step, Step::Adopt(_));
+        let is_settled =
+            record.state == ResourceState::Ready && driver.health(&record.memory.observed) == Health::Ready;
+        if verdict.differences.is_empty() && !is_adopted && (is_settled || record.borrowed) {
+            Self::remember(&mut record, subject, &verdict.prepared);
+            (record.state, record.memory.was_ready) = (ResourceState::Ready, true);
+            return self.keep(record).await;
+        }
+        let prepared = self.prepare(subject, &record.memory.lookups).await?;
+        let values = &prepared.wanted.values;
+        let (marker, default_name) = (self.provision.prefix.marker(subject.path, record.key.1), subject.default_name());
+        let (generated, patience) = (record.memory.generated.clone(), self.patience(subject.resource.patience_seconds));
+        let order = Order { values, generated: &generated, marker: &marker, default_name: &default_name, patience };
+        let work = async {
+            if is_adopted {
+                Self::remember(&mut record, subject, &prepared);
+                // The row comes first: a marker without one would make the object an orphan.
+                record.state = ResourceState::Creating;
+                self.journal.save(&record).await?;
+            }
+            if record.state == ResourceState::Creating
+                && driver.marker(&record.memory.observed).as_ref() != Some(&marker)
+            {
+                driver.mark(site, &record.memory.observed, Some(&marker)).await?;
+            }
+            if self.must_release(&record.key) {
+                self.release(&record.key).await?;
+            }
+            reread(site, &mut record, &order).await?;
+            self.bring_in_line(subject, record, &prepared, &order, Some(verdict)).await
+        };
+        work.await.map_err(|fault| redact(fault, values, &prepared.sensitive))
+    }
+
+    /// Waits, compares and updates until the object is as ordered. `verdict` is absent right after a create.
+    pub(super) async fn bring_in_line(
+        &self,
+        subject: &Subject<'_>,
+        mut record: Record,
+        prepared: &Prepared,
+        order: &Order<'_>,
+        verdict: Option<&Verdict>,
+    ) -> Result<()> {
+        let Subject { site, resource, .. } = *subject;
+        let driver = driver(record.kind);
+        let may_wipe =
+            verdict.is_some_and(|it| it.differences.iter().any(|difference| difference.effect == Effect::Wipes));
+        let (since, mut rounds, mut failures) = (Instant::now(), 0, 0);
+        while !record.borrowed {
+            self.settle(site, &mut record, order, verdict.is_some()).await?;
+            let Memory { applied, observed, .. } = &record.memory;
+            let actual = driver.actual(site, observed, applied, order.values);
+            let mut changes = differences(record.kind, &resource.effects, applied, &actual, &prepared.wanted);
+            // A new object's fixed attributes are what the cloud made of our request, and cannot be helped.
+            changes.retain(|change| verdict.is_some() || change.effect < Effect::Wipes);
+            let Some(worst) = changes.iter().max_by_key(|change| change.effect) else { break };
+            let name = worst.attribute.name;
+            if worst.effect == Effect::Replaces || worst.effect == Effect::Wipes && !may_wipe {
+                return Err(Fault::refused(format!(
+                    "`{name}` has moved since the preview, in a way that needs a new one"
+                )));
+            }
+            if rounds == MOST_ROUNDS {
+                return Err(Fault::refused(format!("the cloud accepts the change of `{name}`, but does not make it")));
+            }
+            if worst.effect == Effect::Wipes && rounds + failures == 0 {
+                // Stored first, so that the machine counts as new even if we never learn how the rebuild ended.
+                record.memory.rebuilds += 1;
+                self.journal.save(&record).await?;
+            }
+            let result = match driver.identity() {
+                Identity::Local => driver.create(site, order).await.map(|object| record.memory.observed = object),
+                _ => driver.update(site, &record.memory.observed, &changes, order).await,
+            };
+            match result {
+                Ok(()) => {
+                    Self::remember(&mut record, subject, prepared);
+                    rounds += 1;
+                }
+                Err(fault) => {
+                    let may_pass = match fault.class {
+                        Class::Unknown => failures < MOST_SENDS,
+                        Class::InUse => since.elapsed() < self.holder_patience(&record),
+                        // An earlier try may have landed since the object was read.
+                        Class::Refused | Class::Exists => !fault.interrupted && failures == 1,
+                        _ => false,
+                    };
+                    if !may_pass {
+                        return Err(fault);
+                    }
+                    failures += 1;
+                }
+            }
+            if rounds + failures > 1 || rounds == 0 {
+                site.back_off(rounds + failures).await?;
+            }
+            reread(site, &mut record, order).await?;
+        }
+        Self::remember(&mut record, subject, prepared);
+        (record.state, record.memory.was_ready) = (ResourceState::Ready, true);
+        self.keep(record).await
+    }
+
+    /// Waits until the object is no longer busy, and fails if it has failed.
+    async fn settle(&self, site: &Site, record: &mut Record, order: &Order<'_>, enrich: bool) -> Result<()> {
+        let driver = driver(record.kind);
+        if driver.health(&record.memory.observed) == Health::Busy {
+            let mut object = driver.settle(site, record.kind, record.memory.observed.clone(), order).await?;
+            if enrich {
+                driver.enrich(&site.glance(), &mut object, order.values).await?;
+            }
+            record.memory.observed = object;
+        }
+        let Health::Failed(reason) = driver.health(&record.memory.observed) else { return Ok(()) };
+        self.journal.save(record).await?;
+        Err(Fault::refused(reason))
+    }
+
+    pub(super) async fn borrow(&self, subject: &Subject<'_>, foreseen: Option<&Record>) -> Result<()> {
+        let Subject { site, path, resource, needs, .. } = *subject;
+        if let Some(record) = foreseen {
+            if self.world.ledger.get(&record.key).is_some_and(|now| !now.borrowed) {
+                driver(record.kind).mark(site, &record.memory.observed, None).await?;
+                self.journal.forget(&record.key, Some(record.id())).await?;
+                return self.journal.save(record).await;
+            }
+            return self.keep(record.clone()).await;
+        }
+        let found = subject.find_borrowed(&self.world.facts()).await?;
+        let (name, observed) =
+            found.ok_or_else(|| Fault::refused("its name depends on something that does not exist"))?;
+        self.keep(Record {
+            key: (path.clone(), self.world.next_generation(path)),
+            kind: resource.kind,
+            cloud: site.cloud.id,
+            id: Some(observed.text("id").to_owned()),
+            state: ResourceState::Ready,
+            borrowed: true,
+            depends_on: needs.iter().cloned().collect(),
+            memory: Memory {
+                observed,
+                lookups: BTreeMap::from([(OWN_NAME.into(), name)]),
+                was_ready: true,
+                ..Memory::default()
+            },
+        })
+        .await
+    }
+}
+
+async fn reread(site: &Site, record: &mut Record, order: &Order<'_>) -> Result<()> {
+    let (driver, view) = (driver(record.kind), site.glance());
+    if !matches!(driver.identity(), Identity::Local) {
+        let mut object = driver.read(&view, record.id()).await?.ok_or_else(|| vanished(record.kind, record.id()))?;
+        driver.enrich(&view, &mut object, order.values).await?;
+        record.memory.observed = object;
+    }
+    Ok(())
+}

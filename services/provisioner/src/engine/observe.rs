@@ -1,0 +1,104 @@
+//! Brings the ledger up to what the cloud holds now: one list for each kind, and a read by id for what it lacks.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use serde_json::Value;
+use shared_models::CloudId;
+use topology::Kind;
+
+use super::World;
+use crate::cloud::View;
+use crate::fault::Result;
+use crate::json::Fields;
+use crate::kinds::{Identity, Scope, driver};
+use crate::ledger::{Key, Record};
+use crate::marker::Marker;
+
+/// Updates every record's object, and takes out and returns the records that have none.
+pub async fn refresh(world: &World<'_>) -> Result<BTreeMap<Key, Record>> {
+    let views: BTreeMap<CloudId, View<'_>> = world.sites.iter().map(|(id, site)| (*id, site.survey())).collect();
+    let mut groups: BTreeMap<(CloudId, Kind, Scope), Vec<Arc<Record>>> = BTreeMap::new();
+    for record in world.ledger.all() {
+        let scope = Scope::of(world.site_of(&record), &record.memory.applied);
+        groups.entry((record.cloud, record.kind, scope)).or_default().push(record);
+    }
+    let reads = groups.iter().map(|((cloud, kind, scope), records)| read_group(&views[cloud], *kind, *scope, records));
+    let objects = try_join_all(reads).await?;
+
+    let mut gone = BTreeMap::new();
+    for (record, object) in groups.values().flatten().zip(objects.into_iter().flatten()) {
+        let mut record = Record::clone(record);
+        if let Some(object) = object {
+            record.id = record.id.or_else(|| object.given("id").map(str::to_owned));
+            record.memory.observed = object;
+            world.ledger.put(record);
+        } else {
+            world.ledger.remove(&record.key);
+            gone.insert(record.key.clone(), record);
+        }
+    }
+    Ok(gone)
+}
+
+/// The objects that carry each marker, the oldest first.
+pub fn by_marker(kind: Kind, objects: &[Value]) -> BTreeMap<Marker, Vec<&Value>> {
+    let mut found: BTreeMap<Marker, Vec<&Value>> = BTreeMap::new();
+    for object in objects {
+        if let Some(marker) = driver(kind).marker(object) {
+            found.entry(marker).or_default().push(object);
+        }
+    }
+    for twins in found.values_mut() {
+        twins.sort_by_key(|object| (object.given("created_at").or(object.given("created")), object.text("id")));
+    }
+    found
+}
+
+/// Whether a lost reply's object is searched for. Tests switch this off to show that they notice.
+fn searches(view: &View<'_>) -> bool {
+    view.settings.search_markers
+}
+
+/// Looks for the object of a create whose reply did not come.
+pub async fn search(view: &View<'_>, record: &Record) -> Result<Option<Value>> {
+    let scope = Scope::of(view, &record.memory.applied);
+    Ok(read_group(view, record.kind, scope, &[Arc::new(record.clone())]).await?.pop().flatten())
+}
+
+async fn read_group(view: &View<'_>, kind: Kind, scope: Scope, records: &[Arc<Record>]) -> Result<Vec<Option<Value>>> {
+    let driver = driver(kind);
+    let listed = match driver.identity() {
+        Identity::Local => {
+            return Ok(records
+                .iter()
+                .map(|record| record.id.as_ref().map(|_| record.memory.observed.clone()))
+                .collect());
+        }
+        Identity::Marked(_) if records.iter().any(|record| !record.borrowed) => driver.list(view, scope).await?,
+        Identity::Marked(_) | Identity::Natural(_) => Arc::default(),
+    };
+    let by_id: HashMap<&str, &Value> = listed.iter().map(|object| (object.text("id"), object)).collect();
+    let is_searching = searches(view) && records.iter().any(|record| record.id.is_none());
+    let marked = if is_searching { by_marker(kind, &listed) } else { BTreeMap::new() };
+    let (by_id, marked) = (&by_id, &marked);
+    try_join_all(records.iter().map(|record| async move {
+        let object = match &record.id {
+            Some(id) => match by_id.get(id.as_str()) {
+                Some(object) => Some((*object).clone()),
+                None => driver.read(view, id).await?,
+            },
+            None => {
+                let marker = view.prefix.as_ref().map(|prefix| prefix.marker(&record.key.0, record.key.1));
+                marker.and_then(|marker| marked.get(&marker)).map(|twins| twins[0].clone())
+            }
+        };
+        let (applied, generated) = (&record.memory.applied, &record.memory.generated);
+        let is_ours = |object: &Value| record.borrowed || driver.is_made_from(object, applied, generated);
+        let Some(mut object) = object.filter(is_ours) else { return Ok(None) };
+        driver.enrich(view, &mut object, applied).await?;
+        Ok(Some(object))
+    }))
+    .await
+}

@@ -1,0 +1,238 @@
+//! Turns a resource's expressions into the values that its driver takes.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde_json::Value;
+use topology::diff::Wanted;
+use topology::kind::{Target, Values};
+use topology::{Expr, Graph, HIDDEN, Kind, Path, Presence, Resource, Scope, Topology};
+
+use super::World;
+use crate::cloud::Site;
+use crate::fault::{Fault, Result};
+use crate::json::{Fields, texts_in};
+use crate::kinds::{Draft, Identity, driver};
+use crate::marker::ROOM_FOR_TEXT;
+
+/// The key, among a record's look-ups, of the name by which a borrowed resource was found.
+pub const OWN_NAME: &str = "self";
+
+#[derive(Debug, Clone, Default)]
+pub struct Prepared {
+    pub wanted: Wanted,
+    /// The known values, and the known parts of the others.
+    pub partial: Values,
+    pub sensitive: BTreeSet<String>,
+    pub lookups: BTreeMap<String, String>,
+    pub warnings: Vec<String>,
+}
+
+/// Masks the values of sensitive attributes in a message, as the cloud may quote what it was sent.
+pub fn redact(mut fault: Fault, values: &Values, sensitive: &BTreeSet<String>) -> Fault {
+    let mut secrets: Vec<_> = sensitive.iter().filter_map(|name| values.get(name)).flat_map(texts_in).collect();
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    for secret in secrets.into_iter().flat_map(|secret| [secret].into_iter().chain(secret.lines())) {
+        if !secret.trim().is_empty() {
+            fault.message = fault.message.replace(secret, HIDDEN);
+        }
+    }
+    fault
+}
+
+/// The topology's order, in which a resource also waits for any other that it mentions by name.
+pub fn order(topology: &Topology) -> Result<Graph> {
+    let name_of = |resource: &Resource| Some(resource.attributes.get("name")?.constant()?.as_str()?.to_owned());
+    let managed = topology.resources.iter().filter(|(_, resource)| resource.presence == Presence::Managed);
+    let named: HashMap<_, _> = managed.filter_map(|(path, r)| Some(((r.kind, name_of(r)?), path))).collect();
+    let mut mentions = Vec::new();
+    for (path, resource) in topology.resources.iter().filter(|_| !named.is_empty()) {
+        for (name, expr) in &resource.attributes {
+            let Some(attribute) = resource.kind.spec().attribute(name) else { continue };
+            for (target, text) in attribute.shape.references_mut(&mut known_parts(expr, &topology::NothingKnown)) {
+                let other = kind_of(target).and_then(|kind| named.get(&(kind, text.clone())));
+                mentions.extend(other.filter(|other| **other != path).map(|other| (path.clone(), (*other).clone())));
+            }
+        }
+    }
+    let graph = if mentions.is_empty() {
+        topology.graph()
+    } else {
+        let mut topology = topology.clone();
+        for (path, other) in mentions {
+            topology.resources.entry(path).and_modify(|resource| resource.depends_on.extend([other]));
+        }
+        topology.graph()
+    };
+    graph.map_err(|problems| Fault::refused(problems.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")))
+}
+
+fn kind_of(target: Target) -> Option<Kind> {
+    match target {
+        Target::Kind(kind) => Some(kind),
+        Target::ExternalNetwork => Some(Kind::Network),
+        Target::Flavor | Target::Image | Target::Domain => None,
+    }
+}
+
+/// The value with null wherever a part is not known.
+fn known_parts(expr: &Expr, scope: &dyn Scope) -> Value {
+    match expr {
+        Expr::List(items) => items.iter().map(|item| known_parts(item, scope)).collect(),
+        Expr::Map(entries) => entries.iter().map(|(key, entry)| (key.clone(), known_parts(entry, scope))).collect(),
+        _ => expr.evaluate(scope).ok().and_then(|evaluated| evaluated.value).unwrap_or_default(),
+    }
+}
+
+/// One resource of the plan, in its setting.
+pub struct Subject<'a> {
+    pub world: &'a World<'a>,
+    pub site: &'a Site,
+    pub path: &'a Path,
+    pub resource: &'a Resource,
+    pub needs: &'a BTreeSet<Path>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(world: &'a World<'a>, graph: &'a Graph, path: &'a Path) -> Result<Self> {
+        let resource = &world.plan.topology.resources[path];
+        Ok(Self { world, site: world.site_for(resource)?, path, resource, needs: &graph.needs[path] })
+    }
+
+    /// The name to create it under when the template gives none.
+    pub fn default_name(&self) -> String {
+        let name = format!("{}-{}", self.world.plan.name, self.path.replace('/', "-"));
+        // Keystone's names are unique across all of Runnel's users, and so must a local resource's id be.
+        let must_be_unique = matches!(self.resource.kind, Kind::Project | Kind::User | Kind::Role)
+            || matches!(driver(self.resource.kind).identity(), Identity::Local);
+        let unique = self.site.prefix.as_ref().filter(|_| must_be_unique).map(|prefix| prefix.marker(self.path, 0));
+        let suffix =
+            unique.map(|marker| format!("-{}", crate::marker::digest(&marker.to_string(), 8))).unwrap_or_default();
+        // The end of a long name says most, and a host name has room for 63 characters.
+        let skipped = (name.chars().count() + suffix.len()).saturating_sub(63);
+        format!("{}{suffix}", name.chars().skip(skipped).collect::<String>().trim_start_matches(['-', '_', '.']))
+    }
+
+    /// Evaluates the attributes and resolves their references. `earlier` has the look-ups of an existing resource.
+    pub async fn prepare(&self, scope: &(dyn Scope + Sync), earlier: &BTreeMap<String, String>) -> Result<Prepared> {
+        let mut prepared = Prepared::default();
+        self.evaluate(scope, &mut prepared)?;
+        let (declared, sensitive) = (prepared.partial.clone(), prepared.sensitive.clone());
+        let finish = async {
+            self.resolve(scope, earlier, &mut prepared).await?;
+            let Prepared { wanted, partial, warnings, .. } = &mut prepared;
+            wanted.values = partial.iter().filter(|(name, _)| !wanted.unknown.contains(*name)).map(owned).collect();
+            if let Some(Value::String(text)) =
+                wanted.values.get_mut("description").filter(|_| self.shares_description())
+            {
+                if text.chars().count() > ROOM_FOR_TEXT {
+                    warnings.push(format!(
+                        "its description is cut to {ROOM_FOR_TEXT} characters, to leave room for the marker"
+                    ));
+                }
+                *text = text.chars().take(ROOM_FOR_TEXT).collect::<String>().trim().to_owned();
+            }
+            driver(self.resource.kind).complete(self.site, Draft { path: self.path, wanted, warnings }).await?;
+            partial.retain(|name, _| wanted.unknown.contains(name));
+            partial.extend(wanted.values.clone());
+            Ok(())
+        };
+        finish.await.map_err(|fault| redact(fault, &declared, &sensitive))?;
+        Ok(prepared)
+    }
+
+    fn shares_description(&self) -> bool {
+        !matches!(self.resource.kind, Kind::Server | Kind::Volume)
+    }
+
+    fn evaluate(&self, scope: &dyn Scope, prepared: &mut Prepared) -> Result<()> {
+        for attribute in self.resource.kind.spec().attributes {
+            let name = attribute.name;
+            let Some(expr) = self.resource.attributes.get(name) else { continue };
+            let evaluated = expr.evaluate(scope).map_err(|error| Fault::refused(format!("`{name}`: {error}")))?;
+            if evaluated.sensitive || attribute.secret {
+                prepared.sensitive.insert(name.to_owned());
+            }
+            let value = match evaluated.value {
+                Some(Value::Null) if attribute.required => {
+                    return Err(Fault::refused(format!("`{name}` has no value")));
+                }
+                Some(Value::Null) => None,
+                Some(value) => Some(
+                    attribute.shape.normalise(&value).map_err(|reason| Fault::refused(format!("`{name}` {reason}")))?,
+                ),
+                None => {
+                    prepared.wanted.unknown.insert(name.to_owned());
+                    attribute.shape.normalise(&known_parts(expr, scope)).ok().filter(|parts| !parts.is_null())
+                }
+            };
+            prepared.partial.extend(value.map(|value| (name.to_owned(), value)));
+        }
+        Ok(())
+    }
+
+    /// The ids of the resources that this one waits for, by their ids and by their names. An id may be unknown.
+    fn neighbours(&self, scope: &dyn Scope) -> HashMap<(Kind, String), Option<String>> {
+        let mut found = HashMap::new();
+        for path in self.needs {
+            let text = |name| scope.attribute(path, name).value.and_then(|value| Some(value.as_str()?.to_owned()));
+            let (kind, id) = (self.world.plan.topology.resources[path].kind, text("id"));
+            let spellings = [id.clone(), text(if kind == Kind::FloatingIp { "floating_ip_address" } else { "name" })];
+            found.extend(spellings.into_iter().flatten().map(|spelling| ((kind, spelling), id.clone())));
+        }
+        found
+    }
+
+    async fn resolve(
+        &self,
+        scope: &(dyn Scope + Sync),
+        earlier: &BTreeMap<String, String>,
+        prepared: &mut Prepared,
+    ) -> Result<()> {
+        let neighbours = self.neighbours(scope);
+        let mut attributes: Vec<_> = self.resource.kind.spec().attributes.iter().collect();
+        // The project comes first, as the other names are looked up in it.
+        attributes.sort_by_key(|attribute| attribute.name != "project_id");
+        for attribute in attributes {
+            let project = prepared.partial.given("project_id").unwrap_or(&self.site.project).to_owned();
+            let Some(value) = prepared.partial.get_mut(attribute.name) else { continue };
+            for (target, text) in attribute.shape.references_mut(value) {
+                match kind_of(target).and_then(|kind| neighbours.get(&(kind, text.clone()))) {
+                    Some(Some(id)) => text.clone_from(id),
+                    Some(None) => drop(prepared.wanted.unknown.insert(attribute.name.to_owned())),
+                    None => {
+                        let key = format!("{} {text}", attribute.name);
+                        let found =
+                            self.site.resolve(target, text, &project, earlier.get(&key).map(String::as_str)).await;
+                        *text = found.map_err(|fault| fault.about(format_args!("`{}`", attribute.name)))?;
+                        prepared.lookups.insert(key, text.clone());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The object that a borrowed resource names, with the name; none while the name is unknown.
+    pub async fn find_borrowed(&self, scope: &(dyn Scope + Sync)) -> Result<Option<(String, Value)>> {
+        let name = self.resource.attributes["name"].evaluate(scope).map_err(|error| Fault::refused(error.0))?;
+        let Some(name) = name.value.map(|name| name.as_str().map_or_else(|| name.to_string(), str::to_owned)) else {
+            return Ok(None);
+        };
+        let known = self.world.ledger.generations(self.path).into_iter().find(|record| {
+            record.kind == self.resource.kind
+                && record.cloud == self.site.cloud.id
+                && record.memory.lookups.get(OWN_NAME) == Some(&name)
+        });
+        let project = self.resource.attributes.get("project_id").map(|project| known_parts(project, scope));
+        let project = project.as_ref().and_then(Value::as_str).unwrap_or(&self.site.project);
+        let object = match known {
+            Some(record) => record.memory.observed.clone(),
+            None => self.site.find(Target::Kind(self.resource.kind), &name, project).await?,
+        };
+        Ok(Some((name, object)))
+    }
+}
+
+fn owned((name, value): (&String, &Value)) -> (String, Value) {
+    (name.clone(), value.clone())
+}

@@ -1,0 +1,120 @@
+//! Removes a resource. Its row stays until a read by id has shown that the object is gone.
+
+use std::time::Duration;
+
+use openstack::Class;
+use serde_json::Value;
+use shared_models::{EventStatus, ResourceState};
+use tokio::time::Instant;
+use topology::{Kind, Removal};
+
+use super::Run;
+use super::create::MOST_SENDS;
+use super::prepare::redact;
+use crate::cloud::Site;
+use crate::fault::{Fault, OrGone, Result};
+use crate::json::Fields;
+use crate::kinds::{Health, Identity, driver};
+use crate::ledger::Record;
+
+/// The longest wait for something of ours that is on its way out to let go of a resource.
+const HOLDER_PATIENCE: Duration = Duration::from_secs(180);
+/// A holder that is not ours is named after this many refusals, which leaves time for a port of Nova's to go.
+const TRIES_WITH_A_STRANGER: u32 = 5;
+
+impl Run<'_> {
+    /// How long a refusal that says "in use" is tried again.
+    pub(super) fn holder_patience(&self, record: &Record) -> Duration {
+        let patience = self.patience(record.memory.patience_seconds);
+        if record.memory.patience_seconds.is_some() { patience } else { patience.min(HOLDER_PATIENCE) }
+    }
+
+    pub(super) async fn remove(&self, record: &Record, removal: Removal) -> Result<()> {
+        let site = self.world.site_of(record);
+        let (driver, object) = (driver(record.kind), &record.memory.observed);
+        let patience = self.patience(record.memory.patience_seconds);
+        let work = async {
+            if removal == Removal::Retain && record.state != ResourceState::Deleting {
+                driver.mark(site, object, None).await.or_gone()?;
+                return self.journal.forget(&record.key, Some(record.id())).await;
+            }
+            if let Identity::Local = driver.identity() {
+                if record.kind == Kind::WaitCondition {
+                    driver.delete(site, object).await?;
+                }
+                return self.journal.forget(&record.key, None).await;
+            }
+            if removal == Removal::Snapshot && record.state != ResourceState::Deleting {
+                let name = format!("{}-snapshot-{}", object.text("name"), record.id());
+                let copy = driver.snapshot(site, object, &name, patience).await?;
+                self.tell(&record.key.0, EventStatus::Info, format!("saved as {name} ({copy})"));
+            }
+            self.journal.save(&Record { state: ResourceState::Deleting, ..record.clone() }).await?;
+            self.delete(site, record).await?;
+            self.wait_until_gone(site, record, patience).await?;
+            self.journal.forget(&record.key, None).await
+        };
+        work.await.map_err(|fault| redact(fault, &record.memory.applied, &record.memory.sensitive))
+    }
+
+    async fn delete(&self, site: &Site, record: &Record) -> Result<()> {
+        let (since, mut unanswered, mut tries) = (Instant::now(), 0, 0);
+        loop {
+            let Err(mut fault) = driver(record.kind).delete(site, &record.memory.observed).await else { return Ok(()) };
+            let may_pass = match fault.class {
+                Class::Unknown => {
+                    unanswered += 1;
+                    unanswered < MOST_SENDS
+                }
+                Class::InUse if self.sweep().await? => since.elapsed() < self.holder_patience(record),
+                Class::InUse => match self.strangers(site, record, tries).await? {
+                    Some(strangers) => {
+                        fault = fault
+                            .about(format_args!("it is held by {strangers}, which is not this provision's to remove"));
+                        false
+                    }
+                    None => since.elapsed() < self.holder_patience(record),
+                },
+                _ => false,
+            };
+            if !may_pass {
+                // It was never on its way out, so a plan that wants it back can have it as it is.
+                if unanswered == 0 {
+                    self.journal.save(record).await?;
+                }
+                return Err(fault);
+            }
+            site.back_off(tries).await?;
+            tries += 1;
+        }
+    }
+
+    /// What holds an object and is not on its way out, once it has had time to go by itself.
+    async fn strangers(&self, site: &Site, record: &Record, tries: u32) -> Result<Option<String>> {
+        if tries < TRIES_WITH_A_STRANGER {
+            return Ok(None);
+        }
+        let is_going = |id: &str| {
+            self.world.ledger.with_id(id).is_some_and(|it| self.decision.going.contains_key(&it.key) && !it.borrowed)
+        };
+        let mut holders = driver(record.kind).holders(&site.glance(), &record.memory.observed).await?;
+        holders.retain(|(_, holder)| !is_going(holder.text("id")) && !is_going(holder.text("device_id")));
+        let names: Vec<_> =
+            holders.iter().take(5).map(|(kind, holder)| format!("the {kind} {}", holder.text("id"))).collect();
+        Ok(Some(names.join(" and ")).filter(|names| !names.is_empty()))
+    }
+
+    async fn wait_until_gone(&self, site: &Site, record: &Record, patience: Duration) -> Result<()> {
+        let driver = driver(record.kind);
+        let was_sound = !matches!(driver.health(&record.memory.observed), Health::Failed(_));
+        let has_failed = |object: &Value| {
+            was_sound
+                && object.given("OS-EXT-STS:task_state").is_none()
+                && matches!(driver.health(object), Health::Failed(_))
+        };
+        match site.wait(record.kind, record.id(), patience, has_failed).await?.map(|object| driver.health(&object)) {
+            Some(Health::Failed(reason)) => Err(Fault::refused(format!("the cloud failed to delete it: {reason}"))),
+            _ => Ok(()),
+        }
+    }
+}

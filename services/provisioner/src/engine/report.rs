@@ -1,0 +1,134 @@
+//! What a provision yields: outputs, the way to each machine, and what each machine admits.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use shared_models::{DeployParameter, Ingress, JumpHost, SiteJumpHost};
+use topology::{Evaluated, Kind, Machine, Topology};
+
+use super::World;
+pub use super::world::Facts;
+use crate::addresses;
+use crate::json::Fields;
+use crate::ledger::{Ledger, Record};
+
+/// The metadata key by which a simulated cloud, which cannot have port 22, says where a server's SSH listens.
+const PORT_KEY: &str = "runnel:ssh_port";
+
+/// Each output that can be evaluated, and why each of the others cannot.
+pub fn outputs(topology: &Topology, facts: &Facts<'_>) -> (Vec<(String, Evaluated)>, Vec<String>) {
+    let mut problems = Vec::new();
+    let each = topology.outputs.iter().map(|(name, output)| {
+        let evaluated =
+            output.value.evaluate(facts).map_err(|error| problems.push(format!("the output {name}: {error}")));
+        (name.clone(), evaluated.unwrap_or_default())
+    });
+    (each.collect(), problems)
+}
+
+/// The outputs with sensitive ones masked, and null for any that is not known.
+pub fn masked(outputs: &[(String, Evaluated)]) -> Map<String, Value> {
+    outputs.iter().map(|(name, output)| (name.clone(), output.shown().unwrap_or_default())).collect()
+}
+
+/// A name for a server's present disk.
+pub fn machine_id(server: &Record) -> String {
+    format!("{}.{}", server.id(), server.memory.rebuilds)
+}
+
+fn parameter(name: &str, machine: &Machine, facts: &Facts<'_>) -> Option<DeployParameter> {
+    let server = facts.ledger.current(&machine.server)?;
+    let (floating_address, fixed_addresses) =
+        (addresses::floating(facts.ledger, &server), addresses::fixed(facts.ledger, &server));
+    let stated =
+        machine.address.as_ref().and_then(|address| Some(address.evaluate(facts).ok()?.value?.as_str()?.to_owned()));
+    let published_port = server.memory.observed["metadata"].text(PORT_KEY).parse().ok();
+    Some(DeployParameter {
+        machine_id: machine_id(&server),
+        name: name.to_owned(),
+        node: machine.node.clone(),
+        server_id: server.id.clone(),
+        flavor: server.memory.applied.given("flavor").map(str::to_owned),
+        address: stated.or(floating_address.clone()).or(fixed_addresses.first().cloned()),
+        floating_address,
+        fixed_addresses,
+        port: machine.port.or(published_port).unwrap_or(22),
+        user: machine.user.clone(),
+        role: machine.role.clone(),
+        key_pair: machine.key_pair.clone(),
+        jump_host: None,
+    })
+}
+
+/// The machines that exist. One without a floating address is reached through one that has, on the same cloud, or
+/// else through its site's own jump host.
+pub fn machines(world: &World<'_>) -> Vec<DeployParameter> {
+    let (topology, facts) = (&world.plan.topology, &world.facts());
+    let of_template = topology.workload.site.get("jumpHost").map(|host| SiteJumpHost::deserialize(host).ok());
+    let site_jump_host =
+        |server: &Record| of_template.clone().unwrap_or_else(|| world.site_of(server).cloud.site.jump_host.clone());
+    let with_server = |(name, machine): (&String, &Machine)| {
+        Some((parameter(name, machine, facts)?, facts.ledger.current(&machine.server)?, machine.address.is_some()))
+    };
+    let all: Vec<_> = topology.machines.iter().filter_map(with_server).collect();
+    let mut gateways = BTreeMap::new();
+    for (machine, server, _) in all.iter().filter(|(machine, ..)| machine.floating_address.is_some()) {
+        if let (Some(address), Some(user)) = (machine.address.clone(), machine.user.clone()) {
+            let (machine_id, key_pair) = (Some(machine.machine_id.clone()), machine.key_pair.clone());
+            gateways.entry(server.cloud).or_insert(JumpHost {
+                machine_id,
+                address,
+                port: machine.port,
+                user,
+                key_pair,
+            });
+        }
+    }
+    let of_site = |host: SiteJumpHost| JumpHost {
+        machine_id: None,
+        address: host.address,
+        port: host.port.unwrap_or(22),
+        user: host.user,
+        key_pair: Some(host.key_pair),
+    };
+    let reach = |(machine, server, is_stated): (DeployParameter, std::sync::Arc<Record>, bool)| {
+        let sibling = gateways.get(&server.cloud).filter(|_| machine.floating_address.is_none() && !is_stated);
+        DeployParameter { jump_host: site_jump_host(&server).map(of_site).or(sibling.cloned()), ..machine }
+    };
+    all.into_iter().map(reach).collect()
+}
+
+/// What a server's ports admit; none where that is not known, as with a borrowed group or no port security.
+fn admitted(ledger: &Ledger, single_rules: &[Value], server: &Record) -> Option<Vec<Ingress>> {
+    let ports = server.memory.applied.texts("ports");
+    let mut rules = Vec::new();
+    for port in ports.iter().map(|port| ledger.with_id(port)) {
+        let port = port.filter(|port| port.memory.observed["port_security_enabled"] != false)?;
+        for id in port.memory.observed.texts("security_groups") {
+            rules.extend(ledger.with_id(id)?.memory.observed.items("security_group_rules").iter().cloned());
+            rules.extend(single_rules.iter().filter(|rule| rule["security_group_id"] == id).cloned());
+        }
+    }
+    let ingress = |rule: &Value| {
+        let meaning = topology::kind::Rule::of(rule.as_object()?, "").body();
+        let port = |name| u16::try_from(meaning.get(name)?.as_u64()?).ok();
+        let source = meaning.given("remote_ip_prefix").unwrap_or("0.0.0.0/0").to_owned();
+        (meaning["direction"] == "ingress" && meaning["ethertype"] == "IPv4").then(|| Ingress {
+            protocol: meaning.given("protocol").map(str::to_owned),
+            ports: port("port_range_min").zip(port("port_range_max")),
+            source: (!meaning.contains_key("remote_group_id")).then_some(source),
+        })
+    };
+    (!ports.is_empty()).then(|| rules.iter().filter_map(ingress).collect())
+}
+
+/// What each machine admits, by its name.
+pub fn ingress(topology: &Topology, ledger: &Ledger) -> BTreeMap<String, Vec<Ingress>> {
+    let rules = ledger.all().into_iter().filter(|record| record.kind == Kind::SecurityGroupRule);
+    let rules: Vec<_> = rules.map(|record| record.memory.observed.clone()).collect();
+    let each = |(name, machine): (&String, &Machine)| {
+        Some((name.clone(), admitted(ledger, &rules, &*ledger.current(&machine.server)?)?))
+    };
+    topology.machines.iter().filter_map(each).collect()
+}

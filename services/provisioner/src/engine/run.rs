@@ -1,0 +1,241 @@
+//! Carries a decision out.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use openstack::Class;
+use serde_json::json;
+use service::{Job, NewEvent};
+use shared_models::{Action, EventStatus};
+use topology::Path;
+
+use super::World;
+use super::decide::{Decision, Step};
+use super::prepare::Subject;
+use super::walk::walk;
+use crate::cloud::Once;
+use crate::fault::{Fault, Result};
+use crate::kinds::driver;
+use crate::ledger::{Key, Record};
+use crate::store::journal::Journal;
+use crate::store::provisions::Provision;
+
+/// How many failures an operation's own error quotes. Its events have them all.
+const QUOTED: usize = 10;
+
+pub struct Run<'a> {
+    pub(super) world: &'a World<'a>,
+    pub(super) decision: &'a Decision,
+    pub(super) provision: &'a Provision,
+    pub(super) journal: Journal<'a>,
+    job: &'a Job,
+    /// The request's limit on each wait.
+    timeout: Option<u64>,
+    actions: HashMap<&'a str, Action>,
+    removals: Once<Key, ()>,
+    releases: Once<Key, ()>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(
+        job: &'a Job,
+        provision: &'a Provision,
+        world: &'a World<'a>,
+        decision: &'a Decision,
+        timeout: Option<u64>,
+    ) -> Self {
+        let steps = decision.changes.iter().rev().map(|change| (change.path.as_str(), change.action));
+        let journal = Journal::new(job, provision, world.ledger.clone());
+        let (removals, releases) = Default::default();
+        Self { world, decision, provision, journal, job, timeout, actions: steps.collect(), removals, releases }
+    }
+
+    /// Does all that can be done. The failure, if there is one, names every resource that failed.
+    pub async fn execute(&self) -> Result<()> {
+        self.record_observation().await?;
+        let paths: Vec<&Path> = self.decision.graph.order.iter().collect();
+        let batches = self.rolling_batches();
+        let needs =
+            |path: &'a Path| self.decision.graph.needs[path].iter().chain(self.earlier_batch(&batches, path)).collect();
+        let results =
+            walk(&paths, needs, |path| self.ensure(path, !self.earlier_batch(&batches, path).is_empty())).await?;
+        self.conclude(paths.iter().copied().zip(results))?;
+
+        let keys: Vec<&Key> = self.decision.going.keys().collect();
+        let results = self.remove_all(&keys).await?;
+        self.conclude(keys.iter().map(|key| &key.0).zip(results))
+    }
+
+    /// Stores what reading the cloud has settled: which objects are gone, and which lost ones were found.
+    async fn record_observation(&self) -> Result<()> {
+        try_join_all(self.world.gone.keys().map(|key| self.journal.forget(key, None))).await?;
+        let mut found = self.world.ledger.all();
+        found.retain(|record| self.world.stored[&record.key].memory.observed.is_null());
+        try_join_all(found.iter().map(|record| self.journal.found(record))).await?;
+        self.decision
+            .verdicts
+            .values()
+            .filter_map(|verdict| verdict.kept())
+            .for_each(|kept| self.world.ledger.pin(&kept.key));
+        Ok(())
+    }
+
+    /// For each rolling group, its members that are changed rather than merely made, by batch.
+    fn rolling_batches(&self) -> HashMap<&'a str, BTreeMap<usize, Vec<&'a Path>>> {
+        let mut groups: HashMap<&str, BTreeMap<usize, Vec<&Path>>> = HashMap::new();
+        for (path, resource) in &self.world.plan.topology.resources {
+            if let (Some(rolling), Some(Action::Update | Action::Replace)) =
+                (&resource.rolling, self.actions.get(path.as_str()))
+            {
+                groups.entry(&rolling.group).or_default().entry(rolling.batch).or_default().push(path);
+            }
+        }
+        groups
+    }
+
+    fn earlier_batch(&self, groups: &HashMap<&str, BTreeMap<usize, Vec<&'a Path>>>, path: &Path) -> Vec<&'a Path> {
+        let earlier = self.world.plan.topology.resources[path].rolling.as_ref().and_then(|rolling| {
+            let batches = groups.get(rolling.group.as_str())?;
+            batches.get(&rolling.batch).filter(|members| members.contains(&path))?;
+            batches.range(..rolling.batch).next_back()
+        });
+        earlier.map(|(_, members)| members.clone()).unwrap_or_default()
+    }
+
+    fn conclude(&self, results: impl Iterator<Item = (&'a Path, Option<Result<()>>)>) -> Result<()> {
+        let (mut failures, mut is_whole) = (Vec::new(), true);
+        for (path, result) in results {
+            is_whole &= matches!(result, Some(Ok(())));
+            match result {
+                Some(Err(fault)) if fault.class != Class::Cancelled => failures.push(format!("{path}: {fault}")),
+                None if self.actions.contains_key(path.as_str()) => {
+                    self.tell(path, EventStatus::Skipped, "not attempted")
+                }
+                _ => {}
+            }
+        }
+        if failures.len() > QUOTED {
+            let more = failures.split_off(QUOTED).len();
+            failures.push(format!("and {more} more"));
+        }
+        match is_whole {
+            true => Ok(()),
+            false if self.job.cancel.is_cancelled() => Err(Fault::cancelled()),
+            false => Err(Fault::refused(failures.join("\n"))),
+        }
+    }
+
+    pub(super) fn tell(&self, path: &str, status: EventStatus, message: impl AsRef<str>) {
+        self.job.emit(NewEvent::new(status, message).about(path));
+    }
+
+    /// Runs one resource's work between the events that tell of it.
+    async fn narrate(
+        &self,
+        path: &str,
+        (doing, done): (String, &str),
+        work: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        if self.job.cancel.is_cancelled() {
+            return Err(Fault::cancelled());
+        }
+        self.tell(path, EventStatus::Started, doing);
+        let result = work.await;
+        match &result {
+            Ok(()) => self.tell(path, EventStatus::Succeeded, done),
+            Err(fault) if fault.interrupted => {}
+            Err(fault) if fault.class == Class::Cancelled => self.tell(path, EventStatus::Skipped, "cancelled"),
+            Err(fault) => {
+                let event = NewEvent::new(EventStatus::Failed, &fault.message).about(path);
+                self.job.emit(event.details(json!({"requestId": fault.request_id})));
+                if let Some(record) = self.world.ledger.generations(path).first() {
+                    self.journal.blame(&record.key, &fault.message).await?;
+                }
+            }
+        }
+        result
+    }
+
+    pub(super) fn patience(&self, own: Option<u64>) -> Duration {
+        self.timeout.or(own).map_or(self.world.app.settings.resource_timeout, Duration::from_secs)
+    }
+
+    async fn ensure(&self, path: &'a Path, follows_a_batch: bool) -> Result<()> {
+        let subject = Subject::new(self.world, &self.decision.graph, path)?;
+        let verdict = &self.decision.verdicts[path];
+        if let Some(rolling) = subject.resource.rolling.as_ref().filter(|_| follows_a_batch) {
+            subject.site.pause(Duration::from_secs(rolling.pause_seconds)).await?;
+        }
+        let work = async {
+            self.clear_the_way(path).await?;
+            match &verdict.step {
+                Step::Create { generated, .. } => self.create(&subject, generated).await,
+                Step::Converge(record) | Step::Adopt(record) => self.converge(&subject, verdict, record).await,
+                Step::Borrow(record) => self.borrow(&subject, record.as_deref()).await,
+                Step::Withhold(_) | Step::Nothing => Ok(()),
+            }
+        };
+        let (doing, done) = match (&verdict.step, self.actions.get(path.as_str())) {
+            (Step::Create { replaces: Some(_), .. }, _) => ("replacing", "replaced"),
+            (Step::Create { .. }, _) => ("creating", "created"),
+            (Step::Adopt(_), _) => ("adopting", "adopted"),
+            (Step::Converge(_), Some(Action::Update)) => ("updating", "updated"),
+            (Step::Converge(_), Some(Action::Wait)) => ("waiting for", "ready"),
+            _ => return work.await,
+        };
+        self.narrate(path, (format!("{doing} {}", subject.resource.kind), done), Box::pin(work)).await
+    }
+
+    async fn clear_the_way(&self, path: &Path) -> Result<()> {
+        let clearing = &self.decision.clearing;
+        try_join_all(clearing.releases.get(path).into_iter().flatten().map(|key| self.release(key))).await?;
+        let keys: Vec<&Key> = clearing.first.get(path).into_iter().flatten().collect();
+        let results = self.remove_all(&keys).await?;
+        match keys.iter().zip(results).find_map(|(key, result)| Some((key, result?.err()?))) {
+            Some((key, fault)) => Err(fault.about(format_args!("the old {} is in its way", key.0))),
+            None => Ok(()),
+        }
+    }
+
+    /// Makes a resource let go of what it gives up. It happens at most once, and never after its own update began.
+    pub(super) async fn release(&self, key: &Key) -> Result<()> {
+        let work = async {
+            let verdict = &self.decision.verdicts[&key.0];
+            let Some(record) = verdict.kept() else { return Ok(()) };
+            let (site, patience) = (self.world.site_of(record), self.patience(record.memory.patience_seconds));
+            driver(record.kind).release(site, record.id(), &verdict.prepared.partial, patience).await
+        };
+        self.releases.get(key.clone(), work).await
+    }
+
+    /// Whether another resource's step needs this one to let go of something.
+    pub(super) fn must_release(&self, key: &Key) -> bool {
+        self.decision.clearing.releases.values().any(|keys| keys.contains(key))
+    }
+
+    async fn remove_all(&self, keys: &[&'a Key]) -> Result<Vec<Option<Result<()>>>> {
+        let remove = |key: &'a Key| {
+            self.removals.get(key.clone(), Box::pin(self.narrated_removal(&self.decision.going[key].record)))
+        };
+        walk(keys, |key| self.decision.clearing.after[key].iter().collect(), remove).await
+    }
+
+    async fn narrated_removal(&self, record: &Record) -> Result<()> {
+        if record.borrowed {
+            return self.journal.forget(&record.key, None).await;
+        }
+        let removal = self.decision.going[&record.key].removal;
+        let old = if self.decision.verdicts.get(&record.key.0).is_some_and(|it| !matches!(it.step, Step::Nothing)) {
+            "the old "
+        } else {
+            ""
+        };
+        let (doing, done) = match (removal, old) {
+            (topology::Removal::Retain, _) => ("retaining", "retained"),
+            (_, "") => ("deleting", "deleted"),
+            _ => ("deleting", "the old one is deleted"),
+        };
+        self.narrate(&record.key.0, (format!("{doing} {old}{}", record.kind), done), self.remove(record, removal)).await
+    }
+}

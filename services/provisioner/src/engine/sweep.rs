@@ -1,0 +1,112 @@
+//! Removes what lands late.
+//!
+//! An epoch fences our database, not the cloud: a request that we have given up on may still be carried out, even
+//! after a destroy. Its tombstone says what to look for. Whatever is found and has no row is nobody's, and goes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+use shared_models::{CloudId, ProvisionId};
+use tokio_util::sync::CancellationToken;
+use topology::Kind;
+use uuid::Uuid;
+
+use super::observe::by_marker;
+use crate::app::App;
+use crate::cloud::Site;
+use crate::fault::Result;
+use crate::json::Fields;
+use crate::kinds::{Scope, driver};
+use crate::marker::Prefix;
+use crate::store::tombstones::Tombstone;
+use crate::store::{records, tombstones};
+
+/// What one look found.
+#[derive(Default)]
+struct Swept {
+    strays: usize,
+    /// The tombstones for which there was nothing.
+    quiet: Vec<Uuid>,
+}
+
+/// Sweeps for every provision, for as long as the service runs.
+pub async fn forever(app: App) {
+    loop {
+        tokio::time::sleep(app.settings.sweep_interval).await;
+        if let Err(fault) = due(&app).await {
+            tracing::warn!(%fault, "could not sweep");
+        }
+    }
+}
+
+async fn due(app: &App) -> Result<()> {
+    let due = tombstones::claim_due(&app.core, app.settings.sweep_interval).await?;
+    let lifetime = app.settings.tombstone_lifetime.as_secs_f64();
+    let is_old = |id: &Uuid| due.iter().any(|tombstone| tombstone.id == *id && tombstone.age_seconds > lifetime);
+    let sweeps = grouped(&due).into_iter().map(|((cloud, prefix), group)| async move {
+        match sweep(app, cloud, prefix, &group).await {
+            Ok(swept) => swept.quiet,
+            // A tombstone that cannot be looked for stays, however old it is.
+            Err(fault) => {
+                tracing::warn!(%fault, %cloud, "could not look for late arrivals");
+                Vec::new()
+            }
+        }
+    });
+    let expired: Vec<_> = futures::future::join_all(sweeps).await.into_iter().flatten().filter(is_old).collect();
+    if expired.is_empty() { Ok(()) } else { tombstones::expire(&app.core, &expired).await }
+}
+
+/// Sweeps for one provision now. True if anything was there.
+pub async fn provision(app: &App, provision: ProvisionId) -> Result<bool> {
+    let all = tombstones::of_provision(&app.core, provision).await?;
+    let mut strays = 0;
+    for ((cloud, prefix), group) in grouped(&all) {
+        strays += sweep(app, cloud, prefix, &group).await?.strays;
+    }
+    Ok(strays > 0)
+}
+
+fn grouped(all: &[Tombstone]) -> BTreeMap<(CloudId, &Prefix), Vec<&Tombstone>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for tombstone in all.iter().filter(|tombstone| !tombstone.is_awaited) {
+        groups.entry((tombstone.cloud_id, &tombstone.prefix)).or_default().push(tombstone);
+    }
+    groups
+}
+
+async fn sweep(app: &App, cloud: CloudId, prefix: &Prefix, group: &[&Tombstone]) -> Result<Swept> {
+    let cloud = app.connections.open(cloud).await?;
+    let site = Site::open(app, cloud, Some(prefix.clone()), Arc::default(), CancellationToken::new()).await?;
+    let view = site.survey();
+    let mut swept = Swept::default();
+    let mut strays: BTreeMap<(Kind, String), Value> = BTreeMap::new();
+    for tombstone in group.iter().filter(|_| app.settings.search_markers) {
+        let (kind, memory) = (tombstone.kind()?, tombstone.memory(&app.core)?);
+        let mut found: Vec<Value> = if let Some(id) = &tombstone.natural_id {
+            let object = driver(kind).read(&view, id).await?;
+            object.into_iter().filter(|it| driver(kind).is_made_from(it, &memory.applied, &memory.generated)).collect()
+        } else {
+            let listed = driver(kind).list(&view, Scope::of(&site, &memory.applied)).await?;
+            let twins = by_marker(kind, &listed).remove(&prefix.marker(&tombstone.path, tombstone.generation));
+            twins.into_iter().flatten().cloned().collect()
+        };
+        // The rows are read after the cloud: a row is written before its object is asked for, so none is missed.
+        let known = records::known(&app.core, &found.iter().map(|it| it.text("id")).collect::<Vec<_>>()).await?;
+        found.retain(|it| known.iter().chain(&tombstone.spared_id).all(|id| it["id"] != **id));
+        if found.is_empty() {
+            swept.quiet.push(tombstone.id);
+        }
+        strays.extend(found.into_iter().map(|object| ((kind, object.text("id").to_owned()), object)));
+    }
+    swept.strays = strays.len();
+    // Kinds are declared after those that they stand on.
+    for ((kind, id), object) in strays.iter().rev() {
+        match driver(*kind).delete(&site, object).await {
+            Ok(()) => tracing::info!(%kind, id, "removed a late arrival"),
+            Err(fault) => tracing::warn!(%kind, id, %fault, "a late arrival could not be removed yet"),
+        }
+    }
+    Ok(swept)
+}

@@ -1,0 +1,198 @@
+//! Security groups, whose rules are read with them, and rules that are resources of their own.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use async_trait::async_trait;
+use futures::future::try_join_all;
+use openstack::{Api, Class};
+use serde_json::{Value, json};
+use topology::Kind;
+use topology::diff::Difference;
+use topology::kind::{Rule, Values};
+
+use super::collection::{fields_to_update, unmarked};
+use super::{Collection, Draft, Driver, Identity, Order, Scope};
+use crate::cloud::{Site, View};
+use crate::fault::{Fault, Result};
+use crate::json::Fields;
+use crate::marker::Marker;
+
+static GROUPS: Collection = Collection::new(Api::Network, "security-groups", "security_group", "security_groups");
+static RULES: Collection = Collection {
+    has_names: false,
+    quota: Some("securityGroupRules"),
+    ..Collection::new(Api::Network, "security-group-rules", "security_group_rule", "security_group_rules")
+};
+
+/// Rules by what they mean, each with the first spelling of it.
+fn by_meaning<'a>(rules: &'a [Value], group: &str) -> BTreeMap<Rule, &'a Value> {
+    rules.iter().rev().filter_map(|rule| Some((Rule::of(rule.as_object()?, group), rule))).collect()
+}
+
+fn check(rule: &Values) -> Result<()> {
+    let body = Rule::of(rule, "self").body();
+    let has = |name| body.contains_key(name);
+    if has("remote_ip_prefix") && has("remote_group_id") {
+        return Err(Fault::refused("a rule takes a remote address range or a remote group, not both"));
+    }
+    // Dropping the protocol from such a rule would open every port.
+    if !has("protocol") && (has("port_range_min") || has("port_range_max")) {
+        return Err(Fault::refused("a rule with ports needs a protocol"));
+    }
+    Ok(())
+}
+
+pub struct Group;
+
+impl Group {
+    /// The group's rules that are neither wanted nor to be left alone.
+    fn surplus<'a>(site: &Site, group: &'a Value, applied: &Values, wanted: &Values) -> Vec<(Rule, &'a Value)> {
+        let id = group.text("id");
+        let (before, now) = (by_meaning(applied.items("rules"), id), by_meaning(wanted.items("rules"), id));
+        let is_surplus = |(meaning, rule): &(Rule, &Value)| {
+            let is_resource =
+                Marker::find(rule.text("description")).is_some() || site.ledger.with_id(rule.text("id")).is_some();
+            let is_pruned = match wanted.text("prune") {
+                "none" => false,
+                "ipv4" => !meaning.ipv6,
+                _ => true,
+            };
+            !now.contains_key(meaning) && !is_resource && (is_pruned || before.contains_key(meaning))
+        };
+        let rules = group.items(RULES.many).iter();
+        rules.filter_map(|rule| Some((Rule::of(rule.as_object()?, id), rule))).filter(is_surplus).collect()
+    }
+
+    async fn add(site: &Site, rules: Vec<Value>) -> Result<()> {
+        match site.client.post(Api::Network, RULES.path, &json!({RULES.many: rules})).await {
+            Err(error) if matches!(error.class, Class::Exists | Class::Refused) => {}
+            result => return Ok(result.map(drop)?),
+        }
+        // One duplicate fails a batch, and an operator can switch bulk calls off.
+        for rule in rules {
+            match site.create(&RULES, rule).await {
+                Err(fault) if fault.class != Class::Exists => return Err(fault),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Driver for Group {
+    fn identity(&self) -> Identity {
+        Identity::Marked(&GROUPS)
+    }
+
+    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+        if draft.wanted.unknown.contains("rules") {
+            return Ok(());
+        }
+        let mut seen = BTreeSet::new();
+        let mut rules = Vec::new();
+        for rule in draft.wanted.values.items("rules").iter().filter_map(Value::as_object) {
+            check(rule)?;
+            if seen.insert(Rule::of(rule, "self")) {
+                rules.push(Value::from(rule.clone()));
+            } else {
+                draft.warnings.push("two of its rules mean the same, so the cloud holds them as one".into());
+            }
+        }
+        draft.wanted.values.insert("rules".into(), rules.into());
+        Ok(())
+    }
+
+    async fn usage(&self, _: &Site, values: &Values) -> Result<Vec<(&'static str, u64)>> {
+        Ok(vec![("securityGroups", 1), ("securityGroupRules", values.items("rules").len() as u64)])
+    }
+
+    fn actual(&self, site: &Site, object: &Value, applied: &Values, wanted: &Values) -> Values {
+        let id = object.text("id");
+        let present = by_meaning(object.items(RULES.many), id);
+        let is_met = |rule: &&Value| rule.as_object().is_some_and(|rule| present.contains_key(&Rule::of(rule, id)));
+        let surplus = Self::surplus(site, object, applied, wanted).into_iter().map(|(rule, _)| rule.body().into());
+        let rules = wanted.items("rules").iter().filter(is_met).cloned().chain(surplus).collect();
+        let mut fields = unmarked(object);
+        fields.insert("rules".into(), Value::Array(rules));
+        fields
+    }
+
+    async fn translate(&self, _: &Site, fields: &mut Values, _: &Order<'_>) -> Result<()> {
+        fields.retain(|name, _| name != "rules" && name != "prune");
+        Ok(())
+    }
+
+    async fn update(&self, site: &Site, object: &Value, changes: &[Difference], order: &Order<'_>) -> Result<()> {
+        let id = object.text("id");
+        let present = by_meaning(object.items(RULES.many), id);
+        let missing = by_meaning(order.values.items("rules"), id).into_iter().filter(|(r, _)| !present.contains_key(r));
+        let missing: Vec<Value> = missing
+            .map(|(meaning, rule)| {
+                let mut body = meaning.body();
+                body.extend(rule.pick(&["description"]).into_iter().chain(order.values.pick(&["project_id"])));
+                body.insert("security_group_id".into(), id.into());
+                body.into()
+            })
+            .collect();
+        // Adding first means that traffic which both the old and the new rules admit is never cut.
+        if !missing.is_empty() {
+            Self::add(site, missing).await?;
+        }
+        let applied = site.ledger.with_id(id).map(|record| record.memory.applied.clone()).unwrap_or_default();
+        let surplus = Self::surplus(site, object, &applied, order.values);
+        try_join_all(surplus.iter().map(|(_, rule)| RULES.delete(site, rule.text("id")))).await?;
+        let mut fields = fields_to_update(changes, order);
+        self.translate(site, &mut fields, order).await?;
+        GROUPS.update(site, id, fields).await
+    }
+
+    async fn holders(&self, view: &View<'_>, object: &Value) -> Result<Vec<(Kind, Value)>> {
+        let ports = super::driver(Kind::Port).list(view, Scope::Everywhere).await?;
+        let holding = ports.iter().filter(|port| port.items("security_groups").contains(&object["id"]));
+        Ok(holding.map(|port| (Kind::Port, port.clone())).collect())
+    }
+}
+
+pub struct SingleRule;
+
+#[async_trait]
+impl Driver for SingleRule {
+    fn identity(&self) -> Identity {
+        Identity::Marked(&RULES)
+    }
+
+    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+        check(&draft.wanted.values)?;
+        let values = &mut draft.wanted.values;
+        if draft.wanted.unknown.is_empty() {
+            let body = Rule::of(values, "").body();
+            *values = values.pick(&["security_group_id", "project_id", "description"]);
+            values.extend(body);
+        }
+        Ok(())
+    }
+
+    fn actual(&self, _: &Site, object: &Value, _: &Values, _: &Values) -> Values {
+        let mut fields = unmarked(object);
+        fields.extend(Rule::of(&fields, "").body());
+        fields
+    }
+
+    async fn equivalent(&self, site: &Site, order: &Order<'_>) -> Result<Option<Value>> {
+        let id = order.values.text("security_group_id");
+        let group = match site.ledger.with_id(id) {
+            Some(record) => record.memory.observed.clone(),
+            None => GROUPS.read(&site.glance(), id).await?.unwrap_or_default(),
+        };
+        match by_meaning(group.items(RULES.many), id).get(&Rule::of(order.values, id)) {
+            Some(rule) => RULES.read(&site.glance(), rule.text("id")).await,
+            None => Ok(None),
+        }
+    }
+
+    /// A rule cannot be edited, so it keeps the description that it was made with.
+    async fn mark(&self, _: &Site, _: &Value, _: Option<&Marker>) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! Networks, subnets and ports.
+
+use async_trait::async_trait;
+use openstack::Api;
+use serde_json::{Value, json};
+use shared_models::ResourceState;
+use topology::Kind;
+use topology::kind::{Target, Values};
+
+use super::{Collection, Draft, Driver, Identity, Order, delete_at, is_set};
+use crate::cloud::{Site, View};
+use crate::fault::{Fault, Result};
+use crate::json::Fields;
+
+const fn bulk(path: &'static str, one: &'static str) -> Collection {
+    Collection { bulk: true, quota: Some(path), ..Collection::new(Api::Network, path, one, path) }
+}
+
+static NETWORKS: Collection = bulk("networks", "network");
+static SUBNETS: Collection = bulk("subnets", "subnet");
+static PORTS: Collection = bulk("ports", "port");
+
+/// The ports on a network, but for those that Neutron removes by itself.
+async fn blocking_ports(view: &View<'_>, network: &str) -> Result<Vec<(Kind, Value)>> {
+    let ports = view.filtered("ports", "network_id", network).await?.into_iter();
+    let blocks = |port: &Value| !matches!(port.text("device_owner"), "network:dhcp" | "network:distributed");
+    Ok(ports.filter(blocks).map(|port| (Kind::Port, port)).collect())
+}
+
+/// Drops `port_security_enabled`, with a warning, on a cloud that has no such thing.
+async fn check_port_security(site: &Site, draft: &mut Draft<'_>) -> Result<()> {
+    if draft.wanted.values.contains_key("port_security_enabled") && !site.has_extension("port-security").await? {
+        draft.wanted.values.remove("port_security_enabled");
+        draft.warnings.push("the cloud cannot switch port security, so that setting has no effect".into());
+    }
+    Ok(())
+}
+
+/// Turns `default`, which a cleared list of security groups holds, into that group's id.
+pub(super) async fn resolve_default_group(site: &Site, groups: &mut Value, values: &Values) -> Result<()> {
+    if *groups == json!(["default"]) {
+        let project = values.given("project_id").unwrap_or(&site.project);
+        *groups = json!([site.resolve(Target::Kind(Kind::SecurityGroup), "default", project, None).await?]);
+    }
+    Ok(())
+}
+
+pub struct Network;
+
+#[async_trait]
+impl Driver for Network {
+    fn identity(&self) -> Identity {
+        Identity::Marked(&NETWORKS)
+    }
+
+    async fn complete(&self, site: &Site, mut draft: Draft<'_>) -> Result<()> {
+        check_port_security(site, &mut draft).await
+    }
+
+    async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
+        // Neutron would take a network's subnets along. Ours are gone by now, so any that is left is someone else's.
+        let now = NETWORKS.read(&site.glance(), object.text("id")).await?.unwrap_or_default();
+        match now.texts("subnets").first() {
+            Some(subnet) => Err(Fault::in_use(format!("the subnet {subnet} is still on it"))),
+            None => NETWORKS.delete(site, object.text("id")).await,
+        }
+    }
+
+    async fn holders(&self, view: &View<'_>, object: &Value) -> Result<Vec<(Kind, Value)>> {
+        let subnets = view.filtered("subnets", "network_id", object.text("id")).await?;
+        let mut holders = blocking_ports(view, object.text("id")).await?;
+        holders.extend(subnets.into_iter().map(|subnet| (Kind::Subnet, subnet)));
+        Ok(holders)
+    }
+}
+
+pub struct Subnet;
+
+#[async_trait]
+impl Driver for Subnet {
+    fn identity(&self) -> Identity {
+        Identity::Marked(&SUBNETS)
+    }
+
+    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+        if !is_set(draft.wanted, "cidr") && !is_set(draft.wanted, "subnetpool_id") {
+            return Err(Fault::refused("needs `cidr` or `subnetpool_id`"));
+        }
+        if !is_set(draft.wanted, "ip_version") {
+            let version = if draft.wanted.values.text("cidr").contains(':') { 6 } else { 4 };
+            draft.wanted.values.insert("ip_version".into(), version.into());
+        }
+        Ok(())
+    }
+
+    async fn translate(&self, _: &Site, fields: &mut Values, _: &Order<'_>) -> Result<()> {
+        if let Some(gateway) = fields.get_mut("gateway_ip").filter(|gateway| **gateway == "") {
+            *gateway = Value::Null;
+        }
+        Ok(())
+    }
+
+    async fn holders(&self, view: &View<'_>, object: &Value) -> Result<Vec<(Kind, Value)>> {
+        let mut ports = blocking_ports(view, object.text("network_id")).await?;
+        ports.retain(|(_, port)| port.items("fixed_ips").iter().any(|fixed| fixed["subnet_id"] == object["id"]));
+        Ok(ports)
+    }
+}
+
+pub struct Port;
+
+#[async_trait]
+impl Driver for Port {
+    fn identity(&self) -> Identity {
+        Identity::Marked(&PORTS)
+    }
+
+    async fn complete(&self, site: &Site, mut draft: Draft<'_>) -> Result<()> {
+        check_port_security(site, &mut draft).await?;
+        let wanted = draft.wanted;
+        // Neutron refuses to switch port security off unless the groups go in the same request.
+        if wanted.values.get("port_security_enabled") == Some(&json!(false)) && !is_set(wanted, "security_groups") {
+            wanted.values.insert("security_groups".into(), json!([]));
+        }
+        if is_set(wanted, "network_id") {
+            return Ok(());
+        }
+        if wanted.unknown.contains("fixed_ips") {
+            wanted.unknown.insert("network_id".into());
+            return Ok(());
+        }
+        let subnet = wanted.values.items("fixed_ips").iter().find_map(|fixed| fixed.given("subnet_id"));
+        let subnet = subnet.ok_or_else(|| Fault::refused("needs `network_id`, or a subnet in `fixed_ips`"))?;
+        let network = match site.ledger.with_id(subnet) {
+            Some(record) => record.memory.observed["network_id"].clone(),
+            None => site.find(Target::Kind(Kind::Subnet), subnet, &site.project).await?["network_id"].take(),
+        };
+        wanted.values.insert("network_id".into(), network);
+        Ok(())
+    }
+
+    async fn translate(&self, site: &Site, fields: &mut Values, order: &Order<'_>) -> Result<()> {
+        match fields.get_mut("security_groups") {
+            Some(groups) => resolve_default_group(site, groups, order.values).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
+        let (id, device) = (object.text("id"), object.text("device_id"));
+        let server = site.ledger.with_id(device).filter(|record| record.kind == Kind::Server);
+        // A server that stays has to hear from Nova that its interface goes.
+        if server.is_some_and(|server| server.state == ResourceState::Ready) {
+            delete_at(site, Api::Compute, &format!("servers/{device}/os-interface/{id}")).await?;
+        }
+        PORTS.delete(site, id).await
+    }
+}

@@ -1,0 +1,241 @@
+//! Routers, and their gateways, interfaces and routes.
+
+use async_trait::async_trait;
+use openstack::{Api, Class};
+use serde_json::{Value, json};
+use topology::Kind;
+use topology::diff::Difference;
+use topology::kind::Values;
+
+use super::collection::{fields_to_update, unmarked};
+use super::{Collection, Draft, Driver, Identity, Order, changed, require_one_of};
+use crate::cloud::{Site, View};
+use crate::fault::{Fault, OrGone, Result};
+use crate::json::Fields;
+
+static ROUTERS: Collection =
+    Collection { quota: Some("routers"), ..Collection::new(Api::Network, "routers", "router", "routers") };
+
+const GATEWAY: &str = "external_gateway_info";
+
+/// The ports that join a router to subnets, whether it is plain, distributed or highly available.
+async fn interface_ports(view: &View<'_>, router: &str) -> Result<Vec<Value>> {
+    let owners =
+        ["network:router_interface", "network:router_interface_distributed", "network:ha_router_replicated_interface"];
+    let mut ports = view.ports_of(router).await?;
+    ports.retain(|port| owners.contains(&port.text("device_owner")));
+    Ok(ports)
+}
+
+fn route_id(router: &str, route: &impl Fields) -> Option<String> {
+    Some(format!("{router} {} via {}", route.given("destination")?, route.given("nexthop")?))
+}
+
+/// The ids under which a port could be a declared interface.
+fn interface_ids(router: &str, port: &Value) -> Vec<String> {
+    let by_subnet = port.items("fixed_ips").iter().map(|ip| format!("{router}:subnet_id={}", ip.text("subnet_id")));
+    by_subnet.chain([format!("{router}:port_id={}", port.text("id"))]).collect()
+}
+
+async fn act(site: &Site, router: &str, action: &str, body: &Value) -> Result<Value> {
+    Ok(site.client.put_once(Api::Network, &format!("routers/{router}/{action}"), body).await?)
+}
+
+/// Adds or removes one route, leaving the router's others as they are.
+async fn edit_routes(site: &Site, router: &str, route: &Value, action: &str) -> Result<()> {
+    if site.has_extension("extraroute-atomic").await? {
+        return act(site, router, action, &json!({"router": {"routes": [route]}})).await.map(drop);
+    }
+    let _alone = site.routes.lock().await;
+    let now = site.client.get(Api::Network, &ROUTERS.at(router)).await?;
+    let mut routes: Vec<_> = now["router"].items("routes").iter().filter(|other| *other != route).collect();
+    routes.extend((action == "add_extraroutes").then_some(route));
+    site.client.put_once(Api::Network, &ROUTERS.at(router), &json!({"router": {"routes": routes}})).await?;
+    Ok(())
+}
+
+pub struct Router;
+
+impl Router {
+    /// The routes and the interface ports that no resource of the provision stands for.
+    fn undeclared<'a>(site: &Site, router: &'a Value) -> (Vec<&'a Value>, Vec<&'a Value>) {
+        let id = router.text("id");
+        let is_known = |id: &String| site.ledger.with_id(id).is_some();
+        let routes = router.items("routes").iter().filter(|route| !route_id(id, *route).iter().any(is_known));
+        let ports = router.items("interfaces").iter().filter(|port| !interface_ids(id, port).iter().any(is_known));
+        (routes.collect(), ports.collect())
+    }
+}
+
+#[async_trait]
+impl Driver for Router {
+    fn identity(&self) -> Identity {
+        Identity::Marked(&ROUTERS)
+    }
+
+    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+        // Only administrators may send or see `ha` and `distributed`, even as false.
+        for flag in ["exclusive", "ha", "distributed"] {
+            if draft.wanted.values.get(flag) == Some(&json!(false)) {
+                draft.wanted.values.remove(flag);
+            }
+        }
+        Ok(())
+    }
+
+    async fn enrich(&self, view: &View<'_>, object: &mut Value, _: &Values) -> Result<()> {
+        let ports = interface_ports(view, object.text("id")).await?;
+        object["interfaces"] = ports.iter().map(|port| Value::from(port.pick(&["id", "fixed_ips"]))).collect();
+        Ok(())
+    }
+
+    fn actual(&self, site: &Site, object: &Value, _: &Values, _: &Values) -> Values {
+        let mut fields = unmarked(object);
+        let exclusive = match Self::undeclared(site, object) {
+            (routes, ports) if routes.is_empty() && ports.is_empty() => json!(true),
+            (routes, ports) => json!({"undeclared routes": routes, "undeclared interfaces": ports}),
+        };
+        fields.insert("exclusive".into(), exclusive);
+        fields
+    }
+
+    async fn translate(&self, _: &Site, fields: &mut Values, _: &Order<'_>) -> Result<()> {
+        fields.remove("exclusive");
+        Ok(())
+    }
+
+    async fn update(&self, site: &Site, object: &Value, changes: &[Difference], order: &Order<'_>) -> Result<()> {
+        let id = object.text("id");
+        if changed(changes, "exclusive") {
+            let (routes, ports) = Self::undeclared(site, object);
+            for route in routes {
+                edit_routes(site, id, route, "remove_extraroutes").await?;
+            }
+            for port in ports {
+                act(site, id, "remove_router_interface", &json!({"port_id": port["id"]})).await.or_gone()?;
+            }
+        }
+        let mut fields = fields_to_update(changes, order);
+        fields.remove("exclusive");
+        if let Some(gateway) = fields.get_mut(GATEWAY).filter(|gateway| gateway.is_null()) {
+            *gateway = json!({});
+        }
+        ROUTERS.update(site, id, fields).await
+    }
+
+    async fn holders(&self, view: &View<'_>, object: &Value) -> Result<Vec<(Kind, Value)>> {
+        Ok(interface_ports(view, object.text("id")).await?.into_iter().map(|port| (Kind::Port, port)).collect())
+    }
+}
+
+/// Its id is `<router>:<network>`.
+pub struct Gateway;
+
+#[async_trait]
+impl Driver for Gateway {
+    fn identity(&self) -> Identity {
+        Identity::Natural(|values| Some(format!("{}:{}", values.given("router_id")?, values.given("network_id")?)))
+    }
+
+    async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
+        let (router, network) = id.split_once(':').unwrap_or_default();
+        let found = ROUTERS.read(view, router).await?.filter(|found| found[GATEWAY]["network_id"] == network);
+        Ok(found.map(|_| json!({"id": id, "router_id": router, "network_id": network})))
+    }
+
+    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
+        let router = order.values.text("router_id");
+        let now = ROUTERS.read(&site.glance(), router).await?.unwrap_or_default();
+        let is_ours = site.ledger.with_id(router).is_some_and(|record| !record.borrowed);
+        if let Some(other) = now[GATEWAY].given("network_id").filter(|_| !is_ours) {
+            return Err(Fault::refused(format!("the router {router} already has a gateway, on the network {other}")));
+        }
+        let body = json!({"router": {GATEWAY: order.values.pick(&["network_id"])}});
+        site.client.put_once(Api::Network, &ROUTERS.at(router), &body).await?;
+        Ok(order.values.clone().into())
+    }
+
+    async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
+        let body = json!({"router": {GATEWAY: {}}});
+        site.client.put(Api::Network, &ROUTERS.at(object.text("router_id")), &body).await.or_gone().map(drop)
+    }
+}
+
+/// Its id is `<router>:subnet_id=<subnet>` or `<router>:port_id=<port>`.
+pub struct Interface;
+
+impl Interface {
+    /// The router, and the body that names the subnet or port.
+    fn parts(id: &str) -> (&str, Value) {
+        let (router, rest) = id.split_once(':').unwrap_or_default();
+        let (key, value) = rest.split_once('=').unwrap_or_default();
+        (router, json!({key: value}))
+    }
+}
+
+#[async_trait]
+impl Driver for Interface {
+    fn identity(&self) -> Identity {
+        Identity::Natural(|values| {
+            let key = if values.contains_key("port_id") { "port_id" } else { "subnet_id" };
+            Some(format!("{}:{key}={}", values.given("router_id")?, values.given(key)?))
+        })
+    }
+
+    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+        require_one_of(draft.wanted, ["subnet_id", "port_id"])
+    }
+
+    async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
+        let (router, mut object) = Self::parts(id);
+        let ports = interface_ports(view, router).await?;
+        let is_there = ports.iter().any(|port| interface_ids(router, port).iter().any(|other| other == id));
+        (object["id"], object["router_id"]) = (id.into(), router.into());
+        Ok(is_there.then_some(object))
+    }
+
+    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
+        let body = order.values.pick(&["subnet_id", "port_id"]).into();
+        act(site, order.values.text("router_id"), "add_router_interface", &body).await?;
+        Ok(order.values.clone().into())
+    }
+
+    async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
+        let (router, body) = Self::parts(object.text("id"));
+        act(site, router, "remove_router_interface", &body).await.or_gone().map(drop)
+    }
+}
+
+/// Its id is `<router> <destination> via <next hop>`.
+pub struct Route;
+
+#[async_trait]
+impl Driver for Route {
+    fn identity(&self) -> Identity {
+        Identity::Natural(|values| route_id(values.given("router_id")?, values))
+    }
+
+    async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
+        let (router, _) = id.split_once(' ').unwrap_or_default();
+        let found = ROUTERS.read(view, router).await?.unwrap_or_default();
+        let route =
+            found.items("routes").iter().find(|route| route_id(router, *route).is_some_and(|other| other == id));
+        Ok(route.map(|route| {
+            json!({"id": id, "router_id": router, "destination": route["destination"], "nexthop": route["nexthop"]})
+        }))
+    }
+
+    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
+        let route = order.values.pick(&["destination", "nexthop"]).into();
+        edit_routes(site, order.values.text("router_id"), &route, "add_extraroutes").await?;
+        Ok(order.values.clone().into())
+    }
+
+    async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
+        let route = object.pick(&["destination", "nexthop"]).into();
+        match edit_routes(site, object.text("router_id"), &route, "remove_extraroutes").await {
+            Err(fault) if fault.class == Class::NotFound => Ok(()),
+            result => result,
+        }
+    }
+}

@@ -1,0 +1,321 @@
+//! Servers and server groups.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use openstack::{Api, Class};
+use serde_json::{Value, json};
+use topology::Kind;
+use topology::diff::Difference;
+use topology::kind::Values;
+
+use super::server_update::{act, detach_all_but, update};
+use super::{Collection, Draft, Driver, Health, Identity, Order, Scope, is_set, storage, vanished};
+use crate::cloud::{Site, View};
+use crate::fault::{Fault, Result};
+use crate::json::Fields;
+use crate::marker::Marker;
+
+pub(super) static SERVERS: Collection = Collection::new(Api::Compute, "servers", "server", "servers");
+static GROUPS: Collection = Collection::new(Api::Compute, "os-server-groups", "server_group", "server_groups");
+
+/// The metadata key of the marker, on servers and volumes.
+pub(super) const MARKER_KEY: &str = "runnel:marker";
+/// From this microversion on, a create takes tags, and a provision's servers can be listed by one.
+const TAGS_AT_CREATE: u32 = 52;
+const MOST_USER_DATA: usize = 65_535;
+
+pub(super) fn encode(user_data: &str) -> String {
+    BASE64.encode(user_data)
+}
+
+/// Nova and Cinder take only text as metadata.
+pub(super) fn metadata_as_text(values: &mut Values) {
+    for value in values.get_mut("metadata").and_then(Value::as_object_mut).into_iter().flat_map(Values::values_mut) {
+        if !value.is_string() {
+            *value = value.to_string().into();
+        }
+    }
+}
+
+/// The template's metadata, with the marker.
+pub(super) fn marked_metadata(order: &Order<'_>) -> Values {
+    let mut metadata = order.values.map("metadata");
+    metadata.insert(MARKER_KEY.into(), order.marker.to_string().into());
+    metadata
+}
+
+/// The template's tags, with the one that the provision's servers share.
+pub(super) fn marked_tags(order: &Order<'_>) -> Value {
+    order.values.texts("tags").into_iter().chain([order.marker.prefix.as_str()]).collect()
+}
+
+pub(super) async fn flavor_id(site: &Site, values: &Values) -> Result<String> {
+    let name = values.text("flavor");
+    let flavor = site.flavor(name).await?.ok_or_else(|| Fault::refused(format!("the cloud has no flavor `{name}`")))?;
+    Ok(flavor.id.clone())
+}
+
+fn block_device(device: &Value) -> Value {
+    let mut fields = device.as_object().cloned().unwrap_or_default();
+    let (source, destination) = match fields.remove("volume_id") {
+        Some(volume) => {
+            fields.insert("uuid".into(), volume);
+            ("volume", "volume")
+        }
+        None => ("blank", "local"),
+    };
+    fields.extend([("source_type".into(), source.into()), ("destination_type".into(), destination.into())]);
+    fields.entry("boot_index").or_insert((-1).into());
+    fields.into()
+}
+
+/// A soft-deleted server waits for the operator to reclaim it, and is as good as gone.
+fn exists(server: &Value) -> bool {
+    !matches!(server.text("status"), "DELETED" | "SOFT_DELETED")
+}
+
+pub struct Server;
+
+impl Server {
+    async fn request(site: &Site, order: &Order<'_>) -> Result<Value> {
+        let values = order.values;
+        let version = site.client.compute_version().await?;
+        let mut server = values.pick(&["name", "description", "key_name", "availability_zone", "config_drive"]);
+        server.entry("name").or_insert(order.default_name.into());
+        let ports: Vec<_> = values.items("ports").iter().map(|port| json!({"port": port})).collect();
+        let networks = if ports.is_empty() { (version >= 37).then(|| json!("auto")) } else { Some(ports.into()) };
+        let list = |name, each: fn(&Value) -> Value| {
+            values.contains_key(name).then(|| values.items(name).iter().map(each).collect())
+        };
+        let has_tags = version >= TAGS_AT_CREATE || values.contains_key("tags");
+        let optional = [
+            ("flavorRef", Some(flavor_id(site, values).await?.into())),
+            ("imageRef", Some(values.text("image").into())),
+            ("metadata", Some(marked_metadata(order).into())),
+            ("networks", networks),
+            ("tags", has_tags.then(|| marked_tags(order))),
+            ("security_groups", list("security_groups", |group| json!({"name": group}))),
+            ("block_device_mapping_v2", list("block_devices", block_device)),
+            ("user_data", values.given("user_data").map(|text| encode(text).into())),
+            ("adminPass", values.get("admin_pass").cloned()),
+            ("OS-DCF:diskConfig", values.get("disk_config").cloned()),
+        ];
+        let is_sent = |value: &Value| value.as_array().is_none_or(|items| !items.is_empty());
+        server.extend(optional.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value.filter(is_sent)?))));
+        let mut request = json!({"server": server});
+        if let Some(hints) = values.get("scheduler_hints") {
+            request["os:scheduler_hints"] = hints.clone();
+        }
+        Ok(request)
+    }
+}
+
+#[async_trait]
+impl Driver for Server {
+    fn identity(&self) -> Identity {
+        Identity::Marked(&SERVERS)
+    }
+
+    fn is_slow(&self) -> bool {
+        true
+    }
+
+    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+        let wanted = draft.wanted;
+        if !is_set(wanted, "image") && !is_set(wanted, "block_devices") {
+            return Err(Fault::refused("needs an `image`, or a volume to boot from"));
+        }
+        let has_ports = wanted.unknown.contains("ports") || !wanted.values.items("ports").is_empty();
+        if has_ports && !wanted.values.items("security_groups").is_empty() {
+            return Err(Fault::refused("Nova ignores `security_groups` on a server with ports; set them on the ports"));
+        }
+        let size = encode(wanted.values.text("user_data")).len();
+        if size > MOST_USER_DATA {
+            return Err(Fault::refused(format!(
+                "`user_data` is {size} bytes once encoded; Nova takes {MOST_USER_DATA}"
+            )));
+        }
+        // An empty list leaves the choice to Nova, and what Nova chose is no drift.
+        for name in ["ports", "security_groups"] {
+            if wanted.values.items(name).is_empty() {
+                wanted.values.remove(name);
+            }
+        }
+        metadata_as_text(&mut wanted.values);
+        Ok(())
+    }
+
+    async fn usage(&self, site: &Site, values: &Values) -> Result<Vec<(&'static str, u64)>> {
+        let flavor = site.flavor(values.text("flavor")).await?;
+        let (cores, ram) = flavor.map_or((0, 0), |flavor| (flavor.vcpus.into(), flavor.ram_mib));
+        Ok(vec![("instances", 1), ("cores", cores), ("ram", ram)])
+    }
+
+    async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
+        Ok(SERVERS.read(view, id).await?.filter(exists))
+    }
+
+    async fn list(&self, view: &View<'_>, _: Scope) -> Result<Arc<Vec<Value>>> {
+        let has_tags = view.client.compute_version().await? >= TAGS_AT_CREATE;
+        let query: Vec<_> = view.prefix.iter().filter(|_| has_tags).map(|prefix| ("tags", prefix.as_str())).collect();
+        let all = view.list(Api::Compute, "servers/detail", "servers", &query).await?;
+        Ok(if all.iter().all(exists) { all } else { Arc::new(all.iter().filter(|s| exists(s)).cloned().collect()) })
+    }
+
+    async fn named(&self, view: &View<'_>, name: &str) -> Result<Vec<Value>> {
+        let all = view.list(Api::Compute, "servers/detail", "servers", &[]).await?;
+        Ok(all.iter().filter(|server| server["name"] == name).cloned().collect())
+    }
+
+    async fn enrich(&self, view: &View<'_>, object: &mut Value, _: &Values) -> Result<()> {
+        let mut ports = view.ports_of(object.text("id")).await?;
+        ports.sort_by(|a, b| a.text("id").cmp(b.text("id")));
+        let groups: std::collections::BTreeSet<_> =
+            ports.iter().flat_map(|port| port.texts("security_groups")).collect();
+        object["security_group_ids"] = json!(groups);
+        object["ports"] = ports.iter().map(|port| port["id"].clone()).collect();
+        // Before microversion 2.47 a server has only its flavor's id.
+        if let Some(id) = object["flavor"].given("id").map(str::to_owned) {
+            object["flavor"]["original_name"] = json!(view.flavor(&id).await?.map(|flavor| &flavor.name));
+        }
+        Ok(())
+    }
+
+    fn marker(&self, object: &Value) -> Option<Marker> {
+        Marker::find(object["metadata"].text(MARKER_KEY))
+    }
+
+    fn health(&self, object: &Value) -> Health {
+        match object.text("status") {
+            "ERROR" => {
+                Health::Failed(format!("ERROR: {}", object["fault"].given("message").unwrap_or("no reason given")))
+            }
+            _ if object.given("OS-EXT-STS:task_state").is_some() => Health::Busy,
+            "ACTIVE" | "SHUTOFF" | "SHELVED" | "SHELVED_OFFLOADED" | "PAUSED" | "SUSPENDED" | "RESCUE" => Health::Ready,
+            _ => Health::Busy,
+        }
+    }
+
+    fn actual(&self, _: &Site, object: &Value, _: &Values, _: &Values) -> Values {
+        let mut fields = object.pick(&["name", "description", "tags", "metadata", "ports"]);
+        if let Some(Value::Array(tags)) = fields.get_mut("tags") {
+            tags.retain(|tag| !crate::marker::is_prefix(tag.as_str().unwrap_or_default()));
+        }
+        if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
+            metadata.retain(|key, _| !key.starts_with("runnel:"));
+        }
+        fields.extend(object["flavor"].given("original_name").map(|name| ("flavor".into(), name.into())));
+        fields.extend(object.get("security_group_ids").map(|groups| ("security_groups".into(), groups.clone())));
+        fields
+    }
+
+    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
+        // A predecessor's volumes and ports come free a moment after it has gone.
+        for volume in order.values.items("block_devices").iter().filter_map(|device| device.given("volume_id")) {
+            storage::check_free(site, volume).await?;
+        }
+        match site.client.post(Api::Compute, SERVERS.path, &Self::request(site, order).await?).await {
+            Ok(reply) => Ok(reply["server"].pick(&["id"]).into()),
+            Err(error) if error.status == Some(409) => Err(Fault { class: Class::InUse, ..error.into() }),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn settle(&self, site: &Site, kind: Kind, object: Value, order: &Order<'_>) -> Result<Value> {
+        let id = object.text("id");
+        let asks =
+            |server: &Value| server["status"] == "VERIFY_RESIZE" && server.given("OS-EXT-STS:task_state").is_none();
+        let is_idle = |server: &Value| asks(server) || self.health(server) != Health::Busy;
+        let mut tries = 0;
+        loop {
+            let server = site.wait(kind, id, order.patience, is_idle).await?.ok_or_else(|| vanished(kind, id))?;
+            if !asks(&server) {
+                return Ok(server);
+            }
+            // Refused when the cloud, or an earlier try, has just confirmed it.
+            if let Err(fault) = act(site, id, "confirmResize", Value::Null).await {
+                tries += 1;
+                if tries > 8 {
+                    return Err(fault);
+                }
+                site.back_off(tries).await?;
+            }
+        }
+    }
+
+    async fn update(&self, site: &Site, object: &Value, changes: &[Difference], order: &Order<'_>) -> Result<()> {
+        update(site, object, changes, order).await
+    }
+
+    async fn release(&self, site: &Site, id: &str, keep: &Values, patience: Duration) -> Result<()> {
+        detach_all_but(site, id, &keep.texts("ports"), patience).await
+    }
+
+    async fn mark(&self, site: &Site, object: &Value, marker: Option<&Marker>) -> Result<()> {
+        let mut metadata = object.map("metadata");
+        metadata.remove(MARKER_KEY);
+        metadata.extend(marker.map(|marker| (MARKER_KEY.to_owned(), marker.to_string().into())));
+        let at = SERVERS.at(object.text("id"));
+        if object.get("tags").is_some() {
+            let own = object.texts("tags").into_iter().filter(|tag| !crate::marker::is_prefix(tag));
+            let tags: Vec<_> = own.chain(marker.map(|marker| marker.prefix.as_str())).collect();
+            site.client.put(Api::Compute, &format!("{at}/tags"), &json!({"tags": tags})).await?;
+        }
+        site.client.put(Api::Compute, &format!("{at}/metadata"), &json!({"metadata": metadata})).await?;
+        Ok(())
+    }
+
+    async fn snapshot(&self, site: &Site, object: &Value, name: &str, patience: Duration) -> Result<String> {
+        let find = || async { Ok(site.client.list(Api::Image, "images", "images", &[("name", name)]).await?) };
+        let start = act(site, object.text("id"), "createImage", json!({"name": name}));
+        storage::save_copy(site, name, "active", patience, find, start).await
+    }
+}
+
+/// A server group has no description, so its name carries the marker.
+pub struct Group;
+
+#[async_trait]
+impl Driver for Group {
+    fn identity(&self) -> Identity {
+        Identity::Marked(&GROUPS)
+    }
+
+    async fn named(&self, view: &View<'_>, name: &str) -> Result<Vec<Value>> {
+        let all = self.list(view, Scope::Project).await?;
+        Ok(all.iter().filter(|group| Marker::strip(group.text("name")) == name).cloned().collect())
+    }
+
+    fn marker(&self, object: &Value) -> Option<Marker> {
+        Marker::find(object.text("name"))
+    }
+
+    fn actual(&self, _: &Site, object: &Value, _: &Values, _: &Values) -> Values {
+        let mut fields = object.pick(&["policy"]);
+        fields.insert("name".into(), Marker::strip(object.text("name")).into());
+        fields.extend(object.items("policies").first().map(|policy| ("policy".into(), policy.clone())));
+        fields
+    }
+
+    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
+        let mut fields = order.values.pick(&["policy", "rules"]);
+        fields.insert(
+            "name".into(),
+            order.marker.beside(order.values.given("name").unwrap_or(order.default_name)).into(),
+        );
+        if site.client.compute_version().await? < 64 {
+            let policy = fields.remove("policy");
+            fields.insert("policies".into(), json!([policy]));
+        }
+        site.create(&GROUPS, fields.into()).await
+    }
+
+    /// A server group cannot be renamed.
+    async fn mark(&self, _: &Site, _: &Value, _: Option<&Marker>) -> Result<()> {
+        Ok(())
+    }
+}

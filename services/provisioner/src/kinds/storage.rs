@@ -1,0 +1,265 @@
+//! Volumes and their attachments.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use openstack::{Api, Class};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+use topology::Kind;
+use topology::diff::Difference;
+use topology::kind::Values;
+
+use super::server::{MARKER_KEY, marked_metadata, metadata_as_text};
+use super::{Collection, Draft, Driver, Health, Identity, Order, Scope, changed, delete_at, is_set, vanished};
+use crate::cloud::{Site, View};
+use crate::fault::{Fault, Result};
+use crate::json::Fields;
+use crate::marker::Marker;
+
+static VOLUMES: Collection = Collection::new(Api::Volume, "volumes", "volume", "volumes");
+
+/// What Cinder itself keeps among a volume's metadata.
+const CINDERS_KEYS: [&str; 3] = ["readonly", "attached_mode", "src_backup_id"];
+
+/// Fails as "in use" while a volume is attached or on its way. Cinder would say 400, which looks final.
+pub(super) async fn check_free(site: &Site, id: &str) -> Result<()> {
+    let Some(volume) = VOLUMES.read(&site.glance(), id).await? else { return Ok(()) };
+    match volume.text("status") {
+        "in-use" if volume.is_true("multiattach") => Ok(()),
+        status if status == "available" || status == "deleting" || status.starts_with("error") => Ok(()),
+        status => {
+            let server =
+                volume.items("attachments").first().map(|to| format!(" by the server {}", to.text("server_id")));
+            Err(Fault::in_use(format!("the volume {id} is {status}{}", server.unwrap_or_default())))
+        }
+    }
+}
+
+/// Runs `start` unless `find` lists a sound copy called `name`, and waits until that copy has the status `done`.
+pub(super) async fn save_copy<F: Future<Output = Result<Vec<Value>>>>(
+    site: &Site,
+    name: &str,
+    done: &str,
+    patience: Duration,
+    find: impl Fn() -> F,
+    start: impl Future<Output = Result<()>>,
+) -> Result<String> {
+    let is_sound =
+        |copy: &Value| copy["name"] == name && !matches!(copy.text("status"), "error" | "killed" | "deleted");
+    let (since, mut start, mut tries) = (Instant::now(), Some(start), 0);
+    loop {
+        match find().await?.into_iter().find(is_sound) {
+            Some(copy) if copy["status"] == done => return Ok(copy.text("id").to_owned()),
+            Some(copy) if since.elapsed() > patience => {
+                return Err(Fault::refused(format!("the snapshot {name} is still {}", copy.text("status"))));
+            }
+            Some(_) => start = None,
+            None => match start.take() {
+                Some(start) => start.await?,
+                None => return Err(Fault::refused(format!("the cloud failed to make the snapshot {name}"))),
+            },
+        }
+        site.back_off(tries).await?;
+        tries += 1;
+    }
+}
+
+async fn act(site: &Site, id: &str, action: &str, body: Value) -> Result<()> {
+    site.client.post(Api::Volume, &format!("volumes/{id}/action"), &json!({action: body})).await?;
+    Ok(())
+}
+
+async fn set_metadata(site: &Site, id: &str, metadata: Values) -> Result<()> {
+    site.client.put(Api::Volume, &format!("volumes/{id}/metadata"), &json!({"metadata": metadata})).await?;
+    Ok(())
+}
+
+fn users_metadata(volume: &Value) -> Values {
+    let mut metadata = volume.map("metadata");
+    metadata.retain(|key, _| key != MARKER_KEY && !CINDERS_KEYS.contains(&key.as_str()));
+    metadata
+}
+
+pub struct Volume;
+
+#[async_trait]
+impl Driver for Volume {
+    fn identity(&self) -> Identity {
+        Identity::Marked(&VOLUMES)
+    }
+
+    fn is_slow(&self) -> bool {
+        true
+    }
+
+    async fn complete(&self, site: &Site, draft: Draft<'_>) -> Result<()> {
+        if !site.client.has(Api::Volume).await? {
+            return Err(Fault::refused(format!("the cloud {} has no block storage", site.cloud.name)));
+        }
+        if !["size", "snapshot_id", "source_volid", "backup_id"].iter().any(|name| is_set(draft.wanted, name)) {
+            return Err(Fault::refused("needs a `size`"));
+        }
+        metadata_as_text(&mut draft.wanted.values);
+        Ok(())
+    }
+
+    async fn usage(&self, _: &Site, values: &Values) -> Result<Vec<(&'static str, u64)>> {
+        Ok(vec![("volumes", 1), ("gigabytes", values.number("size"))])
+    }
+
+    async fn list(&self, view: &View<'_>, _: Scope) -> Result<Arc<Vec<Value>>> {
+        view.list(Api::Volume, "volumes/detail", "volumes", &[]).await
+    }
+
+    async fn named(&self, view: &View<'_>, name: &str) -> Result<Vec<Value>> {
+        Ok(self.list(view, Scope::Project).await?.iter().filter(|volume| volume["name"] == name).cloned().collect())
+    }
+
+    fn marker(&self, object: &Value) -> Option<Marker> {
+        Marker::find(object["metadata"].text(MARKER_KEY))
+    }
+
+    fn health(&self, object: &Value) -> Health {
+        match object.text("status") {
+            // A volume is reserved for as long as its server is shelved.
+            "available" | "in-use" | "reserved" => Health::Ready,
+            status if status.starts_with("error") => Health::Failed(format!("its status is {status}")),
+            _ => Health::Busy,
+        }
+    }
+
+    fn actual(&self, _: &Site, object: &Value, _: &Values, _: &Values) -> Values {
+        let mut fields = object.pick(&["name", "description", "size"]);
+        fields.insert("read_only".into(), object["metadata"].text("readonly").eq_ignore_ascii_case("true").into());
+        fields.insert("metadata".into(), users_metadata(object).into());
+        fields
+    }
+
+    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
+        let mut volume = order.values.clone();
+        volume.remove("read_only");
+        volume.entry("name").or_insert(order.default_name.into());
+        volume.insert("metadata".into(), marked_metadata(order).into());
+        if let Some(image) = volume.remove("image") {
+            volume.insert("imageRef".into(), image);
+        }
+        let hints = volume.remove("scheduler_hints");
+        let mut request = json!({"volume": volume});
+        if let Some(hints) = hints {
+            request["OS-SCH-HNT:scheduler_hints"] = hints;
+        }
+        Ok(site.client.post(Api::Volume, VOLUMES.path, &request).await?["volume"].take())
+    }
+
+    async fn update(&self, site: &Site, object: &Value, changes: &[Difference], order: &Order<'_>) -> Result<()> {
+        let id = object.text("id");
+        let labels = changes.iter().filter(|change| matches!(change.attribute.name, "name" | "description"));
+        VOLUMES
+            .update(site, id, labels.map(|label| (label.attribute.name.to_owned(), json!(label.to))).collect())
+            .await?;
+        if changed(changes, "metadata") {
+            set_metadata(site, id, marked_metadata(order)).await?;
+        }
+        if changed(changes, "read_only") {
+            act(site, id, "os-update_readonly_flag", json!({"readonly": order.values.is_true("read_only")})).await?;
+        }
+        if changed(changes, "size") {
+            act(site, id, "os-extend", json!({"new_size": order.values["size"]})).await?;
+        }
+        Ok(())
+    }
+
+    async fn mark(&self, site: &Site, object: &Value, marker: Option<&Marker>) -> Result<()> {
+        let mut metadata = users_metadata(object);
+        metadata.extend(marker.map(|marker| (MARKER_KEY.to_owned(), marker.to_string().into())));
+        set_metadata(site, object.text("id"), metadata).await
+    }
+
+    async fn snapshot(&self, site: &Site, object: &Value, name: &str, patience: Duration) -> Result<String> {
+        let find =
+            || async { Ok(site.client.list(Api::Volume, "backups/detail", "backups", &[("name", name)]).await?) };
+        let body = json!({"backup": {"volume_id": object["id"], "name": name, "force": true}});
+        let start = async { Ok(site.client.post(Api::Volume, "backups", &body).await.map(drop)?) };
+        save_copy(site, name, "available", patience, find, start).await
+    }
+
+    async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
+        let id = object.text("id");
+        match VOLUMES.delete(site, id).await {
+            Err(fault) if fault.class == Class::Refused => match VOLUMES.read(&site.glance(), id).await? {
+                None => Ok(()),
+                Some(volume) if volume["status"] == "deleting" => Ok(()),
+                Some(_) => check_free(site, id).await.and(Err(Fault { class: Class::InUse, ..fault })),
+            },
+            result => result,
+        }
+    }
+
+    async fn holders(&self, view: &View<'_>, object: &Value) -> Result<Vec<(Kind, Value)>> {
+        let volume = VOLUMES.read(view, object.text("id")).await?.unwrap_or_default();
+        let mut servers = Vec::new();
+        for attachment in volume.items("attachments").iter().filter(|_| volume["status"] == "in-use") {
+            servers.extend(super::driver(Kind::Server).read(view, attachment.text("server_id")).await?);
+        }
+        Ok(servers.into_iter().map(|server| (Kind::Server, server)).collect())
+    }
+}
+
+/// Its id is `<server>:<volume>`.
+pub struct Attachment;
+
+impl Attachment {
+    fn at(id: &str) -> String {
+        format!("servers/{}", id.replacen(':', "/os-volume_attachments/", 1))
+    }
+}
+
+#[async_trait]
+impl Driver for Attachment {
+    fn identity(&self) -> Identity {
+        Identity::Natural(|values| Some(format!("{}:{}", values.given("server_id")?, values.given("volume_id")?)))
+    }
+
+    async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
+        let Some(found) = view.get(Api::Compute, &Self::at(id), "volumeAttachment").await? else { return Ok(None) };
+        let (server, volume) = id.split_once(':').unwrap_or_default();
+        let status = VOLUMES.read(view, volume).await?.unwrap_or_default()["status"].take();
+        Ok(Some(
+            json!({"id": id, "server_id": server, "volume_id": volume, "device": found["device"], "status": status}),
+        ))
+    }
+
+    fn health(&self, object: &Value) -> Health {
+        let server_is_shelved = object["status"] == "reserved" && object["device"].is_null();
+        if object["status"] == "in-use" || server_is_shelved { Health::Ready } else { Health::Busy }
+    }
+
+    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
+        let (server, volume) = (order.values.text("server_id"), order.values.text("volume_id"));
+        check_free(site, volume).await?;
+        let mut fields = order.values.pick(&["device"]);
+        fields.insert("volumeId".into(), volume.into());
+        let path = format!("servers/{server}/os-volume_attachments");
+        site.client.post(Api::Compute, &path, &json!({"volumeAttachment": fields})).await?;
+        Ok(order.values.clone().into())
+    }
+
+    async fn settle(&self, site: &Site, kind: Kind, object: Value, order: &Order<'_>) -> Result<Value> {
+        let is_attached = |attachment: &Value| self.health(attachment) == Health::Ready;
+        let failed = || vanished(kind, object.text("id")).about("Nova gave up attaching the volume");
+        site.wait(kind, object.text("id"), order.patience, is_attached).await?.ok_or_else(failed)
+    }
+
+    async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
+        match delete_at(site, Api::Compute, &Self::at(object.text("id"))).await {
+            // Nova refuses while the volume is on its way in or out.
+            Err(fault) if fault.class == Class::Refused => match self.read(&site.glance(), object.text("id")).await? {
+                Some(now) if now["status"] == "in-use" => Err(fault),
+                _ => Err(Fault { class: Class::InUse, ..fault }),
+            },
+            result => result,
+        }
+    }
+}

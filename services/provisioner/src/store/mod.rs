@@ -1,0 +1,15 @@
+//! The provisioner's rows.
+
+pub mod journal;
+pub mod provisions;
+pub mod records;
+pub mod signals;
+pub mod tombstones;
+
+use topology::Kind;
+
+use crate::fault::{Fault, Result};
+
+fn kind_named(name: &str) -> Result<Kind> {
+    Kind::named(name).ok_or_else(|| Fault::refused(format!("the kind `{name}` needs a newer Runnel")))
+}

@@ -1,0 +1,72 @@
+//! Reads of `tombstones`, and the sweeper's writes.
+
+use std::time::Duration;
+
+use service::{Core, Sealed};
+use shared_models::{CloudId, ProvisionId};
+use topology::Kind;
+use uuid::Uuid;
+
+use super::kind_named;
+use crate::fault::Result;
+use crate::ledger::Memory;
+use crate::marker::Prefix;
+
+/// A create request whose outcome is not known.
+#[derive(sqlx::FromRow)]
+pub struct Tombstone {
+    pub id: Uuid,
+    pub prefix: Prefix,
+    pub path: String,
+    #[sqlx(try_from = "i32")]
+    pub generation: u32,
+    kind: String,
+    pub cloud_id: CloudId,
+    pub natural_id: Option<String>,
+    memory: Sealed,
+    pub spared_id: Option<String>,
+    /// Its resource's row still waits for an id, so whatever is found may yet become that resource.
+    pub is_awaited: bool,
+    pub age_seconds: f64,
+}
+
+impl Tombstone {
+    pub fn kind(&self) -> Result<Kind> {
+        kind_named(&self.kind)
+    }
+
+    pub fn memory(&self, core: &Core) -> Result<Memory> {
+        Ok(core.sealer.open(&self.memory)?)
+    }
+}
+
+macro_rules! columns {
+    () => {
+        "t.*, extract(epoch FROM now() - t.created_at)::float8 AS age_seconds, EXISTS (
+             SELECT FROM resources r
+             WHERE (r.provision_id, r.path, r.generation) = (t.provision_id, t.path, t.generation)
+                 AND r.state = 'creating' AND (r.resource_id IS NULL OR t.natural_id IS NOT NULL)) AS is_awaited"
+    };
+}
+
+pub async fn of_provision(core: &Core, provision: ProvisionId) -> Result<Vec<Tombstone>> {
+    let query = sqlx::query_as(concat!("SELECT ", columns!(), " FROM tombstones t WHERE provision_id = $1"));
+    Ok(query.bind(provision).fetch_all(&core.db).await?)
+}
+
+/// Takes the tombstones whose turn has come. The older one is, the longer until its next turn.
+pub async fn claim_due(core: &Core, shortest: Duration) -> Result<Vec<Tombstone>> {
+    let query = sqlx::query_as(concat!(
+        "UPDATE tombstones t
+         SET next_sweep = now() + least(greatest((now() - created_at) / 4, make_interval(secs => $1)), '2 minutes')
+         WHERE id IN (SELECT id FROM tombstones WHERE next_sweep <= now() LIMIT 5000 FOR UPDATE SKIP LOCKED)
+         RETURNING ",
+        columns!()
+    ));
+    Ok(query.bind(shortest.as_secs_f64()).fetch_all(&core.db).await?)
+}
+
+pub async fn expire(core: &Core, ids: &[Uuid]) -> Result<()> {
+    sqlx::query("DELETE FROM tombstones WHERE id = ANY($1)").bind(ids).execute(&core.db).await?;
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! Tells the deployer of machines that go and come. A provision that it has never seen does not need it at all.
+
+use serde::Serialize;
+use service::{Job, NewEvent, ServiceName};
+use shared_models::{DrainRequest, EventStatus, Operation, OperationState, PlanId};
+
+use crate::fault::{Fault, Result};
+use crate::store::provisions::Provision;
+
+/// Has the deployer do something as a child of this operation, and waits for that.
+async fn ask(job: &Job, provision: &Provision, route: &str, body: &(impl Serialize + Sync)) -> Result<()> {
+    if !provision.deployed && provision.script_id.is_none() && provision.key_pair_ids.is_empty() {
+        return Ok(());
+    }
+    let (peer, path) = (job.peer(ServiceName::Deployer), format!("/internal/provisions/{}/{route}", provision.id()));
+    let child = job.cancel.run_until_cancelled(peer.post::<Option<Operation>>(&path, body)).await;
+    let Some(child) = child.ok_or_else(Fault::cancelled)?? else { return Ok(()) };
+    let child = job.core.await_operation(child.object.id).await?;
+    match child.state {
+        OperationState::Succeeded => Ok(()),
+        OperationState::Cancelled => Err(Fault::cancelled()),
+        _ => Err(Fault::refused(child.error.unwrap_or_default())),
+    }
+}
+
+/// Lets software stop and machines leave their clusters. A machine that is broken must still be removable, so a
+/// failure here is only a warning.
+pub async fn drain(
+    job: &Job,
+    provision: &Provision,
+    machine_ids: Vec<String>,
+    next_plan_id: Option<PlanId>,
+) -> Result<()> {
+    match ask(job, provision, "drain", &DrainRequest { machine_ids, next_plan_id }).await {
+        Err(fault) if !fault.interrupted && fault.class != openstack::Class::Cancelled => {
+            job.emit(NewEvent::new(EventStatus::Warning, format!("not every machine could be drained: {fault}")));
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+/// Gives new machines the provision's script, keys and deployments.
+pub async fn settle(job: &Job, provision: &Provision) -> Result<()> {
+    let result = ask(job, provision, "settle", &serde_json::json!({})).await;
+    result.map_err(|fault| fault.about("the resources are ready, but setting up the machines failed"))
+}

@@ -1,0 +1,92 @@
+//! Compares the cloud with a provision's plan, on demand or on a schedule, and repairs what loses no data.
+
+use chrono::Utc;
+use serde_json::json;
+use service::{Core, Job, Outcome};
+use shared_models::{Action, Change, DriftReport, DriftRequest, OwnerId, ProvisionId};
+use sqlx::types::Json;
+
+use super::apply::carry_out;
+use super::{DRIFT, deployer, enqueue};
+use crate::app::App;
+use crate::engine::{Options, World, decide};
+use crate::fault::{Fault, Result};
+use crate::store::provisions::{PROVISIONS, Provision};
+
+pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<Outcome> {
+    let DriftRequest { repair } = job.input()?;
+    let plan = provision.current_plan(&app.core).await?;
+    let world = World::observe(app, job.owner(), Some(provision), &plan, &job.cancel).await?;
+    let decision = decide(&world, &Options { is_repair: true, ..Options::default() }).await?;
+    // Something that is merely busy, as a rebooting server is, has not drifted.
+    let mendable: Vec<Change> =
+        decision.changes.iter().filter(|change| change.action != Action::Wait).cloned().collect();
+    let mut report = DriftReport {
+        checked_at: Utc::now(),
+        changes: decision.withheld.clone(),
+        repaired: Vec::new(),
+        warnings: decision.warnings.clone(),
+    };
+    let result = if repair { mend(job, provision, &world, &decision).await } else { Ok(()) };
+    match &result {
+        Err(fault) if fault.interrupted => return Err(fault.clone()),
+        Ok(()) if repair => report.repaired = mendable,
+        _ => report.changes.extend(mendable),
+    }
+
+    let mut tx = job.begin().await?;
+    // A mere check holds no lock, so an apply may have begun meanwhile, and its work is no drift.
+    let store = "UPDATE provisions SET drift = $2 WHERE id = $1 AND revision = $3 AND state = 'ready'";
+    let stored =
+        sqlx::query(store).bind(provision.id()).bind(Json(&report)).bind(provision.revision).execute(&mut *tx).await?;
+    if let Err(fault) = result {
+        tx.commit().await?;
+        return Err(fault);
+    }
+    if stored.rows_affected() == 0 {
+        return Err(Fault::refused(format!("{} was changed while it was being checked", provision.name)));
+    }
+    Ok(job.finish(tx, Outcome::Succeeded(Some(json!(report)))).await?)
+}
+
+async fn mend(job: &Job, provision: &Provision, world: &World<'_>, decision: &crate::engine::Decision) -> Result<()> {
+    carry_out(job, provision, world, decision, None).await?;
+    if decision.changes.is_empty() && job.epoch == 1 { Ok(()) } else { deployer::settle(job, provision).await }
+}
+
+/// Starts the scheduled checks, for as long as the service runs.
+pub async fn on_schedule(app: App) {
+    loop {
+        tokio::time::sleep(app.settings.sweep_interval).await;
+        while let Some(started) = start_one(&app.core).await.transpose() {
+            if let Err(problem) = started {
+                tracing::warn!(problem.detail, "could not start a scheduled drift check");
+                break;
+            }
+        }
+    }
+}
+
+/// Starts a check that is due, if there is one. A provision that is busy or has failed misses its turn.
+async fn start_one(core: &Core) -> service::Result<Option<()>> {
+    let due: Option<(OwnerId, ProvisionId)> = sqlx::query_as(
+        "UPDATE provisions SET next_drift_check = now() + make_interval(secs => (drift_schedule ->> 'intervalSeconds')::int)
+         WHERE id = (SELECT id FROM provisions WHERE next_drift_check <= now() LIMIT 1 FOR UPDATE SKIP LOCKED)
+         RETURNING owner_id, id",
+    )
+    .fetch_optional(&core.db)
+    .await?;
+    let Some((owner, id)) = due else { return Ok(None) };
+    let mut tx = core.db.begin().await?;
+    let is_idle =
+        "SELECT state = 'ready' AND NOT EXISTS (SELECT FROM operations WHERE subject = $1 AND finished_at IS NULL)
+                   FROM provisions WHERE id = $1 FOR NO KEY UPDATE";
+    if sqlx::query_scalar(is_idle).bind(id).fetch_optional(&mut *tx).await? == Some(true) {
+        let provision: Provision = PROVISIONS.owned_by(&mut *tx, owner, id).await?;
+        let request =
+            DriftRequest { repair: provision.drift_schedule.as_ref().is_some_and(|schedule| schedule.repair) };
+        enqueue(core, &mut tx, &provision, (DRIFT, json!(request)), (None, None)).await?;
+        tx.commit().await?;
+    }
+    Ok(Some(()))
+}

@@ -1,0 +1,89 @@
+//! The provisioner's operations.
+
+mod apply;
+mod deployer;
+mod destroy;
+pub mod drift;
+
+use anyhow::bail;
+use openstack::Class;
+use service::{Core, Handler, Job, NewOperation, Outcome, Problem, ServiceName};
+use shared_models::{Operation, OperationId, UserId};
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+pub use self::apply::Approval;
+use crate::app::App;
+use crate::engine::{World, report};
+use crate::fault::Result;
+use crate::store::provisions::{PROVISIONS, Provision};
+
+pub const APPLY: &str = "apply";
+pub const DESTROY: &str = "destroy";
+pub const DRIFT: &str = "drift";
+
+/// Who asks for an operation: a user, a parent operation, both or (for scheduled work) neither.
+pub type Asker = (Option<UserId>, Option<OperationId>);
+
+/// Enqueues an operation on a provision. All but a mere drift check wait for no other and let no other start.
+pub async fn enqueue(
+    core: &Core,
+    tx: &mut PgConnection,
+    provision: &Provision,
+    (kind, input): (&str, serde_json::Value),
+    (actor, parent): Asker,
+) -> service::Result<Operation> {
+    let exclusive = kind != DRIFT || input["repair"] == true;
+    let new =
+        NewOperation::new(ServiceName::Provisioner, kind, provision.object.owner, provision.id(), &provision.name);
+    core.enqueue(tx, NewOperation { actor, parent, exclusive, input, ..new }).await
+}
+
+#[service::async_trait]
+impl Handler for App {
+    async fn run(&self, job: &Job) -> anyhow::Result<Outcome> {
+        let provision: Provision = PROVISIONS.owned_by(&self.core.db, job.owner(), job.operation.subject).await?;
+        let outcome = match job.operation.kind.as_str() {
+            APPLY => apply::run(self, job, &provision).await,
+            DESTROY => destroy::run(self, job, &provision).await,
+            DRIFT => drift::run(self, job, &provision).await,
+            other => bail!("the operation `{other}` needs a newer Runnel"),
+        };
+        match outcome {
+            Ok(outcome) => Ok(outcome),
+            Err(fault) if fault.interrupted => Err(Problem::from(fault).into()),
+            Err(fault) => {
+                let outcome =
+                    if fault.class == Class::Cancelled { Outcome::Cancelled } else { Outcome::Failed(fault.message) };
+                let mut tx = job.begin().await?;
+                note_failure(job, &mut tx, if outcome == Outcome::Cancelled { "cancelled" } else { "failed" }).await?;
+                Ok(job.finish(tx, outcome).await?)
+            }
+        }
+    }
+
+    async fn abandon(&self, job: &Job, tx: &mut PgConnection, _: &str) -> anyhow::Result<()> {
+        Ok(note_failure(job, tx, "failed").await?)
+    }
+}
+
+/// Leaves the provision of an apply or a destroy that did not get through in a state from which another carries on.
+async fn note_failure(job: &Job, tx: &mut PgConnection, state: &str) -> sqlx::Result<()> {
+    let update = sqlx::query(
+        "WITH revision AS (UPDATE revisions SET state = $3 WHERE provision_id = $1 AND operation_id = $2)
+         UPDATE provisions SET state = 'failed', updated_at = now()
+         WHERE id = $1 AND operation_id = $2 AND state IN ('applying', 'destroying')",
+    );
+    update.bind(job.operation.subject).bind(job.id()).bind(state).execute(tx).await.map(drop)
+}
+
+/// Stores the outputs and the machines as they are now, and returns why any output could not be evaluated.
+async fn publish(job: &Job, world: &World<'_>) -> Result<Vec<String>> {
+    let (topology, facts) = (&world.plan.topology, world.facts());
+    let (outputs, problems) = report::outputs(topology, &facts);
+    let machines = report::machines(world);
+    let update = "UPDATE provisions SET outputs = $4, machines = $5, updated_at = now() WHERE id = $3 AND (SELECT fence($1, $2))";
+    let update = sqlx::query(update).bind(job.id()).bind(job.epoch).bind(job.operation.subject);
+    update.bind(Json(report::masked(&outputs))).bind(Json(machines)).execute(&job.core.db).await?;
+    Ok(problems)
+}
