@@ -42,6 +42,8 @@ enum Command {
     Validate(commands::validate::Validate),
     Plan(commands::plan::Plan),
     Apply(commands::apply::Apply),
+    Up(commands::up::Up),
+    Scale(commands::up::Scale),
     Outputs(commands::provision::Outputs),
     Ssh(commands::ssh::Ssh),
     Drift(commands::drift::Drift),
@@ -61,6 +63,8 @@ enum Command {
 
     #[command(subcommand)]
     Cloud(commands::cloud::CloudCommand),
+    #[command(subcommand)]
+    PriceList(commands::price_list::PriceListCommand),
     #[command(subcommand)]
     Key(commands::key::KeyCommand),
     #[command(subcommand)]
@@ -95,6 +99,8 @@ impl Command {
             Self::Validate(command) => command.run(context),
             Self::Plan(command) => command.run(context).await,
             Self::Apply(command) => command.run(context).await,
+            Self::Up(command) => command.run(context).await,
+            Self::Scale(command) => command.run(context).await,
             Self::Outputs(command) => command.run(context).await,
             Self::Ssh(command) => command.run(context).await,
             Self::Drift(command) => command.run(context).await,
@@ -113,6 +119,7 @@ impl Command {
             Self::Orphans(command) => command.run(context).await,
 
             Self::Cloud(command) => command.run(context).await,
+            Self::PriceList(command) => command.run(context).await,
             Self::Key(command) => command.run(context).await,
             Self::Script(command) => command.run(context).await,
 

@@ -4,6 +4,7 @@ mod accounts;
 mod operations;
 mod proxy;
 mod prune;
+mod rollout;
 
 use serde_json::Value;
 use service::{Core, Service, ServiceName};
@@ -13,7 +14,7 @@ use utoipa_axum::router::OpenApiRouter;
 pub use self::accounts::{create_first_admin, reset_password};
 
 fn routes() -> OpenApiRouter<Core> {
-    OpenApiRouter::new().merge(accounts::routes()).merge(operations::routes())
+    OpenApiRouter::new().merge(accounts::routes()).merge(operations::routes()).merge(rollout::routes())
 }
 
 /// The gateway's own routes, described.
@@ -31,5 +32,6 @@ pub async fn start(core: Core, behind: &[(ServiceName, OpenApi)]) -> anyhow::Res
     Ok(Service::new(ServiceName::Gateway, routes().with_state(core.clone()))
         .document("/openapi.json", merged_document(behind))
         .plain_routes(proxy::routes(behind).with_state(core.clone()))
+        .handler(rollout::Rollouts)
         .task(prune::hourly(core)))
 }

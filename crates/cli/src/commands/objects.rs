@@ -29,6 +29,7 @@ pub const API_TOKENS: Collection = Collection::new("/v1/api-tokens", "token", &[
 pub const CLOUDS: Collection =
     Collection::new("/v1/credentials", "cloud", &["name", "authUrl", "projectName", "userName", "region"]);
 pub const KEY_PAIRS: Collection = Collection::new("/v1/key-pairs", "key", &["name", "fingerprint", "hasPrivateKey"]);
+pub const PRICE_LISTS: Collection = Collection::new("/v1/price-lists", "price-list", &["id", "name", "updatedAt"]);
 pub const SCRIPTS: Collection = Collection::new("/v1/scripts", "script", &["name", "sizeBytes", "createdAt"]);
 pub const TEAMS: Collection = Collection::new("/v1/teams", "team", &["name", "createdAt"]);
 pub const USERS: Collection = Collection::new("/v1/users", "user", &["username", "role", "disabled", "createdAt"]);
@@ -48,7 +49,7 @@ static COLLECTIONS: [Collection; 16] = [
     Collection::new("/v1/playbooks", "playbook", &["id", "name", "entry", "createdAt"]),
     Collection::new("/v1/benchmarks", "benchmark", &["id", "host", "flavor", "test", "eventsPerSecond"]),
     CLOUDS,
-    Collection::new("/v1/price-lists", "price-list", &["id", "name", "currency", "updatedAt"]),
+    PRICE_LISTS,
     KEY_PAIRS,
     SCRIPTS,
     TEAMS,

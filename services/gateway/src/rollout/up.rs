@@ -1,0 +1,82 @@
+//! `up`: plans a provision, applies the plan, and installs the template's software.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::Response;
+use service::{Caller, Core, Job, Json, NewOperation, Problem, Result, ServiceName, check_name};
+use shared_models::{
+    DeployRequest, Operation, Page, PlanId, PlanResponse, Preview, ProvisionRequest, ProvisionResponse, Rollout,
+    UpRequest,
+};
+use uuid::Uuid;
+
+use super::steps::{self, Stop};
+
+pub const KIND: &str = "up";
+
+/// Plan, provision and deploy
+///
+/// The apply and the deployment are children of the operation, and its result is a `Rollout`. Its subject is the
+/// provision's id if that exists already.
+#[utoipa::path(post, path = "/v1/ups", tag = "provisions", request_body = UpRequest,
+    responses((status = ACCEPTED, body = Operation, description = "The operation")))]
+pub async fn create_up(
+    State(core): State<Core>,
+    caller: Caller,
+    Json(mut request): Json<UpRequest>,
+) -> Result<Response> {
+    let owner = caller.acting_owner()?;
+    let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
+    let name = match (&request.plan, request.plan_id, request.preview_id) {
+        (Some(plan), None, None) => check_name(&plan.name).map(|()| plan.name.clone())?,
+        (None, Some(id), None) => {
+            core.peer(ServiceName::Planner, owner, caller.actor()).get::<PlanResponse>(&plan_path(id)).await?.name
+        }
+        (None, None, Some(id)) => {
+            let preview: Preview = provisioner.get(&format!("/v1/previews/{id}")).await?;
+            request.plan_id = Some(preview.plan_id);
+            preview.name
+        }
+        _ => return Err(Problem::invalid("give one of `plan`, `planId` and `previewId`")),
+    };
+    let existing: Page<ProvisionResponse> = provisioner.get_with("/v1/provisions", &[("name", &name)]).await?;
+    let subject = existing.items.first().map_or_else(Uuid::now_v7, |provision| provision.object.id.into());
+    let operation = NewOperation {
+        actor: caller.actor(),
+        parent: caller.operation(),
+        input: serde_json::to_value(request)?,
+        ..NewOperation::new(ServiceName::Gateway, KIND, owner, subject, &name)
+    };
+    let mut tx = core.db.begin().await?;
+    let operation = core.enqueue(&mut tx, operation).await?;
+    caller.commit(tx, StatusCode::ACCEPTED, &operation).await
+}
+
+pub async fn run(job: &Job, request: UpRequest) -> Result<Rollout, Stop> {
+    let plan = match request.plan_id {
+        Some(id) => job.peer(ServiceName::Planner).get(&plan_path(id)).await?,
+        None => steps::plan(job, &request.plan.unwrap_or_default()).await?,
+    };
+    let plan_id = plan.object.id;
+    let apply = ProvisionRequest {
+        preview_id: request.preview_id,
+        plan_id: Some(plan_id).filter(|_| request.preview_id.is_none()),
+        allow_data_loss: request.allow_data_loss,
+        ignore_quota: request.ignore_quota,
+        timeout_seconds: request.timeout_seconds,
+        script_id: request.script_id,
+        key_pair_ids: request.key_pair_ids,
+    };
+    let provision_id = steps::apply(job, &apply).await?;
+    if !plan.summary.has_software && request.lifecycle.is_none() {
+        return Ok(Rollout { plan_id, provision_id, deployment_id: None });
+    }
+    let deploy =
+        DeployRequest { lifecycle: Some(request.lifecycle.unwrap_or_default()), ..DeployRequest::new(provision_id) };
+    let deployed = steps::run_child(job, ServiceName::Deployer, "/v1/deployments", &deploy).await?;
+    Ok(Rollout { plan_id, provision_id, deployment_id: Some(deployed.subject.into()) })
+}
+
+fn plan_path(id: PlanId) -> String {
+    format!("/v1/plans/{id}")
+}
