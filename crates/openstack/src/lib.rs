@@ -10,6 +10,7 @@ mod error;
 mod login;
 mod pace;
 mod paging;
+mod tls;
 mod transport;
 
 pub use catalog::Api;

@@ -98,21 +98,7 @@ impl Transport {
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(options.timeout)
             .pool_idle_timeout(IDLE_TIMEOUT)
-            .tls_danger_accept_invalid_certs(login.insecure);
-        if let Some(pem) = login.ca_certificate.as_ref().filter(|_| !login.insecure) {
-            let authorities = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
-            if authorities.is_empty() {
-                return Err(Error::refused("the certificate authority (cacert) holds no PEM certificate"));
-            }
-            builder = builder.tls_certs_merge(authorities);
-        }
-        if login.client_certificate.is_some() || login.client_key.is_some() {
-            let parts: Vec<_> = login.client_certificate.iter().chain(&login.client_key).map(String::as_str).collect();
-            let identity = reqwest::Identity::from_pem(parts.join("\n").as_bytes()).map_err(|_| {
-                Error::refused("the client certificate needs a PEM certificate (cert) and an unencrypted PEM key (key)")
-            })?;
-            builder = builder.identity(identity);
-        }
+            .tls_backend_preconfigured(crate::tls::config(login)?);
         if let Some(proxy) = &options.proxy {
             builder = builder.proxy(parse_proxy(proxy, &options.guard)?);
         }
@@ -175,7 +161,9 @@ fn failure(origin: &str, error: &reqwest::Error) -> Error {
         return Error::refused(barred.to_string());
     }
     let cause = cause(error);
-    if !error.is_connect() {
+    if cause.contains("CertificateRequired") {
+        Error::refused(format!("{origin} asks for a client certificate; name it with `cert` and `key` in clouds.yaml"))
+    } else if !error.is_connect() {
         Error::new(Class::Unknown, format!("no reply from {origin}: {cause}"))
     } else if cause.contains("invalid peer certificate") {
         Error::refused(format!(

@@ -73,20 +73,19 @@ impl Connections {
             cached.used = Instant::now();
             return Ok(cached.client.clone());
         }
-        let client = self.connect(row.reach(&self.core)?).await?;
+        let client = self.connect(row.reach(&self.core)?)?;
         clients.insert(row.object.id, Cached { revision: row.revision, client: client.clone(), used: Instant::now() });
         Ok(client)
     }
 
     /// A client that is not cached, held to the operator's limit on hosts.
-    pub(super) async fn connect(&self, reach: Reach) -> Result<Client> {
+    pub(super) fn connect(&self, reach: Reach) -> Result<Client> {
         let limit = self.core.config.allowed_hosts.clone();
         let guard = Arc::new(move |host: &str, address: Option<IpAddr>| {
             limit.check(host, address.unwrap_or(UNKNOWN_ADDRESS)).map_err(|refusal| refusal.to_string())
         });
         let options = Options { proxy: reach.proxy, ..Options::guarded_by(guard) };
-        // It reads the system's certificates from disk.
-        tokio::task::spawn_blocking(move || Client::new(&reach.login, options)).await?.map_err(Problem::invalid)
+        Client::new(&reach.login, options).map_err(Problem::invalid)
     }
 
     /// Carries a client over to a revision that has the same credentials, so that it keeps its login and its pace.

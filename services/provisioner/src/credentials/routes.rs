@@ -33,7 +33,7 @@ async fn create_credentials(
     let (mut login, mut warnings) =
         given.ok_or_else(|| Problem::invalid("give the credentials as `login` or `file`"))?;
     let jump_key = site::check(core, owner, &site).await?;
-    let client = app.connections.connect(Reach { login: login.clone(), proxy: site.proxy.clone() }).await?;
+    let client = app.connections.connect(Reach { login: login.clone(), proxy: site.proxy.clone() })?;
     let identity = trial::log_in(&client).await?;
     warnings.extend(trial::warnings(&client, &login, &site).await);
     trial::pin(&mut login, &identity);
@@ -90,7 +90,7 @@ async fn update_credentials(
     login.region = login.region.or(stored.login.region);
 
     let client = if rotates || site.proxy != stored.proxy {
-        let client = app.connections.connect(Reach { login: login.clone(), proxy: site.proxy.clone() }).await?;
+        let client = app.connections.connect(Reach { login: login.clone(), proxy: site.proxy.clone() })?;
         let identity = trial::log_in(&client).await?;
         trial::ensure_same_place(&row, &identity)?;
         trial::pin(&mut login, &identity);
