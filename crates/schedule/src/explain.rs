@@ -2,7 +2,7 @@
 
 use crate::{
     Lease, Run, Schedule,
-    plan::{Plan, Solution, Timing},
+    plan::{Plan, Slot, Solution, Timing},
     problem::Problem,
 };
 
@@ -14,7 +14,7 @@ pub fn schedule(problem: &Problem, solution: Solution, lower_bound: f64, optimal
         plan = solution.plan;
         timing.measure(problem, &plan);
     }
-    let lease = |(machine, slot): (usize, &crate::plan::Slot)| {
+    let lease = |(machine, slot): (usize, &Slot)| {
         let (kind, intervals) = (&problem.types[slot.kind], problem.intervals(timing.span(machine)));
         Lease {
             machine_type: kind.name.clone(),

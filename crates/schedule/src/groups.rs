@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use crate::Error;
 
+/// Separation is stored pair by pair, so a rule's size is bounded.
+pub const MOST_APART: usize = 500;
+
 /// Items are indices. Every item is in exactly one group that shares a machine, most of them alone.
 #[derive(Debug, Clone)]
 pub struct Groups {
@@ -18,6 +21,7 @@ pub struct Groups {
 /// Rules that cannot be followed.
 pub enum Fault {
     Unknown(String),
+    TooManyApart,
     Contradiction(usize, usize),
 }
 
@@ -25,6 +29,7 @@ impl Fault {
     pub fn for_tasks(self, ids: &[String]) -> Error {
         match self {
             Self::Unknown(id) => Error::Invalid(format!("a placement rule names the unknown task `{id}`")),
+            Self::TooManyApart => Error::Invalid(format!("a rule keeps more than {MOST_APART} tasks apart")),
             Self::Contradiction(a, b) => Error::Unplaceable(format!(
                 "`{}` and `{}` must share a machine, but are also kept apart",
                 ids[a], ids[b]
@@ -53,6 +58,9 @@ impl Groups {
         let mut rivals = vec![Vec::new(); index.len()];
         for names in apart {
             let items = resolve(names)?;
+            if items.len() > MOST_APART {
+                return Err(Fault::TooManyApart);
+            }
             for &item in &items {
                 for &other in items.iter().filter(|&&other| other != item) {
                     if group[item] == group[other] {
@@ -62,7 +70,16 @@ impl Groups {
                 }
             }
         }
+        for items in &mut rivals {
+            items.sort_unstable();
+            items.dedup();
+        }
         Ok(Self { group, members, rivals, constrained: !together.is_empty() || !apart.is_empty() })
+    }
+
+    /// The steps that it takes to check the rules for every item.
+    pub fn size(&self) -> usize {
+        (0..self.group.len()).map(|item| self.mates(item).len() - 1 + self.rivals(item).len()).sum()
     }
 
     /// The groups, in order of their first item.
@@ -81,6 +98,7 @@ impl Groups {
     }
 
     /// Whether `item` may be on `machine`, given where the others are; [`crate::plan::NOWHERE`] means not yet placed.
+    #[inline]
     pub fn admits(&self, item: usize, machine: usize, host: &[usize]) -> bool {
         let joins = |&mate: &usize| mate == item || host[mate] == machine || host[mate] == crate::plan::NOWHERE;
         !self.constrained

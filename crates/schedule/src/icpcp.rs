@@ -15,6 +15,7 @@ pub fn solve(problem: &Problem) -> Option<Solution> {
         machines: Vec::new(),
         order: Vec::new(),
         finish: vec![0.0; problem.tasks()],
+        latest: vec![0.0; problem.tasks()],
     };
     state.retime();
     // The tasks whose parents are still to be placed; `None` is the exit, whose parents are the childless tasks.
@@ -28,6 +29,7 @@ pub fn solve(problem: &Problem) -> Option<Solution> {
         }
         pending.extend(path.iter().copied().map(Some));
         path.reverse();
+        state.find_latest();
         state.assign(&path)?;
     }
     let fleet = state.machines.iter().map(|machine| Slot::new(machine.kind, 1.0)).collect();
@@ -48,6 +50,8 @@ struct State<'a> {
     order: Vec<usize>,
     /// Earliest finishes, with unplaced tasks at their quickest on machines of their own.
     finish: Vec<f64>,
+    /// Latest finishes, with no transfers counted.
+    latest: Vec<f64>,
 }
 
 impl State<'_> {
@@ -80,6 +84,8 @@ impl State<'_> {
         for (machine, paid) in leased {
             let Machine { kind, tasks } = &self.machines[machine];
             let busy = time(*kind) + tasks.iter().map(|&task| self.duration(task)).sum::<f64>();
+            // The path uses spare time if it adds fewer intervals than it would take alone.
+            let paid = paid + problem.intervals(time(*kind)) - 1.0;
             let places = [tasks.len(), 0];
             if problem.intervals(busy) <= paid && places.iter().any(|&at| self.insert(path, machine, at, paid)) {
                 return Some(());
@@ -117,15 +123,30 @@ impl State<'_> {
         false
     }
 
-    /// A quick refusal of a sequence that passes a deadline even with no transfers, which saves timing the graph.
+    /// A quick refusal of a sequence that passes a latest finish, which saves timing the graph.
     fn might_fit(&self, path: &[usize], machine: usize, at: usize) -> bool {
         let (problem, Machine { kind, tasks }) = (self.problem, &self.machines[machine]);
         let mut time = problem.boot;
         tasks[..at].iter().chain(path).chain(&tasks[at..]).all(|&task| {
-            let placed = problem.parents[task].iter().filter(|link| !path.contains(&link.task));
-            time = placed.map(|link| self.finish[link.task]).fold(time, f64::max) + problem.duration(task, *kind);
-            time <= problem.due(task) + EPSILON
+            let settled = problem.parents[task].iter().filter(|link| !path.contains(&link.task));
+            let arrivals = settled
+                .map(|link| self.finish[link.task] + if self.host[link.task] == machine { 0.0 } else { link.transfer });
+            time = arrivals.fold(time, f64::max) + problem.duration(task, *kind);
+            time <= self.latest[task] + EPSILON
         })
+    }
+
+    fn find_latest(&mut self) {
+        let mut next_start = vec![f64::INFINITY; self.machines.len()];
+        for &task in self.order.iter().rev() {
+            let starts =
+                self.problem.children[task].iter().map(|link| self.latest[link.task] - self.duration(link.task));
+            self.latest[task] = starts.fold(self.problem.due(task), f64::min);
+            if let Some(next_start) = next_start.get_mut(self.host[task]) {
+                self.latest[task] = self.latest[task].min(*next_start);
+                *next_start = self.latest[task] - self.duration(task);
+            }
+        }
     }
 
     /// Works out the order and the earliest finishes. Fails if a task is late, or the sequences contradict the graph.

@@ -35,7 +35,7 @@ pub struct Problem {
     pub boot: f64,
     pub max_machines: usize,
     pub groups: Groups,
-    /// Tasks plus edges: the steps that one pass over the graph counts for.
+    /// Tasks, edges and rules: the steps that one pass over the graph counts for.
     pub size: u64,
 }
 
@@ -60,7 +60,7 @@ impl Problem {
             interval: machines.billing_seconds,
             boot: machines.boot_seconds,
             max_machines: machines.max_machines.unwrap_or(usize::MAX).min(ids.len()),
-            size: (ids.len() + workflow.edges.len()) as u64,
+            size: (ids.len() + workflow.edges.len() + groups.size()) as u64,
             ids,
             types,
             parents,

@@ -6,7 +6,7 @@ use super::{
     Error, Flavor, Machine, Quota, Request, Size,
     search::{Found, Load, Packer},
 };
-use crate::groups::{Fault, Groups};
+use crate::groups::{Fault, Groups, MOST_APART};
 
 pub struct Items<'a> {
     request: &'a Request,
@@ -24,6 +24,7 @@ impl<'a> Items<'a> {
         let name = |component: usize| request.components[component].name.clone();
         let groups = Groups::new(&index, &request.together, &request.apart).map_err(|fault| match fault {
             Fault::Unknown(name) => Error::Invalid(format!("a placement rule names the unknown component `{name}`")),
+            Fault::TooManyApart => Error::Invalid(format!("a rule keeps more than {MOST_APART} components apart")),
             Fault::Contradiction(a, b) => Error::Conflict(name(a), name(b), "they are also kept apart".into()),
         })?;
         let mut flavors: Vec<&Flavor> = request.flavors.iter().collect();

@@ -3,7 +3,7 @@
 //! It is slower for each move than the search over fleets, but it sees what that one does not: leases of many
 //! intervals, whose price follows their tasks, and groups of tasks that must move together.
 
-use super::{Context, random::Random, tune};
+use super::{Context, random::Random};
 use crate::{
     plan::{Plan, Slot, Solution, Timing},
     problem::{EPSILON, Problem},
@@ -14,7 +14,7 @@ pub fn cheapen(context: &Context, best: &mut Solution, steps: u64, random: &mut 
     let problem = context.problem;
     let mut walk = Walk::new(problem, best.plan.clone());
     let machine_cost = best.cost / best.plan.fleet.len() as f64;
-    let heat = tune("AT", 0.15) * (machine_cost / 8.0).max(problem.types[0].price) * (0.3 + 2.0 * random.unit());
+    let heat = 0.15 * (machine_cost / 8.0).max(problem.types[0].price) * (0.3 + 2.0 * random.unit());
     let usual_fine = 3.0 * best.cost / problem.horizon;
     let mut fine = usual_fine;
     let (mut cost, mut lateness) = (graded_cost(problem, &best.plan, &walk.timing), 0.0);

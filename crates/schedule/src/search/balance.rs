@@ -9,9 +9,11 @@ const PARTNERS: usize = 96;
 /// The most neighbours on its own machine that a task jumps over.
 const JUMP: usize = 6;
 /// A move must save this share of the weight through its task, or the descent crawls.
-const LEAST_GAIN: f64 = 0.01;
-/// Tasks with less than this share of all weight are left alone.
-const LEAST_SHARE: f64 = 1e-3;
+const LEAST_GAIN: f64 = 0.05;
+/// Tasks with less than this share of an average machine's weight are left alone.
+const LEAST_SHARE: f64 = 0.15;
+/// A pass that leaves more than this share of the weight is the last.
+const STALLED: f64 = 0.8;
 
 #[derive(Clone, Copy)]
 enum Move {
@@ -55,7 +57,7 @@ impl Paths<'_> {
                     }
                 }
             }
-            if self.total > 0.95 * before || self.total == 0.0 {
+            if self.total > STALLED * before || self.total == 0.0 {
                 break;
             }
         }
@@ -137,6 +139,7 @@ impl Paths<'_> {
     }
 
     /// The weight through `task` if it ran on `machine` between two nodes; infinite if that is plainly over `limit`.
+    #[inline(always)]
     fn placed(&mut self, task: usize, machine: usize, after: usize, before: usize, limit: f64) -> f64 {
         let running = self.weights.running(task, self.plan.fleet[machine].kind);
         let (forward, backward) = (self.nodes[after].forward, self.nodes[before].backward);

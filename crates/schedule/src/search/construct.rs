@@ -9,8 +9,9 @@ use crate::{
     problem::{EPSILON, Problem},
 };
 
-/// IC-PCP is quadratic, so it is a starting point only up to this many tasks.
-const BASELINE_TASKS: usize = 2000;
+/// IC-PCP is slow on large graphs, so it is a starting point only up to this many tasks; four times as many where
+/// leases pass one interval, which is where it does well.
+const BASELINE_TASKS: usize = 300;
 /// The most machine types tried as the bulk of a fleet.
 const BULK_TYPES: usize = 12;
 
@@ -24,7 +25,7 @@ pub fn task_by_task(problem: &Problem, urgency: &[f64]) -> Option<Solution> {
     });
     let mut solutions: Vec<Solution> = stretched.collect();
     solutions.extend(soonest(problem, urgency).and_then(|plan| Solution::of(problem, &plan)));
-    if problem.tasks() <= BASELINE_TASKS {
+    if problem.tasks() <= if problem.full_lease() > 1.0 { 4 * BASELINE_TASKS } else { BASELINE_TASKS } {
         solutions.extend(icpcp::solve(problem));
     }
     Solution::cheapest(solutions)

@@ -24,14 +24,13 @@ use crate::{
     problem::{EPSILON, Problem},
 };
 
-pub fn tune(name: &'static str, default: f64) -> f64 {
-    static VARS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    VARS.iter().find(|(k, _)| k == name).map_or(default, |v| v.1)
-}
-
 const CHAINS: usize = 4;
+/// Rounds of balancing and annealing, after the one of list scheduling.
+const ROUNDS: usize = 6;
+/// Beta times the horizon for each set of path weights.
+const SHARPNESS: [f64; 3] = [40.0, 160.0, 640.0];
+/// For the exhaustive search of a small workflow.
+const EXACT_STEPS: f64 = 4e8;
 
 /// What every chain reads.
 struct Context<'a> {
@@ -68,7 +67,7 @@ pub fn optimise(problem: &Problem, bound: &Bound, options: &Options) -> Result<(
         }
         starts.push(found.ok_or_else(|| too_late(problem, &fastest))?);
     }
-    let weights = [tune("B0", 40.0), tune("B1", 160.0), 640.0].map(|sharpness| Weights::new(problem, sharpness));
+    let weights = SHARPNESS.map(|sharpness| Weights::new(problem, sharpness));
     let context = Context { problem, bound, urgency, weights };
     let best = improve(&context, &starts, steps, options.seed);
     if context.is_optimal(&best) || !small {
@@ -76,50 +75,45 @@ pub fn optimise(problem: &Problem, bound: &Bound, options: &Options) -> Result<(
         return Ok((best, optimal));
     }
     let mut exact = Some(best.clone());
-    let optimal = exact::run(problem, &mut exact, (options.effort * 4e8) as u64);
+    let optimal = exact::run(problem, &mut exact, (options.effort * EXACT_STEPS) as u64);
     Ok((exact.unwrap_or(best), optimal))
 }
 
-/// Steps for all chains together: 1.6e9 at 100 tasks, and five times as many for ten times the tasks.
+/// Steps for all chains together: 1.4e9 at 100 tasks, and five times as many for ten times the tasks.
 fn default_steps(tasks: usize) -> f64 {
     let tasks = tasks as f64;
-    1.6e9 * (tasks / 100.0).powf(if tasks < 100.0 { 0.3 } else { 0.7 }) * (tasks / 24.0).min(1.0).powi(2)
+    1.4e9 * (tasks / 100.0).powf(if tasks < 100.0 { 0.3 } else { 0.7 }) * (tasks / 24.0).min(1.0).powi(2)
 }
 
 fn improve(context: &Context, starts: &[Solution], steps: u64, seed: u64) -> Solution {
     let problem = context.problem;
     let chain = |index: usize| (starts[index % starts.len()].clone(), Random::new(seed, index as u64));
     let mut chains: Vec<(Solution, Random)> = (0..CHAINS).map(chain).collect();
-    let rounds = tune("RO", 4.0) as u64;
-    let (steps, listing) = (steps / CHAINS as u64, (steps as f64 * tune("LS", 0.15)) as u64 / CHAINS as u64);
-    let round = (steps - listing) / rounds;
-    let anneals = problem.full_lease() > 1.0 || problem.groups.constrained;
-    let annealing = if anneals { (round as f64 * tune("AS", 0.5)) as u64 } else { 0 };
-    for index in 0..=rounds {
-        chains.par_iter_mut().for_each(|(best, random)| {
-            if index == 0 {
-                return squeeze::run(context, best, Repair::List, listing, random);
-            }
-            if !context.is_optimal(best) {
+    let listing = steps / CHAINS as u64 / 5;
+    let each_round = 4 * listing / ROUNDS as u64;
+    let annealing = match problem.tasks() {
+        _ if problem.full_lease() > 1.0 || problem.groups.constrained => each_round / 2,
+        ..=200 => each_round / 5,
+        _ => 0,
+    };
+    for round in 0..=ROUNDS {
+        chains.par_iter_mut().with_max_len(1).for_each(|(best, random)| {
+            if round == 0 {
+                squeeze::run(context, best, Repair::List, listing, random);
+            } else {
                 anneal::cheapen(context, best, annealing, random);
-                squeeze::run(context, best, Repair::Balance, round - annealing, random);
+                squeeze::run(context, best, Repair::Balance, each_round - annealing, random);
             }
         });
-        if tune("V", 0.0) > 0.0 {
-            eprintln!("{index} {:.3?}", chains.iter().map(|c| c.0.cost).collect::<Vec<_>>());
-        }
         chains.sort_by(|a, b| a.0.cost.total_cmp(&b.0.cost));
-        if context.is_optimal(&chains[0].0) {
+        let leader = chains[0].0.clone();
+        if context.is_optimal(&leader) {
             break;
         }
         // Early rounds keep the chains apart; by the last, all work on the best.
-        let leader = chains[0].0.clone();
-        let followers = CHAINS * (index as usize + 1) / rounds as usize;
-        chains
-            .iter_mut()
-            .rev()
-            .take(followers.saturating_sub(usize::from(index == 0)))
-            .for_each(|c| c.0 = leader.clone());
+        for (best, _) in chains.iter_mut().rev().take(CHAINS * (round + 1) / ROUNDS) {
+            best.clone_from(&leader);
+        }
     }
     chains.swap_remove(0).0
 }

@@ -112,12 +112,14 @@ impl<'a> Paths<'a> {
     }
 
     /// A task's inflow if it were on `machine`. Edges within a machine are left out: its sequence implies them.
+    #[inline]
     pub fn inflow(&self, task: usize, machine: usize) -> f64 {
         self.weights.parents[task].iter().fold(0.0, |sum, &(parent, transfer)| {
             sum + if self.plan.host[parent] == machine { 0.0 } else { self.nodes[parent].forward * transfer }
         })
     }
 
+    #[inline]
     pub fn outflow(&self, task: usize, machine: usize) -> f64 {
         self.weights.children[task].iter().fold(self.weights.ending[task], |sum, &(child, transfer)| {
             sum + if self.plan.host[child] == machine { 0.0 } else { self.nodes[child].backward * transfer }

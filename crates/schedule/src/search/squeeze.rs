@@ -5,12 +5,19 @@ use super::{
     list::{self, Style},
     paths::Paths,
     random::Random,
-    tune,
 };
 use crate::{
     plan::{Plan, Solution, Timing},
     problem::EPSILON,
 };
+
+/// How much later than the current plan an accepted one is at first, on average, as a share of the horizon.
+const LIST_HEAT: f64 = 0.008;
+const BALANCE_HEAT: f64 = 0.002;
+/// How often balancing starts from a new list schedule, and not from where the tasks are.
+const AFRESH: f64 = 0.15;
+/// How often it leaves out the bluntest weights, which undo the fine fit of the current plan.
+const SKIP_BLUNT: f64 = 0.75;
 
 /// How tasks are fitted to a changed fleet.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +46,7 @@ pub fn run(context: &Context, best: &mut Solution, repair: Repair, steps: u64, r
             continue;
         }
         let cooling = 1.0 - search.steps as f64 / steps as f64;
-        let heat = if repair == Repair::List { tune("LT", 0.004) } else { tune("BT", 0.003) };
+        let heat = if repair == Repair::List { LIST_HEAT } else { BALANCE_HEAT };
         let threshold = lateness + heat * cooling * problem.horizon * search.random.tolerance();
         let tried = if search.random.chance(0.2) { search.any_style() } else { style };
         let repaired = match repair {
@@ -81,14 +88,14 @@ impl Squeeze<'_> {
     /// Descends at each sharpness in turn, and gives up on a plan that will not come down to `threshold`.
     fn balance(&mut self, plan: &mut Plan, style: Style, threshold: f64) -> Option<f64> {
         let Context { problem, weights, .. } = self.context;
-        let afresh = self.random.chance(tune("AF", 0.1));
+        let afresh = self.random.chance(AFRESH);
         if afresh {
             self.list(plan, style)?;
         } else {
             self.rehouse(plan)?;
         }
         let mut lateness = f64::INFINITY;
-        let first = usize::from(self.random.chance(tune("SK", 0.5)));
+        let first = usize::from(self.random.chance(SKIP_BLUNT));
         for (level, sharpness) in weights.iter().enumerate().skip(first) {
             let mut paths = Paths::new(problem, sharpness, plan);
             paths.descend(self.limit / 12, self.random);
@@ -97,7 +104,7 @@ impl Squeeze<'_> {
             if level + 1 < weights.len() {
                 self.timing.measure(problem, plan);
                 self.steps += 3 * problem.size;
-                if self.timing.lateness > threshold + tune("AB", 1.5) / sharpness.beta {
+                if self.timing.lateness > threshold + 1.5 / sharpness.beta {
                     return None;
                 }
             }
@@ -112,7 +119,7 @@ impl Squeeze<'_> {
         let homeless: Vec<usize> = plan.order.iter().copied().filter(homeless).collect();
         let mut paths = Paths::new(problem, &self.context.weights[0], plan);
         let housed = homeless.into_iter().all(|task| paths.steps < self.limit / 4 && paths.evict(task, self.random));
-        for _ in 0..self.random.below(tune("KI", 3.0) as usize) {
+        for _ in 0..self.random.below(3) {
             paths.evict(self.random.below(problem.tasks()), self.random);
         }
         self.steps += paths.steps;
