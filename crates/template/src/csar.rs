@@ -5,7 +5,7 @@ use std::io::{Cursor, Read};
 
 use crate::{Bundle, limits, resolve};
 
-const META: &str = "TOSCA-Metadata/TOSCA.meta";
+pub(crate) const META: &str = "TOSCA-Metadata/TOSCA.meta";
 
 /// Why an archive cannot be used.
 #[derive(Debug, thiserror::Error)]

@@ -103,3 +103,8 @@ pub fn flag(value: &Value) -> Option<bool> {
         _ => None,
     })
 }
+
+/// Text, or a number as text.
+pub fn text(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
+}

@@ -30,6 +30,8 @@ pub struct Lowered {
 pub struct Reader<'a> {
     pub bundle: &'a Bundle,
     pub options: &'a Options,
+    /// Whether the bundle came as a CSAR archive, which must be complete.
+    pub is_archive: bool,
     errors: RefCell<IndexSet<Diagnostic>>,
     warnings: RefCell<IndexSet<Diagnostic>>,
     missing: RefCell<BTreeSet<String>>,
@@ -41,6 +43,7 @@ impl<'a> Reader<'a> {
         Self {
             bundle,
             options,
+            is_archive: false,
             errors: RefCell::default(),
             warnings: RefCell::default(),
             missing: RefCell::default(),

@@ -73,12 +73,14 @@ impl Reading {
 pub fn read(bundle: &Bundle, options: &Options) -> Reading {
     let archive = bundle.files.get(&bundle.entry).filter(|bytes| is_archive(bytes));
     match archive.map(|bytes| Bundle::from_archive(bytes)) {
-        None => read_unpacked(bundle, options),
+        None => read_unpacked(Reader::new(bundle, options)),
         Some(Ok(mut unpacked)) => {
             // An archive is whole in itself: only what it names by URL may come from outside.
             let by_url = bundle.files.iter().filter(|(name, _)| name.contains("://"));
             unpacked.files.extend(by_url.map(|(name, content)| (name.clone(), content.clone())));
-            let mut reading = read_unpacked(&unpacked, options);
+            let mut reader = Reader::new(&unpacked, options);
+            reader.is_archive = true;
+            let mut reading = read_unpacked(reader);
             reading.missing_files.retain(|name| name.contains("://"));
             reading
         }
@@ -103,8 +105,7 @@ const VERSION_KEYS: &[(&str, Dialect)] = &[
     ("HeatTemplateFormatVersion", Dialect::CloudFormation),
 ];
 
-fn read_unpacked(bundle: &Bundle, options: &Options) -> Reading {
-    let reader = Reader::new(bundle, options);
+fn read_unpacked(reader: Reader) -> Reading {
     let Some((dialect, root)) = entry(&reader) else { return finish(reader, None, Lowered::default()) };
     let mut lowered = if dialect == Dialect::Tosca { tosca::read(&reader, &root) } else { heat::read(&reader, &root) };
     entity::lower(&reader, &mut lowered);

@@ -1,10 +1,51 @@
-//! A dialect's front end.
+//! TOSCA Simple Profile in YAML, 1.0 to 1.3.
+//!
+//! Reading has three stages. [`imports`] and [`types`] gather the definitions; [`model`] builds and links the node
+//! templates, whose values are computed on demand; and [`lower`] turns them into resources, software and workload.
+
+mod attributes;
+mod check;
+mod constraints;
+mod filter;
+mod functions;
+mod grammar;
+mod imports;
+mod inputs;
+mod lower;
+mod model;
+mod properties;
+mod requirements;
+mod substitution;
+mod syntax;
+mod types;
+mod values;
 
 use crate::document::Node;
 use crate::reader::{Lowered, Reader};
+use syntax::{Log, Parts};
 
 /// Lowers the template whose entry file is `root`.
 pub(crate) fn read(reader: &Reader, root: &Node) -> Lowered {
-    reader.error(&root.at, "this dialect is not supported");
-    Lowered::default()
+    let nodes = root.part("topology_template").part("node_templates");
+    let is_drip = nodes.entries().any(|(_, node)| node.value.part("type").as_str().is_some_and(model::is_drip_type));
+    let log = Log::new(reader, is_drip);
+    if is_drip {
+        log.warning(&root.at, "this is a DRIP file: what breaks TOSCA's rules in it is skipped with a warning");
+    }
+    if !reader.options.environments.is_empty() {
+        log.fatal(
+            &root.at,
+            "an environment file is for Heat's dialects; give a TOSCA template its inputs as parameters",
+        );
+    }
+    let files = imports::gather(&log, root);
+    let types = types::Types::new(&log, &files);
+    let model = model::Model::new(&log, &types, &files);
+    let parameters = model.check_inputs();
+    model.check();
+    let mut lowered = lower::lower(&model);
+    types.warn_of_unused_faults();
+    lowered.parameters = parameters;
+    lowered.description = root.part("description").written().or(model.scopes[0].body.part("description").written());
+    lowered
 }

@@ -1,0 +1,194 @@
+//! TOSCA's functions. Those that read a node's properties and attributes are in [`super::attributes`].
+
+use base64::Engine;
+use serde_json::Value;
+use topology::Expr;
+use topology::function::{Function, tosca};
+use topology::software::DeployedFile;
+
+use super::imports;
+use super::model::{Model, Place, Template};
+use super::syntax::{NOTHING, Parts};
+use super::types::Section;
+use crate::document::{Node, Position};
+use crate::expression::{self, fold, is_unknown};
+use crate::{did_you_mean, entity};
+
+pub(super) const FUNCTIONS: [&str; 11] = [
+    "get_input",
+    "get_property",
+    "get_attribute",
+    "get_operation_output",
+    "get_nodes_of_type",
+    "get_artifact",
+    "concat",
+    "join",
+    "token",
+    "find_flavor",
+    "find_image",
+];
+
+/// Starts the `resource` of an attribute that stands for an operation's output. Its `name` is `operation/variable`.
+pub(super) const OPERATION_OUTPUT: &str = "output of /";
+
+/// The function that a node calls, and its arguments.
+pub(super) fn call(node: &Node) -> Option<(&str, &Node)> {
+    let (name, entry) = node.as_map().filter(|map| map.len() == 1)?.first()?;
+    // A credential can be a map with nothing but its `token`.
+    let is_data = name == "token" && entry.value.as_list().is_none();
+    (FUNCTIONS.contains(&name.as_str()) && !is_data).then_some((name, &entry.value))
+}
+
+pub(super) fn operation_output(node: &Template, instance: u32, operation: &str, variable: &str) -> Expr {
+    Expr::attribute(format!("{OPERATION_OUTPUT}{}", node.instance_name(instance)), format!("{operation}/{variable}"))
+}
+
+impl Model<'_> {
+    pub fn call(&self, function: &str, arguments: &Node, place: Place) -> Expr {
+        let computed = self.value(arguments, &NOTHING, "an argument", place);
+        let at = &arguments.at;
+        let result = match function {
+            "find_flavor" => entity::find_flavor(&computed),
+            "find_image" => entity::find_image(&computed),
+            "concat" => text_function(tosca::Function::Concat, &computed),
+            "join" => text_function(tosca::Function::Join, &computed),
+            "token" => text_function(tosca::Function::Token, &computed),
+            _ => match computed.constant() {
+                Some(Value::Array(path)) => self.look_up(function, &path, arguments, place),
+                Some(name) => self.look_up(function, &[name], arguments, place),
+                None if is_unknown(&computed) => Ok(Expr::Unknown),
+                None => Err(format!("the arguments of {function} must be known before anything is created")),
+            },
+        };
+        result.unwrap_or_else(|message| {
+            self.log.error(at, message);
+            self.refused()
+        })
+    }
+
+    fn look_up(&self, function: &str, path: &[Value], arguments: &Node, place: Place) -> Result<Expr, String> {
+        let at = &arguments.at;
+        let words: Vec<_> =
+            path.iter().map(|step| expression::text(step).unwrap_or_else(|| step.to_string())).collect();
+        match (function, &words[..]) {
+            ("get_input", [name, ..]) => {
+                let definition = self.scopes[place.scope].body.part("inputs").part(name);
+                self.descend(self.input(place.scope, name, at), definition, name, &path[1..])
+            }
+            ("get_property", [node, _, ..]) => self.read(false, node, &path[1..], at, place),
+            ("get_attribute", [node, _, ..]) => self.read(true, node, &path[1..], at, place),
+            ("get_nodes_of_type", [_]) => {
+                let Some(wanted) = self.types.require(Section::Node, &arguments.items()[0]) else {
+                    return Ok(self.refused());
+                };
+                let all = self.scopes[place.scope].names.iter();
+                let fitting = all.filter(|(_, index)| self.nodes[**index].of_type.is(wanted.name()));
+                Ok(Expr::List(fitting.map(|(name, _)| (*name).into()).collect()))
+            }
+            ("get_operation_output", [node, _, operation, variable]) => {
+                let (node, instance) = self.subject(node, place)?;
+                Ok(operation_output(node, instance, operation, variable))
+            }
+            ("get_artifact", [node, name, rest @ ..]) if rest.len() <= 2 => {
+                if path.get(3) == Some(&true.into()) {
+                    self.log.warning(at, "the artifact is not removed after the operation");
+                }
+                let location = rest.first().filter(|location| *location != "LOCAL_FILE");
+                self.get_artifact(self.subject(node, place)?.0, name, location, place)
+            }
+            _ => Err(format!(
+                "{function} takes {}",
+                match function {
+                    "get_input" => "the name of an input",
+                    "get_nodes_of_type" => "the name of a node type",
+                    "get_operation_output" => "[node, interface, operation, variable]",
+                    "get_artifact" => "[node, artifact] and, optionally, a path on the machine",
+                    _ => "[node, name] or [node, capability or requirement, name]",
+                }
+            )),
+        }
+    }
+
+    /// The path at which the calling node will find an artifact.
+    fn get_artifact(
+        &self,
+        owner: &Template,
+        name: &str,
+        location: Option<&String>,
+        place: Place,
+    ) -> Result<Expr, String> {
+        let artifact = owner.artifacts.get(name).ok_or_else(|| {
+            let hint = did_you_mean(name, owner.artifacts.entries().map(|(known, _)| known));
+            format!("`{}` has no artifact `{name}`{hint}", owner.name)
+        })?;
+        let file = artifact.part("file").written().unwrap_or_default();
+        if self.is_image(artifact) {
+            return Ok(file.into());
+        }
+        let user = place.node.ok_or("get_artifact gives a path on a machine, so it belongs in a node")?;
+        let base_name = file.rsplit('/').next().unwrap_or_default();
+        let default = || format!("/var/lib/runnel/artifacts/{}/{base_name}", owner.name);
+        let path = location.cloned().or(artifact.part("deploy_path").written()).unwrap_or_else(default);
+        let Some(deployed) = self.deployed(artifact, &path) else { return Ok(path.into()) };
+        let (path, mut promised) = (deployed.path.clone(), self.promised.borrow_mut());
+        let files = promised.entry(user).or_default();
+        if !files.contains(&deployed) {
+            files.push(deployed);
+        }
+        Ok(path.into())
+    }
+
+    /// Whether an artifact names an image in a registry or a cloud, and no file of the bundle.
+    pub fn is_image(&self, artifact: &Node) -> bool {
+        let of_type = self.types.find(Section::Artifact, artifact.part("type"));
+        of_type.is_some_and(|found| found.is("tosca.artifacts.Deployment.Image"))
+    }
+
+    /// An artifact as a file at `path` on a machine. A path that ends in `/` is a folder for it.
+    pub fn deployed(&self, artifact: &Node, path: &str) -> Option<DeployedFile> {
+        let at = &artifact.get("file").unwrap_or(artifact).at;
+        if !path.starts_with('/') {
+            self.log.unfit(at, format!("`{path}` must be an absolute path on the machine"));
+        }
+        let (name, content) = self.content(&imports::location(self.log, self.files, artifact)?, at)?;
+        let base_name = name.rsplit('/').next().filter(|_| path.ends_with('/')).unwrap_or_default();
+        Some(DeployedFile {
+            path: format!("{path}{base_name}"),
+            base64: base64::prelude::BASE64_STANDARD.encode(content),
+        })
+    }
+
+    /// A file that is to reach a machine. A template can be validated without it, unless it claims to be an archive.
+    pub fn content(&self, reference: &str, at: &Position) -> Option<(&str, &[u8])> {
+        let reader = self.log.reader;
+        let found = reader.find(reference, at);
+        match found {
+            Some((_, content)) => return found.filter(|_| self.log.spend(content.len(), at)),
+            None if reference.contains("://") => {
+                self.log.unfit(
+                    at,
+                    format!("Runnel fetches no URLs, and `{reference}` was not supplied with --file URL=PATH"),
+                );
+            }
+            None if reader.is_archive => self.log.fatal(at, format!("the archive has no file `{reference}`")),
+            None => self.log.unfit(at, format!("the file `{reference}` is missing")),
+        }
+        None
+    }
+}
+
+fn text_function(function: tosca::Function, arguments: &Expr) -> Result<Expr, String> {
+    let function = Function::Tosca(function);
+    let arguments = expression::items(arguments).filter(|all| !all.is_empty());
+    let arguments = arguments.ok_or_else(|| format!("{} takes a list of one or more arguments", function.name()))?;
+    // The count and the literal arguments can be checked even while the first is unknown.
+    let is_sound = match (&function, &arguments[..]) {
+        (Function::Tosca(tosca::Function::Token), [_, _, index]) => index.constant().is_none_or(|index| index.is_u64()),
+        (Function::Tosca(tosca::Function::Token), _) | (Function::Tosca(tosca::Function::Join), [_, _, _, ..]) => false,
+        _ => true,
+    };
+    if !is_sound {
+        return Err(format!("{}: {}", function.name(), function.apply(Vec::new()).err().unwrap_or_default()));
+    }
+    fold(Expr::Call { function, arguments })
+}

@@ -1,0 +1,271 @@
+//! Lifecycle operations, as steps for the deployer.
+
+use std::collections::{BTreeSet, HashMap};
+
+use indexmap::IndexMap;
+use topology::Expr;
+use topology::software::{Artifact, Host, Runner, SoftwareNode, Step, StepOutput};
+
+use super::Lowering;
+use crate::document::{Node, Position};
+use crate::expression::NULL;
+use crate::tosca::functions::OPERATION_OUTPUT;
+use crate::tosca::grammar::long;
+use crate::tosca::imports::location;
+use crate::tosca::model::{Model, Place, Template};
+use crate::tosca::syntax::Parts;
+
+/// The operations of a node and of its relationships, in order.
+const INSTALL: &str = "create pre_configure_source pre_configure_target configure post_configure_source \
+    post_configure_target start add_target add_source";
+const UNINSTALL: &str = "remove_target remove_source stop delete";
+const ON_TARGET: [&str; 4] = ["pre_configure_target", "post_configure_target", "add_source", "remove_source"];
+
+impl Model<'_> {
+    /// The inputs of an operation, after those of its interface. One that is only declared is left out.
+    pub(in crate::tosca) fn inputs<'n>(
+        &self,
+        interface: &'n Node,
+        operation: &'n Node,
+        place: Place,
+    ) -> IndexMap<String, (Expr, &'n Position)> {
+        let all = interface.part("inputs").entries().chain(operation.part("inputs").entries());
+        let each = all.filter_map(|(name, entry)| {
+            let written = entry.value.part("value").stated().or(entry.value.part("default").stated())?;
+            let value = self.value(written, &crate::tosca::syntax::NOTHING, &format!("`{name}`"), place);
+            Some((name.to_owned(), (self.adapt(value, written, &entry.value, &format!("`{name}`")), &written.at)))
+        });
+        each.collect()
+    }
+}
+
+impl<'m> Lowering<'m> {
+    pub(super) fn host(&self, node: &'m Template, instance: u32) -> Host {
+        let base = self.model.base(node);
+        let name = Some(base.instance_name(instance));
+        if base.is_component() {
+            Host { machine: None, component: name }
+        } else {
+            Host { machine: name, component: None }
+        }
+    }
+
+    fn is_on_a_machine(&self, node: &'m Template) -> bool {
+        let base = self.model.base(node);
+        base.is_machine() || base.is_component()
+    }
+
+    pub(super) fn software(&mut self) {
+        let model = self.model;
+        let mut nodes = IndexMap::new();
+        let mut places = HashMap::new();
+        for node in &model.nodes {
+            if node.has_implementation() && !self.is_on_a_machine(node) {
+                model.log.unfit(&node.at, format!("`{}` is on no machine, so its operations cannot run", node.name));
+            }
+            for instance in 0..model.count(node) {
+                nodes.insert(node.instance_name(instance), self.installation(node, instance));
+                places.insert(node.instance_name(instance), &node.at);
+            }
+        }
+        self.connect_outputs(&mut nodes, &places);
+        self.out.topology.software.nodes = without_idle(nodes);
+    }
+
+    fn installation(&self, node: &'m Template, instance: u32) -> SoftwareNode {
+        let model = self.model;
+        let mut software =
+            SoftwareNode { node: node.name.clone(), host: self.host(node, instance), ..SoftwareNode::default() };
+        // An entity's relations say nothing of order, and can run in a circle.
+        let is_entity = matches!(node.class, crate::tosca::model::Class::Entity(_));
+        for link in node.links.iter().filter(|_| !is_entity) {
+            for target in model.leaves(link.target).into_iter().map(|index| &model.nodes[index]) {
+                software
+                    .depends_on
+                    .extend(self.instances_seen(node, instance, target).map(|far| target.instance_name(far)));
+            }
+        }
+        if !self.is_on_a_machine(node) {
+            return software;
+        }
+        software.install = self.steps(node, instance, INSTALL);
+        software.uninstall = self.steps(node, instance, UNINSTALL);
+        let artifacts = node.artifacts.entries().map(|(_, artifact)| &artifact.value);
+        software.files = artifacts
+            .filter_map(|artifact| model.deployed(artifact, &artifact.part("deploy_path").written()?))
+            .collect();
+        for file in model.promised.borrow().get(&node.index).into_iter().flatten() {
+            if !software.files.contains(file) && model.log.spend(file.base64.len(), &node.at) {
+                software.files.push(file.clone());
+            }
+        }
+        software
+    }
+
+    fn steps(&self, node: &'m Template, instance: u32, operations: &str) -> Vec<Step> {
+        let mut steps: Vec<Step> = Vec::new();
+        for operation in operations.split_whitespace() {
+            steps.extend(self.step(node, node.interfaces.part("Standard"), operation, node.place(instance)));
+            for (position, link) in node.links.iter().enumerate() {
+                let (interface, target) = (link.interfaces.part("Configure"), &self.model.nodes[link.target]);
+                if interface.part("operations").part(operation).is_null() {
+                    continue;
+                }
+                for far in self.instances_seen(node, instance, target) {
+                    let place = Place { link: Some((position, far)), ..node.place(instance) };
+                    let Some(mut step) = self.step(node, interface, operation, place) else { continue };
+                    step.name = format!("{operation} {}", target.instance_name(far));
+                    if steps.iter().any(|other| other.name == step.name) {
+                        step.name = format!("{} ({})", step.name, position + 1);
+                    }
+                    let is_remote = ON_TARGET.contains(&operation) && self.is_on_a_machine(target);
+                    step.runs_on = is_remote.then(|| target.instance_name(far));
+                    steps.push(step);
+                }
+            }
+        }
+        steps
+    }
+
+    fn step(&self, node: &'m Template, interface: &Node, name: &str, place: Place) -> Option<Step> {
+        let model = self.model;
+        let operation = interface.part("operations").part(name);
+        let implementation = long(operation.part("implementation").stated()?, "primary");
+        if place.link.is_none() && self.is_image_operation(node, operation) {
+            return None;
+        }
+        model.log.keys(&implementation, "an implementation", "primary dependencies timeout operation_host");
+        let host = implementation.part("operation_host");
+        if host.stated().is_some_and(|host| !matches!(host.as_str(), Some("SELF" | "HOST"))) {
+            model.log.warning(&host.at, "`operation_host` has no effect: the operation's name decides where it runs");
+        }
+        let Some(primary) = implementation.part("primary").stated() else {
+            model.log.error(&implementation.at, "an implementation needs a `primary` artifact");
+            return None;
+        };
+        let timeout = implementation.part("timeout");
+        let timeout_seconds = timeout.to_value().as_u64().filter(|seconds| *seconds > 0);
+        if timeout_seconds.is_none() && !timeout.is_null() {
+            model.log.error(&timeout.at, "`timeout` is a whole number of seconds");
+        }
+        let dependencies = implementation.part("dependencies").items().iter();
+        let dependencies = dependencies.filter_map(|file| Some(self.artifact(node, file, name)?.0)).collect();
+        let (implementation, runner) = self.artifact(node, primary, name)?;
+        let (mut inputs, mut passed) = (IndexMap::new(), IndexMap::new());
+        for (input, (mut value, at)) in model.inputs(interface, operation, place) {
+            if let Some(output) = step_output(&value) {
+                passed.insert(input, output);
+            } else if value != NULL {
+                self.without_operation_outputs(&mut value, at);
+                inputs.insert(input, value);
+            }
+        }
+        let (name, outputs) = (name.to_owned(), BTreeSet::new());
+        Some(Step {
+            name,
+            runs_on: None,
+            runner,
+            implementation,
+            dependencies,
+            inputs,
+            passed,
+            outputs,
+            timeout_seconds,
+        })
+    }
+
+    /// The text that an artifact's name, a file's name or an inline script stands for, and what runs it.
+    fn artifact(&self, node: &Template, reference: &Node, operation: &str) -> Option<(Artifact, Runner)> {
+        let model = self.model;
+        if let Some(script) = reference.as_str().filter(|text| text.contains('\n')) {
+            let artifact = Artifact { name: format!("{operation}.sh"), text: script.to_owned() };
+            return model.log.spend(script.len(), &reference.at).then_some((artifact, Runner::Shell));
+        }
+        let definition = reference.as_str().and_then(|name| node.artifacts.get(name)).unwrap_or(reference);
+        let at = &definition.get("file").unwrap_or(definition).at;
+        let Some(file) = location(model.log, model.files, definition) else {
+            model.log.error(at, "this must name a file, or one of the node's artifacts");
+            return None;
+        };
+        let (name, content) = model.content(&file, at)?;
+        let Ok(text) = str::from_utf8(content) else {
+            model.log.fatal(at, format!("`{name}` is not UTF-8 text; give a binary artifact a `deploy_path`"));
+            return None;
+        };
+        let parts = name.rsplit("://").next().unwrap_or(name).split('/').filter(|part| !matches!(*part, "" | ".."));
+        let name = parts.collect::<Vec<_>>().join("/");
+        let type_name = definition.part("type").as_str().unwrap_or_default().to_lowercase();
+        let mut text = text.trim_start_matches('\u{feff}').to_owned();
+        if type_name.contains("ansible") || name.ends_with(".yml") || name.ends_with(".yaml") {
+            return Some((Artifact { name, text }, Runner::Ansible));
+        }
+        if (type_name.contains("python") || name.ends_with(".py")) && !text.starts_with("#!") {
+            text.insert_str(0, "#!/usr/bin/env python3\n");
+        }
+        Some((Artifact { name, text }, Runner::Shell))
+    }
+
+    /// Tells each step which of its variables later steps read.
+    fn connect_outputs(&self, nodes: &mut IndexMap<String, SoftwareNode>, places: &HashMap<String, &Position>) {
+        let mut wanted = Vec::new();
+        for (key, node) in nodes.iter() {
+            for (position, step) in node.install.iter().chain(&node.uninstall).enumerate() {
+                wanted.extend(step.passed.values().map(|output| (key.clone(), position, output.clone())));
+            }
+        }
+        for (reader, position, StepOutput { node, step, name }) in wanted {
+            let is_needed = needs(nodes, &reader, |_| true).contains(&node);
+            let earlier = if node == reader {
+                position
+            } else if is_needed {
+                usize::MAX
+            } else {
+                0
+            };
+            let steps =
+                nodes.get_mut(&node).into_iter().flat_map(|node| node.install.iter_mut().chain(&mut node.uninstall));
+            match steps.take(earlier).find(|candidate| candidate.name == step) {
+                Some(producer) => drop(producer.outputs.insert(name)),
+                None => {
+                    let message =
+                        format!("`{reader}` reads `{name}` from `{step}` of `{node}`, which does not run before it");
+                    self.model.log.unfit(places[&reader], message);
+                }
+            }
+        }
+    }
+}
+
+fn step_output(value: &Expr) -> Option<StepOutput> {
+    let Expr::Attribute { resource, name } = value else { return None };
+    let (node, (step, name)) = (resource.strip_prefix(OPERATION_OUTPUT)?, name.split_once('/')?);
+    Some(StepOutput { node: node.to_owned(), step: step.to_owned(), name: name.to_owned() })
+}
+
+/// What a node depends on, directly or by way of nodes that pass the test.
+fn needs(nodes: &IndexMap<String, SoftwareNode>, start: &str, passes: impl Fn(&str) -> bool) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    let mut next = vec![start];
+    while let Some(key) = next.pop() {
+        for needed in nodes.get(key).into_iter().flat_map(|node| &node.depends_on) {
+            if found.insert(needed.clone()) && passes(needed) {
+                next.push(needed);
+            }
+        }
+    }
+    found
+}
+
+/// Leaves out the nodes that do nothing, and keeps the order that ran through them.
+fn without_idle(nodes: IndexMap<String, SoftwareNode>) -> IndexMap<String, SoftwareNode> {
+    let steps = nodes.values().flat_map(|node| node.install.iter().chain(&node.uninstall));
+    let mut busy: BTreeSet<&str> = steps.filter_map(|step| step.runs_on.as_deref()).collect();
+    let works = |node: &SoftwareNode| !(node.install.is_empty() && node.uninstall.is_empty() && node.files.is_empty());
+    busy.extend(nodes.iter().filter(|(_, node)| works(node)).map(|(key, _)| key.as_str()));
+    let kept = nodes.iter().filter(|(key, _)| busy.contains(key.as_str())).map(|(key, node)| {
+        let mut depends_on = needs(&nodes, key, |other| !busy.contains(other));
+        depends_on.retain(|other| busy.contains(other.as_str()));
+        (key.clone(), SoftwareNode { depends_on, ..node.clone() })
+    });
+    kept.collect()
+}
