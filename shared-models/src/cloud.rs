@@ -159,6 +159,8 @@ pub struct CatalogNetwork {
     pub id: String,
     pub name: String,
     pub external: bool,
+    /// Its port security is off, so its ports cannot have security groups.
+    pub unfiltered: bool,
 }
 
 /// One of a project's limits.

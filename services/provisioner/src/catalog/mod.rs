@@ -107,6 +107,7 @@ async fn networks(client: &Client, project_id: &str) -> Result<Vec<CatalogNetwor
             id: text(&network["id"]),
             name: text(&network["name"]),
             external: external(network),
+            unfiltered: network["port_security_enabled"] == false,
         })
         .collect())
 }

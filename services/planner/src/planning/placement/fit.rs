@@ -18,8 +18,10 @@ pub struct Fit {
     pub flavors: Vec<String>,
     /// Components of different systems cannot share a machine. Absent if any will do.
     pub system: Option<String>,
-    /// What it takes of a flavor's own disk: nothing, where it can only go on a boot volume.
-    pub disk_gib: u64,
+    /// No flavor has the disk for it, so its machine boots from a volume.
+    pub needs_volume: bool,
+    /// It is on a machine that runs from a flavor's disk, which a boot volume would take the place of.
+    pub holds_local_disk: bool,
 }
 
 /// States the problem, or reports each component that nothing suits.
@@ -56,11 +58,10 @@ pub fn problem<'w>(draft: &mut Draft, workload: &'w Workload, keep: Keep) -> Opt
                 continue;
             }
         };
-        if let Some((machine, flavor, _)) = kept {
-            existing.entry(machine.clone()).or_insert((flavor.clone(), Vec::new())).1.push(name.clone());
-            if offers.iter().all(|(offered, _)| offered.name != flavor.name) {
-                offers.push((flavor.clone(), site.price(flavor).unwrap_or_default()));
-            }
+        if let Some((_, flavor, _)) = kept
+            && offers.iter().all(|(offered, _)| offered.name != flavor.name)
+        {
+            offers.push((flavor.clone(), site.price(flavor).unwrap_or_default()));
         }
         // A flavor that is no longer on offer is open only to what is on it already.
         let is_open = |(index, (flavor, _)): &(usize, &(Flavor, f64))| {
@@ -70,7 +71,12 @@ pub fn problem<'w>(draft: &mut Draft, workload: &'w Workload, keep: Keep) -> Opt
         let open = offers.iter().enumerate().filter(is_open).map(|(_, (flavor, _))| flavor);
         let large: Vec<_> = open.filter(|flavor| shortcomings(flavor, &need).is_empty()).collect();
         let roomy: Vec<_> = large.iter().copied().filter(|f| f.disk_gib == 0 || f.disk_gib >= need.disk_gib).collect();
-        let (flavors, disk_gib) = if roomy.is_empty() { (large, 0) } else { (roomy, component.need.disk_gib) };
+        let needs_volume = roomy.is_empty();
+        let flavors = if needs_volume { large } else { roomy };
+        let was_local = kept.is_some_and(|(machine, ..)| !before.boot_volumes.contains_key(machine));
+        if let Some((machine, flavor, _)) = kept.filter(|_| !(was_local && needs_volume)) {
+            existing.entry(machine.clone()).or_insert((flavor.clone(), Vec::new())).1.push(name.clone());
+        }
         if flavors.is_empty() {
             draft.notes.error(component.origin.as_ref(), format!("`{}`: {}", component.node, near_misses(site, &need)));
         }
@@ -79,7 +85,7 @@ pub fn problem<'w>(draft: &mut Draft, workload: &'w Workload, keep: Keep) -> Opt
         if system.is_some() && !systems.contains(&image) {
             systems.push(image);
         }
-        fits.insert(name.as_str(), Fit { flavors, system, disk_gib });
+        fits.insert(name.as_str(), Fit { flavors, system, needs_volume, holds_local_disk: was_local && !needs_volume });
     }
     (!draft.notes.has_errors()).then_some(Problem { workload, fits, offers, existing })
 }

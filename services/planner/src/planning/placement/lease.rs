@@ -43,6 +43,8 @@ pub fn add_machines(draft: &mut Draft, problem: &Problem, machines: Vec<Leased>,
         let compute = Compute { server: name.clone(), endpoints, ..Compute::default() };
         draft.topology.workload.computes.insert(name.clone(), compute);
     }
+    // The optimiser lists the same machines in another order when it keeps them.
+    draft.topology.workload.computes.sort_by_cached_key(|name, _| names.contains(name).then(|| name.clone()));
     names
 }
 
@@ -76,8 +78,10 @@ fn names(draft: &Draft, problem: &Problem, machines: &[Leased], systems: &[Image
     let mut candidates: Vec<_> = shared.into_iter().collect();
     candidates.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     for ((index, home), _) in candidates {
+        let Leased { flavor, components, .. } = &machines[index];
+        let needs_volume = components.iter().any(|name| problem.fits[name.as_str()].needs_volume);
         let disk_stays = before.boot_volumes.contains_key(home)
-            || before.flavors.get(home).is_some_and(|flavor| flavor.disk_gib <= machines[index].flavor.disk_gib);
+            || !needs_volume && before.flavors.get(home).is_some_and(|old| old.disk_gib <= flavor.disk_gib);
         let system_stays = before
             .images
             .get(home)

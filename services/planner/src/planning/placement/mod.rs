@@ -47,7 +47,8 @@ impl Problem<'_> {
         groups.iter().map(cut).filter(|group: &Vec<String>| group.len() > 1).collect()
     }
 
-    /// The separation policies among `members`, with those that keep a lone component to itself.
+    /// The separation policies among `members`, and the implied ones: a lone component has its machine to itself, no
+    /// two listen on one port, and a boot volume is not forced on a machine that holds another's data.
     fn apart(&self, members: &BTreeSet<&str>) -> Vec<Vec<String>> {
         let names = members.iter().map(|name| (*name).to_owned());
         let (alone, others): (Vec<_>, Vec<_>) = names.partition(|name| self.workload.components[name].alone);
@@ -56,7 +57,40 @@ impl Problem<'_> {
             groups.extend(others.into_iter().map(|other| [alone.clone(), vec![other]].concat()));
             groups.push(alone);
         }
+        groups.extend(self.port_rivals());
+        let those = |test: fn(&Fit) -> bool| self.fits.iter().filter(move |(_, fit)| test(fit)).map(|(name, _)| *name);
+        for large in those(|fit| fit.needs_volume) {
+            let settled = those(|fit| fit.holds_local_disk).filter(|other| !self.are_together(large, other));
+            groups.extend(settled.map(|other| vec![large.to_owned(), other.to_owned()]));
+        }
         Self::among(&groups, members)
+    }
+
+    fn are_together(&self, one: &str, other: &str) -> bool {
+        let has = |group: &[String], name| group.iter().any(|member| member == name);
+        one == other || self.workload.together.iter().any(|group| has(group, one) && has(group, other))
+    }
+
+    /// For each first port of an endpoint, the components that listen on it. Those that the template puts together
+    /// count as one.
+    fn port_rivals(&self) -> BTreeSet<Vec<String>> {
+        let components = self.workload.components.iter();
+        let listening = components.flat_map(|(name, component)| {
+            component.endpoints.iter().filter_map(move |endpoint| Some((name, &endpoint.protocol, endpoint.ports?)))
+        });
+        let listening: Vec<_> = listening.collect();
+        let ports: BTreeSet<_> = listening.iter().map(|(_, protocol, (first, _))| (*protocol, *first)).collect();
+        let rivals = ports.into_iter().map(|(wanted, port)| {
+            let mut rivals: Vec<&String> = Vec::new();
+            for (name, protocol, (first, last)) in &listening {
+                let listens = *protocol == wanted && (*first..=*last).contains(&port);
+                if listens && !rivals.iter().any(|rival| self.are_together(rival, name)) {
+                    rivals.push(name);
+                }
+            }
+            rivals.into_iter().cloned().collect()
+        });
+        rivals.collect()
     }
 }
 

@@ -37,7 +37,8 @@ fn request(problem: &Problem, members: &BTreeSet<&str>, room: &Room) -> Request 
     let chosen = problem.workload.components.iter().filter(|(name, _)| members.contains(name.as_str()));
     let components = chosen.map(|(name, component)| {
         let fit = &problem.fits[name.as_str()];
-        let size = Size { cores: component.need.vcpus.into(), ram_mib: component.need.ram_mib, disk_gib: fit.disk_gib };
+        let disk_gib = if fit.needs_volume { 0 } else { component.need.disk_gib };
+        let size = Size { cores: component.need.vcpus.into(), ram_mib: component.need.ram_mib, disk_gib };
         pack::Component { name: name.clone(), size, allowed: Some(fit.flavors.clone()), class: fit.system.clone() }
     });
     let components: Vec<_> = components.collect();

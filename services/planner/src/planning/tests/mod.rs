@@ -2,6 +2,7 @@
 
 mod choices;
 mod placement;
+mod properties;
 mod wiring;
 
 use std::collections::BTreeMap;
@@ -107,7 +108,7 @@ fn image(name: &str, tags: Option<(&str, &str)>, day: u32) -> Image {
 }
 
 fn network(name: &str, external: bool) -> CatalogNetwork {
-    CatalogNetwork { id: format!("id-{name}"), name: name.into(), external }
+    CatalogNetwork { id: format!("id-{name}"), name: name.into(), external, unfiltered: false }
 }
 
 fn size(vcpus: u32, ram_gib: u64, disk_gib: u64) -> FlavorNeed {

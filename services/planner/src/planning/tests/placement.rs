@@ -2,7 +2,7 @@
 
 use shared_models::Quota;
 use topology::Output;
-use topology::workload::{Component, Connection, future_server};
+use topology::workload::{Component, Connection, Endpoint, future_server};
 
 use super::*;
 
@@ -68,6 +68,13 @@ fn policies_and_systems_keep_components_apart() {
     let mut alone = three();
     alone.workload.components["a"].alone = true;
     assert_eq!(hosts(&priced().plan(&alone)), ["m1.medium a", "m1.medium b+c"]);
+
+    let mut rivals = three();
+    for (name, ports) in [("a", (80, 90)), ("b", (85, 85))] {
+        let endpoint = Endpoint { protocol: "tcp".into(), ports: Some(ports), sources: Vec::new() };
+        rivals.workload.components[name].endpoints.push(endpoint);
+    }
+    assert_eq!(hosts(&priced().plan(&rivals)), ["m1.medium a", "m1.medium b+c"]);
 
     let mixed = components(&[("a", size(1, 1, 0), "ubuntu"), ("b", size(1, 1, 0), "debian")]);
     assert_eq!(hosts(&priced().plan(&mixed)), ["m1.small a", "m1.small b"]);

@@ -45,6 +45,11 @@ fn an_existing_network_needs_no_router() {
     assert!([Kind::Network, Kind::Router, Kind::FloatingIp].iter().all(|kind| planned.paths(*kind).is_empty()));
     assert_eq!(planned.value("web/port", "network_id"), "id-campus");
     assert_eq!(planned.warnings(), "");
+
+    world.site.catalog.networks[0].unfiltered = true;
+    let planned = world.plan(&pair());
+    assert!(planned.paths(Kind::SecurityGroup).is_empty());
+    assert_says(&planned.warnings(), "no security group protects db, web");
 }
 
 #[test]
@@ -69,6 +74,20 @@ fn settings_that_the_cloud_cannot_meet_are_refused() {
     ] {
         assert_says(&World::with_settings(settings).refusal(&pair()), words);
     }
+}
+
+#[test]
+fn the_clouds_zone_is_for_new_servers_and_the_templates_for_all() {
+    let effect = |planned: &Planned| planned.topology.resources["web"].effects.get("availability_zone").copied();
+    let planned = World::with_settings(json!({"zone": "nova"})).plan(&pair());
+    assert_eq!(
+        (planned.value("web", "availability_zone"), effect(&planned)),
+        (json!("nova"), Some(topology::Effect::Ignored))
+    );
+    let mut topology = pair();
+    topology.workload.site.insert("zone".into(), "nova".into());
+    let planned = World::new().plan(&topology);
+    assert_eq!((planned.value("web", "availability_zone"), effect(&planned)), (json!("nova"), None));
 }
 
 #[test]

@@ -4,48 +4,67 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use topology::software::ClusterKind;
-use topology::{Expr, Kind, Resource};
+use topology::{Expr, Kind, Path, Resource};
 
 use super::Wired;
-use crate::planning::draft::{Draft, items, stated};
+use crate::planning::draft::{Draft, items, plain_text, stated};
+use crate::planning::site::listing;
 
 const SHARED_GROUP: &str = "runnel/firewall";
 const KUBERNETES_API: u16 = 6443;
 
 /// Adds the groups, and puts them on the machines' ports.
 pub fn protect(draft: &mut Draft, machines: &[Wired]) {
-    let shared = shared_rules(draft, machines);
-    draft.add(SHARED_GROUP, Resource::new(Kind::SecurityGroup).with("rules", Value::from(shared)));
-
-    let mut public: BTreeMap<String, Vec<Value>> = BTreeMap::new();
+    let mut groups: BTreeMap<Path, Vec<Value>> = BTreeMap::new();
+    let mut exposed = Vec::new();
     for (name, compute) in machines {
-        let mut groups = vec![Expr::id_of(SHARED_GROUP)];
-        // The shared group already lets the provision's own machines reach every endpoint.
-        let open = compute.endpoints.iter().flat_map(|endpoint| {
+        let ports = draft.follow(&draft.topology.resources[&compute.server], "ports");
+        let (filtered, open): (Vec<_>, Vec<_>) = ports.into_iter().partition(|(_, port)| is_filtered(draft, port));
+        exposed.extend(open.first().map(|_| name));
+        let filtered: Vec<Path> = filtered.into_iter().map(|(path, _)| path.to_owned()).collect();
+        if filtered.is_empty() {
+            continue;
+        }
+        let mut ids = vec![Expr::id_of(SHARED_GROUP)];
+        groups.entry(SHARED_GROUP.to_owned()).or_insert_with(|| shared_rules(draft, machines));
+        // The shared group lets everything out, and lets the provision's own machines reach every endpoint.
+        let public = compute.endpoints.iter().flat_map(|endpoint| {
             endpoint.sources.iter().map(|source| ingress(&endpoint.protocol, endpoint.ports, source))
         });
-        let open: Vec<_> = open.collect();
-        if !open.is_empty() {
+        let public: Vec<_> = public.collect();
+        if !public.is_empty() {
             let node = draft.topology.machines.get(name).map_or(name, |machine| &machine.node);
             let path = format!("runnel/endpoints/{node}");
-            groups.push(Expr::id_of(&path));
-            public.entry(path).or_default().extend(open);
+            ids.push(Expr::id_of(&path));
+            groups.entry(path).or_default().extend(public);
         }
-        let own_port = [format!("{}/port", compute.server)];
-        for path in if compute.ports.is_empty() { &own_port[..] } else { &compute.ports } {
-            let Some(port) = draft.topology.resources.get(path) else { continue };
-            if stated(port, "port_security_enabled").and_then(Expr::constant) != Some(false.into()) {
-                let own = stated(port, "security_groups").and_then(items).unwrap_or_default();
-                draft.set(path, "security_groups", [groups.clone(), own].concat());
-            }
+        for path in filtered {
+            let own = stated(&draft.topology.resources[&path], "security_groups").and_then(items).unwrap_or_default();
+            draft.set(&path, "security_groups", [ids.clone(), own].concat());
         }
     }
-    for (path, mut rules) in public {
+    for (path, mut rules) in groups {
         rules.sort_by_cached_key(Value::to_string);
         rules.dedup();
-        // Egress is the shared group's business.
         draft.add(&path, Resource::new(Kind::SecurityGroup).with("rules", Value::from(rules)));
     }
+    if !exposed.is_empty() {
+        draft.notes.warn(None, format!("no security group protects {}: port security is off there", listing(exposed)));
+    }
+}
+
+/// Whether a port can have security groups. Neutron refuses them where port security is off.
+fn is_filtered(draft: &Draft, port: &Resource) -> bool {
+    let setting = |resource: &Resource| stated(resource, "port_security_enabled")?.constant()?.as_bool();
+    let on_network = || match draft.follow(port, "network_id").first() {
+        Some((_, network)) => setting(network),
+        None => {
+            let reference = plain_text(port.attributes.get("network_id")?)?;
+            let mut networks = draft.sites.home.catalog.networks.iter();
+            networks.find(|network| network.id == reference || network.name == reference).map(|found| !found.unfiltered)
+        }
+    };
+    setting(port).or_else(on_network).unwrap_or(true)
 }
 
 /// Everything out, everything between the machines (a cluster's own ports too), and the ways in for management.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use shared_models::FloatingIps;
 use topology::workload::Compute;
-use topology::{Context, Expr, Kind, Resource};
+use topology::{Context, Effect, Expr, Kind, Resource};
 
 use super::draft::{Draft, stated};
 use super::site::{hint, listing};
@@ -64,8 +64,14 @@ fn add_key_and_zone(draft: &mut Draft, machines: &[Wired]) {
             draft.set(server, "key_name", Expr::id_of(KEY_PAIR));
             needs_key = true;
         }
-        if let Some(zone) = zone.filter(|_| lacks(draft, "availability_zone")) {
+        let is_open = lacks(draft, "availability_zone");
+        let follows_site = is_open && !draft.topology.workload.site.contains_key("zone");
+        if let Some(zone) = zone.filter(|_| is_open) {
             draft.set(server, "availability_zone", zone.as_str());
+        }
+        // The cloud's zone is for new servers: a change of it is no reason to replace those that exist.
+        if let Some(server) = draft.topology.resources.get_mut(server).filter(|_| follows_site) {
+            server.effects.insert("availability_zone".to_owned(), Effect::Ignored);
         }
     }
     if needs_key {
