@@ -40,8 +40,10 @@ fn main() -> Outcome<()> {
     let filters: Vec<String> = std::env::args().skip(1).collect();
     let wanted = |row: &str| filters.is_empty() || filters.iter().any(|filter| row.contains(filter));
 
-    println!("| Workflow | Deadline (s) | Our IC-PCP | Best published | Runnel | Ratio | Lower bound | Seconds |");
-    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
+    println!(
+        "| Workflow | Deadline (s) | Our IC-PCP | Best published | Runnel | Ratio | Lower bound | CPU s | Wall s |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
     let mut ratios = Vec::new();
     for (name, cells) in PUBLISHED {
         for (level, (deadline, published)) in LEVELS.into_iter().zip(cells) {
@@ -56,14 +58,14 @@ fn main() -> Outcome<()> {
                 let (Schedule { cost, lower_bound, .. }, seconds) = timed(&workflow, &machines, deadline, &options)?;
                 let ratio = cost / published;
                 print!("| {row} | {deadline} | {baseline} | {published:.3} | {cost:.3} | {ratio:.3} ");
-                println!("| {lower_bound:.3} | {seconds:.1} |");
+                println!("| {lower_bound:.3} | {seconds} |");
                 ratios.push(ratio);
             }
         }
     }
     if wanted("Generated_10000") {
         let (Schedule { cost, lower_bound, .. }, seconds) = timed(&layered(10_000), &machines, 3000.0, &options)?;
-        println!("| Generated_10000 | 3000 | | | {cost:.3} | | {lower_bound:.3} | {seconds:.1} |");
+        println!("| Generated_10000 | 3000 | | | {cost:.3} | | {lower_bound:.3} | {seconds} |");
     }
     let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len().max(1) as f64).exp();
     let dearer = ratios.iter().filter(|&&ratio| ratio > 1.0 + 1e-9).count();
@@ -74,13 +76,21 @@ fn main() -> Outcome<()> {
     Ok(())
 }
 
-/// A checked schedule and the seconds that it took to find.
-fn timed(workflow: &Workflow, machines: &Machines, deadline: f64, options: &Options) -> Outcome<(Schedule, f64)> {
-    let start = Instant::now();
+/// A checked schedule and, as two cells, the CPU and wall seconds that it took to find.
+fn timed(workflow: &Workflow, machines: &Machines, deadline: f64, options: &Options) -> Outcome<(Schedule, String)> {
+    let (start, cpu) = (Instant::now(), cpu_seconds());
     let found = schedule::solve(workflow, machines, deadline, options)?;
-    let seconds = start.elapsed().as_secs_f64();
+    let cpu = cpu.zip(cpu_seconds()).map_or("–".into(), |(before, after)| format!("{:.1}", after - before));
+    let seconds = format!("{cpu} | {:.1}", start.elapsed().as_secs_f64());
     schedule::check(workflow, machines, deadline, &found)?;
     Ok((found, seconds))
+}
+
+/// The user time of all threads so far, where Linux tells it.
+fn cpu_seconds() -> Option<f64> {
+    let ticks: f64 =
+        fs::read_to_string("/proc/self/stat").ok()?.rsplit_once(") ")?.1.split(' ').nth(11)?.parse().ok()?;
+    Some(ticks / 100.0)
 }
 
 /// Layers of 500 tasks of 5 to 105 s, each reading up to 100 MB from three tasks of the layer before.

@@ -79,21 +79,22 @@ impl State<'_> {
     fn assign(&mut self, path: &[usize]) -> Option<()> {
         let problem = self.problem;
         let time = |kind: usize| path.iter().map(|&task| problem.duration(task, kind)).sum::<f64>();
+        let cost = |kind: usize| problem.intervals(time(kind)) * problem.types[kind].price;
+        let mut kinds: Vec<usize> = (0..problem.types.len()).filter(|&kind| time(kind).is_finite()).collect();
+        kinds.sort_by(|&a, &b| cost(a).total_cmp(&cost(b)));
+        let alone = cost(*kinds.first()?);
         let mut leased: Vec<(usize, f64)> = self.machines.iter().map(|m| self.intervals(m)).enumerate().collect();
         leased.sort_by_key(|&(machine, _)| self.machines[machine].kind);
         for (machine, paid) in leased {
             let Machine { kind, tasks } = &self.machines[machine];
             let busy = time(*kind) + tasks.iter().map(|&task| self.duration(task)).sum::<f64>();
-            // The path uses spare time if it adds fewer intervals than it would take alone.
-            let paid = paid + problem.intervals(time(*kind)) - 1.0;
+            // The path uses spare time if it adds less than the cheapest machine of its own would cost.
+            let paid = paid + ((alone / problem.types[*kind].price - EPSILON).ceil() - 1.0).max(0.0);
             let places = [tasks.len(), 0];
             if problem.intervals(busy) <= paid && places.iter().any(|&at| self.insert(path, machine, at, paid)) {
                 return Some(());
             }
         }
-        let cost = |kind: usize| problem.intervals(time(kind)) * problem.types[kind].price;
-        let mut kinds: Vec<usize> = (0..problem.types.len()).filter(|&kind| time(kind).is_finite()).collect();
-        kinds.sort_by(|&a, &b| cost(a).total_cmp(&cost(b)));
         for kind in kinds {
             self.machines.push(Machine { kind, tasks: Vec::new() });
             let count = self.machines.len();
