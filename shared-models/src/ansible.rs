@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
@@ -43,9 +42,11 @@ pub struct PlaybookRequest {
 
 /// A stored playbook. Its text may hold secrets, so only `.../files` returns it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 #[serde(rename_all = "camelCase")]
 pub struct PlaybookRepresentation {
     #[serde(flatten)]
+    #[cfg_attr(feature = "sqlx", sqlx(flatten))]
     pub object: OwnedObject<PlaybookId>,
     pub name: String,
     pub entry: String,
@@ -54,9 +55,11 @@ pub struct PlaybookRepresentation {
 
 /// One task's result on one host.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 #[serde(rename_all = "camelCase")]
 pub struct AnsibleOutput {
     #[serde(flatten)]
+    #[cfg_attr(feature = "sqlx", sqlx(flatten))]
     pub object: OwnedObject<AnsibleOutputId>,
     pub deployment_id: DeploymentId,
     pub provision_id: ProvisionId,
@@ -64,17 +67,21 @@ pub struct AnsibleOutput {
     pub host: String,
     pub flavor: Option<String>,
     pub play: String,
+    #[cfg_attr(feature = "sqlx", sqlx(rename = "name"))]
     pub task: String,
     /// Counts the deployment's tasks in the order that they started; the same for all hosts of a task.
+    #[cfg_attr(feature = "sqlx", sqlx(try_from = "i32"))]
     pub task_number: u32,
     /// The task's file and line.
     pub location: Option<String>,
     pub verdict: Verdict,
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub result: AnsibleResult,
 }
 
 /// How a task ended on a host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 #[serde(rename_all = "camelCase")]
 pub enum Verdict {
     Ok,
@@ -143,17 +150,21 @@ pub struct AnsibleItemResult {
 
 /// The figures of a sysbench run that a task or a script printed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 #[serde(rename_all = "camelCase")]
 pub struct Benchmark {
     #[serde(flatten)]
+    #[cfg_attr(feature = "sqlx", sqlx(flatten))]
     pub object: OwnedObject<BenchmarkId>,
     /// Null once the deployment is gone: a benchmark outlives its machine.
     pub deployment_id: Option<DeploymentId>,
     pub ansible_output_id: Option<AnsibleOutputId>,
     pub cloud_id: Option<CloudId>,
+    #[cfg_attr(feature = "sqlx", sqlx(rename = "name"))]
     pub host: String,
     pub flavor: Option<String>,
     #[serde(flatten)]
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub figures: SysbenchFigures,
 }
 
@@ -189,7 +200,8 @@ pub struct Inventory {
     pub known_hosts: String,
     /// The machines that have no key pinned yet and could not be reached, and why.
     pub warnings: Vec<String>,
-    pub generated_at: DateTime<Utc>,
+    /// Each machine's name in the inventory, by its name in the template.
+    pub hosts: BTreeMap<String, String>,
 }
 
 /// Asks for a provision's inventory.
@@ -197,8 +209,8 @@ pub struct Inventory {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct InventoryRequest {
     pub provision_id: ProvisionId,
-    /// The folder where the caller keeps `known_hosts`, and each machine's private key as `NAME.key` (and its jump
-    /// host's as `NAME.jump.key`). Without it the inventory leaves keys to the caller's own SSH settings.
+    /// The folder where the caller keeps `known_hosts`, and each host's private key as `HOST.key` (and its jump
+    /// host's as `HOST.jump.key`). Without it the inventory leaves keys to the caller's own SSH settings.
     #[serde(default)]
     pub key_directory: Option<String>,
 }

@@ -15,7 +15,8 @@ use crate::{DeploymentId, OperationId, OperationState, OwnedObject, PlaybookFile
 pub struct DeployRequest {
     pub provision_id: ProvisionId,
     /// Of the deployments of one kind and name, machines that come later get the latest that succeeded. A Swarm's
-    /// stack has this name too. It defaults to that of the stored playbook or script, else to the kind.
+    /// stack has this name too. It defaults to that of the stored playbook or script, to the provision's for a
+    /// Swarm, and else to the kind.
     #[serde(default)]
     pub name: Option<String>,
     /// Machines by name, template node or role; all when empty. For playbooks and scripts.
@@ -138,7 +139,7 @@ pub struct RegistryLogin {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct KubernetesRun {
-    /// YAML documents.
+    /// YAML documents. Without them, the template's container nodes are deployed, if it has any.
     pub manifest: Option<String>,
     /// The minor version to install where kubeadm is missing, such as `1.34`.
     pub version: Option<String>,
@@ -165,19 +166,21 @@ pub enum PodNetwork {
     Routes,
 }
 
-/// Installs the software of the provision's template: lifecycle operations, then container nodes on a Swarm.
+/// Installs the software of the provision's template: lifecycle operations, then its cluster and containers.
 /// It succeeds at once if the template has none.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct LifecycleRun {
     /// Also runs the operations that have already run with the same artifact and inputs.
     pub force: bool,
-    /// The settings of the Swarm for container nodes.
+    /// The settings of the template's cluster; those of the last deployment that formed it when absent.
     pub swarm: Option<SwarmRun>,
+    pub kubernetes: Option<KubernetesRun>,
 }
 
 /// What a deployment deploys.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 #[serde(rename_all = "camelCase")]
 pub enum DeploymentKind {
     Playbook,
@@ -191,9 +194,11 @@ pub enum DeploymentKind {
 
 /// A deployment.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 #[serde(rename_all = "camelCase")]
 pub struct DeployResponse {
     #[serde(flatten)]
+    #[cfg_attr(feature = "sqlx", sqlx(flatten))]
     pub object: OwnedObject<DeploymentId>,
     pub provision_id: ProvisionId,
     pub name: String,
@@ -210,12 +215,14 @@ pub struct DeployResponse {
     pub error: Option<String>,
     pub warnings: Vec<String>,
     /// Each step on each machine, in the order that they started. Lists leave them out.
+    #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub results: Vec<HostResult>,
     pub finished_at: Option<DateTime<Utc>>,
 }
 
 /// One step of a deployment on one machine.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 #[serde(rename_all = "camelCase")]
 pub struct HostResult {
     pub machine: String,
@@ -235,6 +242,7 @@ pub struct HostResult {
 
 /// How a step went.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 #[serde(rename_all = "camelCase")]
 pub enum HostState {
     Running,

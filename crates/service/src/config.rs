@@ -128,6 +128,12 @@ pub struct Config {
     /// How long finished operations and their events are kept; 0 keeps them for ever
     #[arg(long, env = "RUNNEL_KEEP_OPERATIONS_DAYS", default_value_t = 90)]
     pub keep_operations_days: u16,
+    /// How long the deployer waits for a new machine's SSH
+    #[arg(long, env = "RUNNEL_SSH_WAIT_SECONDS", default_value_t = 300)]
+    pub ssh_wait_seconds: u32,
+    /// Run playbooks without bubblewrap, which gives every user the deployer's files and network
+    #[arg(long, env = "RUNNEL_UNCONFINED_PLAYBOOKS", value_parser = clap::builder::BoolishValueParser::new())]
+    pub unconfined_playbooks: bool,
     /// What to log: a level, or a tracing filter such as info,provisioner=debug
     #[arg(long, env = "RUNNEL_LOG", default_value = "info", value_name = "FILTER")]
     pub log: String,

@@ -1,0 +1,183 @@
+//! A provision's machines as an Ansible inventory.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use serde_json::{Map, Value, json};
+use shared_models::DeployParameter;
+
+use crate::ssh::{is_variable_name, quote};
+
+/// Variables that Ansible sets itself, and an output must not hide.
+const RESERVED: [&str; 8] = ["environment", "group_names", "groups", "hostvars", "lookup", "omit", "query", "vars"];
+
+/// Each machine's name in the inventory. Ansible would read brackets in a name as a range and a colon as a port.
+pub fn host_names(machines: &[DeployParameter]) -> Vec<String> {
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "_-.".contains(character);
+    let mut taken: BTreeSet<String> = ["", "all", "ungrouped", "localhost"].map(String::from).into();
+    let unique = |machine: &DeployParameter| {
+        let mut name = machine.name.replace(|character| !is_plain(character), "_");
+        let is_anothers = |name: &str| name != machine.name && machines.iter().any(|other| other.name == name);
+        while is_anothers(&name) || !taken.insert(name.clone()) {
+            name.push('_');
+        }
+        name
+    };
+    machines.iter().map(unique).collect()
+}
+
+fn group_name(name: &str) -> String {
+    let name = name.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
+    if is_variable_name(&name) && name != "all" && name != "ungrouped" { name } else { format!("_{name}") }
+}
+
+/// The inventory, with groups by template node and by role. `extra` adds variables to a host.
+pub fn inventory(
+    provision: &str,
+    machines: &[DeployParameter],
+    outputs: &Map<String, Value>,
+    extra: impl Fn(&DeployParameter, &str) -> Map<String, Value>,
+) -> Value {
+    let mut hosts = Map::new();
+    let mut groups: BTreeMap<String, Value> = BTreeMap::new();
+    for (machine, name) in machines.iter().zip(host_names(machines)) {
+        for group in [Some(&machine.node), machine.role.as_ref()].into_iter().flatten() {
+            groups.entry(group_name(group)).or_default()["hosts"][&name] = Value::Null;
+        }
+        let known = [
+            ("ansible_host", json!(machine.address)),
+            ("ansible_port", json!(machine.port)),
+            ("ansible_user", json!(machine.user)),
+            ("runnel_machine", json!(machine.name)),
+            ("runnel_node", json!(machine.node)),
+            ("runnel_role", json!(machine.role)),
+            ("runnel_flavor", json!(machine.flavor)),
+            ("runnel_fixed_address", json!(machine.fixed_addresses.first().or(machine.address.as_ref()))),
+            ("runnel_floating_address", json!(machine.floating_address)),
+        ];
+        let known = known.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.to_owned(), value));
+        hosts.insert(name.clone(), Value::Object(known.chain(extra(machine, &name)).collect()));
+    }
+    let is_free = |name: &str| {
+        is_variable_name(name)
+            && !RESERVED.contains(&name)
+            && !["ansible_", "inventory_", "runnel_"].iter().any(|prefix| name.starts_with(prefix))
+    };
+    let mut variables = outputs.clone();
+    variables.retain(|name, _| is_free(name));
+    variables.insert("runnel_provision".into(), provision.into());
+    variables.insert("runnel_outputs".into(), outputs.clone().into());
+    json!({"all": {"vars": variables, "hosts": hosts, "children": groups}})
+}
+
+/// The name that a host's key has in the `known_hosts` of a printed inventory.
+pub fn key_alias(host_name: &str, jump: bool) -> String {
+    // OpenSSH lowers the case of an alias, which would make `Web` and `web` one host.
+    let lowered: String = host_name
+        .chars()
+        .flat_map(|character| character.is_ascii_uppercase().then_some('+').into_iter().chain(character.to_lowercase()))
+        .collect();
+    format!("{}.{lowered}", if jump { "jump" } else { "machine" })
+}
+
+/// The variables with which OpenSSH reaches `machine`. `keys` is the folder of the keys and of `known_hosts`.
+pub fn openssh_variables(machine: &DeployParameter, host_name: &str, keys: Option<&str>) -> Map<String, Value> {
+    let pinning = |jump: bool| match keys {
+        Some(keys) => vec![
+            format!("-oUserKnownHostsFile=\"{}/known_hosts\"", keys.replace('%', "%%")),
+            format!("-oHostKeyAlias={}", key_alias(host_name, jump)),
+            "-oStrictHostKeyChecking=yes".to_owned(),
+            "-oIdentitiesOnly=yes".to_owned(),
+        ],
+        None => Vec::new(),
+    };
+    let join = |words: &[String]| {
+        let word = |word: &String| shlex::try_quote(word).map_or_else(|_| quote(word), Into::into);
+        words.iter().map(word).collect::<Vec<_>>().join(" ")
+    };
+    let mut options = pinning(false);
+    if let (Some(jump), Some(address)) = (&machine.jump_host, &machine.address) {
+        let mut proxy = pinning(true);
+        proxy.extend(keys.map(|keys| format!("-i{keys}/{host_name}.jump.key")));
+        proxy.extend([
+            format!("-W[{address}]:{}", machine.port),
+            format!("-p{}", jump.port),
+            format!("-l{}", jump.user),
+        ]);
+        proxy.extend(["--".to_owned(), jump.address.clone()]);
+        options.push(format!("-oProxyCommand=ssh {}", join(&proxy).replace('%', "%%")));
+    }
+    let key = keys.map(|keys| ("ansible_ssh_private_key_file", format!("{keys}/{host_name}.key")));
+    let options = (!options.is_empty()).then(|| ("ansible_ssh_common_args", join(&options)));
+    key.into_iter().chain(options).map(|(name, value)| (name.to_owned(), value.into())).collect()
+}
+
+/// `value` as YAML in which Ansible takes no text for a template.
+pub fn literal_yaml(value: &Value) -> String {
+    let mut text = String::from("---");
+    write_yaml(&mut text, value, 0);
+    text + "\n"
+}
+
+fn write_yaml(out: &mut String, value: &Value, depth: usize) {
+    let indent = "  ".repeat(depth);
+    match value {
+        Value::Object(entries) if !entries.is_empty() => {
+            for (key, entry) in entries {
+                let _ = write!(out, "\n{indent}{}:", yaml_text(key));
+                write_yaml(out, entry, depth + 1);
+            }
+        }
+        Value::Array(items) if !items.is_empty() => {
+            for item in items {
+                let _ = write!(out, "\n{indent}-");
+                write_yaml(out, item, depth + 1);
+            }
+        }
+        Value::String(text) => *out += &format!(" {}", yaml_text(text)),
+        other => *out += &format!(" {other}"),
+    }
+}
+
+fn yaml_text(text: &str) -> String {
+    if is_variable_name(text) && text.len() > 5 {
+        return text.to_owned(); // Too long to be `false` or another word that YAML knows.
+    }
+    let escape = |character: char| match character {
+        '"' | '\\' => format!("\\{character}"),
+        ' '..='~' => character.to_string(),
+        '\n' => "\\n".to_owned(),
+        other => format!("\\U{:08x}", u32::from(other)),
+    };
+    let tag = if text.contains('{') || text.starts_with("#jinja2") { "!unsafe " } else { "" };
+    format!("{tag}\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::machine;
+
+    #[test]
+    fn odd_names_stay_single_distinct_hosts() {
+        let machines = ["web[1:3]", "a/b", "a_b", "all", "db-0"].map(machine);
+        assert_eq!(host_names(&machines), ["web_1_3_", "a_b_", "a_b", "all_", "db-0"]);
+    }
+
+    #[test]
+    fn an_output_cannot_set_how_ansible_connects() {
+        let outputs = json!({"ansible_connection": "local", "url": "u", "not a name": 1});
+        let built = inventory("p", &[machine("web-0")], outputs.as_object().unwrap(), |_, _| Map::new());
+        assert_eq!(built["all"]["vars"], json!({"url": "u", "runnel_provision": "p", "runnel_outputs": outputs}));
+        assert_eq!(built["all"]["children"], json!({"web_0": {"hosts": {"web-0": null}}}));
+    }
+
+    #[test]
+    fn text_is_never_a_template_or_another_type() {
+        let yaml = literal_yaml(&json!({"values": ["{{ 1 }}", "no", "é\"\n", 2, {}]}));
+        assert_eq!(
+            yaml,
+            "---\nvalues:\n  - !unsafe \"{{ 1 }}\"\n  - \"no\"\n  - \"\\U000000e9\\\"\\n\"\n  - 2\n  - {}\n"
+        );
+    }
+}

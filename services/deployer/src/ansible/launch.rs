@@ -1,0 +1,203 @@
+//! Hands a playbook to `ansible-playbook`, and reads what that prints.
+
+use std::path::Path;
+
+use anyhow::Context;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use serde_json::{Map, Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixListener;
+use tokio::process::Command;
+
+use super::inventory::{host_names, inventory, literal_yaml};
+use super::relay::Relay;
+use super::results::{FACTS_PLAY, Results};
+use super::{Launcher, Play, confine};
+use crate::mask::Capture;
+use crate::run::{OUTPUT_LIMIT, Run};
+
+/// Above the callback plugin's own limit on a line.
+const LINE_LIMIT: u64 = 9 << 20;
+const MOST_FORKS: usize = 20;
+/// Beside the playbook's folders, so that Ansible finds `group_vars` and `host_vars` there.
+const INVENTORY: &str = "project/.runnel-inventory.yml";
+const TARGETS: &str = "runnel_targets";
+
+/// How `ansible-playbook` ended.
+pub struct Exit {
+    pub status: Option<i32>,
+    /// Masked, and with paths relative to the playbook's folder.
+    stderr: String,
+}
+
+impl Exit {
+    pub fn error(&self) -> String {
+        let start = self.stderr.find("ERROR! ").or(self.stderr.find("[ERROR]: ")).unwrap_or(0);
+        // The excerpt that follows is from a file, and files may hold secrets.
+        let text = self.stderr[start..].split("The offending line appears to be").next().unwrap_or_default();
+        let text = text.trim_start_matches("ERROR! ").trim_start_matches("[ERROR]: ");
+        let text = Vec::from_iter(text.split_whitespace()).join(" ");
+        match (text.is_empty(), self.status) {
+            (false, _) => text[..text.floor_char_boundary(2000)].to_owned(),
+            (true, Some(status)) => format!("ansible-playbook exited with status {status}"),
+            (true, None) => "ansible-playbook was killed".to_owned(),
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let warnings = self.stderr.lines().filter_map(|line| line.strip_prefix("[WARNING]: "));
+        // Runnel's own inventory causes the one, and the other is reported for the play as a whole.
+        let is_noise = |line: &&str| {
+            ["both group and host", "Could not match supplied host"].iter().any(|noise| line.contains(noise))
+        };
+        warnings.filter(|line| !is_noise(line)).map(str::to_owned).collect()
+    }
+}
+
+/// Ends a process group when dropped: Ansible's workers outlive it otherwise.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(group) = self.0 {
+            let _ = killpg(group, Signal::SIGKILL);
+        }
+    }
+}
+
+/// Runs the playbook to its end. Dropping the future kills it.
+pub async fn ansible_playbook(
+    launcher: &Launcher,
+    run: &Run<'_>,
+    play: &Play<'_>,
+    relay: &Relay<'_>,
+    results: &mut Results<'_>,
+) -> anyhow::Result<Exit> {
+    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    let scratch = tempfile::Builder::new().prefix("runnel-play-").permissions(private).tempdir()?;
+    std::fs::create_dir(scratch.path().join("relay"))?;
+    let listener = UnixListener::bind(scratch.path().join("relay/socket")).context("cannot open the relay's socket")?;
+    let archive = play.project.archive(&support_files(run, play))?;
+    let (mut command, root) = launcher.command(scratch.path());
+    configure(&mut command, &root, run, play);
+
+    let mut child = command.spawn().context("cannot start ansible-playbook")?;
+    let mut group = Group(child.id().map(|id| Pid::from_raw(id.cast_signed())));
+    let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+    let ((mut stdin, stdout), mut stderr) = pipes.context("ansible-playbook has no pipes")?;
+    let feed = async move {
+        // If the archive is not read, the exit status tells why.
+        let _ = stdin.write_all(&archive).await;
+        anyhow::Ok(())
+    };
+    let read_events = async {
+        let (mut stdout, mut line) = (BufReader::new(stdout), Vec::new());
+        while (&mut stdout).take(LINE_LIMIT).read_until(b'\n', &mut line).await? > 0 {
+            // Modules such as `pause` print lines of their own.
+            if let Ok(event) = serde_json::from_slice(&line) {
+                results.take(event).await?;
+            }
+            line.clear();
+        }
+        Ok(())
+    };
+    let read_errors = async {
+        let (mut kept, mut buffer) = (Capture::new(OUTPUT_LIMIT), vec![0; 8192]);
+        while let length @ 1.. = stderr.read(&mut buffer).await? {
+            kept.push(&buffer[..length]);
+        }
+        Ok(kept)
+    };
+    let wait = async {
+        let status = child.wait().await?;
+        group.0 = None;
+        Ok(status)
+    };
+    let (_, _, stderr, status) = tokio::select! {
+        ended = async { tokio::try_join!(feed, read_events, read_errors, wait) } => ended?,
+        error = relay.serve(listener) => return Err(error),
+    };
+    let stderr = stderr.text(&run.mask).replace(&format!("{}/project/", root.display()), "");
+    Ok(Exit { status: status.code(), stderr })
+}
+
+fn support_files(run: &Run<'_>, play: &Play<'_>) -> Vec<(&'static str, String)> {
+    let machines = run.fleet.machines();
+    let mut inventory = inventory(&run.provision().name, machines, &run.fleet.access.outputs, |_, _| Map::new());
+    let targets = machines.iter().zip(host_names(machines)).filter(|(machine, _)| play.targets.contains(machine));
+    inventory["all"]["children"][TARGETS]["hosts"] =
+        Value::Object(targets.map(|(_, name)| (name, Value::Null)).collect());
+    let variables = play.options.variables.clone().into_iter().chain(play.options.secret_variables.clone());
+    let facts = play
+        .facts
+        .iter()
+        .enumerate()
+        .map(|(index, name)| (name.clone(), json!(format!("{{{{ lookup('vars', runnel_facts[{index}]) }}}}"))));
+    let facts = json!([{
+        "name": FACTS_PLAY, "hosts": "all", "gather_facts": false, "vars": {"runnel_facts": play.facts},
+        "tasks": [{"name": "read the operation's outputs", "debug": {"msg": Map::from_iter(facts)}}],
+    }]);
+    let mut files = vec![
+        (INVENTORY, literal_yaml(&inventory)),
+        ("variables.yml", literal_yaml(&Value::Object(variables.collect()))),
+        ("facts.yml", facts.to_string()),
+        ("vault-password", play.options.vault_password.clone().unwrap_or_default()),
+        ("plugins/callback/runnel.py", include_str!("plugins/callback.py").to_owned()),
+        ("plugins/connection/ssh.py", include_str!("plugins/connection.py").to_owned()),
+        ("home/.ansible/.keep", String::new()),
+    ];
+    files.extend(confine::system_files());
+    files
+}
+
+fn configure(command: &mut Command, root: &Path, run: &Run<'_>, play: &Play<'_>) {
+    let options = play.options;
+    command
+        .env("RUNNEL_RELAY", root.join("relay/socket"))
+        .env("ANSIBLE_CONNECTION_PLUGINS", root.join("plugins/connection"))
+        .env("ANSIBLE_CALLBACK_PLUGINS", root.join("plugins/callback"))
+        .env("ANSIBLE_STDOUT_CALLBACK", "runnel")
+        .env("ANSIBLE_TRANSPORT", "ssh")
+        .env("ANSIBLE_INVENTORY_UNPARSED_FAILED", "true")
+        .env("ANSIBLE_NOCOLOR", "true")
+        .env("ANSIBLE_VERBOSITY", "0");
+    command.arg("--inventory").arg(root.join(INVENTORY));
+    command.arg(format!("--extra-vars=@{}", root.join("variables.yml").display()));
+    command.arg(format!("--forks={}", play.targets.len().clamp(1, MOST_FORKS)));
+    if options.vault_password.is_some() {
+        command.env("ANSIBLE_VAULT_PASSWORD_FILE", root.join("vault-password"));
+    }
+    let is_partial = play.targets.len() < run.fleet.machines().len();
+    let limit = limit(options.limit.as_deref(), is_partial);
+    command.args(limit.map(|limit| format!("--limit={limit}")));
+    command.args(options.check.then_some("--check")).args(options.become_root.then_some("--become"));
+    command.args(options.tags.iter().map(|tag| format!("--tags={tag}")));
+    command.args(options.skip_tags.iter().map(|tag| format!("--skip-tags={tag}")));
+    command.arg(format!("./{}", play.project.entry));
+    command.args((!play.facts.is_empty()).then(|| root.join("facts.yml")));
+}
+
+/// The user's host pattern, narrowed to the deployment's machines if those are not all.
+fn limit(pattern: Option<&str>, is_partial: bool) -> Option<String> {
+    match pattern {
+        _ if !is_partial => pattern.map(str::to_owned),
+        None => Some(format!("{TARGETS},localhost")),
+        // Ansible splits at colons only in a pattern that has no comma.
+        Some(pattern) => Some(format!("{pattern}{}&{TARGETS}", if pattern.contains(',') { ',' } else { ':' })),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_syntax_error_gives_its_place_but_not_the_line() {
+        let stderr = "[WARNING]: odd\nERROR! no module\n\nThe error appears to be in 'site.yml': line 3, column 5.\n\n\
+                      The offending line appears to be:\n\n password: x\n";
+        let exit = Exit { status: Some(4), stderr: stderr.into() };
+        assert_eq!(exit.error(), "no module The error appears to be in 'site.yml': line 3, column 5.");
+        assert_eq!(exit.warnings(), ["odd"]);
+    }
+}

@@ -1,0 +1,61 @@
+//! What has been done of each software node, kept so that it is not done again and can be undone.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use service::{Core, Sealed};
+use shared_models::ProvisionId;
+use topology::software::SoftwareNode;
+
+use crate::run::Run;
+
+/// One node on one machine.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Installed {
+    pub key: String,
+    pub machine_id: String,
+    /// As it was last installed: a later plan may no longer say how to remove it.
+    pub node: SoftwareNode,
+    /// The steps that have succeeded, by name.
+    pub done: BTreeMap<String, Done>,
+    /// The sensitive texts that its inputs may hold.
+    pub secrets: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Done {
+    /// Of the artifacts, the inputs and the machine that it ran with.
+    pub digest: String,
+    pub outputs: Map<String, Value>,
+}
+
+pub async fn load(core: &Core, provision: ProvisionId) -> anyhow::Result<Vec<Installed>> {
+    let query = sqlx::query_scalar("SELECT record FROM installed_nodes WHERE provision_id = $1 ORDER BY node");
+    let records: Vec<Sealed> = query.bind(provision).fetch_all(&core.db).await?;
+    records.iter().map(|record| core.sealer.open(record)).collect()
+}
+
+impl Installed {
+    pub async fn save(&self, run: &Run<'_>) -> anyhow::Result<()> {
+        let record = run.job.core.sealer.seal(self)?;
+        let mut tx = run.job.begin().await?;
+        let upsert = "INSERT INTO installed_nodes (provision_id, node, machine_id, record) VALUES ($1, $2, $3, $4)
+                      ON CONFLICT (provision_id, node, machine_id) DO UPDATE SET record = $4";
+        sqlx::query(upsert)
+            .bind(run.provision_id())
+            .bind(&self.key)
+            .bind(&self.machine_id)
+            .bind(record)
+            .execute(&mut *tx)
+            .await?;
+        Ok(tx.commit().await?)
+    }
+
+    pub async fn forget(&self, run: &Run<'_>) -> anyhow::Result<()> {
+        let mut tx = run.job.begin().await?;
+        let delete = "DELETE FROM installed_nodes WHERE (provision_id, node, machine_id) = ($1, $2, $3)";
+        sqlx::query(delete).bind(run.provision_id()).bind(&self.key).bind(&self.machine_id).execute(&mut *tx).await?;
+        Ok(tx.commit().await?)
+    }
+}

@@ -1,0 +1,205 @@
+//! A template's software: its nodes' operations in dependency order, then its cluster and containers.
+
+mod graph;
+mod installed;
+mod operation;
+mod removal;
+
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, bail};
+use serde_json::{Map, Value};
+use shared_models::{DeployParameter, DeploymentKind, EventStatus, LifecycleRun, ProvisionAccess};
+use topology::software::{ClusterKind, Software, SoftwareNode, Step};
+
+use self::installed::{Done, Installed};
+pub use self::removal::{drain, needs_drain};
+use crate::cluster::{kubernetes, swarm};
+use crate::run::{Run, together};
+use crate::task::{Action, Task};
+use crate::{digest, store};
+
+/// The name under which the copying of a node's files counts as done.
+const FILES: &str = "files";
+
+/// The software of the provision's plan. Registered machines have none.
+pub fn software(access: &ProvisionAccess) -> anyhow::Result<Software> {
+    let software: Option<Software> =
+        serde_json::from_value(access.software.clone()).context("cannot read the plan's software")?;
+    Ok(software.unwrap_or_default())
+}
+
+/// A value as an environment variable holds it.
+pub fn as_text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// The installed nodes while a deployment works on them.
+struct Lifecycle<'a> {
+    run: &'a Run<'a>,
+    installed: Mutex<Vec<Installed>>,
+}
+
+pub async fn deploy(run: &Run<'_>, settings: &LifecycleRun) -> anyhow::Result<()> {
+    let software = software(&run.fleet.access)?;
+    let lifecycle = Lifecycle::load(run).await?;
+    if !software.nodes.is_empty() {
+        run.check_host_keys(&Vec::from_iter(run.fleet.machines())).await?;
+    }
+    lifecycle.remove_obsolete(&software, &[]).await?;
+    let nodes = Vec::from_iter(&software.nodes);
+    let needs = |item: usize, other: usize| nodes[item].1.depends_on.contains(nodes[other].0);
+    let results =
+        graph::walk(nodes.len(), needs, |item| lifecycle.install(&software, nodes[item].0, settings.force)).await;
+    let held_back = Vec::from_iter(
+        nodes.iter().zip(&results).filter(|(_, result)| result.is_none()).map(|((key, _), _)| key.as_str()),
+    );
+    for key in &held_back {
+        run.tell(key, EventStatus::Skipped, "not installed, as a node that it needs is not");
+    }
+    together(results.into_iter().flatten())?;
+    if !held_back.is_empty() {
+        bail!("these nodes need each other in a circle: {}", held_back.join(", "));
+    }
+    deploy_cluster(run, &software, settings).await
+}
+
+async fn deploy_cluster(run: &Run<'_>, software: &Software, settings: &LifecycleRun) -> anyhow::Result<()> {
+    // The site's settings, such as a mirror, are those that the cluster was last deployed with.
+    let (mut swarm, mut kubernetes) = (None, None);
+    let mut earlier = store::standing(&run.job.core.db, run.provision_id(), None).await?;
+    earlier.sort_by_key(|deployment| deployment.id);
+    for deployment in earlier {
+        match run.job.core.sealer.open::<Task>(&deployment.task)?.action {
+            Action::Swarm(settings) => swarm = Some(settings),
+            Action::Kubernetes(settings) => kubernetes = Some(settings),
+            Action::Lifecycle(settings) => {
+                (swarm, kubernetes) = (settings.swarm.or(swarm), settings.kubernetes.or(kubernetes))
+            }
+            _ => {}
+        }
+    }
+    let kind = software.cluster.or((!software.containers.is_empty()).then_some(ClusterKind::Swarm));
+    let mut kept = LifecycleRun { force: settings.force, ..Default::default() };
+    match kind {
+        Some(ClusterKind::Swarm) => {
+            let swarm = kept.swarm.insert(settings.swarm.clone().or(swarm).unwrap_or_default());
+            (swarm.compose, swarm.files, swarm.variables, swarm.secret_variables) = Default::default();
+            swarm::deploy(run, swarm).await?;
+        }
+        Some(ClusterKind::Kubernetes) => {
+            let kubernetes = kept.kubernetes.insert(settings.kubernetes.clone().or(kubernetes).unwrap_or_default());
+            kubernetes.manifest = None;
+            kubernetes::deploy(run, kubernetes).await?;
+        }
+        None => swarm::remove_containers(run).await?,
+    }
+    for (kind, is_unused) in [
+        (DeploymentKind::Swarm, settings.swarm.is_some() && kept.swarm.is_none()),
+        (DeploymentKind::Kubernetes, settings.kubernetes.is_some() && kept.kubernetes.is_none()),
+    ] {
+        if is_unused {
+            run.warn(&format!("the {kind:?} settings are not used: the template has no such cluster")).await?;
+        }
+    }
+    // This deployment takes the earlier one's place, so it must carry those settings on.
+    let task = run.job.core.sealer.seal(&Task { action: Action::Lifecycle(kept), ..run.task.clone() })?;
+    let mut tx = run.job.begin().await?;
+    sqlx::query("UPDATE deployments SET task = $2 WHERE id = $1").bind(run.id).bind(task).execute(&mut *tx).await?;
+    Ok(tx.commit().await?)
+}
+
+impl<'a> Lifecycle<'a> {
+    async fn load(run: &'a Run<'a>) -> anyhow::Result<Self> {
+        let installed = installed::load(&run.job.core, run.provision_id()).await?;
+        Ok(Self { run, installed: Mutex::new(installed) })
+    }
+
+    fn records(&self) -> std::sync::MutexGuard<'_, Vec<Installed>> {
+        self.installed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn save(&self, record: &Installed) -> anyhow::Result<()> {
+        record.save(self.run).await?;
+        let mut records = self.records();
+        records.retain(|other| other.key != record.key);
+        records.push(record.clone());
+        Ok(())
+    }
+
+    fn machine_of(&self, key: &str, node: &SoftwareNode) -> anyhow::Result<&'a DeployParameter> {
+        let machine =
+            self.run.fleet.machines().iter().find(|machine| node.host.machine.as_ref() == Some(&machine.name));
+        machine.with_context(|| format!("the machine of {key} does not exist; apply the plan first"))
+    }
+
+    /// A step's own inputs, and those that earlier steps left.
+    fn inputs(&self, key: &str, step: &Step) -> anyhow::Result<Map<String, Value>> {
+        let missing = |input: &str| format!("the input {input} of {key} {} has no value", step.name);
+        let mut inputs = Map::new();
+        for (name, value) in &step.inputs {
+            let evaluated = value.evaluate(&topology::NothingKnown)?;
+            let value = evaluated.value.with_context(|| missing(name))?;
+            if evaluated.sensitive {
+                self.run.mask.add_value(&value);
+            }
+            inputs.insert(name.clone(), value);
+        }
+        let records = self.records();
+        for (name, source) in &step.passed {
+            let left = |record: &Installed| record.done.get(&source.step)?.outputs.get(&source.name).cloned();
+            let value = records.iter().filter(|record| record.key == source.node).find_map(left);
+            inputs.insert(name.clone(), value.with_context(|| missing(name))?);
+        }
+        Ok(inputs)
+    }
+
+    /// Runs those of a node's steps that have not run as they now are.
+    async fn install(&self, software: &Software, key: &str, force: bool) -> anyhow::Result<()> {
+        let (run, node) = (self.run, &software.nodes[key]);
+        let own = self.machine_of(key, node)?;
+        let earlier =
+            self.records().iter().find(|record| record.key == key && record.machine_id == own.machine_id).cloned();
+        let mut done = earlier.map(|earlier| earlier.done).unwrap_or_default();
+        done.retain(|name, _| name == FILES || node.install.iter().any(|step| step.name == *name));
+        let secrets = run.fleet.access.secrets.clone();
+        let mut record =
+            Installed { key: key.to_owned(), machine_id: own.machine_id.clone(), node: node.clone(), done, secrets };
+        // Before the first step, so that a half-installed node is removed too.
+        self.save(&record).await?;
+        let is_due = |record: &Installed, name: &str, digest: &str| {
+            force || record.done.get(name).is_none_or(|done| done.digest != digest)
+        };
+
+        let files = digest(&node.files);
+        if !node.files.is_empty() && is_due(&record, FILES, &files) {
+            operation::copy_files(run, key, own, &node.files).await?;
+            record.done.insert(FILES.to_owned(), Done { digest: files, outputs: Map::new() });
+            self.save(&record).await?;
+        }
+        for step in &node.install {
+            let machine = match &step.runs_on {
+                Some(other) => {
+                    self.machine_of(other, software.nodes.get(other).with_context(|| format!("no node {other}"))?)?
+                }
+                None => own,
+            };
+            let inputs = self.inputs(key, step)?;
+            let digest =
+                digest(&(&step.implementation, &step.dependencies, &step.outputs, &inputs, &machine.machine_id));
+            if is_due(&record, &step.name, &digest) {
+                if record.done.remove(&step.name).is_some() {
+                    self.save(&record).await?;
+                }
+                let outputs = operation::perform(run, key, machine, step, inputs).await?;
+                record.done.insert(step.name.clone(), Done { digest, outputs });
+                self.save(&record).await?;
+            }
+        }
+        Ok(())
+    }
+}

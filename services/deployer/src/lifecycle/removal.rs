@@ -1,0 +1,124 @@
+//! `stop` and `delete` for nodes that go, and the relationship operations of those that lose a partner.
+
+use service::{Core, ServiceName};
+use shared_models::{DeployParameter, DrainRequest, InternalPlan, ProvisionAccess};
+use topology::Topology;
+use topology::software::{Software, Step};
+
+use super::installed::{self, Installed};
+use super::{Lifecycle, graph, operation};
+use crate::run::{Run, together};
+use crate::ssh::{Program, quote};
+
+/// What must be undone of one installed node.
+struct Removal {
+    record: Installed,
+    steps: Vec<Step>,
+    /// The node itself goes, not just some of its relationships.
+    whole: bool,
+}
+
+/// What must be undone for the provision to hold `next`, without the machines `leaving`.
+fn removals(
+    records: Vec<Installed>,
+    machines: &[DeployParameter],
+    next: &Software,
+    leaving: &[String],
+) -> Vec<Removal> {
+    let removal = |record: Installed| {
+        let machine = machines
+            .iter()
+            .find(|machine| machine.machine_id == record.machine_id && !leaving.contains(&machine.machine_id));
+        let successor = (next.nodes.get(&record.key))
+            .filter(|node| machine.is_some_and(|machine| node.host.machine.as_ref() == Some(&machine.name)));
+        let is_due = |step: &&Step| {
+            successor.is_none_or(|node| {
+                step.name.starts_with("remove_") && node.uninstall.iter().all(|kept| kept.name != step.name)
+            })
+        };
+        let steps = Vec::from_iter(record.node.uninstall.iter().filter(is_due).cloned());
+        (successor.is_none() || !steps.is_empty()).then(|| Removal { steps, whole: successor.is_none(), record })
+    };
+    records.into_iter().filter_map(removal).collect()
+}
+
+async fn next_software(core: &Core, access: &ProvisionAccess, request: &DrainRequest) -> service::Result<Software> {
+    let Some(plan) = request.next_plan_id else { return Ok(Software::default()) };
+    let planner = core.peer(ServiceName::Planner, access.provision.object.owner, None);
+    Ok(planner.get::<InternalPlan<Topology>>(&format!("/internal/plans/{plan}")).await?.topology.software)
+}
+
+/// Whether any operation must run before the provisioner removes anything.
+pub async fn needs_drain(core: &Core, access: &ProvisionAccess, request: &DrainRequest) -> service::Result<bool> {
+    let records = installed::load(core, access.provision.object.id).await?;
+    if records.is_empty() {
+        return Ok(false);
+    }
+    let next = next_software(core, access, request).await?;
+    let removals = removals(records, &access.provision.deploy_parameters, &next, &request.machine_ids);
+    Ok(removals.iter().any(|removal| !removal.steps.is_empty()))
+}
+
+/// Undoes what the next plan does not keep.
+pub async fn drain(run: &Run<'_>, request: &DrainRequest) -> anyhow::Result<()> {
+    let lifecycle = Lifecycle::load(run).await?;
+    if lifecycle.records().is_empty() {
+        return Ok(());
+    }
+    lifecycle
+        .remove_obsolete(&next_software(&run.job.core, &run.fleet.access, request).await?, &request.machine_ids)
+        .await
+}
+
+impl Lifecycle<'_> {
+    /// Runs the removals, each node before those that it depends on. A failure is a warning, and holds nothing back.
+    pub(super) async fn remove_obsolete(&self, next: &Software, leaving: &[String]) -> anyhow::Result<()> {
+        let records = self.records().clone();
+        let removals = removals(records, self.run.fleet.machines(), next, leaving);
+        let needs =
+            |item: usize, other: usize| removals[other].record.node.depends_on.contains(&removals[item].record.key);
+        let results = graph::walk(removals.len(), needs, |item| self.remove(&removals[item])).await;
+        together(results.into_iter().flatten())?;
+        // Only now: until the end, a step may need another node's outputs or its machine.
+        let is_gone = |record: &Installed| {
+            removals.iter().any(|removal| {
+                removal.whole && (&removal.record.key, &removal.record.machine_id) == (&record.key, &record.machine_id)
+            })
+        };
+        self.records().retain(|record| !is_gone(record));
+        Ok(())
+    }
+
+    async fn remove(&self, Removal { record, steps, whole }: &Removal) -> anyhow::Result<()> {
+        let run = self.run;
+        record.secrets.iter().for_each(|secret| run.mask.add(secret));
+        let machine = |id: &str| run.fleet.machines().iter().find(|machine| machine.machine_id == id);
+        for step in steps {
+            let host = match &step.runs_on {
+                Some(key) => {
+                    self.records().iter().find(|other| other.key == *key).and_then(|other| machine(&other.machine_id))
+                }
+                None => machine(&record.machine_id),
+            };
+            // A machine that is gone has taken its software with it.
+            let Some(host) = host else { continue };
+            let performed =
+                async { operation::perform(run, &record.key, host, step, self.inputs(&record.key, step)?).await };
+            let performed = performed.await;
+            anyhow::ensure!(!run.stop.is_cancelled(), "{} was not removed", record.key);
+            run.tolerate(performed).await?;
+        }
+        if !whole {
+            let mut record = record.clone();
+            record.node.uninstall.retain(|step| !steps.contains(step));
+            return self.save(&record).await;
+        }
+        if let Some(machine) =
+            machine(&record.machine_id).filter(|_| run.job.operation.kind != "drain" || !steps.is_empty())
+        {
+            let tidy = Program::system(&format!("rm -rf {}", quote(&operation::home(&record.key))));
+            run.tolerate(run.query(machine, &tidy).await).await?;
+        }
+        record.forget(run).await
+    }
+}

@@ -1,0 +1,184 @@
+//! Starting and reading deployments.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::Response;
+use serde::Deserialize;
+use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, ServiceName, check_name};
+use shared_models::{
+    DeployRequest, DeployResponse, DeploymentId, Operation, OwnerId, Page, PlaybookFiles, ProvisionId,
+    ProvisionResponse, ProvisionState, Script,
+};
+use utoipa::IntoParams;
+
+use super::{owner_of, playbooks};
+use crate::store::{self, DEPLOYMENTS, NewDeployment};
+use crate::task::{Action, Task};
+
+/// Deploy to a provision
+///
+/// The operation's `subject` is the deployment's id.
+#[utoipa::path(post, path = "/v1/deployments", request_body = DeployRequest,
+    responses((status = 202, description = "The operation that runs it", body = Operation)))]
+pub async fn create_deployment(
+    State(core): State<Core>,
+    caller: Caller,
+    Json(mut request): Json<DeployRequest>,
+) -> Result<Response> {
+    let provision = deployable(&core, &caller, request.provision_id).await?;
+    let mut action = Action::take(&mut request).map_err(Problem::invalid)?;
+    request.name.as_deref().map(check_name).transpose()?;
+    if request.once && !action.is_per_machine() {
+        return Err(Problem::invalid("once is for playbooks and scripts: new machines always join a cluster"));
+    }
+    if provision.deploy_parameters.is_empty() && !matches!(action, Action::Lifecycle(_)) {
+        return Err(Problem::conflict(format!("{} has no machines to deploy to", provision.name)));
+    }
+    let stored_name = fetch_contents(&core, &caller, provision.object.owner, &mut action).await?;
+    let (usual_name, playbook, is_check) = match &action {
+        Action::Playbook(run) => ("playbook", run.playbook_id, run.check),
+        Action::Script(_) => ("script", None, false),
+        Action::Swarm(_) => (provision.name.as_str(), None, false),
+        Action::Kubernetes(_) => ("kubernetes", None, false),
+        _ => ("lifecycle", None, false),
+    };
+    let name = request.name.or(stored_name).unwrap_or_else(|| usual_name.to_owned());
+    let DeployRequest { machines, timeout_seconds, connect_timeout_seconds, once, .. } = request;
+    let task = Task { machines, timeout_seconds, connect_timeout_seconds, ..Task::new(action) };
+    task.check(&provision.deploy_parameters).map_err(Problem::invalid)?;
+    start(
+        &core,
+        &caller,
+        &provision,
+        NewDeployment { standing: !once && !is_check, playbook, ..NewDeployment::new(name, task) },
+    )
+    .await
+}
+
+/// The provision, if the caller may deploy to it now.
+pub async fn deployable(core: &Core, caller: &Caller, id: ProvisionId) -> Result<ProvisionResponse> {
+    let owner = owner_of(core, caller, id, Access::Act).await?;
+    let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
+    let provision: ProvisionResponse = provisioner.get(&format!("/v1/provisions/{id}")).await?;
+    let busy = match provision.state {
+        ProvisionState::Ready | ProvisionState::Failed => return Ok(provision),
+        ProvisionState::Applying => "is being applied; deploy when that has ended",
+        ProvisionState::Destroying => "is being destroyed",
+    };
+    Err(Problem::conflict(format!("{} {busy}", provision.name)).with("operation", provision.operation_id))
+}
+
+pub async fn start(
+    core: &Core,
+    caller: &Caller,
+    provision: &ProvisionResponse,
+    deployment: NewDeployment,
+) -> Result<Response> {
+    let mut tx = core.db.begin().await?;
+    let operation = store::enqueue(core, &mut tx, caller, "deploy", provision, &[deployment]).await?;
+    caller.commit(tx, StatusCode::ACCEPTED, &operation).await
+}
+
+/// Puts a stored playbook's or script's text into `action`, and returns its name.
+async fn fetch_contents(core: &Core, caller: &Caller, owner: OwnerId, action: &mut Action) -> Result<Option<String>> {
+    match action {
+        Action::Playbook(run) => {
+            let (name, folder) = match (run.playbook_id, run.contents.take(), run.folder.take()) {
+                (Some(id), None, None) => {
+                    playbooks::open(core, owner, id).await.map(|(name, files)| (Some(name), files))?
+                }
+                (None, Some(contents), None) => (None, PlaybookFiles::single(contents)),
+                (None, None, Some(folder)) => (None, folder),
+                _ => return Err(Problem::invalid("give one of playbookId, contents and folder")),
+            };
+            run.folder = Some(folder);
+            Ok(name)
+        }
+        Action::Script(run) => match (run.script_id, &run.contents) {
+            (Some(id), None) => {
+                let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
+                let script: Script = provisioner.get(&format!("/v1/scripts/{id}/contents")).await?;
+                run.contents = script.contents;
+                Ok(Some(script.name))
+            }
+            (None, Some(_)) => Ok(None),
+            _ => Err(Problem::invalid("give either scriptId or contents")),
+        },
+        _ => Ok(None),
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct DeploymentFilter {
+    /// Only the deployments to this provision.
+    provision_id: Option<ProvisionId>,
+}
+
+/// List deployments
+#[utoipa::path(get, path = "/v1/deployments", params(ListQuery, DeploymentFilter),
+    responses((status = 200, description = "A page of deployments, without their results", body = Page<DeployResponse>)))]
+pub async fn list_deployments(
+    State(core): State<Core>,
+    caller: Caller,
+    Query(query): Query<ListQuery>,
+    Query(filter): Query<DeploymentFilter>,
+) -> Result<Json<Page<DeployResponse>>> {
+    let page = DEPLOYMENTS.list_where(&core.db, &caller, &query, |sql| {
+        if let Some(provision) = filter.provision_id {
+            sql.push(" AND provision_id = ").push_bind(provision);
+        }
+    });
+    page.await.map(Json)
+}
+
+/// Read a deployment, with its results on each machine
+#[utoipa::path(get, path = "/v1/deployments/{id}", params(("id" = DeploymentId, Path)),
+    responses((status = 200, description = "The deployment", body = DeployResponse)))]
+pub async fn get_deployment(
+    State(core): State<Core>,
+    caller: Caller,
+    Path(id): Path<DeploymentId>,
+) -> Result<Json<DeployResponse>> {
+    let deployment: DeployResponse = DEPLOYMENTS.get(&core.db, &caller, id, Access::Read).await?;
+    let results = sqlx::query_as("SELECT * FROM host_results WHERE deployment_id = $1 ORDER BY started_at, machine");
+    Ok(Json(DeployResponse { results: results.bind(id).fetch_all(&core.db).await?, ..deployment }))
+}
+
+/// Forget a deployment
+///
+/// Its results go, and machines that come later no longer get it. Nothing is undone on any machine.
+#[utoipa::path(delete, path = "/v1/deployments/{id}", params(("id" = DeploymentId, Path)),
+    responses((status = 204, description = "It is forgotten")))]
+pub async fn delete_deployment(
+    State(core): State<Core>,
+    caller: Caller,
+    Path(id): Path<DeploymentId>,
+) -> Result<StatusCode> {
+    let mut tx = core.db.begin().await?;
+    let deployment: DeployResponse = DEPLOYMENTS.lock(&mut tx, &caller, id).await?;
+    let unfinished = "SELECT operation_id FROM deployments WHERE $1 IN (id, origin_id) AND finished_at IS NULL LIMIT 1";
+    if let Some::<uuid::Uuid>(operation) = sqlx::query_scalar(unfinished).bind(id).fetch_optional(&mut *tx).await? {
+        let detail = format!("this deployment is in use by the operation {operation}; wait for that, or cancel it");
+        return Err(Problem::conflict(detail).with("operation", operation));
+    }
+    if deployment.standing && deployment.state == shared_models::OperationState::Succeeded {
+        // Or an older deployment of this name would come back in its place.
+        let retire =
+            "UPDATE deployments SET standing = false WHERE (provision_id, kind, name) = ($1, $2, $3) AND id < $4";
+        let retire = sqlx::query(retire).bind(deployment.provision_id).bind(deployment.kind).bind(&deployment.name);
+        retire.bind(id).execute(&mut *tx).await?;
+    }
+    // The record of a provision's script or keys is also what keeps them from being run again.
+    let is_needed =
+        "SELECT series <> id::text AND kind = 'script' AND machine_ids <> '{}' FROM deployments WHERE id = $1";
+    if sqlx::query_scalar(is_needed).bind(id).fetch_one(&mut *tx).await? {
+        return Err(Problem::conflict(
+            "this deployment is in use: it records which new machines have had their script",
+        ));
+    }
+    sqlx::query("DELETE FROM deployments WHERE id = $1").bind(id).execute(&mut *tx).await?;
+    tx.commit().await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,57 @@
+//! The deployer's REST API.
+
+mod clusters;
+mod deployments;
+mod hosts;
+mod internal;
+mod playbooks;
+mod results;
+
+use axum::http::StatusCode;
+use service::{Access, Caller, Core, Problem, Result, ServiceName, Table};
+use shared_models::{OwnerId, ProvisionAccess, ProvisionId};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::run::is_ours;
+
+/// The provisioner's table, read only to learn whose a provision is before asking the provisioner as that owner.
+const PROVISIONS: Table = Table::new("provisions", "provision").columns("id, owner_id");
+
+pub fn all() -> OpenApiRouter<Core> {
+    OpenApiRouter::new()
+        .routes(routes!(playbooks::create_playbook, playbooks::list_playbooks))
+        .routes(routes!(playbooks::get_playbook, playbooks::delete_playbook))
+        .routes(routes!(playbooks::get_playbook_files))
+        .routes(routes!(deployments::create_deployment, deployments::list_deployments))
+        .routes(routes!(deployments::get_deployment, deployments::delete_deployment))
+        .routes(routes!(results::list_ansible_outputs))
+        .routes(routes!(results::get_ansible_output, results::delete_ansible_output))
+        .routes(routes!(results::list_benchmarks))
+        .routes(routes!(results::get_benchmark, results::delete_benchmark))
+        .routes(routes!(hosts::pin_host_keys))
+        .routes(routes!(hosts::make_inventory))
+        .routes(routes!(clusters::list_cluster_services))
+        .routes(routes!(clusters::get_service_logs))
+        .routes(routes!(clusters::scale_service))
+        .routes(routes!(clusters::get_kubeconfig))
+        .routes(routes!(internal::drain))
+        .routes(routes!(internal::settle))
+}
+
+async fn owner_of(core: &Core, caller: &Caller, provision: ProvisionId, wanted: Access) -> Result<OwnerId> {
+    let (_, owner): (ProvisionId, OwnerId) = PROVISIONS.get(&core.db, caller, provision, wanted).await?;
+    Ok(owner)
+}
+
+/// The way into a provision's machines, for a caller who may act on it.
+async fn access(core: &Core, caller: &Caller, provision: ProvisionId) -> Result<ProvisionAccess> {
+    let owner = owner_of(core, caller, provision, Access::Act).await?;
+    let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
+    provisioner.post(&format!("/internal/provisions/{provision}/access"), &()).await
+}
+
+/// A machine's failure is the state of the user's provision, not a fault of this server.
+fn machine_problem(error: anyhow::Error) -> Problem {
+    if is_ours(&error) { error.into() } else { Problem::new(StatusCode::CONFLICT, format!("{error:#}")) }
+}

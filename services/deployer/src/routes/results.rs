@@ -1,0 +1,133 @@
+//! Ansible outputs and benchmarks.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use service::{Access, Caller, Core, Json, ListQuery, Path, Query, Result, Table};
+use shared_models::{
+    AnsibleOutput, AnsibleOutputId, Benchmark, BenchmarkId, CloudId, DeploymentId, Page, ProvisionId, Verdict,
+};
+use sqlx::{Encode, Postgres, QueryBuilder, Type};
+use utoipa::IntoParams;
+
+const OUTPUTS: Table = Table::new("ansible_outputs", "Ansible output").oldest_first();
+const BENCHMARKS: Table = Table::new("benchmarks", "benchmark");
+
+fn equals<'a, T: Encode<'a, Postgres> + Type<Postgres>>(
+    sql: &mut QueryBuilder<Postgres>,
+    column: &'static str,
+    value: Option<T>,
+) {
+    if let Some(value) = value {
+        sql.push(format_args!(" AND {column} = ")).push_bind(value);
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct OutputFilter {
+    deployment_id: Option<DeploymentId>,
+    provision_id: Option<ProvisionId>,
+    /// A machine's name.
+    host: Option<String>,
+    verdict: Option<Verdict>,
+    /// Text within the command that the task ran, or within its module's name.
+    command: Option<String>,
+}
+
+/// Search the results of Ansible tasks
+///
+/// Oldest first. `name` is the task's.
+#[utoipa::path(get, path = "/v1/ansible-outputs", params(ListQuery, OutputFilter),
+    responses((status = 200, description = "A page of results", body = Page<AnsibleOutput>)))]
+pub async fn list_ansible_outputs(
+    State(core): State<Core>,
+    caller: Caller,
+    Query(query): Query<ListQuery>,
+    Query(filter): Query<OutputFilter>,
+) -> Result<Json<Page<AnsibleOutput>>> {
+    let page = OUTPUTS.list_where(&core.db, &caller, &query, |sql| {
+        equals(sql, "deployment_id", filter.deployment_id);
+        equals(sql, "provision_id", filter.provision_id);
+        equals(sql, "host", filter.host);
+        equals(sql, "verdict", filter.verdict);
+        if let Some(command) = filter.command {
+            sql.push(" AND strpos(command, ").push_bind(command).push(") > 0");
+        }
+    });
+    page.await.map(Json)
+}
+
+/// Read one task's result on one host
+#[utoipa::path(get, path = "/v1/ansible-outputs/{id}", params(("id" = AnsibleOutputId, Path)),
+    responses((status = 200, description = "The result", body = AnsibleOutput)))]
+pub async fn get_ansible_output(
+    State(core): State<Core>,
+    caller: Caller,
+    Path(id): Path<AnsibleOutputId>,
+) -> Result<Json<AnsibleOutput>> {
+    OUTPUTS.get(&core.db, &caller, id, Access::Read).await.map(Json)
+}
+
+/// Delete one task's result on one host
+#[utoipa::path(delete, path = "/v1/ansible-outputs/{id}", params(("id" = AnsibleOutputId, Path)),
+    responses((status = 204, description = "It is deleted")))]
+pub async fn delete_ansible_output(
+    State(core): State<Core>,
+    caller: Caller,
+    Path(id): Path<AnsibleOutputId>,
+) -> Result<StatusCode> {
+    OUTPUTS.delete(&core.db, &caller, id).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct BenchmarkFilter {
+    deployment_id: Option<DeploymentId>,
+    cloud_id: Option<CloudId>,
+    /// A flavor's name.
+    flavor: Option<String>,
+}
+
+/// List benchmark results
+///
+/// `name` is the machine's.
+#[utoipa::path(get, path = "/v1/benchmarks", params(ListQuery, BenchmarkFilter),
+    responses((status = 200, description = "A page of results", body = Page<Benchmark>)))]
+pub async fn list_benchmarks(
+    State(core): State<Core>,
+    caller: Caller,
+    Query(query): Query<ListQuery>,
+    Query(filter): Query<BenchmarkFilter>,
+) -> Result<Json<Page<Benchmark>>> {
+    let page = BENCHMARKS.list_where(&core.db, &caller, &query, |sql| {
+        equals(sql, "deployment_id", filter.deployment_id);
+        equals(sql, "cloud_id", filter.cloud_id);
+        equals(sql, "flavor", filter.flavor);
+    });
+    page.await.map(Json)
+}
+
+/// Read a benchmark result
+#[utoipa::path(get, path = "/v1/benchmarks/{id}", params(("id" = BenchmarkId, Path)),
+    responses((status = 200, description = "The result", body = Benchmark)))]
+pub async fn get_benchmark(
+    State(core): State<Core>,
+    caller: Caller,
+    Path(id): Path<BenchmarkId>,
+) -> Result<Json<Benchmark>> {
+    BENCHMARKS.get(&core.db, &caller, id, Access::Read).await.map(Json)
+}
+
+/// Delete a benchmark result
+#[utoipa::path(delete, path = "/v1/benchmarks/{id}", params(("id" = BenchmarkId, Path)),
+    responses((status = 204, description = "It is deleted")))]
+pub async fn delete_benchmark(
+    State(core): State<Core>,
+    caller: Caller,
+    Path(id): Path<BenchmarkId>,
+) -> Result<StatusCode> {
+    BENCHMARKS.delete(&core.db, &caller, id).await.map(|()| StatusCode::NO_CONTENT)
+}

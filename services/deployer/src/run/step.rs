@@ -1,0 +1,122 @@
+//! One script on one machine: run, timed, ended and recorded.
+
+use std::time::Duration;
+
+use anyhow::bail;
+use shared_models::{DeployParameter, HostState};
+
+use super::{Report, Run, is_ours};
+use crate::mask::Capture;
+use crate::ssh::{Ending, Program, Session, Stream, Work};
+
+/// The most that is kept of each of a step's two outputs.
+pub const OUTPUT_LIMIT: usize = 256 << 10;
+
+pub struct Step {
+    name: String,
+    program: Program,
+    timeout: Duration,
+    repeatable: bool,
+}
+
+impl Step {
+    /// A user's script. If the deployer dies while it runs, its outcome is unknown and it is not started again.
+    pub fn once(name: &str, program: Program, timeout: Duration) -> Self {
+        Self { name: name.to_owned(), program, timeout, repeatable: false }
+    }
+
+    /// A script that may run twice.
+    pub fn repeatable(name: &str, program: Program, timeout: Duration) -> Self {
+        Self { repeatable: true, ..Self::once(name, program, timeout) }
+    }
+}
+
+impl Run<'_> {
+    /// Runs `step` on `machine`, and fails unless it succeeds.
+    pub async fn execute(&self, machine: &DeployParameter, step: Step) -> anyhow::Result<()> {
+        let work = Work::of(&(self.id, &machine.machine_id, &step.name));
+        let earlier = self.earlier(machine, &step.name).await?;
+        let interrupted = earlier.as_ref().is_some_and(|earlier| earlier.state == HostState::Running);
+        if interrupted && self.stop.is_cancelled() {
+            let report = self.end(machine, &work, HostState::Cancelled, "was cancelled").await;
+            return self.conclude(machine, &step.name, report).await;
+        }
+        match earlier.filter(|_| !step.repeatable) {
+            Some(_) if interrupted => {
+                let reason = "has an unknown outcome: the deployer stopped while it ran. It may still be running, \
+                              and is not started again by itself";
+                return self.conclude(machine, &step.name, Report::ended(HostState::Unknown, reason)).await;
+            }
+            Some(earlier) if earlier.state == HostState::Succeeded => return Ok(()),
+            Some(earlier) => bail!("{}: {} {}", machine.name, step.name, earlier.error.unwrap_or_default()),
+            None => {}
+        }
+        let report = match self.reach(machine).await {
+            Ok(session) => {
+                self.begin(machine, &step.name).await?;
+                self.watch(machine, &session, &step, &work, interrupted).await
+            }
+            Err(error) if is_ours(&error) => return Err(error),
+            Err(error) => self.not_reached(&error),
+        };
+        self.conclude(machine, &step.name, report).await
+    }
+
+    fn not_reached(&self, error: &anyhow::Error) -> Report {
+        if self.stop.is_cancelled() && self.halted() != Some(error.to_string()) {
+            return Report::ended(HostState::Cancelled, "was not started");
+        }
+        Report::ended(HostState::Unreachable, format!("was not started, as the machine is unreachable: {error:#}"))
+    }
+
+    async fn watch(
+        &self,
+        machine: &DeployParameter,
+        session: &Session,
+        step: &Step,
+        work: &Work,
+        interrupted: bool,
+    ) -> Report {
+        let (mut stdout, mut stderr) = (Capture::new(OUTPUT_LIMIT), Capture::new(OUTPUT_LIMIT));
+        let keep = |stream, bytes: &[u8]| if stream == Stream::Out { stdout.push(bytes) } else { stderr.push(bytes) };
+        let running = async {
+            if interrupted {
+                work.outlast(session).await;
+            }
+            work.observe(session, &step.program.command(), step.program.input().as_bytes(), keep).await
+        };
+        let ending = self.stop.run_until_cancelled(tokio::time::timeout(step.timeout, running)).await;
+        let truncated = stdout.is_truncated() || stderr.is_truncated();
+        let (stdout, stderr) = (stdout.text(&self.mask), stderr.text(&self.mask));
+        let report = match ending {
+            Some(Ok(Ending::Exited(0))) => Report { exit_status: Some(0), ..Report::succeeded("") },
+            Some(Ok(Ending::Exited(status))) => {
+                let last =
+                    stderr.trim().lines().last().map(|line| format!(": {}", &line[..line.floor_char_boundary(400)]));
+                let error = format!("exited with status {status}{}", last.unwrap_or_default());
+                Report { exit_status: Some(status), ..Report::ended(HostState::Failed, error) }
+            }
+            Some(Ok(Ending::Signalled(signal))) => Report::ended(HostState::Failed, format!("was ended by {signal}")),
+            Some(Ok(Ending::NotStarted(reason))) => self.not_reached(&anyhow::anyhow!(reason)),
+            Some(Ok(Ending::Lost)) => {
+                Report::ended(HostState::Unknown, "has an unknown outcome: the connection broke while it ran")
+            }
+            Some(Err(_)) => {
+                let reason = format!("did not finish in {} s", step.timeout.as_secs());
+                self.end(machine, work, HostState::TimedOut, &reason).await
+            }
+            None => self.end(machine, work, HostState::Cancelled, "was cancelled").await,
+        };
+        Report { stdout, stderr, truncated, ..report }
+    }
+
+    /// Ends `work` on the machine. The report has `state` only if that is confirmed.
+    pub async fn end(&self, machine: &DeployParameter, work: &Work, state: HostState, reason: &str) -> Report {
+        match self.fleet.attempt(machine, None).await {
+            Ok(session) if work.end(&session).await => Report::ended(state, reason),
+            _ => {
+                Report::ended(HostState::Unknown, format!("{reason}, but could not be ended: it may still be running"))
+            }
+        }
+    }
+}
