@@ -1,10 +1,68 @@
-//! A dialect's front end.
+//! CloudFormation and HOT, as OpenStack Heat reads them. One evaluator serves both.
+//!
+//! A file becomes a `Source`; each use of it is a `Stack`, whose values are parsed into terms and evaluated into
+//! expressions; each of its resources is checked against its type's schema and lowered to the topology's kinds.
 
-use crate::document::Node;
+mod build;
+mod condition;
+mod constraint;
+mod declared;
+mod definition;
+mod environment;
+mod evaluate;
+mod made;
+mod parameter;
+mod partial;
+mod registry;
+mod schema;
+mod source;
+mod stack;
+mod term;
+#[cfg(test)]
+mod tests;
+mod types;
+mod version;
+
+use indexmap::IndexMap;
+use topology::{Expr, Output};
+pub use types::table as supported_types;
+
+use self::build::{Build, Template};
+use self::environment::Environment;
+use crate::document::{Node, Position};
 use crate::reader::{Lowered, Reader};
 
 /// Lowers the template whose entry file is `root`.
 pub(crate) fn read(reader: &Reader, root: &Node) -> Lowered {
-    reader.error(&root.at, "this dialect is not supported");
-    Lowered::default()
+    let Some(template) = Template::new(reader, root) else { return Lowered::default() };
+    let build = Build::new(reader, Environment::read(reader, &template.parameters));
+    let environment = &build.environment;
+
+    let settings =
+        environment.parameters.iter().map(|(name, (value, at))| (name.clone(), (value.clone().into(), at.clone())));
+    let mut given: IndexMap<String, (Expr, Position)> = settings.collect();
+    for (name, value) in &reader.options.parameters {
+        let at = template.parameters.get(name).map_or(&root.at, |parameter| &parameter.at);
+        given.insert(name.clone(), (value.clone().into(), at.clone()));
+    }
+    let describe = |(name, parameter): (&String, &parameter::Parameter)| {
+        let stated =
+            [&environment.parameters, &environment.defaults].into_iter().filter_map(|settings| settings.get(name));
+        let mut defaults = stated.map(|(value, _)| value.clone()).chain(parameter.default.as_ref().map(Node::to_value));
+        parameter
+            .describe(defaults.find(|value| !value.is_null()), parameter.hidden || environment.encrypted.contains(name))
+    };
+    let parameters = template.parameters.iter().map(describe).collect();
+
+    let instance = stack::instantiate(&build, &template, &build.root(), given, None);
+    let description = template.source.get(root, "Description").and_then(Node::written);
+    {
+        let mut lowered = build.lowered.borrow_mut();
+        for (name, output) in instance.outputs {
+            output.faults.into_iter().for_each(|fault| reader.report(fault));
+            lowered.output_positions.insert(name.clone(), output.at);
+            lowered.topology.outputs.insert(name, Output { value: output.value, description: output.description });
+        }
+    }
+    Lowered { resources: instance.declared, parameters, description, ..build.finish() }
 }

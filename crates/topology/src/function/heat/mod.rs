@@ -15,7 +15,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use text::Strictness;
 pub use types::Type;
-pub use url::check_port;
 pub use user_data::UserDataFormat;
 
 /// The most that one call may produce, as measured by [`weight`].
@@ -82,8 +81,6 @@ pub enum Function {
     Multipart,
     /// `[text, metadata, login user or null]`, packaged for cloud-init.
     UserData(UserDataFormat),
-    /// Stands for a value that the template's reader was not given. Calling it always fails.
-    Unset,
 }
 
 impl Function {
@@ -113,7 +110,7 @@ impl Function {
             Self::Contains => "contains",
             Self::Equals => "equals",
             Self::Property(_) | Self::Argument(_) => "property",
-            Self::Parameter(_) | Self::Unset => "parameter",
+            Self::Parameter(_) => "parameter",
             Self::ServerMetadata => "metadata",
             Self::CloudConfig => "cloud_config",
             Self::Multipart => "parts",
@@ -161,7 +158,6 @@ impl Function {
             (Self::CloudConfig, [map]) => Ok(format!("#cloud-config\n{}", yaml::write(&python::sorted(map))).into()),
             (Self::Multipart, [parts]) => user_data::multipart(parts),
             (Self::UserData(format), [text, metadata, user]) => user_data::package(format, text, metadata, user),
-            (Self::Unset, _) => Err("no value was given".into()),
             _ => Err(format!("cannot take {} arguments", arguments.len())),
         }
     }

@@ -11,7 +11,7 @@ const ALWAYS_WITH_HOST: &[&str] = &[
 ];
 
 /// Refuses what is not a port number.
-pub fn check_port(port: &Value) -> Result<(), String> {
+fn check_port(port: &Value) -> Result<(), String> {
     match python::integer(port) {
         Some(1..=65535) => Ok(()),
         _ => Err("`port` must be a whole number from 1 to 65535".into()),

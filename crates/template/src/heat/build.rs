@@ -1,0 +1,172 @@
+//! What every template of one reading shares: the topology being built, the environment and the limits.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use sha2::{Digest, Sha256};
+use topology::{Expr, Path, Removal, Resource, Rolling};
+
+use super::environment::Environment;
+use super::parameter::{self, Parameter};
+use super::partial;
+use super::registry::Registry;
+use super::source::Source;
+use super::types::Shared;
+use crate::document::{Keys, Node, Position};
+use crate::limits;
+use crate::reader::{Lowered, Reader};
+
+/// How deep templates and groups may nest, as in Heat.
+pub(super) const MAX_DEPTH: usize = 5;
+/// The memory that the functions' results and the instances of templates may add up to.
+const MAX_EXPANSION: usize = 128 << 20;
+/// How deep a value's stored form may nest, leaving room for what encloses it within JSON's limit of 128.
+const MAX_VALUE_DEPTH: usize = 96;
+
+/// A template file and its parameters.
+pub(super) struct Template {
+    pub source: Source,
+    pub parameters: IndexMap<String, Parameter>,
+}
+
+impl Template {
+    pub fn new(reader: &Reader, root: &Node) -> Option<Self> {
+        let source = Source::new(reader, root)?;
+        Some(Self { parameters: parameter::declare(reader, &source), source })
+    }
+}
+
+/// Where in the nesting a resource is, and what it inherits from there.
+#[derive(Clone)]
+pub(super) struct Place {
+    /// Empty, or a path with a `/` at its end.
+    pub prefix: String,
+    /// The name that Heat would give this stack.
+    pub name: String,
+    pub depth: usize,
+    pub registry: Rc<Registry>,
+    pub waits: BTreeSet<Path>,
+    pub removal: Removal,
+    pub rolling: Option<Rolling>,
+    /// The innermost group around it.
+    pub group: Option<Path>,
+}
+
+/// The state of one reading.
+pub(super) struct Build<'a> {
+    pub reader: &'a Reader<'a>,
+    pub environment: Environment,
+    pub lowered: RefCell<Lowered>,
+    pub shared: RefCell<Shared>,
+    /// Borrowed resources that join the topology only if something reads them.
+    pub spares: RefCell<BTreeMap<Path, Resource>>,
+    templates: RefCell<HashMap<String, Option<Rc<Template>>>>,
+    expansion: Cell<usize>,
+    resources: Cell<usize>,
+}
+
+impl<'a> Build<'a> {
+    pub fn new(reader: &'a Reader<'a>, environment: Environment) -> Self {
+        let (lowered, shared, spares, templates, expansion, resources) = Default::default();
+        Self { reader, environment, lowered, shared, spares, templates, expansion, resources }
+    }
+
+    /// The place of the root template's resources.
+    pub fn root(&self) -> Place {
+        Place {
+            prefix: String::new(),
+            name: self.reader.options.name.clone(),
+            depth: 0,
+            registry: Rc::new(self.environment.registry.clone()),
+            waits: BTreeSet::new(),
+            removal: Removal::Delete,
+            rolling: None,
+            group: None,
+        }
+    }
+
+    /// The nested template that `at` names, or an error.
+    pub fn template(&self, reference: &str, at: &Position) -> Option<Rc<Template>> {
+        let root = self.reader.document(reference, at, Keys::Resolved)?;
+        let mut templates = self.templates.borrow_mut();
+        let template =
+            templates.entry(root.at.file.to_string()).or_insert_with(|| Template::new(self.reader, &root).map(Rc::new));
+        template.clone().filter(|template| self.charge(template.source.weight, at))
+    }
+
+    /// Whether a limit has been passed and reported, so that nothing more is worth computing.
+    pub fn is_exhausted(&self) -> bool {
+        self.expansion.get() > MAX_EXPANSION || self.resources.get() > limits::RESOURCES
+    }
+
+    fn charge(&self, weight: usize, at: &Position) -> bool {
+        if !self.is_exhausted() {
+            self.expansion.set(self.expansion.get() + weight);
+            if self.is_exhausted() {
+                self.reader.error(at, format!("the template expands to more than {} MiB", MAX_EXPANSION >> 20));
+            }
+        }
+        !self.is_exhausted()
+    }
+
+    /// Counts one more resource, and says whether there is room for it.
+    pub fn count(&self, at: &Position) -> bool {
+        if !self.is_exhausted() {
+            self.resources.set(self.resources.get() + 1);
+            if self.is_exhausted() {
+                self.reader.error(at, format!("the template makes more than {} resources", limits::RESOURCES));
+            }
+        }
+        !self.is_exhausted()
+    }
+
+    /// The value, if it is within the limits.
+    pub fn admit(&self, value: Expr, at: &Position) -> Expr {
+        let (weight, depth) = partial::measure(&value);
+        if depth > MAX_VALUE_DEPTH {
+            self.reader.error(at, "this value nests too deeply");
+        }
+        if self.charge(weight, at) && depth <= MAX_VALUE_DEPTH { value } else { Expr::Unknown }
+    }
+
+    /// Stands in for Heat's random identifiers: the same project, provision and path always give the same digits.
+    fn digits(&self, path: &str) -> String {
+        let options = self.reader.options;
+        hex::encode(Sha256::digest([&options.project_id, "\n", &options.name, "\n", path].concat()))
+    }
+
+    /// A UUID for whatever is at this path.
+    pub fn uuid(&self, path: &str) -> String {
+        let d = self.digits(path);
+        format!("{}-{}-8{}-a{}-{}", &d[..8], &d[8..12], &d[12..15], &d[15..18], &d[18..30])
+    }
+
+    pub fn stack_id(&self, place: &Place) -> String {
+        self.uuid(&place.prefix)
+    }
+
+    pub fn arn(&self, place: &Place) -> String {
+        format!("arn:openstack:heat::{}:stacks/{}/{}", self.reader.options.project_id, place.name, self.stack_id(place))
+    }
+
+    /// Heat's `<stack>-<resource>-<12 characters>`.
+    pub fn physical_name(&self, place: &Place, name: &str) -> String {
+        format!("{}-{name}-{}", place.name, &self.digits(&format!("{}{name}", place.prefix))[..12])
+    }
+
+    /// The result, with the spare resources that turned out to be needed.
+    pub fn finish(self) -> Lowered {
+        let (mut lowered, mut spares) = (self.lowered.into_inner(), self.spares.into_inner());
+        self.shared.into_inner().connect_gateways(&mut lowered.topology);
+        let mut needed = Vec::new();
+        let of_entities =
+            lowered.entities.iter_mut().flat_map(|entity| entity.properties.values_mut().map(|(value, _)| value));
+        for expression in lowered.topology.expressions_mut().chain(of_entities) {
+            needed.extend(expression.references().into_iter().filter_map(|path| spares.remove_entry(path)));
+        }
+        lowered.topology.resources.extend(needed);
+        lowered
+    }
+}

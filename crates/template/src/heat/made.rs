@@ -1,0 +1,129 @@
+//! What the rest of a template can see of a resource that has been lowered.
+
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use topology::function::heat::Function as F;
+use topology::{Expr, Path};
+
+use super::partial::{self, NULL};
+use crate::document::Position;
+use crate::reader::Reader;
+use crate::{Diagnostic, Severity, did_you_mean, entity};
+
+/// A lowered resource.
+pub(super) struct Made {
+    pub name: String,
+    /// What `Ref` and `get_resource` give.
+    pub reference: Expr,
+    /// An error stands for a nested template's output that fails, which matters only if it is read.
+    pub attributes: IndexMap<String, Result<Expr, Diagnostic>>,
+    /// Attributes of Heat's that are always null here.
+    pub unavailable: &'static [&'static str],
+    /// What `resource.NAME` reaches.
+    pub members: IndexMap<String, Rc<Made>>,
+    pub others: Others,
+    /// What must exist for it to count as created.
+    pub paths: Vec<Path>,
+}
+
+/// What an attribute that is not listed gives.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Others {
+    Refused,
+    Always(Expr),
+    /// The attribute of an `openstack::` entity of this type.
+    Entity(String),
+    /// A list with that attribute of each member.
+    OfMembers,
+    /// Refused, but for `outputs` and `outputs_list`, which gather an attribute of each member.
+    Outputs,
+}
+
+impl Made {
+    /// A resource with no attributes.
+    pub fn new(name: &str, reference: Expr, paths: Vec<Path>) -> Self {
+        let (attributes, members) = Default::default();
+        Self { name: name.to_owned(), reference, attributes, unavailable: &[], members, others: Others::Refused, paths }
+    }
+
+    /// A resource that could not be lowered. Anything may be asked of it.
+    pub fn unknown(name: &str) -> Self {
+        Self { others: Others::Always(Expr::Unknown), ..Self::new(name, Expr::Unknown, Vec::new()) }
+    }
+
+    #[must_use]
+    pub fn with(mut self, attribute: &str, value: Expr) -> Self {
+        self.attributes.insert(attribute.to_owned(), Ok(value));
+        self
+    }
+
+    pub fn all_attributes(&self, at: &Position) -> Result<Expr, Diagnostic> {
+        if self.others == Others::Always(Expr::Unknown) {
+            return Ok(Expr::Unknown);
+        }
+        if matches!(self.others, Others::Entity(_) | Others::OfMembers | Others::Outputs) {
+            return Err(at.diagnostic(Severity::Error, format!("name the attribute of `{}` that is wanted", self.name)));
+        }
+        let listed = self.attributes.iter().filter(|(name, _)| *name != "show");
+        let values: Result<Vec<_>, Diagnostic> = listed.map(|(name, value)| Ok((name, value.clone()?))).collect();
+        values.map(partial::map)
+    }
+
+    /// An attribute, or the part of it that `path` leads to.
+    pub fn attribute(&self, name: &str, path: &[Expr], reader: &Reader, at: &Position) -> Result<Expr, Diagnostic> {
+        let fault = |message: String| at.diagnostic(Severity::Error, message);
+        let follow =
+            |value: Expr| partial::call(F::AttributePath, [&[value], path].concat()).map_err(|error| fault(error.0));
+        let first_of = |path: &[Expr]| {
+            let attribute = path.first().and_then(partial::text);
+            attribute.ok_or_else(|| fault(format!("`{name}` must be followed by the name of a member's attribute")))
+        };
+        let of_members = |attribute: &str, path: &[Expr]| {
+            let each =
+                self.members.iter().map(|(key, member)| Ok((key, member.attribute(attribute, path, reader, at)?)));
+            each.collect::<Result<IndexMap<_, _>, Diagnostic>>()
+        };
+        if self.unavailable.contains(&name) {
+            reader.warning(at, format!("Runnel does not provide the attribute `{name}`, so it is null"));
+            return Ok(NULL);
+        }
+        if let Some(value) = self.attributes.get(name) {
+            return follow(value.clone()?);
+        }
+        match (&self.others, name) {
+            (Others::Always(value), _) => Ok(value.clone()),
+            (Others::Entity(type_name), _) => {
+                follow(entity::attribute(type_name, &self.paths[0], name).map_err(fault)?)
+            }
+            (_, name) if let Some(rest) = name.strip_prefix("resource.") => {
+                let (key, attribute) =
+                    rest.split_once('.').map_or((rest, None), |(key, attribute)| (key, Some(attribute)));
+                let member = self.members.get(key).ok_or_else(|| {
+                    fault(format!(
+                        "`{}` holds no resource `{key}`{}",
+                        self.name,
+                        did_you_mean(key, self.members.keys())
+                    ))
+                })?;
+                match attribute {
+                    Some(attribute) => member.attribute(attribute, path, reader, at),
+                    None if path.is_empty() => Ok(member.reference.clone()),
+                    None => member.attribute(&first_of(path)?, &path[1..], reader, at),
+                }
+            }
+            (Others::OfMembers, "attributes") | (Others::Outputs, "outputs") => {
+                of_members(&first_of(path)?, &path[1..]).map(partial::map)
+            }
+            (Others::Outputs, "outputs_list") => {
+                Ok(partial::list(of_members(&first_of(path)?, &path[1..])?.into_values()))
+            }
+            (Others::OfMembers, _) => Ok(partial::list(of_members(name, path)?.into_values())),
+            (Others::Refused | Others::Outputs, _) => Err(fault(format!(
+                "`{}` has no attribute `{name}`{}",
+                self.name,
+                did_you_mean(name, self.attributes.keys())
+            ))),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The resource registry: what a type's name stands for.
+
+use std::collections::BTreeMap;
+
+use super::types::{self, ResourceType};
+use crate::document::{Node, Position};
+use crate::reader::Reader;
+use crate::{did_you_mean, entity};
+
+const HOOKS: &[&str] = &["pre-create", "pre-update", "pre-delete", "post-create", "post-update", "post-delete"];
+/// How many aliases one name may go through. Only a loop needs as many.
+const MAX_STEPS: usize = 64;
+
+/// Mappings for every resource, and those for resources of one name.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Registry {
+    general: Level,
+    resources: Level,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Level {
+    /// From a type, or a prefix with `*`, to a type or a file, and where that is written.
+    types: BTreeMap<String, (String, Position)>,
+    /// By resource name.
+    inner: BTreeMap<String, Level>,
+}
+
+/// What makes a resource.
+pub(super) enum Maker {
+    Type(&'static ResourceType),
+    Entity(String),
+    /// `at` is where the file is named, and `entry` is the registry's key that led there.
+    Template {
+        file: String,
+        at: Position,
+        entry: String,
+    },
+}
+
+fn is_template(name: &str) -> bool {
+    name.ends_with(".yaml") || name.ends_with(".template")
+}
+
+impl Level {
+    fn add(&mut self, reader: &Reader, key: &str, node: &Node) {
+        if key == "hooks" || key == "restricted_actions" {
+            let known = if key == "hooks" { HOOKS } else { &["update", "replace"] };
+            let items = node.as_list().unwrap_or(std::slice::from_ref(node));
+            match items.iter().find(|item| !item.as_str().is_some_and(|name| known.contains(&name))) {
+                Some(item) => reader.error(&item.at, format!("`{key}` takes {}", known.join(", "))),
+                None => reader.warning(
+                    &node.at,
+                    format!("`{key}` is ignored; `runnel plan` shows each change before it is made"),
+                ),
+            }
+        } else if node.is_null() {
+            self.types.retain(|name, _| key.strip_suffix('*').map_or(name != key, |prefix| !name.starts_with(prefix)));
+        } else if let Some(target) = node.as_str() {
+            self.types.insert(key.to_owned(), (target.to_owned(), node.at.clone()));
+        } else if node.as_map().is_some() {
+            let inner = self.inner.entry(key.to_owned()).or_default();
+            node.entries().for_each(|(key, entry)| inner.add(reader, key, &entry.value));
+        } else {
+            reader.error(&node.at, format!("`{key}` must map to a type or a template, not to {}", node.describe()));
+        }
+    }
+}
+
+impl Registry {
+    /// Adds an environment's `resource_registry`.
+    pub fn add(&mut self, reader: &Reader, section: &Node) {
+        for (key, entry) in section.entries() {
+            match key {
+                "resources" => {
+                    entry.value.entries().for_each(|(name, entry)| self.resources.add(reader, name, &entry.value))
+                }
+                _ => self.general.add(reader, key, &entry.value),
+            }
+        }
+    }
+
+    /// The registry inside the resource `name`. Without the entry that chose its template, that template can use
+    /// the type that it replaces.
+    pub fn within(&self, name: &str, entry: Option<&str>) -> Self {
+        let mut inside = Self { general: self.general.clone(), resources: Level::default() };
+        inside.general.types.retain(|key, (target, _)| Some(key.as_str()) != entry || !is_template(target));
+        let matching =
+            self.resources.inner.iter().filter(|(pattern, _)| matches(pattern, name)).map(|(_, level)| level);
+        for level in matching.chain(self.resources.inner.get(name)) {
+            inside.resources.inner.extend(level.inner.clone());
+        }
+        inside
+    }
+
+    /// What makes the resource `name` of this type, or why nothing does.
+    pub fn resolve(&self, type_name: &str, name: &str, at: &Position) -> Result<Maker, String> {
+        let mut last = type_name.to_owned();
+        let mut steps = 0;
+        self.follow(type_name, name, at, &mut steps, &mut last).filter(|_| steps <= MAX_STEPS).ok_or_else(|| {
+            if steps > MAX_STEPS {
+                return format!("the resource registry maps `{type_name}` in a loop");
+            }
+            let alias = if last == type_name { String::new() } else { format!(", which `{type_name}` stands for,") };
+            let built_in: Vec<&str> = types::all().map(|known| known.name).chain(entity::type_names()).collect();
+            let names = built_in.into_iter().chain(self.general.types.keys().map(String::as_str));
+            let hint = match last.ends_with(".yml") || last.ends_with(".json") {
+                true => "; a nested template's name must end in .yaml or .template".to_owned(),
+                false => did_you_mean(&last, names.filter(|known| *known != type_name)),
+            };
+            format!("the resource type `{last}`{alias} is not supported{hint}")
+        })
+    }
+
+    /// Tries each entry that applies: the resource's own first, then the others in the order of their keys.
+    fn follow(
+        &self,
+        type_name: &str,
+        name: &str,
+        at: &Position,
+        steps: &mut usize,
+        last: &mut String,
+    ) -> Option<Maker> {
+        *steps += 1;
+        if *steps > MAX_STEPS {
+            return None;
+        }
+        type_name.clone_into(last);
+        if is_template(type_name) {
+            return Some(Maker::Template { file: type_name.to_owned(), at: at.clone(), entry: type_name.to_owned() });
+        }
+        let own = self.resources.inner.get(name).and_then(|level| level.types.get_key_value(type_name));
+        let general = self.general.types.iter().filter(|(key, (target, _))| match key.strip_suffix('*') {
+            Some(prefix) => type_name.starts_with(prefix) && target != type_name && !is_template(target),
+            None => *key == type_name,
+        });
+        for (key, (target, at)) in own.into_iter().chain(general) {
+            if is_template(target) {
+                return Some(Maker::Template { file: target.clone(), at: at.clone(), entry: key.clone() });
+            }
+            let next = match key.strip_suffix('*').zip(target.strip_suffix('*')) {
+                Some((from, to)) => format!("{to}{}", &type_name[from.len()..]),
+                None => target.clone(),
+            };
+            if let Some(maker) = self.follow(&next, name, at, steps, last) {
+                return Some(maker);
+            }
+        }
+        if let Some(rest) = type_name.strip_prefix("OS::Quantum") {
+            return self.follow(&format!("OS::Neutron{rest}"), name, at, steps, last);
+        }
+        let entity = entity::type_names().any(|known| known == type_name).then(|| Maker::Entity(type_name.to_owned()));
+        types::named(type_name).map(Maker::Type).or(entity)
+    }
+}
+
+/// Whether a name fits a pattern in which `*` stands for any text.
+fn matches(pattern: &str, name: &str) -> bool {
+    let mut pieces = pattern.split('*');
+    let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back());
+    let middle = last.and_then(|last| name.strip_prefix(first)?.strip_suffix(last));
+    middle.and_then(|middle| pieces.try_fold(middle, |rest, piece| Some(rest.split_once(piece)?.1))).is_some()
+}

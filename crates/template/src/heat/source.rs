@@ -1,0 +1,104 @@
+//! One template file, checked and made ready to instantiate any number of times.
+
+use topology::function::heat::{python, weight};
+
+use super::version::Version;
+use crate::did_you_mean;
+use crate::document::{Data, Entry, Map, Node};
+use crate::reader::Reader;
+
+/// A template whose short forms are written out.
+pub(super) struct Source {
+    pub version: Version,
+    pub root: Node,
+    /// What one instance of it costs of the expansion limit.
+    pub weight: usize,
+}
+
+impl Source {
+    /// Checks the version and the sections. Nothing is returned if the version is not known.
+    pub fn new(reader: &Reader, root: &Node) -> Option<Self> {
+        let version = Version::of(reader, root)?;
+        let mut root = root.clone();
+        expand_tags(reader, Some(version), &mut root);
+        warn_of_spellings(reader, &root, true);
+        let sections = version.sections();
+        for (name, entry) in root.entries() {
+            let is_map = ["Parameters", "Resources", "Outputs"].iter().any(|word| version.word(word) == name);
+            let must_be_map = is_map && python::truthy(&entry.value.to_value()) || name == version.word("Conditions");
+            if name == version.word("Conditions") && !version.has_conditions() {
+                let needed =
+                    if version.is_hot() { "heat_template_version 2016-10-14" } else { "AWSTemplateFormatVersion" };
+                reader.error(&entry.key.at, format!("`{name}` needs {needed}"));
+            } else if !sections.contains(&name) {
+                reader.error(&entry.key.at, format!("Heat has no section `{name}`{}", did_you_mean(name, &sections)));
+            } else if must_be_map && entry.value.as_map().is_none() {
+                reader.error(&entry.value.at, format!("`{name}` must be a map, not {}", entry.value.describe()));
+            }
+        }
+        Some(Self { version, weight: weight(&root.to_value()), root })
+    }
+
+    /// The entries of the section that CloudFormation calls `word`.
+    pub fn section(&self, word: &'static str) -> impl Iterator<Item = (&str, &Entry)> {
+        self.get(&self.root, word).into_iter().flat_map(Node::entries)
+    }
+
+    /// The value under the key that CloudFormation calls `word`.
+    pub fn get<'n>(&self, node: &'n Node, word: &'static str) -> Option<&'n Node> {
+        node.get(self.version.word(word))
+    }
+}
+
+/// Rewrites AWS's short forms (`!Ref x`) as the maps that they stand for, and refuses any other tag.
+pub(super) fn expand_tags(reader: &Reader, version: Option<Version>, node: &mut Node) {
+    match &mut node.data {
+        Data::List(items) => items.iter_mut().for_each(|item| expand_tags(reader, version, item)),
+        Data::Map(map) => map.values_mut().for_each(|entry| expand_tags(reader, version, &mut entry.value)),
+        _ => {}
+    }
+    let Some(tag) = node.tag.take() else { return };
+    let name = if tag == "Ref" || tag == "Condition" { tag.clone() } else { format!("Fn::{tag}") };
+    let Some(version) = version.filter(|version| !version.is_hot()) else {
+        return reader.error(&node.at, format!("`!{tag}` is a YAML tag, which only CloudFormation templates may have"));
+    };
+    let is_condition = version.condition_function(&name).is_some() || tag == "Condition" && version.has_conditions();
+    if version.function(&name).is_none() && !is_condition {
+        let hint = if tag == "Sub" { "; use Fn::Replace or Fn::Join" } else { "" };
+        return reader.error(
+            &node.at,
+            format!("`!{tag}` stands for `{name}`, which this version of Heat's dialect lacks{hint}"),
+        );
+    }
+    let text = |text: &str| Node::new(Data::Text(text.to_owned()), node.at.clone());
+    let value = match node.as_str().and_then(|dotted| dotted.split_once('.')).filter(|_| tag == "GetAtt") {
+        Some((resource, attribute)) => Node::new(Data::List(vec![text(resource), text(attribute)]), node.at.clone()),
+        None => node.clone(),
+    };
+    node.data = Data::Map(Map::from([(name.clone(), Entry { key: text(&name), value })]));
+}
+
+/// Warns of numbers that YAML 1.1 reads in a way that few expect. With `quote`, the message gives the value.
+pub(super) fn warn_of_spellings(reader: &Reader, node: &Node, quote: bool) {
+    let spelling = node.spelling.as_deref().unwrap_or_default();
+    let digits = spelling.trim_start_matches(['-', '+']);
+    let trap = match &node.data {
+        Data::List(items) => return items.iter().for_each(|item| warn_of_spellings(reader, item, quote)),
+        Data::Map(map) => {
+            let quote = quote && !map.contains_key("NoEcho") && !map.contains_key("hidden");
+            return map.values().for_each(|entry| warn_of_spellings(reader, &entry.value, quote));
+        }
+        Data::Integer(_) | Data::Float(_) if digits.contains(':') => "as a number in base 60",
+        Data::Integer(_) if digits.len() > 1 && digits.starts_with('0') && !digits.contains(['x', 'b']) => "as octal",
+        Data::Float(_) if digits.ends_with('0') && !digits.ends_with(".0") && !digits.contains(['e', 'E']) => {
+            "as a number, without its last zero"
+        }
+        _ => return,
+    };
+    let reading = if quote {
+        format!("`{spelling}` is read {trap}: {}", node.to_value())
+    } else {
+        format!("this is read {trap}")
+    };
+    reader.warning(&node.at, format!("{reading}; put it in quotes to keep it as text"));
+}

@@ -1,0 +1,68 @@
+//! Software configs: text for a server's user data. They make nothing; a server that names one gets its text.
+
+use topology::function::heat::Function as F;
+use topology::{Expr, Kind};
+
+use super::ResourceType;
+use crate::heat::declared::Declared;
+use crate::heat::made::Made;
+use crate::heat::partial;
+use crate::heat::schema::{Property, list, map, text};
+
+const FOR_DEPLOYMENTS: &str = "only a software deployment reads it";
+/// Names the tool that a deployment would run, so it says nothing about user data.
+const GROUP: Property = text("group");
+
+const fn config(name: &'static str, properties: &'static [Property], lower: fn(&Declared) -> Made) -> ResourceType {
+    ResourceType { makes: "text for user data", lower, ..ResourceType::new(name, Kind::Value, properties) }
+}
+
+pub(super) const TYPES: &[ResourceType] = &[
+    config(
+        "OS::Heat::SoftwareConfig",
+        &[
+            GROUP,
+            text("config").or("\"\""),
+            map("options").ignored(FOR_DEPLOYMENTS),
+            list("inputs").ignored(FOR_DEPLOYMENTS),
+            list("outputs").ignored(FOR_DEPLOYMENTS),
+        ],
+        |declared| keep(declared, declared.properties.value("config")),
+    ),
+    config("OS::Heat::CloudConfig", &[map("cloud_config").or("{}")], |declared| {
+        keep(declared, declared.call(F::CloudConfig, vec![declared.properties.value("cloud_config")], "cloud_config"))
+    }),
+    config(
+        "OS::Heat::MultipartMime",
+        &[
+            GROUP,
+            list("parts").of(&[
+                text("config").required(),
+                text("filename"),
+                text("type").one_of(&["text", "multipart"]),
+                text("subtype"),
+            ]),
+        ],
+        multipart,
+    ),
+];
+
+fn keep(declared: &Declared, text: Expr) -> Made {
+    let reference = declared.build.uuid(&declared.path);
+    declared.build.shared.borrow_mut().configs.insert(reference.clone(), text.clone());
+    declared.add_anchor(reference.into(), []).with("config", text)
+}
+
+/// The text of the config that this value refers to, if it refers to one.
+pub(super) fn text_of(declared: &Declared, value: &Expr) -> Option<Expr> {
+    let text = declared.build.shared.borrow().configs.get(&partial::text(value)?).cloned()?;
+    Some(declared.build.admit(text, declared.request.at))
+}
+
+fn multipart(declared: &Declared) -> Made {
+    let parts = declared.properties.records("parts").iter().map(|part| {
+        let config = text_of(declared, &part.value("config")).map(|text| ("config", text));
+        partial::map(part.values().chain(config))
+    });
+    keep(declared, declared.call(F::Multipart, vec![partial::list(parts)], "parts"))
+}

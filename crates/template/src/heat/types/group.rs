@@ -1,0 +1,250 @@
+//! Groups of like resources. A group has a set size, which `runnel scale` can override.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+use topology::function::heat::{Function as F, python};
+use topology::workload::Group;
+use topology::{Expr, Kind, Path, Rolling};
+
+use super::ResourceType;
+use crate::document::Node;
+use crate::heat::declared::{Declared, Request};
+use crate::heat::made::{Made, Others};
+use crate::heat::partial::{self, NULL};
+use crate::heat::schema::{Fields, Property, integer, list, map, number, text};
+
+const BATCH_SIZE: Property = integer("max_batch_size").or("1").at_least(1);
+const PAUSE: Property = number("pause_time").or("0").at_least(0);
+const ROLLING: &[Property] = &[integer("min_in_service").or("0").at_least(0), BATCH_SIZE, PAUSE];
+const MEMBER: &[Property] = &[text("type").required(), map("properties").or("{}"), map("metadata").or("{}")];
+pub(super) const NO_POLICIES: &str = "the group keeps its size until `runnel scale` changes it";
+
+pub(super) const TYPES: &[ResourceType] = &[
+    ResourceType {
+        update_policy: &[
+            map("rolling_update").of(ROLLING),
+            map("batch_create")
+                .of(&[BATCH_SIZE, number("pause_time").ignored("each batch starts when the last is complete")]),
+        ],
+        makes: "a group of any type",
+        lower: resource_group,
+        ..ResourceType::new(
+            "OS::Heat::ResourceGroup",
+            Kind::Value,
+            &[
+                integer("count").or("1").at_least(0),
+                text("index_var").or("\"%index%\"").pattern("(?s).{3,}"),
+                map("resource_def").required().of(MEMBER),
+                list("removal_policies").of(&[list("resource_list")]),
+                text("removal_policies_mode").one_of(&["append", "update"]),
+            ],
+        )
+    },
+    ResourceType {
+        makes: "a group of any type",
+        lower: auto_scaling_group,
+        ..ResourceType::new(
+            "OS::Heat::AutoScalingGroup",
+            Kind::Value,
+            &[
+                map("resource").required().of(MEMBER),
+                integer("min_size").required().at_least(0),
+                integer("max_size").required().at_least(0),
+                integer("desired_capacity"),
+                integer("cooldown").ignored(NO_POLICIES),
+                map("rolling_updates").or("{}").of(ROLLING),
+            ],
+        )
+    },
+];
+
+/// What a group holds.
+pub(super) struct Members<'a> {
+    pub type_name: &'a str,
+    pub node: Option<&'a Node>,
+    /// Each member's properties, from its name.
+    pub properties: &'a dyn Fn(&str) -> Expr,
+    pub metadata: Expr,
+    /// Absent if a parameter that has no value decides it.
+    pub size: Option<Group>,
+    /// Names that no member takes.
+    pub skipped: BTreeSet<String>,
+    pub pace: Option<Pace>,
+    /// How many are created at a time.
+    pub creation_batch: Option<u32>,
+}
+
+/// How a rolling update proceeds.
+#[derive(Clone, Copy)]
+pub(super) struct Pace {
+    pub batch_size: u32,
+    pub in_service: u32,
+    pub pause_seconds: u64,
+}
+
+/// A field that counts something.
+pub(super) fn count(declared: &Declared, fields: &Fields, name: &str) -> Option<u32> {
+    let number = declared.known(fields, name)?.as_i64()?;
+    Some(u32::try_from(number.max(0)).unwrap_or(u32::MAX))
+}
+
+/// A scaling group's size and bounds, from the properties of these names.
+pub(super) fn bounded_size(declared: &Declared, [min, max, desired]: [&str; 3]) -> Option<Group> {
+    let properties = &declared.properties;
+    let (low, high) = (count(declared, properties, min)?, count(declared, properties, max)?);
+    let size = if properties.has(desired) { count(declared, properties, desired)? } else { low };
+    if !(low..=high).contains(&size) {
+        declared.error(properties.place(desired), format!("its size must lie between `{min}` and `{max}`"));
+        return None;
+    }
+    Some(Group { size, min: low, max: Some(high) })
+}
+
+/// Lowers the members, which are named by number, and the group that waits for them all.
+pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Made> {
+    let (build, at) = (declared.build, declared.request.at);
+    let mut place = declared.inside(None)?;
+    place.group = Some(declared.path.clone());
+    let group = members.size.map(|group| Group {
+        size: build.reader.options.sizes.get(&declared.path).copied().unwrap_or(group.size),
+        ..group
+    });
+    if let Some(group) = group {
+        if group.size < group.min || group.max.is_some_and(|max| group.size > max) {
+            declared.error(at, format!("it cannot be scaled to {}, which is outside its bounds", group.size));
+            return None;
+        }
+        build.lowered.borrow_mut().topology.workload.groups.insert(declared.path.clone(), group);
+    }
+    // With no size, one member is lowered so that it is checked.
+    let size = group.map_or(1, |group| group.size);
+    if members.pace.is_some_and(|pace| pace.in_service >= size && size > 0) {
+        declared.warning(at, "a rolling update adds no spare members, so one at a time will be out of service");
+    }
+    let mut made = IndexMap::new();
+    let (mut earlier, mut batch): (Vec<Path>, Vec<Path>) = Default::default();
+    let names = (0_u64..).map(|number| number.to_string()).filter(|name| !members.skipped.contains(name));
+    for (index, name) in (0..size).zip(names) {
+        let type_at = members.node.and_then(|node| node.get("type")).map_or(at, |node| &node.at);
+        let maker = place
+            .registry
+            .resolve(members.type_name, &name, type_at)
+            .map_err(|message| build.reader.error(type_at, message))
+            .ok()?;
+        if let Some(Pace { batch_size, in_service, pause_seconds }) = members.pace {
+            let batch = index / batch_size.min(size.saturating_sub(in_service)).max(1);
+            place.rolling = Some(Rolling { group: declared.path.clone(), batch: batch as usize, pause_seconds });
+        }
+        if members.creation_batch.is_some_and(|batch_size| index % batch_size.max(1) == 0) {
+            earlier = std::mem::take(&mut batch);
+        }
+        let request = Request {
+            name: &name,
+            type_name: members.type_name,
+            at: type_at,
+            node: members.node.and_then(|node| node.get("properties")),
+            properties: build.admit((members.properties)(&name), at),
+            metadata: build.admit(members.metadata.clone(), at),
+            update_policy: partial::map::<&str>([]),
+            description: None,
+            external_id: None,
+            removal: None,
+            waits: earlier.iter().cloned().collect(),
+        };
+        let member = request.lower(build, &place, maker);
+        if build.is_exhausted() {
+            return None;
+        }
+        batch.extend(member.paths.clone());
+        made.insert(name, Rc::new(member));
+    }
+    let anchor =
+        declared.add_anchor(build.uuid(&place.prefix).into(), made.values().flat_map(|member| member.paths.clone()));
+    group.map(|_| Made { members: made, ..anchor })
+}
+
+fn pace(declared: &Declared, policy: &[Fields]) -> Option<Pace> {
+    let policy = policy.first()?;
+    Some(Pace {
+        batch_size: count(declared, policy, "max_batch_size")?,
+        in_service: count(declared, policy, "min_in_service")?,
+        pause_seconds: declared.known(policy, "pause_time")?.as_f64()?.ceil() as u64,
+    })
+}
+
+fn with_references(made: Made) -> Made {
+    let references = || made.members.iter().map(|(name, member)| (name.clone(), member.reference.clone()));
+    let (listed, named) = (partial::list(references().map(|(_, reference)| reference)), partial::map(references()));
+    made.with("refs", listed).with("refs_map", named)
+}
+
+fn resource_group(declared: &Declared) -> Made {
+    let (properties, policy) = (&declared.properties, &declared.policy);
+    let lowered = || {
+        let definition = properties.records("resource_def").first()?;
+        let placeholder = Expr::from(declared.known(properties, "index_var")?);
+        let given = partial::entries(&definition.value("properties"));
+        let given = given.map_or_else(
+            || definition.value("properties"),
+            |given| partial::map(given.into_iter().filter(|(_, value)| *value != NULL)),
+        );
+        let removals =
+            properties.records("removal_policies").iter().filter_map(|policy| declared.known(policy, "resource_list"));
+        let skipped: BTreeSet<String> = removals
+            .flat_map(|list| list.as_array().into_iter().flatten().map(python::text).collect::<Vec<_>>())
+            .collect();
+        if skipped.iter().any(|name| name.parse::<u64>().is_err()) {
+            declared.error(
+                properties.place("removal_policies"),
+                "a member to remove is named by its number, not by its id",
+            );
+        }
+        let members = Members {
+            type_name: &partial::text(&declared.known(definition, "type")?.into())?,
+            node: declared.request.node.and_then(|node| node.get("resource_def")),
+            properties: &|name| {
+                declared.call(
+                    F::Substitute { keys: false },
+                    vec![given.clone(), placeholder.clone(), name.into()],
+                    "resource_def",
+                )
+            },
+            metadata: definition.value("metadata"),
+            size: count(declared, properties, "count").map(|size| Group { size, min: 0, max: None }),
+            skipped: skipped.clone(),
+            pace: pace(declared, policy.records("rolling_update")),
+            creation_batch: policy
+                .records("batch_create")
+                .first()
+                .and_then(|batch| count(declared, batch, "max_batch_size")),
+        };
+        let made =
+            with_references(lower(declared, &members)?).with("removed_rsrc_list", Value::from_iter(skipped).into());
+        Some(Made { others: Others::OfMembers, ..made })
+    };
+    lowered().unwrap_or_else(|| declared.unknown())
+}
+
+fn auto_scaling_group(declared: &Declared) -> Made {
+    let properties = &declared.properties;
+    let lowered = || {
+        let definition = properties.records("resource").first()?;
+        let members = Members {
+            type_name: &partial::text(&declared.known(definition, "type")?.into())?,
+            node: declared.request.node.and_then(|node| node.get("resource")),
+            properties: &|_| definition.value("properties"),
+            metadata: definition.value("metadata"),
+            size: bounded_size(declared, ["min_size", "max_size", "desired_capacity"]),
+            skipped: BTreeSet::new(),
+            pace: pace(declared, properties.records("rolling_updates")),
+            creation_batch: None,
+        };
+        let made = with_references(lower(declared, &members)?);
+        let size = Expr::from(made.members.len() as u64);
+        Some(Made { others: Others::Outputs, reference: declared.physical_name(), ..made.with("current_size", size) })
+    };
+    lowered().unwrap_or_else(|| declared.unknown())
+}

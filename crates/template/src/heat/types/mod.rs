@@ -1,0 +1,118 @@
+//! Heat's resource types, each as a schema and a lowering to the topology's kinds.
+
+mod compute;
+mod config;
+mod ec2;
+mod firewall;
+mod group;
+mod identity;
+mod local;
+pub(super) mod nested;
+mod network;
+mod routing;
+mod scaling;
+mod server;
+mod storage;
+mod vpc;
+
+use std::collections::HashMap;
+
+pub(super) use local::PLACEHOLDER;
+use topology::{Expr, Kind, Path};
+
+use super::declared::Declared;
+use super::made::Made;
+use super::schema::{Property, Support};
+
+/// A type that a template can name.
+pub(super) struct ResourceType {
+    pub name: &'static str,
+    /// The kind of the resource at the declaration's own path.
+    pub kind: Kind,
+    pub properties: &'static [Property],
+    pub update_policy: &'static [Property],
+    /// The field that `Ref` gives, unless the lowering says otherwise.
+    pub reference: &'static str,
+    /// Attributes that are the cloud's fields of the same names.
+    pub fields: &'static [&'static str],
+    /// Attributes that are fields of other names.
+    pub renamed: &'static [(&'static str, &'static str)],
+    /// Fields that Heat turns into text.
+    pub as_text: &'static [&'static str],
+    /// Attributes of Heat's that are always null here.
+    pub unavailable: &'static [&'static str],
+    /// What the manual says it makes, where the kind's name is not enough.
+    pub makes: &'static str,
+    pub lower: fn(&Declared) -> Made,
+}
+
+impl ResourceType {
+    /// A type that makes one resource from the properties that are copied.
+    const fn new(name: &'static str, kind: Kind, properties: &'static [Property]) -> Self {
+        Self {
+            name,
+            kind,
+            properties,
+            update_policy: &[],
+            reference: "id",
+            fields: &[],
+            renamed: &[],
+            as_text: &[],
+            unavailable: &[],
+            makes: "",
+            lower: |declared| declared.add(declared.resource()),
+        }
+    }
+
+    /// Whether its properties go unchecked.
+    pub fn takes_anything(&self) -> bool {
+        self.name == PLACEHOLDER.name
+    }
+}
+
+/// What resources need to know of each other beyond references and attributes.
+#[derive(Default)]
+pub(super) struct Shared {
+    /// The text of each software config, by its reference.
+    configs: HashMap<String, Expr>,
+    /// The properties and the metadata of each launch configuration, by its reference.
+    launch_configurations: HashMap<String, (Vec<(&'static str, Expr)>, Expr)>,
+    /// Each route table's VPC and path.
+    route_tables: Vec<(Expr, Path)>,
+    /// Each gateway attachment's VPC and path.
+    gateway_attachments: Vec<(Expr, Path)>,
+}
+
+pub(super) fn all() -> impl Iterator<Item = &'static ResourceType> {
+    let of_heat = [local::TYPES, config::TYPES, nested::TYPES, group::TYPES, scaling::TYPES];
+    let of_neutron = [network::TYPES, routing::TYPES, firewall::TYPES];
+    let others = [server::TYPES, compute::TYPES, storage::TYPES, identity::TYPES, ec2::TYPES, vpc::TYPES];
+    of_heat.into_iter().chain(of_neutron).chain(others).flatten()
+}
+
+pub(super) fn named(name: &str) -> Option<&'static ResourceType> {
+    all().find(|known| known.name == name)
+}
+
+/// The supported resource types as a Markdown table, with what each leaves out.
+pub fn table() -> String {
+    fn with_support(properties: &[Property], prefix: &str, test: fn(Support) -> bool) -> Vec<String> {
+        let each = properties.iter().flat_map(|property| match test(property.support) {
+            true => vec![format!("`{prefix}{}`", property.name)],
+            false => with_support(property.fields, &format!("{prefix}{}.", property.name), test),
+        });
+        each.collect()
+    }
+    let mut types: Vec<_> = all().collect();
+    types.sort_by_key(|known| known.name);
+    let rows = types.into_iter().map(|known| {
+        let makes = if known.makes.is_empty() { known.kind.to_string() } else { known.makes.to_owned() };
+        let refused = with_support(known.properties, "", |support| support == Support::Missing).join(", ");
+        let ignored = with_support(known.properties, "", |support| matches!(support, Support::Ignored(_))).join(", ");
+        let null: Vec<_> = known.unavailable.iter().map(|name| format!("`{name}`")).collect();
+        format!("| `{}` | {makes} | {refused} | {ignored} | {} |\n", known.name, null.join(", "))
+    });
+    let head =
+        "| Type | Makes | Refused properties | Ignored, with a warning | Null attributes |\n|---|---|---|---|---|\n";
+    head.to_owned() + &rows.collect::<String>()
+}
