@@ -3,3 +3,6 @@
 pub mod harness;
 
 mod accounts;
+mod jobs;
+mod serving;
+mod storage;

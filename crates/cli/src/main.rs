@@ -131,7 +131,7 @@ impl Command {
             Self::Team(command) => command.run(context).await,
             Self::User(command) => command.run(context).await,
 
-            Self::Operator(command) => command.run().await,
+            Self::Operator(command) => command.run(context).await,
 
             Self::Completions { shell } => {
                 let mut script = Vec::new();

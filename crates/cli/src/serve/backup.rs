@@ -3,17 +3,19 @@
 use std::fs::File;
 use std::io::Seek;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context as _, bail, ensure};
 use clap::Args;
 use reqwest::Url;
 use secrecy::ExposeSecret;
+use serde_json::json;
 use service::{Sealer, postgres, rotation};
 use sqlx::Connection;
 use tempfile::NamedTempFile;
 
 use super::maintain::{OpenStore, Store};
+use crate::context::Context;
 
 const KEY: &str = "master.key";
 const DUMP: &str = "database.dump";
@@ -27,7 +29,7 @@ pub struct BackupArgs {
 }
 
 impl BackupArgs {
-    pub async fn run(self) -> anyhow::Result<()> {
+    pub async fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         ensure!(!self.file.exists(), "{} exists already", self.file.display());
         let cannot_write = || format!("cannot write {}", self.file.display());
         let directory = std::path::absolute(&self.file)?.with_file_name("");
@@ -48,8 +50,12 @@ impl BackupArgs {
         let archive = archive.into_inner().with_context(cannot_write)?;
         archive.as_file().sync_all()?;
         archive.persist_noclobber(&self.file).with_context(cannot_write)?;
-        println!("Wrote {}. It holds the master key: keep it as safe as the secrets themselves.", self.file.display());
-        Ok(())
+        context.print(&json!({"file": self.file}), || {
+            format!(
+                "Wrote {}. It holds the master key: keep it as safe as the secrets themselves.",
+                self.file.display()
+            )
+        })
     }
 }
 
@@ -62,7 +68,7 @@ pub struct RestoreArgs {
 }
 
 impl RestoreArgs {
-    pub async fn run(self) -> anyhow::Result<()> {
+    pub async fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         let (key, dump) =
             unpack(&self.file).with_context(|| format!("cannot read the backup {}", self.file.display()))?;
         let mut store = self.store.open_or_create().await?;
@@ -79,8 +85,9 @@ impl RestoreArgs {
         }
         let mut pg_restore = client_program(&mut store, "pg_restore").await?;
         run(pg_restore.args(["--single-transaction", "--no-owner", "--no-privileges"]).stdin(dump))?;
-        println!("Restored {}. Do not run the server that it came from beside this one.", self.file.display());
-        Ok(())
+        context.print(&json!({"file": self.file}), || {
+            format!("Restored {}. Do not run the server that it came from beside this one.", self.file.display())
+        })
     }
 }
 

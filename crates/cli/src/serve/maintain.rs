@@ -1,15 +1,18 @@
 //! Commands that work on a server's database directly.
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context as _, ensure};
 use clap::Args;
 use secrecy::SecretString;
+use serde_json::json;
 use service::postgres::PrivatePostgres;
 use service::{Config, Core, rotation};
 use sqlx::{ConnectOptions, PgConnection};
 
 use super::server;
+use crate::context::Context;
 
 /// Where a server keeps its data: the same settings as for `runnel serve`.
 #[derive(Args)]
@@ -52,18 +55,19 @@ impl Store {
         self.open_or_create().await
     }
 
-    pub async fn rotate_key(self) -> anyhow::Result<()> {
+    pub async fn rotate_key(self, context: &Context) -> anyhow::Result<ExitCode> {
         let mut store = self.open().await?;
         let key_file = store.config.master_key_file();
         let done = rotation::rotate(&mut store.db, &key_file).await?;
-        println!(
-            "Sealed {} values under the new key {}, which is in {}.",
-            done.values,
-            done.key_id,
-            key_file.display()
-        );
-        println!("Copy it to every server that has its own copy. Users must log in again; API tokens go on working.");
-        Ok(())
+        context.print(&json!({"keyId": done.key_id, "values": done.values}), || {
+            format!(
+                "Sealed {} values under the new key {}, which is in {}.\n\
+                 Copy it to every server that has its own copy. Login tokens have ended; API tokens go on working.",
+                done.values,
+                done.key_id,
+                key_file.display()
+            )
+        })
     }
 
     fn config(&self) -> Config {
@@ -85,10 +89,10 @@ pub struct ResetPasswordArgs {
 }
 
 impl ResetPasswordArgs {
-    pub async fn run(self) -> anyhow::Result<()> {
+    pub async fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         let store = self.store.open().await?;
         let core = Core::open(store.config.clone()).await?;
-        println!("{}", gateway::reset_password(&core, &self.username).await?);
-        Ok(())
+        let password = gateway::reset_password(&core, &self.username).await?;
+        context.print(&json!({"password": password}), || password.clone())
     }
 }

@@ -8,10 +8,12 @@ mod server;
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand, ValueEnum};
+use serde_json::json;
 use service::{Config, ServiceName};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::server::Server;
+use crate::context::Context;
 
 /// The commands that run on the server's own machine.
 #[derive(Subcommand)]
@@ -32,16 +34,15 @@ pub enum OperatorCommand {
 
 impl OperatorCommand {
     /// Runs the command.
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
+    pub async fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Serve(arguments) => arguments.run().await?,
-            Self::Backup(arguments) => arguments.run().await?,
-            Self::Restore(arguments) => arguments.run().await?,
-            Self::RotateKey(store) => store.rotate_key().await?,
-            Self::ResetPassword(arguments) => arguments.run().await?,
-            Self::Openapi(arguments) => arguments.run()?,
+            Self::Serve(arguments) => arguments.run(context).await,
+            Self::Backup(arguments) => arguments.run(context).await,
+            Self::Restore(arguments) => arguments.run(context).await,
+            Self::RotateKey(store) => store.rotate_key(context).await,
+            Self::ResetPassword(arguments) => arguments.run(context).await,
+            Self::Openapi(arguments) => arguments.run(context),
         }
-        Ok(ExitCode::SUCCESS)
     }
 }
 
@@ -64,7 +65,7 @@ enum Services {
 }
 
 impl ServeArgs {
-    async fn run(self) -> anyhow::Result<()> {
+    async fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         service::telemetry::start_logging(&self.config)?;
         let stop = stop_signal()?;
         let names: &[ServiceName] = match self.services {
@@ -75,12 +76,14 @@ impl ServeArgs {
             Services::Deployer => &[ServiceName::Deployer],
         };
         let mut server = Server::start(names, self.config).await?;
-        if let Some(password) = &server.generated_password {
-            println!("Created the user admin with the password {password} (shown only this once)");
-        }
-        println!("The {} is listening on {}", names[0], server.url);
+        context.print(&json!({"url": server.url, "adminPassword": server.generated_password}), || {
+            let admin = (server.generated_password.iter()).map(|password| {
+                format!("Created the user admin with the password {password} (shown only this once)\n")
+            });
+            format!("{}The {} is listening on {}", admin.collect::<String>(), names[0], server.url)
+        })?;
         let outcome = tokio::select! {
-            () = stop => Ok(()),
+            () = stop => Ok(ExitCode::SUCCESS),
             error = server.broken() => Err(error),
         };
         tracing::info!("stopping");

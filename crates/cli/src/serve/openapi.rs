@@ -1,11 +1,15 @@
 //! `runnel openapi`.
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 
-use anyhow::Context;
+use anyhow::Context as _;
 use clap::Args;
+use serde_json::json;
 use service::ServiceName;
 use utoipa::openapi::OpenApi;
+
+use crate::context::Context;
 
 #[derive(Args)]
 pub struct OpenapiArgs {
@@ -23,12 +27,11 @@ pub fn behind_gateway() -> [(ServiceName, OpenApi); 3] {
 }
 
 impl OpenapiArgs {
-    pub fn run(self) -> anyhow::Result<()> {
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         let behind = behind_gateway();
         let merged = gateway::merged_document(&behind);
         let Some(directory) = self.directory else {
-            println!("{merged:#}");
-            return Ok(());
+            return context.print(&merged, || format!("{merged:#}"));
         };
         std::fs::create_dir_all(&directory).with_context(|| format!("cannot make {}", directory.display()))?;
         let services = behind.into_iter().chain([(ServiceName::Gateway, gateway::openapi())]);
@@ -39,6 +42,6 @@ impl OpenapiArgs {
             std::fs::write(&path, format!("{document:#}\n"))
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
-        Ok(())
+        context.print(&json!({"directory": directory}), String::new)
     }
 }
