@@ -10,7 +10,7 @@ pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S
     let name = name.to_lowercase();
     let length = name.chars().count();
     // A long common prefix, as in `tosca.nodes.`, must not make everything look close.
-    let tolerance = (length / 3).clamp(1, 4);
+    let tolerance = (name.rsplit('.').next().unwrap_or_default().len() / 3).clamp(1, 4);
     let close = candidates.into_iter().filter_map(|candidate| {
         let lower = candidate.as_ref().to_lowercase();
         let is_comparable = length <= LONGEST && lower.chars().count().abs_diff(length) <= tolerance;

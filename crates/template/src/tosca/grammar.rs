@@ -88,7 +88,7 @@ fn inputs(node: &Node) -> Node {
     })
 }
 
-/// `over` laid on `under`: maps are merged, constraints add up, and values are replaced.
+/// `over` laid on `under`: maps are merged and values are replaced. Constraints add up, unless the type is restated.
 pub(super) fn merge(under: &Node, over: &Node) -> Node {
     merge_level(under, over, false)
 }
@@ -104,7 +104,9 @@ fn merge_level(under: &Node, over: &Node, has_names: bool) -> Node {
         let value = match name.as_str() {
             _ if has_names => merge_level(below, value, false),
             "default" | "value" | "implementation" => value.clone(),
-            "constraints" => Node::new(Data::List([below.items(), value.items()].concat()), value.at.clone()),
+            "constraints" if over.get("type").is_none() => {
+                Node::new(Data::List([below.items(), value.items()].concat()), value.at.clone())
+            }
             "properties" | "attributes" | "inputs" => merge_level(below, value, true),
             _ => merge_level(below, value, false),
         };

@@ -41,6 +41,9 @@ pub(crate) fn read(reader: &Reader, root: &Node) -> Lowered {
     let files = imports::gather(&log, root);
     let types = types::Types::new(&log, &files);
     let model = model::Model::new(&log, &types, &files);
+    if nodes.entries().next().is_none() {
+        log.warning(&root.at, "the template has no `node_templates`, so it creates nothing");
+    }
     let parameters = model.check_inputs();
     model.check();
     let mut lowered = lower::lower(&model);

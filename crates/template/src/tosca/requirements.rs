@@ -78,6 +78,9 @@ impl Model<'_> {
         }
         let assignment = grammar::long(assignment, "node");
         self.log.keys(&assignment, "a requirement", ASSIGNMENT);
+        if node.is_drip() && name != "host" && assignment.part("node").is_null() {
+            return None;
+        }
         self.bounds(assignment.part("occurrences"));
         let (relationship, body) = self.relationship(node, definition, assignment.part("relationship"))?;
         let is_hosting = name == "host" || relationship.is("tosca.relationships.HostedOn");

@@ -293,7 +293,12 @@ impl<'a> Types<'a> {
             built.lineage.push(name.to_owned());
             return None;
         }
-        let found = self.find(section, parent).filter(|found| found.lineage.len() <= limits::DEPTH);
+        // A misfiled type names a parent from the section that it belongs in.
+        let elsewhere = || {
+            let name = parent.as_str().filter(|name| name.contains('.'))?;
+            Section::ALL.iter().find_map(|other| self.built_in(*other, name))
+        };
+        let found = self.find(section, parent).or_else(elsewhere).filter(|found| found.lineage.len() <= limits::DEPTH);
         if found.is_none() {
             let message = match parent.as_str().and_then(|name| self.index(section, name, &parent.at)) {
                 Some(_) => {

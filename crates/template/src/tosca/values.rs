@@ -11,7 +11,7 @@ use super::constraints::{self, dimension};
 use super::functions::{self, FUNCTIONS};
 use super::model::{Model, Place};
 use super::syntax::{NOTHING, Parts, is_among};
-use super::types::{PRIMITIVES, Section, Type};
+use super::types::{BUILT_IN_FILE, PRIMITIVES, Section, Type};
 use crate::document::{Data, Keys, Node, load};
 use crate::expression::{self, NULL, hide};
 use crate::{did_you_mean, limits};
@@ -50,9 +50,9 @@ impl Schema<'_> {
 /// Where a value comes from, which decides how strictly it is read.
 #[derive(Clone, Copy)]
 pub(super) enum Source {
-    /// Written in the template: it can call functions, and must have the right type.
+    /// Written in the template, where it can call functions.
     Written(Place),
-    /// A parameter or a function's result: it is data, and is converted where that is safe.
+    /// A parameter or a function's result, which is only data. Text can spell a list or a map.
     Supplied,
 }
 
@@ -133,12 +133,12 @@ impl Model<'_> {
             ("list" | "any", Data::List(items), _) => {
                 let what = format!("an item of {what}");
                 Ok(Expr::List(
-                    items.iter().map(|item| self.conform(item, schema.part("entry_schema"), &what, source)).collect(),
+                    items.iter().map(|item| self.member(item, schema.part("entry_schema"), &what, source)).collect(),
                 ))
             }
             ("map" | "any", Data::Map(_), _) => Ok(self.map(node, &schema, source)),
             ("record", Data::Map(_), _) => Ok(self.record(node, &schema, what, source)),
-            (primitive, ..) => self.scalar(node, primitive, source).map(Expr::Value),
+            (primitive, ..) => self.scalar(node, primitive).map(Expr::Value),
         };
         match result {
             Ok(value) if self.meets(&value, &schema, node, what) => value,
@@ -156,6 +156,19 @@ impl Model<'_> {
         if self.log.is_lenient { NULL } else { Expr::Unknown }
     }
 
+    /// A field or an entry. Inside a template's own data types a number is not taken for text, as in other tools.
+    fn member(&self, node: &Node, definition: &Node, what: &str, source: Source) -> Expr {
+        let is_strict = matches!(source, Source::Written(_)) && &*definition.at.file != BUILT_IN_FILE;
+        if is_strict
+            && node.written().is_some()
+            && node.as_str().is_none()
+            && self.schema(definition).primitive == "string"
+        {
+            self.log.error(&node.at, format!("{what} must be text, not {}; put it in quotes", node.describe()));
+        }
+        self.conform(node, definition, what, source)
+    }
+
     fn map(&self, node: &Node, schema: &Schema, source: Source) -> Expr {
         if let ([(key, entry)], Source::Written(_)) = (&node.named()[..], source) {
             let hint = if key.contains('_') { did_you_mean(key, FUNCTIONS) } else { String::new() };
@@ -165,7 +178,7 @@ impl Model<'_> {
         }
         Expr::map(node.entries().map(|(key, entry)| {
             self.conform(&entry.key, schema.part("key_schema"), &format!("the key `{key}`"), Source::Supplied);
-            (key, self.conform(&entry.value, schema.part("entry_schema"), &format!("`{key}`"), source))
+            (key, self.member(&entry.value, schema.part("entry_schema"), &format!("`{key}`"), source))
         }))
     }
 
@@ -178,7 +191,7 @@ impl Model<'_> {
         let mut values = Vec::new();
         for (name, field) in fields.entries() {
             match node.part(name).stated().or(field.value.part("default").stated()) {
-                Some(value) => values.push((name, self.conform(value, &field.value, &format!("`{name}`"), source))),
+                Some(value) => values.push((name, self.member(value, &field.value, &format!("`{name}`"), source))),
                 None if is_required(&field.value) => self.log.error(&node.at, format!("{what} needs `{name}`")),
                 None => {}
             }
@@ -186,7 +199,7 @@ impl Model<'_> {
         Expr::map(values)
     }
 
-    fn scalar(&self, node: &Node, primitive: &str, source: Source) -> Result<Value, String> {
+    fn scalar(&self, node: &Node, primitive: &str) -> Result<Value, String> {
         let (value, written) = (node.to_value(), node.written());
         let text = written.as_deref().unwrap_or_default();
         let canonical = value.to_string();
@@ -195,9 +208,7 @@ impl Model<'_> {
         let (found, expected) = match primitive {
             // `1.10` and `22:22` are far likelier to be meant as written than as 1.1 and 1342.
             "any" => return Ok(if is_respelt { text.into() } else { value }),
-            "string" if written.is_some() && !value.is_string() && matches!(source, Source::Written(_)) => {
-                return Err(format!("must be text, not {}; put it in quotes", node.describe()));
-            }
+
             "string" => (written.clone().map(Value::from), "text"),
             "integer" if value.is_i64() => {
                 if is_respelt && (text.starts_with('0') && !text.starts_with("0x") || text.contains(':')) {

@@ -25,6 +25,15 @@ impl<'m> Lowering<'m> {
         let properties = self.model.properties(node, instance);
         let is_timed = node.of_type.is("runnel.nodes.Component") || node.of_type.is("runnel.nodes.Container");
         if !node.is_component() {
+            if let Some(host) = self.model.capability(node, "host", instance) {
+                host.ignore(
+                    "num_cpus mem_size disk_size cpu_frequency pinned",
+                    "its machine's `host` decides the size",
+                );
+            }
+            if let Some(wish) = node.wishes.first() {
+                self.model.log.warning(&wish.at, "a filter has no effect on a node that has a host");
+            }
             if is_timed {
                 properties.ignore("run_time run_times deadline dedicated", ONLY_COMPONENTS);
             }

@@ -199,6 +199,10 @@ impl<'m> Lowering<'m> {
         if type_name.contains("ansible") || name.ends_with(".yml") || name.ends_with(".yaml") {
             return Some((Artifact { name, text }, Runner::Ansible));
         }
+        if name.ends_with(".sh") || text.starts_with("#!") {
+            // A shell takes the carriage returns that Windows adds for part of each command.
+            text = text.replace("\r\n", "\n");
+        }
         if (type_name.contains("python") || name.ends_with(".py")) && !text.starts_with("#!") {
             text.insert_str(0, "#!/usr/bin/env python3\n");
         }
