@@ -1,0 +1,55 @@
+# Each target installs the system packages that it lacks, or names them where it cannot.
+
+CARGO ?= cargo
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+# The binary that goes into packages. Name another to skip the release build.
+BINARY ?= $(TARGET)/release/runnel
+DEBUG_BINARY ?= $(TARGET)/debug/runnel
+
+RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-server openssh-client python3
+TEST_PACKAGES := $(RUN_PACKAGES) curl
+LINT_PACKAGES := build-essential shellcheck python3-venv
+
+.PHONY: help demo test test-lab test-compose test-package lint openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
+
+demo: $(DEBUG_BINARY) ## Run the whole job on a simulated cloud; ARGS=--once exits at the end
+	$(DEBUG_BINARY) demo $(ARGS)
+
+test: ## Run every test that needs no lab
+	@scripts/require $(TEST_PACKAGES)
+	$(CARGO) test --locked --workspace --no-fail-fast
+
+test-lab: ## Run the tests on real OpenStack and real guests (root, Debian 12); ONLY=name picks some
+	@scripts/require $(TEST_PACKAGES)
+	$(CARGO) test --locked --workspace --test e2e --no-run
+	tests/lab/with-lab $(CARGO) test --locked --workspace --test e2e -- --ignored --test-threads 1 lab::$(ONLY)
+
+test-compose: $(DEBUG_BINARY) ## Bring docker-compose.yml up in a lab guest, and apply and deploy through it
+	tests/lab/with-lab tests/packaging/compose $(DEBUG_BINARY)
+
+test-package: $(DEBUG_BINARY) ## Install the .deb in a lab guest, and run the demo from the .deb and the tarball
+	tests/packaging/debian $(DEBUG_BINARY)
+
+lint: ## Check formatting, and lint the Rust, shell and Python
+	@scripts/require $(LINT_PACKAGES)
+	$(CARGO) fmt --all --check
+	scripts/lint-scripts $(TARGET)/lint-tools
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+
+openapi: $(DEBUG_BINARY) ## Write openapi/ anew
+	$(DEBUG_BINARY) openapi openapi
+
+package: $(BINARY) ## Build a .deb and a tarball in dist/
+	@scripts/require dpkg-dev
+	scripts/package $(BINARY) dist
+
+$(TARGET)/debug/runnel:
+	@scripts/require $(RUN_PACKAGES)
+	$(CARGO) build --locked -p runnel
+
+$(TARGET)/release/runnel:
+	@scripts/require build-essential
+	$(CARGO) build --locked --release -p runnel
