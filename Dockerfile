@@ -1,0 +1,42 @@
+# Two images: `runnel` (the default), which is any of the services, and `database`, a Postgres for Compose.
+
+ARG BUILDER_IMAGE=rust:1.95-bookworm
+ARG BASE_IMAGE=debian:12-slim
+
+FROM ${BUILDER_IMAGE} AS build
+# A binary in the build context, to use instead of compiling one.
+ARG PREBUILT=
+WORKDIR /source
+COPY . .
+RUN if [ -z "$PREBUILT" ]; then cargo build --locked --release -p runnel; fi \
+    && install "${PREBUILT:-target/release/runnel}" /runnel
+
+FROM ${BASE_IMAGE} AS base
+ENV LANG=C.UTF-8
+# A new volume takes the owner of the folder that it is mounted on.
+RUN useradd --uid 10001 --user-group --home-dir /var/lib/runnel --no-create-home runnel \
+    && install -d -o runnel -g runnel -m 700 /var/lib/runnel /var/lib/runnel-database /var/lib/runnel-login
+
+FROM base AS database
+RUN apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends postgresql-15 \
+    && rm -rf /var/lib/apt/lists/* /var/lib/postgresql/15
+COPY deploy/container/database /usr/local/bin/database
+USER 10001
+STOPSIGNAL SIGINT
+CMD ["database"]
+
+FROM base AS runnel
+RUN apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+        ansible-core bubblewrap ca-certificates curl postgresql-client-15 \
+    && rm -rf /var/lib/apt/lists/*
+COPY --from=build /runnel /usr/local/bin/runnel
+USER 10001
+WORKDIR /var/lib/runnel
+ENV RUNNEL_DATA_DIR=/var/lib/runnel RUNNEL_LISTEN=0.0.0.0:8080
+EXPOSE 8080
+HEALTHCHECK --interval=5s --timeout=5s --start-period=2m \
+    CMD ["curl", "--fail", "--silent", "--noproxy", "*", "http://127.0.0.1:8080/readyz"]
+ENTRYPOINT ["runnel"]
+CMD ["serve", "all"]

@@ -1,0 +1,10 @@
+# Passes only where the playbook is confined.
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: The deployer's files and settings are out of sight
+      ansible.builtin.assert:
+        that:
+          - "'/var/lib/runnel/master.key' is not exists"
+          - "'/var/lib/runnel-login/pgpass' is not exists"
+          - lookup('env', 'DATABASE_URL') == ''
