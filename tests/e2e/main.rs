@@ -3,6 +3,8 @@
 pub mod harness;
 
 mod accounts;
+mod contract;
 mod jobs;
+pub mod lab;
 mod serving;
 mod storage;
