@@ -70,6 +70,9 @@ enum Command {
     #[command(subcommand)]
     Script(commands::script::ScriptCommand),
 
+    Demo(commands::demo::Demo),
+    Sandbox(commands::sandbox::Simulate),
+
     Login(commands::login::Login),
     /// Revoke and forget the stored login
     Logout,
@@ -122,6 +125,9 @@ impl Command {
             Self::PriceList(command) => command.run(context).await,
             Self::Key(command) => command.run(context).await,
             Self::Script(command) => command.run(context).await,
+
+            Self::Demo(command) => command.run(context).await,
+            Self::Sandbox(command) => command.run(context).await,
 
             Self::Login(command) => command.run(context).await,
             Self::Logout => commands::login::logout(context).await,

@@ -3,6 +3,7 @@
 pub mod account;
 pub mod apply;
 pub mod cloud;
+pub mod demo;
 pub mod drift;
 pub mod key;
 pub mod login;
@@ -12,6 +13,7 @@ pub mod plan;
 pub mod price_list;
 pub mod provision;
 pub mod recover;
+pub mod sandbox;
 pub mod script;
 pub mod ssh;
 pub mod up;
