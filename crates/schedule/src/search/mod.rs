@@ -79,10 +79,11 @@ pub fn optimise(problem: &Problem, bound: &Bound, options: &Options) -> Result<(
     Ok((exact.unwrap_or(best), optimal))
 }
 
-/// Steps for all chains together: 1.4e9 at 100 tasks, and five times as many for ten times the tasks.
+/// Steps for all chains together: about a second of two cores at 100 tasks, five at 1,000 and fifteen at 10,000.
 fn default_steps(tasks: usize) -> f64 {
-    let tasks = tasks as f64;
-    1.4e9 * (tasks / 100.0).powf(if tasks < 100.0 { 0.3 } else { 0.7 }) * (tasks / 24.0).min(1.0).powi(2)
+    let growth = |from: f64, to: f64, power: f64| ((tasks as f64).clamp(from, to) / from).powf(power);
+    let up_to = |size: f64, power: f64| (tasks as f64 / size).min(1.0).powf(power);
+    1.4e9 * up_to(24.0, 2.0) * up_to(100.0, 0.3) * growth(100.0, 1e3, 0.55) * growth(1e3, f64::INFINITY, 0.5)
 }
 
 fn improve(context: &Context, starts: &[Solution], steps: u64, seed: u64) -> Solution {
