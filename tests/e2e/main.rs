@@ -6,5 +6,6 @@ mod accounts;
 mod contract;
 mod jobs;
 pub mod lab;
+pub mod provisioner;
 mod serving;
 mod storage;

@@ -1,6 +1,7 @@
 //! Tests on real OpenStack. They are ignored by default: `make test-lab` brings the lab up and runs them.
 
 mod contract;
+mod provisioner;
 
 use std::fs::File;
 use std::path::PathBuf;

@@ -1,0 +1,40 @@
+//! The provisioner's tests that the lab can stage.
+
+use super::Lab;
+use crate::provisioner::rig::Cloud;
+use crate::provisioner::{entities, scenarios};
+
+impl Lab {
+    /// How many requests for a change Runnel's client has sent, by the services' own logs.
+    pub fn writes(&self) -> usize {
+        let log = |service| std::fs::read_to_string(super::state().join(format!("logs/{service}.access"))).unwrap();
+        let is_read = |line: &str| [" GET ", " HEAD ", "/auth/tokens "].iter().any(|mark| line.contains(mark));
+        let logs = ["keystone", "neutron", "nova", "cinder", "glance"].map(log);
+        logs.iter().flat_map(|log| log.lines()).filter(|line| line.contains("\"runnel/") && !is_read(line)).count()
+    }
+
+    /// Runs the standard client as `demo` or `admin`.
+    pub fn openstack(&self, user: &str, arguments: &[&str]) {
+        let mut command = std::process::Command::new("openstack");
+        command.env("OS_CLIENT_CONFIG_FILE", self.clouds_yaml()).env("OS_CLOUD", format!("lab-{user}"));
+        let output = command.args(arguments).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the lab"]
+async fn every_kind_goes_through_its_life() {
+    entities::every_kind_goes_through_its_life(Cloud::Lab(Lab::take())).await;
+}
+
+macro_rules! on_lab {
+    ($module:ident, $name:ident) => {
+        #[tokio::test]
+        #[ignore = "needs the lab"]
+        async fn $name() {
+            scenarios::$module::$name(Cloud::Lab(Lab::take())).await;
+        }
+    };
+}
+crate::staged_scenarios!(on_lab);

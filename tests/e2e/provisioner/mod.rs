@@ -1,0 +1,10 @@
+//! The provisioner by itself, in this process, on real Postgres. Its plans are written as kinds, not in a dialect.
+
+mod crashes;
+pub mod entities;
+mod everything;
+mod inventory;
+mod lifecycle;
+mod random_edits;
+pub mod rig;
+pub mod scenarios;
