@@ -1,7 +1,11 @@
 //! Showing diagnostics, and suggesting the name that was meant.
 
+use std::collections::HashMap;
+
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
+use crate::document::{Keys, Node, load};
+use crate::expression::flag;
 use crate::{Bundle, Diagnostic, Severity, is_archive};
 
 /// The candidate that `name` is most likely a misspelling of, if any is close.
@@ -31,18 +35,47 @@ pub fn render(diagnostics: &[Diagnostic], bundle: &Bundle, colour: bool) -> Stri
     let unpacked = archive.and_then(|bytes| Bundle::from_archive(bytes).ok());
     let files = &unpacked.as_ref().unwrap_or(bundle).files;
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+    let mut texts = HashMap::new();
     let each = diagnostics.iter().map(|diagnostic| {
-        let text = files.get(&diagnostic.file).and_then(|bytes| str::from_utf8(bytes).ok());
-        format!("{}\n\n", renderer.render(&[group(diagnostic, text.unwrap_or_default())]))
+        let text = texts.entry(&diagnostic.file).or_insert_with(|| {
+            masked(files.get(&diagnostic.file).and_then(|bytes| str::from_utf8(bytes).ok()).unwrap_or_default())
+        });
+        format!("{}\n\n", renderer.render(&[group(diagnostic, text)]))
     });
     each.collect()
+}
+
+/// A file with its passwords and hidden defaults starred out, since diagnostics end up in build logs.
+fn masked(text: &str) -> String {
+    fn mask(node: &Node, is_secret: bool, lines: &mut [String]) {
+        let line = lines.get_mut((node.at.line as usize).wrapping_sub(1));
+        if let Some((secret, line)) = is_secret.then(|| node.written()).flatten().zip(line) {
+            let start = line.char_indices().nth(node.at.column as usize - 1).map_or(line.len(), |(index, _)| index);
+            // A value with escapes or on several lines is not found as it is, so the rest of its line goes.
+            let end = line[start..].find(&secret).map_or(line.len(), |offset| start + offset + secret.len());
+            line.replace_range(start..end, &"*".repeat(line[start..end].chars().count()));
+        }
+        let marks = ["sensitive", "hidden", "NoEcho"].map(|key| node.get(key).and_then(|mark| flag(&mark.to_value())));
+        for (key, entry) in node.entries() {
+            let key = key.to_lowercase();
+            let is_hidden = marks.contains(&Some(true)) && (key == "default" || key == "value");
+            let is_password = key.ends_with("password") || key == "token" || key == "admin_pass";
+            mask(&entry.value, is_hidden || is_password && entry.value.written().is_some() || is_secret, lines);
+        }
+        node.as_list().into_iter().flatten().for_each(|item| mask(item, is_secret, lines));
+    }
+    let mut lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().map(str::to_owned).collect();
+    if let Ok(loaded) = load("", text.as_bytes(), Keys::AsWritten) {
+        mask(&loaded.root, false, &mut lines);
+    }
+    lines.join("\n")
 }
 
 fn group<'a>(diagnostic: &'a Diagnostic, text: &'a str) -> Group<'a> {
     let level = if diagnostic.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
     let title = level.primary_title(diagnostic.message.as_str());
     let (number, column) = (diagnostic.line as usize, diagnostic.column as usize);
-    let Some(line) = text.trim_start_matches('\u{feff}').lines().nth(number.saturating_sub(1)) else {
+    let Some(line) = text.lines().nth(number.saturating_sub(1)) else {
         return title.element(Origin::path(diagnostic.file.as_str()).line(number).char_column(column));
     };
     let start = line.char_indices().nth(column.saturating_sub(1)).map_or(line.len(), |(index, _)| index);
@@ -60,6 +93,15 @@ mod tests {
         assert_eq!(nearest("sever", ["router", "server"]).as_deref(), Some("server"));
         assert_eq!(nearest("Hots", ["host", "os"]).as_deref(), Some("host"));
         assert_eq!(nearest("database", ["router", "server"]), None);
+    }
+
+    #[test]
+    fn secrets_are_starred_out() {
+        let text = "a: {password: hunter2, user: me}\nb: {Default: 'it''s', NoEcho: true}\nc: {default: 1}";
+        assert_eq!(
+            masked(text),
+            format!("a: {{password: *******, user: me}}\nb: {{Default: {}\nc: {{default: 1}}", "*".repeat(22))
+        );
     }
 
     #[test]

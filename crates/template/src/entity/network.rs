@@ -138,6 +138,10 @@ impl Output<'_> {
 
     pub(super) fn host_port(&mut self, item: &Item) {
         let model = self.model;
+        let is_borrowed = |machine: &Item| machine.presence() == Presence::Borrowed;
+        if item.presence() == Presence::Managed && model.target(item, "vm").is_some_and(is_borrowed) {
+            model.reader.error(item.position("vm"), "a port cannot be added to a machine that is not `managed`");
+        }
         let address = item.given("address");
         let is_pinned = model.is(item, "dhcp", false);
         if is_pinned && address.is_none() && item.presence() == Presence::Managed {

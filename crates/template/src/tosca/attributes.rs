@@ -170,7 +170,7 @@ impl<'m> Model<'m> {
     }
 
     /// An attribute of the machine that a node runs on.
-    fn of_machine(&'m self, node: &'m Template, instance: u32, name: &str) -> Option<Expr> {
+    pub fn of_machine(&'m self, node: &'m Template, instance: u32, name: &str) -> Option<Expr> {
         let base = self.base(node);
         let server = |instance| match base.is_component() {
             true => future_server(&base.instance_name(instance)),

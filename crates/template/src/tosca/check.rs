@@ -93,6 +93,9 @@ impl Model<'_> {
     }
 
     fn check_artifacts(&self, node: &Template) {
+        for item in node.body.part("artifacts").items() {
+            self.log.map(item, "`artifacts`");
+        }
         for (name, Entry { key, value }) in grammar::artifacts(node.body.part("artifacts")).entries() {
             self.log.keys(value, "an artifact", ARTIFACT);
             let artifact = node.artifacts.part(name);

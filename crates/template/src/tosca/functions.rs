@@ -60,10 +60,14 @@ impl Model<'_> {
                 None => Err(format!("the arguments of {function} must be known before anything is created")),
             },
         };
-        result.unwrap_or_else(|message| {
-            self.log.error(at, message);
-            self.refused()
-        })
+        match result {
+            Ok(value) if self.log.spend(expression::weight(&value), at) => value,
+            Ok(_) => Expr::Unknown,
+            Err(message) => {
+                self.log.error(at, message);
+                self.refused()
+            }
+        }
     }
 
     fn look_up(&self, function: &str, path: &[Value], arguments: &Node, place: Place) -> Result<Expr, String> {

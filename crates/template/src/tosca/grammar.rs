@@ -63,7 +63,10 @@ pub(super) fn interfaces(node: &Node) -> Node {
 fn interface(node: &Node) -> Node {
     let node = long(node, "type");
     let operation = |(name, Entry { key, value }): (&str, &Entry)| {
-        let value = rebuild(&long(value, "implementation"), |key, value| match key {
+        // NFV files write `[]` for no operation. Any other list is left for the check of an implementation to refuse.
+        let is_list = value.as_list().is_some_and(|items| !items.is_empty());
+        let value = if is_list { wrap("implementation", value) } else { long(value, "implementation") };
+        let value = rebuild(&value, |key, value| match key {
             "inputs" => inputs(value),
             _ => value.clone(),
         });

@@ -271,6 +271,9 @@ impl<'a> Model<'a> {
     fn add_policies(&mut self, scope: usize) {
         let body = self.scopes[scope].body;
         let groups = self.groups(scope);
+        for item in body.part("policies").items() {
+            self.log.map(item, "each of `policies`");
+        }
         for (name, Entry { key, value }) in body.part("policies").named() {
             self.log.keys(value, "a policy", "type description metadata properties targets triggers reservation");
             let Some(of_type) = self.type_of(Section::Policy, name, &key.at, value) else { continue };

@@ -61,6 +61,8 @@ impl<'a> Log<'a> {
     /// An error in any file.
     pub fn fatal(&self, at: &Position, message: impl Into<String>) {
         self.reader.error(at, message);
+        // Suggesting a name is slow, so reading ends soon after errors have stopped being shown.
+        self.room.set(self.room.get().saturating_sub(Self::ROOM / (8 * limits::DIAGNOSTICS)));
     }
 
     pub fn warning(&self, at: &Position, message: impl Into<String>) {

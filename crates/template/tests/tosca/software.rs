@@ -85,7 +85,7 @@ node_templates:
       image: shop:1
       command: serve --title 'My shop'
       ports: [22:22, 53:53/udp]
-      environment: {SELF: {get_attribute: [HOST, private_address]}}
+      environment: {PEERS: {join: [{get_attribute: [SELF, private_addresses]}, ' ']}}
     capabilities: {scalable: {properties: {default_instances: 2}}}",
     );
     assert_eq!(topology.workload.components["shop-2"].endpoints.len(), 2);
@@ -95,6 +95,6 @@ node_templates:
     assert_eq!(shop.command, ["serve", "--title", "My shop"]);
     assert_eq!(shop.ports[0], PublishedPort { published: 22, target: 22, protocol: "tcp".into() });
     assert_eq!(shop.replicas[1].machine.as_deref(), Some("m2"));
-    assert_eq!(shown(&shop.environment["SELF"]), "<m1.private_address>");
+    assert_eq!(shown(&shop.environment["PEERS"]), "<m1.private_address> <m2.private_address>");
     assert_eq!(topology.software.cluster, Some(ClusterKind::Swarm));
 }

@@ -90,6 +90,16 @@ impl<'m> Lowering<'m> {
         let (machines, size) = (model.count(node), model.group(node).map(|group| group.size));
         container.replicas =
             (0..size.unwrap_or(machines)).filter(|_| machines > 0).map(|n| self.host(node, n % machines)).collect();
+        let own_server = self.model.of_machine(node, 0, "private_address");
+        let own_server = own_server.as_ref().map(Expr::references).unwrap_or_default();
+        for (name, value) in container.environment.iter().filter(|_| machines > 1) {
+            if !own_server.is_empty() && value.references() == own_server {
+                model.log.warning(
+                    &node.at,
+                    format!("replicas share one environment, so `{name}` is about the first machine in all"),
+                );
+            }
+        }
         let used =
             node.links.iter().map(|link| &model.nodes[link.target]).filter(|used| used.class == Class::Container);
         container.depends_on = used.map(|used| used.name.clone()).collect();
