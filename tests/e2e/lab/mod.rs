@@ -2,6 +2,7 @@
 
 mod contract;
 mod provisioner;
+mod tosca;
 
 use std::fs::File;
 use std::path::PathBuf;
