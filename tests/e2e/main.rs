@@ -7,5 +7,6 @@ mod contract;
 mod jobs;
 pub mod lab;
 pub mod provisioner;
+mod planning;
 mod serving;
 mod storage;

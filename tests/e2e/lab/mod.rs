@@ -3,6 +3,7 @@
 mod contract;
 mod provisioner;
 mod tosca;
+mod deadline;
 
 use std::fs::File;
 use std::path::PathBuf;

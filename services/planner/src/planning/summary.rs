@@ -37,7 +37,9 @@ pub fn machines(draft: &Draft) -> Vec<PlannedMachine> {
     for (component, machine) in &draft.memory.placement {
         components.entry(machine).or_default().push(component.clone());
     }
-    let machines = draft.topology.machines.iter().map(|(name, machine)| {
+    let is_purged = |server| draft.topology.resources.get(server).is_some_and(|r| r.presence == Presence::Absent);
+    let machines = draft.topology.machines.iter().filter(|(_, machine)| !is_purged(&machine.server));
+    let machines = machines.map(|(name, machine)| {
         let (server, site) = (&machine.server, draft.site_of(&machine.server));
         let flavor = draft.flavor_of(server);
         let price = flavor.filter(|_| site.unit() == draft.sites.home.unit()).and_then(|flavor| site.price(flavor));
