@@ -44,6 +44,7 @@ enum Command {
     Apply(commands::apply::Apply),
     Up(commands::up::Up),
     Scale(commands::up::Scale),
+    Deploy(commands::deploy::Deploy),
     Outputs(commands::provision::Outputs),
     Ssh(commands::ssh::Ssh),
     Drift(commands::drift::Drift),
@@ -53,6 +54,9 @@ enum Command {
     Show(commands::objects::Show),
     Delete(commands::objects::Delete),
     History(commands::provision::History),
+    Results(commands::ansible::Results),
+    Inventory(commands::ansible::PrintInventory),
+    Kubeconfig(commands::cluster::PrintKubeconfig),
     Watch(commands::operation::Watch),
     Cancel(commands::operation::Cancel),
     Protect(commands::provision::Protect),
@@ -69,6 +73,10 @@ enum Command {
     Key(commands::key::KeyCommand),
     #[command(subcommand)]
     Script(commands::script::ScriptCommand),
+    #[command(subcommand)]
+    Playbook(commands::ansible::PlaybookCommand),
+    #[command(subcommand)]
+    Service(commands::cluster::ServiceCommand),
 
     Demo(commands::demo::Demo),
     Sandbox(commands::sandbox::Simulate),
@@ -104,6 +112,7 @@ impl Command {
             Self::Apply(command) => command.run(context).await,
             Self::Up(command) => command.run(context).await,
             Self::Scale(command) => command.run(context).await,
+            Self::Deploy(command) => command.run(context).await,
             Self::Outputs(command) => command.run(context).await,
             Self::Ssh(command) => command.run(context).await,
             Self::Drift(command) => command.run(context).await,
@@ -113,6 +122,9 @@ impl Command {
             Self::Show(command) => command.run(context).await,
             Self::Delete(command) => command.run(context).await,
             Self::History(command) => command.run(context).await,
+            Self::Results(command) => command.run(context).await,
+            Self::Inventory(command) => command.run(context).await,
+            Self::Kubeconfig(command) => command.run(context).await,
             Self::Watch(command) => command.run(context).await,
             Self::Cancel(command) => command.run(context).await,
             Self::Protect(command) => command.run(context).await,
@@ -125,6 +137,8 @@ impl Command {
             Self::PriceList(command) => command.run(context).await,
             Self::Key(command) => command.run(context).await,
             Self::Script(command) => command.run(context).await,
+            Self::Playbook(command) => command.run(context).await,
+            Self::Service(command) => command.run(context).await,
 
             Self::Demo(command) => command.run(context).await,
             Self::Sandbox(command) => command.run(context).await,

@@ -1,9 +1,12 @@
 //! The client commands. Each is its arguments and a `run`.
 
 pub mod account;
+pub mod ansible;
 pub mod apply;
 pub mod cloud;
 pub mod demo;
+pub mod cluster;
+pub mod deploy;
 pub mod drift;
 pub mod key;
 pub mod login;

@@ -29,6 +29,7 @@ pub const API_TOKENS: Collection = Collection::new("/v1/api-tokens", "token", &[
 pub const CLOUDS: Collection =
     Collection::new("/v1/credentials", "cloud", &["name", "authUrl", "projectName", "userName", "region"]);
 pub const KEY_PAIRS: Collection = Collection::new("/v1/key-pairs", "key", &["name", "fingerprint", "hasPrivateKey"]);
+pub const PLAYBOOKS: Collection = Collection::new("/v1/playbooks", "playbook", &["id", "name", "entry", "createdAt"]);
 pub const PRICE_LISTS: Collection = Collection::new("/v1/price-lists", "price-list", &["id", "name", "updatedAt"]);
 pub const SCRIPTS: Collection = Collection::new("/v1/scripts", "script", &["name", "sizeBytes", "createdAt"]);
 pub const TEAMS: Collection = Collection::new("/v1/teams", "team", &["name", "createdAt"]);
@@ -46,7 +47,7 @@ static COLLECTIONS: [Collection; 16] = [
     Collection::new("/v1/templates", "template", &["name", "dialect", "entry", "createdAt"]),
     OPERATIONS,
     Collection::new("/v1/deployments", "deployment", &["id", "name", "kind", "state", "createdAt"]),
-    Collection::new("/v1/playbooks", "playbook", &["id", "name", "entry", "createdAt"]),
+    PLAYBOOKS,
     Collection::new("/v1/benchmarks", "benchmark", &["id", "host", "flavor", "test", "eventsPerSecond"]),
     CLOUDS,
     PRICE_LISTS,

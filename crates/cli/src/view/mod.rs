@@ -1,6 +1,7 @@
 //! Plans, previews and provisions as text.
 
 pub mod changes;
+pub mod deployment;
 pub mod plan;
 pub mod provision;
 
