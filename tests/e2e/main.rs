@@ -10,3 +10,4 @@ pub mod provisioner;
 mod planning;
 mod serving;
 mod storage;
+mod deploying;

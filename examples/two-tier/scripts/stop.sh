@@ -1,0 +1,2 @@
+#!/bin/sh -e
+systemctl -q disable --now "${unit:?}"

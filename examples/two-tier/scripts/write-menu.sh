@@ -1,0 +1,3 @@
+#!/bin/sh -e
+mkdir -p /srv/menu
+printf '%s\n' "${special:?}" >/srv/menu/special
