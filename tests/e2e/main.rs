@@ -4,10 +4,10 @@ pub mod harness;
 
 mod accounts;
 mod contract;
+mod deploying;
 mod jobs;
 pub mod lab;
-pub mod provisioner;
 mod planning;
+pub mod provisioner;
 mod serving;
 mod storage;
-mod deploying;

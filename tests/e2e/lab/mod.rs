@@ -1,9 +1,11 @@
 //! Tests on real OpenStack. They are ignored by default: `make test-lab` brings the lab up and runs them.
 
+mod clusters;
 mod contract;
+mod deadline;
+mod deployer;
 mod provisioner;
 mod tosca;
-mod deadline;
 
 use std::fs::File;
 use std::path::PathBuf;
