@@ -3,6 +3,9 @@
 pub mod harness;
 
 mod accounts;
+mod cli;
+mod cloud_client;
+mod clouds;
 mod contract;
 mod deploying;
 mod jobs;

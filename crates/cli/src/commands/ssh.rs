@@ -9,8 +9,7 @@ use std::{
 };
 
 use anyhow::{Context as _, Result, bail};
-use serde::Deserialize;
-use shared_models::{DeployParameter, HostKeyRequest, HostKeys};
+use shared_models::{DeployParameter, HostKeyRequest, HostKeys, LoginKeys};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{context::Context, session::variable};
@@ -37,13 +36,6 @@ pub struct Ssh {
     /// The command to run; its exit status becomes Runnel's
     #[arg(last = true)]
     command: Vec<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PrivateKeys {
-    private_key: String,
-    jump_private_key: Option<String>,
 }
 
 /// One host on the way.
@@ -74,7 +66,7 @@ impl Ssh {
         };
         let host_keys: HostKeys = api.post("/v1/host-keys", &request).await?;
         let path = format!("/v1/provisions/{}/private-key", provision.object.id);
-        let private_keys: PrivateKeys = api.query(&path, &[("machine", &self.machine)]).await?;
+        let private_keys: LoginKeys = api.query(&path, &[("machine", &self.machine)]).await?;
 
         // The runtime folder is in memory, which keeps the keys off the disk.
         let parent = variable("XDG_RUNTIME_DIR").filter(|folder| Path::new(folder).is_dir());
@@ -105,7 +97,7 @@ impl Ssh {
     }
 }
 
-fn hops<'a>(machine: &'a DeployParameter, keys: &'a PrivateKeys, host_keys: &'a HostKeys) -> Result<Vec<Hop<'a>>> {
+fn hops<'a>(machine: &'a DeployParameter, keys: &'a LoginKeys, host_keys: &'a HostKeys) -> Result<Vec<Hop<'a>>> {
     let lacks = |what: &str| format!("`{0}` has no known {what}; apply with `--login {0}:{what}=...`", machine.name);
     let mut hops = vec![Hop {
         alias: "machine",

@@ -1,0 +1,63 @@
+//! Logging in, and working as a team.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use crate::harness::{Cli, PASSWORD, Runnel};
+
+#[tokio::test]
+async fn a_login_is_remembered_for_its_own_server_until_logout() {
+    let runnel = Runnel::start().await;
+    let cli = Cli::new(runnel.database.path(""));
+    let login = ["login", &runnel.url, "--username", "admin"];
+    assert!(cli.run(&["whoami"]).await.failed(1).contains("run `runnel login`"));
+    cli.run_with_input(&login, "a-wrong-guess").await.failed(1);
+
+    for _ in 0..2 {
+        cli.run_with_input(&login, PASSWORD).await.ok();
+    }
+    assert_eq!(runnel.admin.list("/v1/api-tokens").await.len(), 1, "the first login's token is revoked");
+    assert_eq!(cli.run(&["whoami", "--json"]).await.json()["username"], "admin");
+    let stored = runnel.database.path(".config/runnel/session.json");
+    assert_eq!(stored.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let elsewhere = cli.clone().env("RUNNEL_URL", &format!("{}/another", runnel.url));
+    assert!(elsewhere.run(&["whoami"]).await.failed(1).contains("not logged in"));
+
+    let token = cli.run_with_input(&["token", "add", "reader", "--read-only"], PASSWORD).await.ok();
+    let reader = cli.clone().env("RUNNEL_TOKEN", token.trim());
+    assert!(reader.run(&["key", "add", "mine"]).await.failed(1).contains("read-only"));
+    cli.run(&["token", "delete", "reader"]).await.ok();
+    cli.run(&["logout"]).await.ok();
+    assert!(runnel.admin.list("/v1/api-tokens").await.is_empty() && !stored.exists());
+}
+
+#[tokio::test]
+async fn a_teams_objects_are_apart_from_ones_own() {
+    let runnel = Runnel::start().await;
+    let admin = runnel.cli(&runnel.admin);
+    admin.run_with_input(&["user", "add", "ada"], PASSWORD).await.ok();
+    let ada = runnel.cli(&runnel.processes[0].log_in("ada", PASSWORD).await);
+    admin.run(&["team", "add", "lab"]).await.ok();
+    admin.run(&["team", "add-member", "lab", "ada"]).await.ok();
+    admin.run(&["key", "add", "shared", "--team", "lab"]).await.ok();
+
+    assert_eq!(ada.run(&["list", "keys", "--json"]).await.json(), json!([]));
+    assert!(ada.run(&["--team", "lab", "key", "show", "shared"]).await.ok().starts_with("ssh-ed25519 "));
+    assert!(ada.run(&["--team", "lab", "key", "show", "shard"]).await.failed(1).contains("did you mean `shared`?"));
+    assert!(ada.run(&["--team", "lab", "key", "private", "shared"]).await.failed(1).contains("viewer"));
+    admin.run(&["team", "remove-member", "lab", "ada"]).await.ok();
+    ada.run(&["--team", "lab", "key", "list"]).await.failed(1);
+    admin.run(&["user", "disable", "ada"]).await.ok();
+    ada.run(&["whoami"]).await.failed(1);
+}
+
+#[tokio::test]
+async fn every_kind_can_be_listed() {
+    let runnel = Runnel::start().await;
+    let cli = runnel.cli(&runnel.admin);
+    let refusal = cli.run(&["show", "nonsense", "name"]).await.failed(2);
+    for kind in refusal.trim().split_once("one of ").unwrap().1.split(", ") {
+        assert!(cli.run(&["list", kind, "--json"]).await.json().is_array(), "{kind}");
+    }
+}
