@@ -256,8 +256,7 @@ impl Client {
         let reply = transport.exchange(call.request(transport, &session.token)).await.map_err(Setback::Failed)?;
         let error = || Error::from_reply(call.api, &reply);
         match reply.status {
-            // A list of versions comes as 300 Multiple Choices.
-            200..=300 => {
+            status if call.is_answered_by(status) => {
                 turn.succeeded(&call.sort, began.elapsed());
                 match serde_json::from_slice(&reply.body) {
                     Ok(document) => Ok(document),
@@ -288,6 +287,11 @@ impl Client {
 }
 
 impl Call<'_> {
+    /// A service's root lists its versions as 300 Multiple Choices. Anywhere else, that means a wrong URL.
+    fn is_answered_by(&self, status: u16) -> bool {
+        (200..300).contains(&status) || (status == 300 && self.url.ends_with('/'))
+    }
+
     fn request(&self, transport: &Transport, token: &str) -> reqwest::RequestBuilder {
         let request = transport.http.request(self.method.clone(), &self.url);
         let request = request.header("X-Auth-Token", token).header("Accept", "application/json");

@@ -76,6 +76,7 @@ impl ApplyOptions {
 
 /// Create or update a provision
 #[derive(clap::Args)]
+#[command(override_usage = "runnel apply [OPTIONS] <NAME> <FILE|--plan <ID>|--rollback>")]
 #[command(group(clap::ArgGroup::new("what").required(true).args(["file", "plan", "rollback"])))]
 pub struct Apply {
     /// The provision's name
