@@ -12,5 +12,6 @@ mod jobs;
 pub mod lab;
 mod planning;
 pub mod provisioner;
+mod schedule;
 mod serving;
 mod storage;

@@ -40,6 +40,7 @@ struct Cli {
 #[derive(clap::Subcommand)]
 enum Command {
     Validate(commands::validate::Validate),
+    Schedule(commands::schedule::Schedule),
     Plan(commands::plan::Plan),
     Apply(commands::apply::Apply),
     Up(commands::up::Up),
@@ -108,6 +109,7 @@ impl Command {
     async fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Validate(command) => command.run(context),
+            Self::Schedule(command) => command.run(context),
             Self::Plan(command) => command.run(context).await,
             Self::Apply(command) => command.run(context).await,
             Self::Up(command) => command.run(context).await,

@@ -17,6 +17,7 @@ pub mod price_list;
 pub mod provision;
 pub mod recover;
 pub mod sandbox;
+pub mod schedule;
 pub mod script;
 pub mod ssh;
 pub mod up;
