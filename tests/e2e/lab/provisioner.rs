@@ -2,7 +2,8 @@
 
 use super::Lab;
 use crate::provisioner::rig::Cloud;
-use crate::provisioner::{entities, scenarios};
+use crate::provisioner::scenarios::{data, identity, interruptions, ordering};
+use crate::provisioner::{entities, kills};
 
 impl Lab {
     /// How many requests for a change Runnel's client has sent, by the services' own logs.
@@ -22,19 +23,17 @@ impl Lab {
     }
 }
 
-#[tokio::test]
-#[ignore = "needs the lab"]
-async fn every_kind_goes_through_its_life() {
-    entities::every_kind_goes_through_its_life(Cloud::Lab(Lab::take())).await;
-}
-
 macro_rules! on_lab {
     ($module:ident, $name:ident) => {
         #[tokio::test]
         #[ignore = "needs the lab"]
         async fn $name() {
-            scenarios::$module::$name(Cloud::Lab(Lab::take())).await;
+            $module::$name(Cloud::Lab(Lab::take())).await;
         }
     };
 }
 crate::staged_scenarios!(on_lab);
+on_lab!(entities, every_kind_goes_through_its_life);
+on_lab!(kills, work_resumes_after_a_kill_in_the_middle_of_an_apply);
+on_lab!(kills, twenty_kills_at_random_moments_leave_no_twin_and_no_orphan);
+on_lab!(kills, a_process_frozen_past_its_lease_does_no_harm_when_it_thaws);

@@ -227,7 +227,7 @@ async fn without_the_marker_search_the_same_check_finds_a_twin() {
     let clean = clean_run(&rig).await;
     rig.settings.search_markers = false;
     rig.crash().await;
-    let blow = Blow { mishap: Mishap::KilledAfter, call: "POST /network/v2.0/routers".into(), rank: 0 };
+    let blow = Blow { mishap: Mishap::ReplyLost, call: "POST /network/v2.0/routers".into(), rank: 0 };
     let problem = cycle(&mut rig, &clean, [Some(blow), None, None], Duration::from_secs(2)).await.unwrap_err();
     assert!(problem.contains("\n+ router "), "{problem}");
 }

@@ -4,6 +4,7 @@ mod crashes;
 pub mod entities;
 mod everything;
 mod inventory;
+pub mod kills;
 mod lifecycle;
 mod random_edits;
 pub mod rig;

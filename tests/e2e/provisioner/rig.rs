@@ -34,6 +34,14 @@ impl Cloud {
         Self::Sandbox(Box::new(Sandbox::start(config).unwrap()))
     }
 
+    /// All that the cloud holds beyond its seed, as `kind name`.
+    pub fn leftovers(&self) -> Vec<String> {
+        match self {
+            Self::Sandbox(sandbox) => sandbox.inventory().iter().map(|it| format!("{} {}", it.kind, it.name)).collect(),
+            Self::Lab(lab) => lab.leftovers().iter().map(|[kind, _, name]| format!("{kind} {name}")).collect(),
+        }
+    }
+
     pub fn login(&self, user: &str) -> CloudLogin {
         let auth_url = match self {
             Self::Sandbox(sandbox) => sandbox.auth_url(),
@@ -331,14 +339,8 @@ impl Rig {
         self.succeeded(&operation).await["result"].take()
     }
 
-    /// All that the cloud holds beyond its seed, as `kind name`.
     pub fn leftovers(&self) -> Vec<String> {
-        match &self.cloud {
-            Cloud::Sandbox(sandbox) => {
-                sandbox.inventory().iter().map(|it| format!("{} {}", it.kind, it.name)).collect()
-            }
-            Cloud::Lab(lab) => lab.leftovers().iter().map(|[kind, _, name]| format!("{kind} {name}")).collect(),
-        }
+        self.cloud.leftovers()
     }
 
     /// How many requests for a change the cloud has had.

@@ -172,6 +172,10 @@ impl Driver for Server {
     }
 
     async fn enrich(&self, view: &View<'_>, object: &mut Value, _: &Values) -> Result<()> {
+        // Nova binds a server's ports late in its build, and unbinds them if that fails.
+        if matches!(object.text("status"), "BUILD" | "ERROR") {
+            return Ok(());
+        }
         let mut ports = view.ports_of(object.text("id")).await?;
         ports.sort_by(|a, b| a.text("id").cmp(b.text("id")));
         let groups: std::collections::BTreeSet<_> =
