@@ -8,6 +8,7 @@ mod cloud_client;
 mod clouds;
 mod contract;
 mod deploying;
+mod heat;
 mod jobs;
 pub mod lab;
 mod planning;

@@ -41,6 +41,7 @@ struct Cli {
 enum Command {
     Validate(commands::validate::Validate),
     Schedule(commands::schedule::Schedule),
+    Convert(commands::convert::Convert),
     Plan(commands::plan::Plan),
     Apply(commands::apply::Apply),
     Up(commands::up::Up),
@@ -110,6 +111,7 @@ impl Command {
         match self {
             Self::Validate(command) => command.run(context),
             Self::Schedule(command) => command.run(context),
+            Self::Convert(command) => command.run(context),
             Self::Plan(command) => command.run(context).await,
             Self::Apply(command) => command.run(context).await,
             Self::Up(command) => command.run(context).await,

@@ -7,6 +7,7 @@ mod deadline;
 mod deployer;
 mod provisioner;
 mod tosca;
+mod heat;
 
 use std::fs::File;
 use std::path::PathBuf;

@@ -5,6 +5,7 @@ pub mod ansible;
 pub mod apply;
 pub mod cloud;
 pub mod cluster;
+pub mod convert;
 pub mod demo;
 pub mod deploy;
 pub mod drift;

@@ -94,7 +94,8 @@ fn is_range(text: &str) -> bool {
 }
 
 fn is_time(text: &str) -> bool {
-    TIME.is_match(text)
+    let date = text.get(..10).filter(|date| date.matches('-').count() == 2 && date.as_bytes()[7] == b'-');
+    TIME.is_match(text) && date.is_none_or(|date| date.parse::<chrono::NaiveDate>().is_ok())
 }
 
 fn is_dns_name(text: &str) -> bool {
@@ -163,7 +164,7 @@ impl Constraint {
         if text.len() > limits::PATTERN_BYTES {
             return Err(format!("a pattern may have at most {} bytes", limits::PATTERN_BYTES));
         }
-        let mut builder = RegexBuilder::new(&from_python(text));
+        let mut builder = RegexBuilder::new(&from_python(text)?);
         let compiled = builder.backtrack_limit(limits::PATTERN_STEPS).build();
         compiled
             .map(|regex| Self::Pattern(regex, text.to_owned()))
@@ -249,7 +250,7 @@ impl Constraint {
 }
 
 /// Respells what Python and Rust read differently: `\Z`, `\<`, `{,n}`, and `[`, `&` and `~` within a class.
-fn from_python(pattern: &str) -> String {
+fn from_python(pattern: &str) -> Result<String, String> {
     let mut rust = String::new();
     let mut chars = pattern.chars().peekable();
     // The length of `rust` where the open class's members start.
@@ -258,9 +259,17 @@ fn from_python(pattern: &str) -> String {
         match (c, class) {
             ('\\', _) => match chars.next() {
                 Some('Z') if class.is_none() => rust.push_str("\\z"),
+                Some(letter) if letter.is_ascii_alphabetic() && !"AbBdDsSwWafnrtvxuU".contains(letter) => {
+                    return Err(format!("a pattern is Python's, which has no `\\{letter}`"));
+                }
                 Some(plain) if !plain.is_ascii_alphanumeric() => rust.push_str(&regex::escape(&plain.to_string())),
                 other => rust.extend(std::iter::once('\\').chain(other)),
             },
+            ('<', None)
+                if rust.ends_with("(?") && !rust.ends_with("\\(?") && !matches!(chars.peek(), Some('=' | '!')) =>
+            {
+                return Err("a pattern is Python's, which names a group with `(?P<name>`".into());
+            }
             ('[', None) => {
                 rust.extend(std::iter::once('[').chain(chars.next_if_eq(&'^')));
                 class = Some(rust.len());
@@ -276,5 +285,5 @@ fn from_python(pattern: &str) -> String {
             _ => rust.push(c),
         }
     }
-    rust
+    Ok(rust)
 }

@@ -118,6 +118,15 @@ impl Declared<'_> {
         known
     }
 
+    /// A field that names a type or a file, which messages and listings will show.
+    pub fn name(&self, fields: &Fields, name: &str) -> Option<String> {
+        if partial::is_sensitive(&fields.value(name)) {
+            self.error(fields.place(name), format!("`{name}` cannot be a hidden value"));
+            return None;
+        }
+        self.known(fields, name)?.as_str().map(str::to_owned)
+    }
+
     /// Whether a field is known to have this value.
     pub fn is(&self, fields: &Fields, name: &str, value: impl Into<Value>) -> bool {
         self.known(fields, name) == Some(value.into())
@@ -268,6 +277,9 @@ impl Declared<'_> {
     }
 
     fn borrow(&self, id: Expr) -> Made {
+        if ["OS::Heat::None", "OS::Heat::Value"].contains(&self.request.type_name) {
+            return self.add_anchor(id, []);
+        }
         if self.of.kind.spec().attribute("name").is_none() {
             self.error(self.request.at, format!("`external_id` is not supported for {}", self.request.type_name));
             return self.unknown();

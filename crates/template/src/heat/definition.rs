@@ -13,7 +13,7 @@ use crate::did_you_mean;
 use crate::document::{Entry, Node, Position};
 use crate::expression::is_unknown;
 
-const KEYS: [&str; 7] =
+pub(super) const KEYS: [&str; 7] =
     ["Type", "Properties", "Metadata", "DependsOn", "DeletionPolicy", "UpdatePolicy", "Description"];
 pub(super) const REMOVALS: [(&str, Removal); 3] =
     [("Delete", Removal::Delete), ("Retain", Removal::Retain), ("Snapshot", Removal::Snapshot)];

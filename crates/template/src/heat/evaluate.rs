@@ -193,6 +193,9 @@ impl<'a> Evaluation<'a> {
             return Some(NULL);
         }
         let found = match path.split_first() {
+            Some((name, _)) if partial::is_sensitive(name) => {
+                return Some(self.fail(at, "an attribute's name cannot be a hidden value"));
+            }
             Some((name, path)) if *name != NULL || !self.stack.version.is_hot() => {
                 made.attribute(&self.name(name, "an attribute's name", at)?, path, self.stack.reader, at)
             }

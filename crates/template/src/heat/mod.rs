@@ -6,8 +6,10 @@
 mod build;
 mod condition;
 mod constraint;
+mod convert;
 mod declared;
 mod definition;
+mod edit;
 mod environment;
 mod evaluate;
 mod made;
@@ -23,6 +25,8 @@ mod tests;
 mod types;
 mod version;
 
+pub use convert::{Conversion, convert};
+pub use edit::{EditError, ResourceDefinition, add_resource};
 use indexmap::IndexMap;
 use topology::{Expr, Output};
 pub use types::table as supported_types;

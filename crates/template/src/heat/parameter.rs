@@ -21,8 +21,8 @@ pub(super) const TYPES: [(&str, Type); 5] = [
     ("Json", Type::Map),
     ("Boolean", Type::Boolean),
 ];
-const SHARED_KEYS: [&str; 5] = ["Type", "Default", "NoEcho", "Description", "Label"];
-const CFN_KEYS: [&str; 7] =
+pub(super) const SHARED_KEYS: [&str; 5] = ["Type", "Default", "NoEcho", "Description", "Label"];
+pub(super) const CFN_KEYS: [&str; 7] =
     ["AllowedValues", "AllowedPattern", "MinLength", "MaxLength", "MinValue", "MaxValue", "ConstraintDescription"];
 const HOT_CONSTRAINTS: [&str; 7] =
     ["range", "length", "modulo", "allowed_values", "allowed_pattern", "custom_constraint", "description"];
@@ -57,6 +57,12 @@ pub(super) fn check_keys(reader: &Reader, node: &Node, known: &[&str], owner: &s
     }
 }
 
+/// What a `NoEcho` or `hidden` of this value says.
+pub(super) fn is_hidden(version: Version, flag: &Node) -> bool {
+    let flag = flag.to_value();
+    if version.is_hot() { python::truthy(&flag) } else { python::text(&flag).eq_ignore_ascii_case("true") }
+}
+
 impl Parameter {
     fn new(reader: &Reader, source: &Source, name: &str, at: &Position, node: &Node) -> Self {
         let version = source.version;
@@ -82,10 +88,7 @@ impl Parameter {
             let at = node.get(key).map_or(at, |stated| &stated.at);
             reader.error(at, format!("the `{key}` of the parameter `{name}` must be {}{hint}", one_of(&names)));
         }
-        let hidden = source.get(node, "NoEcho").map(Node::to_value).is_some_and(|flag| match version.is_hot() {
-            true => python::truthy(&flag),
-            false => python::text(&flag).eq_ignore_ascii_case("true"),
-        });
+        let hidden = source.get(node, "NoEcho").is_some_and(|flag| is_hidden(version, flag));
         let mut constraints = Vec::new();
         for (constraint, description, at) in
             if version.is_hot() { hot_constraints(reader, version, node) } else { cfn_constraints(node) }

@@ -54,7 +54,8 @@ impl Term {
     }
 }
 
-fn only_entry(node: &Node) -> Option<(&str, &Entry)> {
+/// The entry of a map that has just one, as a call does.
+pub(super) fn only_entry(node: &Node) -> Option<(&str, &Entry)> {
     node.entries().next().filter(|_| node.as_map().is_some_and(|map| map.len() == 1))
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::heat::convert;
 use crate::{Bundle, Options, validate};
 
 /// The refusals of Heat's that are accepted here, because AWS allows them.
@@ -13,12 +14,25 @@ const ALLOWED_BY_AWS: &[&str] = &[
     "join/bad-item-in-property",
 ];
 
+/// Accidents of Heat's that are not copied.
+const NOT_COPIED: &[&str] = &[
+    // Heat finds the key while it validates, and loses it once it has stored the template as JSON.
+    "findinmap/yaml-number-key-1",
+    // Heat takes a string for a list of its letters.
+    "get_attr/8",
+    // A placeholder's metadata is a string.
+    "resource/16",
+];
+
+fn bundle(case: &Value) -> Bundle {
+    let files = case["files"].as_object().into_iter().flatten();
+    let bundle = Bundle::new("template", case["template"].as_str().unwrap());
+    files.fold(bundle, |bundle, (name, text)| bundle.with(name, text.as_str().unwrap()))
+}
+
 fn mismatch(case: &Value) -> Option<String> {
     let name = case["name"].as_str().unwrap();
-    let mut bundle = Bundle::new("template", case["template"].as_str().unwrap());
-    for (name, text) in case["files"].as_object().into_iter().flatten() {
-        bundle = bundle.with(name, text.as_str().unwrap());
-    }
+    let mut bundle = bundle(case);
     let parameters = case["parameters"].as_object().cloned().unwrap_or_default();
     let mut options = Options { name: "demo".into(), parameters, ..Options::default() };
     if let Some(environment) = case.get("environment") {
@@ -28,6 +42,7 @@ fn mismatch(case: &Value) -> Option<String> {
     let report = validate(&bundle, &options);
     let agrees = match case.get("outputs") {
         _ if name.starts_with("yaql/") => !report.valid && report.diagnostics[0].message.contains("`yaql`"),
+        _ if NOT_COPIED.contains(&name) => report.valid != case.get("outputs").is_some(),
         Some(outputs) => report.valid && outputs.as_object() == Some(&report.outputs),
         None => report.valid == ALLOWED_BY_AWS.contains(&name),
     };
@@ -50,4 +65,25 @@ fn cloudformation_gives_heats_results() {
 #[test]
 fn hot_gives_heats_results() {
     check(include_str!("cases/hot.jsonl"));
+}
+
+#[test]
+fn the_edges_of_every_rule_give_heats_results() {
+    check(include_str!("cases/edge.jsonl"));
+}
+
+/// A conversion is refused, or else keeps every output.
+#[test]
+fn converting_a_case_keeps_its_outputs() {
+    let mut converted = 0;
+    for line in [include_str!("cases/cfn.jsonl"), include_str!("cases/hot.jsonl")].concat().lines() {
+        let mut case: Value = serde_json::from_str(line).unwrap();
+        for _there_and_back in 0..2 {
+            let Some(text) = case.get("outputs").and_then(|_| convert(&bundle(&case), None).text) else { break };
+            case["template"] = text.into();
+            assert_eq!(mismatch(&case), None, "{}", case["template"]);
+            converted += 1;
+        }
+    }
+    assert!(converted > 250, "only {converted} conversions succeeded");
 }

@@ -203,7 +203,7 @@ fn resource_group(declared: &Declared) -> Made {
             );
         }
         let members = Members {
-            type_name: &partial::text(&declared.known(definition, "type")?.into())?,
+            type_name: &declared.name(definition, "type")?,
             node: declared.request.node.and_then(|node| node.get("resource_def")),
             properties: &|name| {
                 declared.call(
@@ -233,7 +233,7 @@ fn auto_scaling_group(declared: &Declared) -> Made {
     let lowered = || {
         let definition = properties.records("resource").first()?;
         let members = Members {
-            type_name: &partial::text(&declared.known(definition, "type")?.into())?,
+            type_name: &declared.name(definition, "type")?,
             node: declared.request.node.and_then(|node| node.get("resource")),
             properties: &|_| definition.value("properties"),
             metadata: definition.value("metadata"),

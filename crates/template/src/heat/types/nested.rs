@@ -60,8 +60,8 @@ pub(in crate::heat) fn provider(declared: &Declared, file: &str, at: &Position, 
 fn stack(declared: &Declared) -> Made {
     let properties = &declared.properties;
     let lowered = || {
-        let url = declared.known(properties, "TemplateURL")?;
-        let template = declared.build.template(url.as_str()?, properties.place("TemplateURL"))?;
+        let url = declared.name(properties, "TemplateURL")?;
+        let template = declared.build.template(&url, properties.place("TemplateURL"))?;
         let at = properties.place("Parameters");
         let given = arguments(declared, &properties.value("Parameters"), at)?.into_iter().map(|(name, value)| {
             // What is known is converted and checked as it is bound.

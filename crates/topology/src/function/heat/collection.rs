@@ -106,6 +106,9 @@ pub(super) fn map_replace(arguments: &Value) -> Result<Value, String> {
     let mut result = Map::new();
     let mut size = 0;
     for (key, value) in &map {
+        if let Some(name) = keys.get(key).filter(|name| name.is_array() || name.is_object()) {
+            return Err(expected("a new key", "a string", name));
+        }
         let renamed = keys.get(key).filter(|name| !name.is_null()).map(key_text);
         if let Some(name) =
             renamed.as_ref().filter(|name| *name != key && map.contains_key(*name) || result.contains_key(*name))

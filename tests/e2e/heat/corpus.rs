@@ -1,0 +1,92 @@
+//! Every public template that validates is applied and destroyed on the sandbox.
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use sandbox::{Config, Sandbox};
+use serde_json::json;
+
+use super::{Project, corpus, gather};
+use crate::harness::{Client, Runnel};
+
+/// Images that the templates name outright.
+const IMAGES: [&str; 5] =
+    ["F17-x86_64-cfntools", "F18-x86_64-cfntools", "F19-x86_64-cfntools", "U10-x86_64-cfntools", "centos-6.5-x86_64"];
+
+/// Plays every guest: calls each signal URL that is in a server's user data.
+pub(super) async fn signal_for_ever(sandbox: &Sandbox, url: &str) -> ! {
+    loop {
+        for server in sandbox.list("server") {
+            let encoded = server.json["OS-EXT-SRV-ATTR:user_data"].as_str().unwrap_or_default();
+            let text = String::from_utf8(STANDARD.decode(encoded).unwrap()).unwrap();
+            for rest in text.split("/v1/signals/").skip(1) {
+                let token = rest.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c)).next().unwrap();
+                Client::new(url).post(&format!("/v1/signals/{token}"), json!({"id": "guest", "data": "ready"})).await;
+            }
+        }
+        tokio::time::sleep(Duration::from_millis(300)).await;
+    }
+}
+
+async fn applies_and_destroys(name: &str, expected: usize) {
+    let Some(folder) = corpus(name) else { return };
+    let sandbox = Sandbox::start(Config::default()).unwrap();
+    for image in IMAGES {
+        sandbox.add_image(image, "fedora", "17");
+    }
+    let mut project = Project::new(Runnel::start().await, &sandbox.clouds_yaml(), "sandbox").await;
+    project.furnish().await;
+    let server = "heat_template_version: rocky\n\
+                  resources: {s: {type: OS::Nova::Server, properties: {flavor: m1.small, image: debian-12}}}\n\
+                  outputs: {id: {value: {get_resource: s}}}";
+    let existing = project.apply("existing", &project.runnel.write("existing.yaml", server), &json!({}), "demo").await;
+    project.surroundings["server"] = existing.unwrap()["id"].clone();
+    // Neutron makes a project's default group when it is first needed, and keeps it.
+    let objects = || {
+        sandbox.inventory().into_iter().filter(|item| {
+            !item.kind.starts_with("security_group") || item.kind == "security_group" && item.name != "default"
+        })
+    };
+    let ids = || objects().map(|item| (item.kind, item.id)).collect::<Vec<_>>();
+    let before = ids();
+
+    let (mut applied, mut failures) = (0, Vec::new());
+    for (number, line) in std::fs::read_to_string(folder.join("index.tsv")).unwrap().lines().enumerate().skip(1) {
+        let path = folder.join(line.split('\t').next().unwrap());
+        let (_, reading) = gather(&path);
+        if !reading.is_valid() {
+            continue;
+        }
+        let (name, parameters) = (format!("t{number}"), project.parameters(&reading));
+        let cloud = if line.contains("OS::Keystone") { "admin" } else { "demo" };
+        let outcome = tokio::select! {
+            outcome = project.apply(&name, path.to_str().unwrap(), &parameters, cloud) => outcome,
+            never = signal_for_ever(&sandbox, &project.runnel.url) => never,
+        };
+        let destroyed = project.cli.run(&["destroy", &name, "--yes"]).await;
+        match outcome {
+            Err(printed) => failures.push(format!(
+                "{}: {}",
+                path.display(),
+                printed.lines().rev().take(6).collect::<Vec<_>>().join(" | ")
+            )),
+            Ok(_) if destroyed.code != Some(0) || ids() != before => {
+                failures.push(format!("{}: not destroyed: {}", path.display(), destroyed.stderr))
+            }
+            Ok(_) => applied += 1,
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert_eq!(applied, expected);
+}
+
+#[tokio::test]
+async fn each_valid_cloudformation_template_applies_and_destroys() {
+    applies_and_destroys("cfn", 13).await;
+}
+
+#[tokio::test]
+async fn each_valid_hot_template_applies_and_destroys() {
+    applies_and_destroys("hot", 25).await;
+}
