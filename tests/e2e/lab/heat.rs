@@ -83,11 +83,9 @@ async fn contents(cloud: &openstack::Client) -> Vec<String> {
     for group in list(Api::Network, "security-groups", "security_groups").await {
         let rule = |rule: &Value| {
             let source = rule["remote_ip_prefix"].as_str().filter(|prefix| !prefix.ends_with("/0"));
-            json!([
-                ["direction", "ethertype", "protocol", "port_range_min", "port_range_max"].map(|field| &rule[field]),
-                source,
-                rule["remote_group_id"].is_string()
-            ])
+            let fields =
+                ["direction", "ethertype", "protocol", "port_range_min", "port_range_max"].map(|field| &rule[field]);
+            json!([fields, source, rule["remote_group_id"].is_string()])
         };
         add("group", &group, &["stateful"], each(&group["security_group_rules"], &rule));
     }

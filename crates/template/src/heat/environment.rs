@@ -9,6 +9,7 @@ use topology::function::heat::Type;
 use super::parameter::{Parameter, check_keys};
 use super::registry::Registry;
 use super::source::{expand_tags, warn_of_spellings};
+use crate::did_you_mean;
 use crate::document::{Keys, Node, Position};
 use crate::reader::Reader;
 
@@ -104,7 +105,14 @@ impl Environment {
             self.registry.add(reader, registry);
         }
         let list = |section| root.get(section).and_then(Node::as_list).unwrap_or_default();
-        self.encrypted.extend(list("encrypted_param_names").iter().filter_map(Node::written));
+        for node in list("encrypted_param_names") {
+            let name = node.written().unwrap_or_default();
+            if !declared.contains_key(&name) {
+                reader
+                    .error(&node.at, format!("there is no parameter `{name}`{}", did_you_mean(&name, declared.keys())));
+            }
+            self.encrypted.insert(name);
+        }
         for sink in list("event_sinks") {
             reader.warning(&sink.at, "event sinks are ignored; follow the operation's events instead");
         }

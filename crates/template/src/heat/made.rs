@@ -62,7 +62,7 @@ impl Made {
         if self.others == Others::Always(Expr::Unknown) {
             return Ok(Expr::Unknown);
         }
-        if matches!(self.others, Others::Entity(_) | Others::OfMembers | Others::Outputs) {
+        if matches!(self.others, Others::Entity(_)) {
             return Err(at.diagnostic(Severity::Error, format!("name the attribute of `{}` that is wanted", self.name)));
         }
         let listed = self.attributes.iter().filter(|(name, _)| *name != "show");

@@ -36,7 +36,8 @@ enum Rule {
     OneOf(&'static [&'static str]),
     Range(f64, Option<f64>),
     Format(&'static str),
-    Pattern(&'static str),
+    /// What the text must be, in words, and the test of that.
+    Text(&'static str, fn(&str) -> bool),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -98,8 +99,8 @@ impl Property {
         Self { rule: Some(Rule::Format(name)), ..self }
     }
 
-    pub const fn pattern(self, pattern: &'static str) -> Self {
-        Self { rule: Some(Rule::Pattern(pattern)), ..self }
+    pub const fn which_is(self, what: &'static str, test: fn(&str) -> bool) -> Self {
+        Self { rule: Some(Rule::Text(what, test)), ..self }
     }
 
     pub const fn of(self, fields: &'static [Property]) -> Self {
@@ -138,13 +139,16 @@ impl Property {
             return shape.map_or(Ok(()), |shape| wanted.property(&shape).map(drop)).map(|()| value);
         };
         let converted = wanted.property(&known)?;
-        let constraint = self.rule.map(|rule| match rule {
-            Rule::OneOf(words) => Ok(Constraint::Values(words.iter().copied().map(Value::from).collect())),
-            Rule::Range(low, high) => Ok(Constraint::Range(Some(low), high)),
-            Rule::Format(name) => Ok(Constraint::Custom(name.to_owned())),
-            Rule::Pattern(pattern) => Constraint::pattern(pattern),
-        });
-        if let Some(constraint) = constraint.transpose()?
+        let constraint = match self.rule {
+            Some(Rule::OneOf(words)) => Some(Constraint::Values(words.iter().copied().map(Value::from).collect())),
+            Some(Rule::Range(low, high)) => Some(Constraint::Range(Some(low), high)),
+            Some(Rule::Format(name)) => Some(Constraint::Custom(name.to_owned())),
+            Some(Rule::Text(what, test)) if !converted.as_str().is_some_and(test) => {
+                return Err(format!("must be {what}"));
+            }
+            Some(Rule::Text(..)) | None => None,
+        };
+        if let Some(constraint) = constraint
             && !constraint.admits(&converted, wanted)?
         {
             return Err(format!("must {}", constraint.demand()));

@@ -131,6 +131,8 @@ impl Stack<'_> {
             Op::Attribute => {
                 each(if version.since(Release::Liberty) { 1 } else { 2 }..=many, "[resource, attribute, path...]")?
             }
+            // The region is never looked at.
+            Op::Zones => vec![Term::Omitted],
             Op::Facade => {
                 let words = ["Metadata", "DeletionPolicy", "UpdatePolicy"];
                 let names = words.map(|word| if name == "resource_facade" { version.word(word) } else { word });

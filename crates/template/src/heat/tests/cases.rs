@@ -22,6 +22,12 @@ const NOT_COPIED: &[&str] = &[
     "get_attr/8",
     // A placeholder's metadata is a string.
     "resource/16",
+    // Heat crashes on a template that replaces a type with a property of any type.
+    "registry/13",
+    // A null in `parameter_defaults` erases a nested template's own default.
+    "nested/env-parameters-stay-outside",
+    // Heat knows only seven regions, all of them Amazon's.
+    "environment/region",
 ];
 
 fn bundle(case: &Value) -> Bundle {

@@ -16,7 +16,10 @@ pub(super) const TYPES: &[ResourceType] = &[
             "OS::Nova::KeyPair",
             Kind::KeyPair,
             &[
-                text("name").required().pattern("(?s).{1,255}").kept(),
+                text("name")
+                    .required()
+                    .which_is("1 to 255 characters", |text| (1..=255).contains(&text.chars().count()))
+                    .kept(),
                 text("public_key").kept(),
                 flag("save_private_key"),
                 text("type").one_of(&["ssh"]),

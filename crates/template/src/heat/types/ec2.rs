@@ -89,7 +89,7 @@ pub(super) const TYPES: &[ResourceType] = &[
         &[
             text("InstanceId").required().to("server_id"),
             text("VolumeId").required().to("volume_id"),
-            text("Device").required().pattern("/dev/vd[b-z]").to("device"),
+            text("Device").required().which_is("one of /dev/vdb to /dev/vdz", is_extra_disk).to("device"),
         ],
     ),
     ResourceType {
@@ -116,6 +116,10 @@ pub(super) const TYPES: &[ResourceType] = &[
         )
     },
 ];
+
+fn is_extra_disk(device: &str) -> bool {
+    matches!(device.strip_prefix("/dev/vd").map(str::as_bytes), Some([b'b'..=b'z']))
+}
 
 /// The `Key` and `Value` of each item. A key must be known, since it becomes a key of a map.
 fn pairs(declared: &Declared, name: &str) -> Vec<(String, Expr)> {

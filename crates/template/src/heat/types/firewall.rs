@@ -17,8 +17,12 @@ const DIRECTION: Property = text("direction").or("\"ingress\"").one_of(&["ingres
 const ETHERTYPE: Property = text("ethertype").or("\"IPv4\"").one_of(&["IPv4", "IPv6"]).kept();
 const PORT_MIN: Property = integer("port_range_min").between(0, 65535).kept();
 const PORT_MAX: Property = integer("port_range_max").between(0, 65535).kept();
+const PROTOCOL_NAMES: &str = "ah dccp egp esp gre icmp icmpv6 igmp ipv6-encap ipv6-frag ipv6-icmp ipv6-nonxt ipv6-opts \
+                              ipv6-route ospf pgm rsvp sctp tcp udp udplite vrrp";
 const PROTOCOL: Property = text("protocol")
-    .pattern(r"(25[0-5]|2[0-4]\d|1?\d?\d|ah|dccp|egp|esp|gre|icmp|icmpv6|igmp|ipv6-(encap|frag|icmp|nonxt|opts|route)|ospf|pgm|rsvp|sctp|tcp|udp|udplite|vrrp)$")
+    .which_is("a name such as tcp, udp or icmp, or a number up to 255", |text| {
+        text.parse::<u8>().is_ok() || PROTOCOL_NAMES.split(' ').any(|name| name == text)
+    })
     .kept();
 const PREFIX: Property = text("remote_ip_prefix").format("net_cidr").kept();
 const DESCRIPTION: Property = text("description").kept();

@@ -36,7 +36,7 @@ pub(super) const TYPES: &[ResourceType] = &[
             Kind::Value,
             &[
                 integer("count").or("1").at_least(0),
-                text("index_var").or("\"%index%\"").pattern("(?s).{3,}"),
+                text("index_var").or("\"%index%\"").which_is("3 characters or more", |text| text.chars().count() >= 3),
                 map("resource_def").required().of(MEMBER),
                 list("removal_policies").of(&[list("resource_list")]),
                 text("removal_policies_mode").one_of(&["append", "update"]),
@@ -161,8 +161,9 @@ pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Made> {
         batch.extend(member.paths.clone());
         made.insert(name, Rc::new(member));
     }
-    let anchor =
+    let mut anchor =
         declared.add_anchor(build.uuid(&place.prefix).into(), made.values().flat_map(|member| member.paths.clone()));
+    anchor.attributes.clear();
     group.map(|_| Made { members: made, ..anchor })
 }
 
@@ -197,10 +198,8 @@ fn resource_group(declared: &Declared) -> Made {
             .flat_map(|list| list.as_array().into_iter().flatten().map(python::text).collect::<Vec<_>>())
             .collect();
         if skipped.iter().any(|name| name.parse::<u64>().is_err()) {
-            declared.error(
-                properties.place("removal_policies"),
-                "a member to remove is named by its number, not by its id",
-            );
+            declared
+                .warning(properties.place("removal_policies"), "only a member's number counts here; an id is ignored");
         }
         let members = Members {
             type_name: &declared.name(definition, "type")?,
@@ -221,8 +220,10 @@ fn resource_group(declared: &Declared) -> Made {
                 .first()
                 .and_then(|batch| count(declared, batch, "max_batch_size")),
         };
-        let made =
-            with_references(lower(declared, &members)?).with("removed_rsrc_list", Value::from_iter(skipped).into());
+        let made = with_references(lower(declared, &members)?).with(
+            "removed_rsrc_list",
+            Value::from_iter(skipped.into_iter().filter(|name| name.parse::<u64>().is_ok())).into(),
+        );
         Some(Made { others: Others::OfMembers, ..made })
     };
     lowered().unwrap_or_else(|| declared.unknown())
