@@ -9,7 +9,8 @@ CREATE TABLE installation (
     signing_key sealed NOT NULL
 );
 
--- Every user and every team is an owner, under the same id.
+-- Every user and every team is an owner, under the same id. Objects are deleted with their owner, except those that
+-- stand for something in a cloud: their foreign keys do not cascade, and so keep the owner from being deleted.
 CREATE TABLE owners (id uuid PRIMARY KEY);
 
 CREATE TABLE users (

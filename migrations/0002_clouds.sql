@@ -2,7 +2,7 @@
 
 CREATE TABLE key_pairs (
     id uuid PRIMARY KEY,
-    owner_id uuid NOT NULL REFERENCES owners,
+    owner_id uuid NOT NULL REFERENCES owners ON DELETE CASCADE,
     name text NOT NULL,
     public_key text NOT NULL,
     fingerprint text NOT NULL,
@@ -15,7 +15,7 @@ CREATE INDEX ON key_pairs (owner_id, id);
 
 CREATE TABLE scripts (
     id uuid PRIMARY KEY,
-    owner_id uuid NOT NULL REFERENCES owners,
+    owner_id uuid NOT NULL REFERENCES owners ON DELETE CASCADE,
     name text NOT NULL,
     size_bytes integer NOT NULL,
     contents sealed NOT NULL,
@@ -27,7 +27,7 @@ CREATE INDEX ON scripts (owner_id, id);
 
 CREATE TABLE clouds (
     id uuid PRIMARY KEY,
-    owner_id uuid NOT NULL REFERENCES owners,
+    owner_id uuid NOT NULL REFERENCES owners ON DELETE CASCADE,
     name text NOT NULL,
     -- These three never change: resources are bound to them.
     auth_url text NOT NULL,

@@ -2,7 +2,7 @@
 
 CREATE TABLE templates (
     id uuid PRIMARY KEY,
-    owner_id uuid NOT NULL REFERENCES owners,
+    owner_id uuid NOT NULL REFERENCES owners ON DELETE CASCADE,
     name text NOT NULL,
     dialect text NOT NULL,
     entry text NOT NULL,
@@ -21,7 +21,7 @@ CREATE INDEX ON templates (owner_id, id);
 
 CREATE TABLE price_lists (
     id uuid PRIMARY KEY,
-    owner_id uuid NOT NULL REFERENCES owners,
+    owner_id uuid NOT NULL REFERENCES owners ON DELETE CASCADE,
     -- Its cloud's.
     name text NOT NULL,
     cloud_id uuid NOT NULL UNIQUE REFERENCES clouds ON DELETE CASCADE,
@@ -33,7 +33,7 @@ CREATE INDEX ON price_lists (owner_id, id);
 
 CREATE TABLE plans (
     id uuid PRIMARY KEY,
-    owner_id uuid NOT NULL REFERENCES owners,
+    owner_id uuid NOT NULL REFERENCES owners ON DELETE CASCADE,
     -- The provision's, so not unique.
     name text NOT NULL,
     template_id uuid REFERENCES templates,

@@ -14,5 +14,7 @@ pub mod lab;
 mod planning;
 pub mod provisioner;
 mod schedule;
+mod rest;
 mod serving;
 mod storage;
+mod trust;

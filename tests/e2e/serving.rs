@@ -62,7 +62,8 @@ async fn a_teams_objects_are_for_its_operators_to_change_and_its_viewers_to_see(
     ann.get(&format!("{key}/private-key")).await.ok();
     let reads = for_team(&bob).list("/v1/secret-reads").await;
     assert_eq!(reads.iter().map(|read| &read["actor"]).collect::<Vec<_>>(), [&ann.get("/v1/me").await.ok()["id"]]);
-    assert_eq!(ann.delete(&team).await.refused(409), "this team is in use by key pair door");
+    ann.delete(&team).await.ok();
+    runnel.admin.get(&key).await.refused(404);
 }
 
 #[tokio::test]

@@ -5,30 +5,31 @@ use std::path::{Path, PathBuf};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use sandbox::Sandbox;
 use serde_json::json;
 use service::postgres::PrivatePostgres;
 
-use crate::harness::{Cli, Client, PASSWORD, Process, Runnel, eventually, text};
+use crate::harness::{Cli, Client, PASSWORD, Process, Runnel, eventually, repository, text};
 
 /// A data directory with a private Postgres, which is stopped in the end even if its server was killed.
-pub struct DataDir {
-    pub path: PathBuf,
+struct DataDir {
+    path: PathBuf,
     root: tempfile::TempDir,
 }
 
 impl DataDir {
     /// It lies in a directory that only we can enter, and its path is too long for a socket.
-    pub fn create() -> Self {
+    fn create() -> Self {
         let root = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir().unwrap();
         Self { path: root.path().join("a long name ".repeat(10)).join("data"), root }
     }
 
-    pub fn server(&self, serves: &str) -> Process {
+    fn server(&self, serves: &str) -> Process {
         let log = self.root.path().join(format!("{serves}.log"));
         Process::new(serves, log, &[("RUNNEL_DATA_DIR", self.path.to_str().unwrap())])
     }
 
-    pub fn cli(&self) -> Cli {
+    fn cli(&self) -> Cli {
         Cli::new(self.root.path()).env("RUNNEL_DATA_DIR", self.path.to_str().unwrap())
     }
 
@@ -46,7 +47,7 @@ impl Drop for DataDir {
 }
 
 /// The command line of an operator on the machine of `runnel`.
-pub fn operator(runnel: &Runnel) -> Cli {
+fn operator(runnel: &Runnel) -> Cli {
     let directory = runnel.database.path("");
     Cli::new(&directory).env("RUNNEL_DATA_DIR", directory.to_str().unwrap()).env("DATABASE_URL", &runnel.database.url())
 }
@@ -159,4 +160,34 @@ async fn the_operator_can_reset_a_password() {
     runnel.admin.post("/v1/tokens", json!({"username": "admin", "password": PASSWORD})).await.refused(401);
     runnel.processes[0].log_in("admin", password.trim()).await;
     assert!(operator(&runnel).run(&["reset-password", "nobody"]).await.failed(1).contains("no user nobody"));
+}
+
+#[tokio::test]
+async fn a_restored_backup_can_log_in_to_an_earlier_provision_and_destroy_it() {
+    let sandbox = Sandbox::start(sandbox::Config { guests: true, ..sandbox::Config::default() }).unwrap();
+    let (old, new) = (DataDir::create(), DataDir::create());
+    let log_in = async |server: &Process| {
+        let admin = server.log_in("admin", PASSWORD).await;
+        old.cli().env("RUNNEL_URL", &server.url).env("RUNNEL_TOKEN", admin.token())
+    };
+    let mut server = old.server("all");
+    server.start().await;
+    let (cli, backup) = (log_in(&server).await, old.root.path().join("runnel.tar"));
+    std::fs::write(old.root.path().join("clouds.yaml"), sandbox.clouds_yaml()).unwrap();
+    cli.run(&["cloud", "add", "uni", "--from", "clouds.yaml", "--entry", "sandbox-demo"]).await.ok();
+    let template = repository("examples/three-machines/template.yaml");
+    cli.run(&["apply", "trio", template.to_str().unwrap(), "--yes"]).await.ok();
+    cli.run(&["ssh", "trio", "web", "--", "echo before >note"]).await.ok();
+    cli.run(&["backup", "runnel.tar"]).await.ok();
+    server.stop().await;
+    std::fs::remove_dir_all(&old.path).unwrap();
+
+    new.cli().run(&["restore", backup.to_str().unwrap()]).await.ok();
+    assert_eq!(new.postgres_pid(), None);
+    let mut server = new.server("all");
+    server.start().await;
+    let cli = log_in(&server).await;
+    assert_eq!(cli.run(&["ssh", "trio", "web", "--", "cat note"]).await.ok(), "before\n");
+    cli.run(&["destroy", "trio", "--yes"]).await.ok();
+    assert_eq!(sandbox.inventory().iter().map(|item| &item.name).collect::<Vec<_>>(), [""; 0]);
 }

@@ -178,7 +178,7 @@ impl Table {
         let mut users = Vec::new();
         for (table, query) in references {
             let names: Vec<String> = sqlx::query_scalar(AssertSqlSafe(query)).bind(id).fetch_all(&mut *db).await?;
-            let noun = if table == "credentials" { "cloud" } else { table.trim_end_matches('s') }.replace('_', " ");
+            let noun = table.trim_end_matches('s').replace('_', " ");
             users.extend(names.iter().map(|name| format!("{noun} {name}")));
         }
         users.dedup();

@@ -66,7 +66,7 @@ async fn insert_owner(tx: &mut PgConnection) -> Result<Uuid> {
     Ok(sqlx::query_scalar("INSERT INTO owners VALUES ($1) RETURNING id").bind(Uuid::now_v7()).fetch_one(tx).await?)
 }
 
-/// Deletes a user or a team that owns nothing.
+/// Deletes a user or a team that has no provisions, with all else that it owns.
 async fn delete_owner(tx: &mut PgConnection, noun: &'static str, id: Uuid) -> Result<()> {
     sqlx::query("SELECT FROM owners WHERE id = $1 FOR UPDATE").bind(id).execute(&mut *tx).await?;
     Table::new("owners", noun).ensure_unused(tx, id).await?;

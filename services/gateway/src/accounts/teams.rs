@@ -69,7 +69,7 @@ async fn get_team(State(core): State<Core>, caller: Caller, Path(id): Path<TeamI
     TEAMS.get(&core.db, &caller, id, Access::Read).await.map(Json)
 }
 
-/// Deletes a team that owns nothing. For its operators, and for admins.
+/// Deletes a team that has no provisions, with all that it owns. For its operators, and for admins.
 #[utoipa::path(delete, path = "/v1/teams/{id}", params(("id" = TeamId, Path)),
     responses((status = 204, description = "The team is deleted.")))]
 async fn delete_team(State(core): State<Core>, caller: Caller, Path(id): Path<TeamId>) -> Result<StatusCode> {

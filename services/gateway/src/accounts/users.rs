@@ -128,7 +128,7 @@ async fn change_user(
     user.map(Json).ok_or_else(|| USERS.not_found(id))
 }
 
-/// Deletes a user who owns nothing. For admins.
+/// Deletes a user who has no provisions, with their clouds, keys and all else that they own. For admins.
 #[utoipa::path(delete, path = "/v1/users/{id}", params(("id" = UserId, Path)),
     responses((status = 204, description = "The user is deleted.")))]
 async fn delete_user(State(core): State<Core>, caller: Caller, Path(id): Path<UserId>) -> Result<StatusCode> {

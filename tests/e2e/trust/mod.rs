@@ -1,0 +1,198 @@
+//! Walks every route of the OpenAPI document as nobody, as a stranger and as an admin, and looks for secrets
+//! in every reply, in the logs and in a dump of the database.
+
+mod routes;
+mod world;
+
+use std::collections::BTreeMap;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use self::world::World;
+use crate::harness::{Client, Reply};
+
+/// One route, aimed at Ann's objects.
+#[derive(Clone)]
+struct Route {
+    /// As `GET /v1/plans/{id}`.
+    name: String,
+    method: Method,
+    /// With its query string and without its values.
+    pattern: String,
+    path: String,
+    takes_body: bool,
+}
+
+impl Route {
+    async fn all(world: &World) -> Vec<Self> {
+        let document = world.ann.get("/openapi.json").await.ok();
+        let mut all = Vec::new();
+        for (path, item) in document["paths"].as_object().unwrap() {
+            let collection = path.split('/').nth(2).unwrap();
+            let fill = |segment| match str::strip_prefix(segment, '{').map(|name| name.trim_end_matches('}')) {
+                None => segment,
+                Some("id") => world.ids.get(collection).unwrap_or_else(|| panic!("Ann has none of {collection}")),
+                Some(name) => routes::parameter(name),
+            };
+            let filled = path.split('/').map(fill).collect::<Vec<&str>>().join("/");
+            for (method, operation) in item.as_object().unwrap() {
+                let method: Method = method.to_uppercase().parse().unwrap();
+                let name = format!("{method} {path}");
+                assert_eq!(operation.get("security").is_some(), routes::OPEN.contains(&&*name), "{name}");
+                all.extend(routes::queries(&name).iter().map(|query| Self {
+                    name: name.clone(),
+                    method: method.clone(),
+                    pattern: format!("{path}{query}"),
+                    path: format!("{filled}{query}"),
+                    takes_body: operation.get("requestBody").is_some(),
+                }));
+            }
+        }
+        all.retain(|route| !routes::OPEN.contains(&&*route.name));
+        all
+    }
+
+    fn has_id(&self) -> bool {
+        self.pattern.contains("{id}")
+    }
+
+    fn reveals(&self) -> bool {
+        routes::REVEALING.contains(&&*self.pattern)
+    }
+
+    async fn send(&self, client: &Client, body: Option<Value>) -> Reply {
+        let request = client.request(self.method.clone(), &self.path);
+        client.send(if let Some(body) = body { request.json(&body) } else { request }).await
+    }
+
+    async fn call(&self, client: &Client) -> Reply {
+        self.send(client, (self.has_id() && self.takes_body).then(|| routes::body(&self.name))).await
+    }
+}
+
+#[tokio::test]
+async fn every_route_keeps_others_out_and_secrets_in() {
+    let world = World::create().await;
+    let routes = Route::all(&world).await;
+    the_owner_gets_secrets_only_by_asking_and_that_is_recorded(&world, &routes).await;
+
+    let (before, writes) = (what_ann_sees(&world, &routes).await, world.sandbox.writes().len());
+    for route in &routes {
+        a_token_is_needed(&world, route).await;
+        match (route.has_id(), route.method == Method::GET) {
+            (true, _) => an_object_is_closed_to_others(&world, route).await,
+            (false, true) => a_list_holds_nothing_of_others(&world, route).await,
+            (false, false) => a_body_cannot_name_what_is_anothers(&world, route).await,
+        }
+    }
+    assert_eq!(what_ann_sees(&world, &routes).await, before);
+    assert_eq!(world.sandbox.writes().len(), writes);
+    world.assert_no_secret("the database", &world.runnel.database.dump());
+
+    a_user_is_deleted_only_once_nothing_is_left_in_a_cloud(&world).await;
+    world.assert_no_secret("the log", &world.runnel.logs());
+}
+
+async fn the_owner_gets_secrets_only_by_asking_and_that_is_recorded(world: &World, routes: &[Route]) {
+    for route in routes.iter().filter(|route| route.reveals()) {
+        let records = world.ann.list("/v1/secret-reads").await.len();
+        let reply = route.call(&world.ann).await;
+        assert!(world.secrets.iter().any(|secret| reply.text.contains(secret)), "{reply:?}");
+        assert_eq!(world.ann.list("/v1/secret-reads").await.len(), records + 1, "{}", route.name);
+    }
+}
+
+/// Every ordinary read. That these succeed also shows that a stranger's 404 is not for a mistake in the request.
+async fn what_ann_sees(world: &World, routes: &[Route]) -> BTreeMap<String, String> {
+    let mut seen = BTreeMap::new();
+    for route in routes.iter().filter(|route| route.method == Method::GET && !route.reveals()) {
+        let reply = route.call(&world.ann).await;
+        world.assert_no_secret(&route.name, &reply.text);
+        // Her provision is no cluster, and her plan has no schedule.
+        let is_absent = route.pattern.starts_with("/v1/clusters/") || route.pattern.ends_with("/gantt");
+        let expected = if is_absent {
+            404
+        } else if route.pattern == "/v1/users" {
+            403
+        } else {
+            200
+        };
+        assert_eq!(reply.status, expected, "{reply:?}");
+        // The catalog says when it was read.
+        if !route.pattern.ends_with("/catalog") {
+            seen.insert(route.path.clone(), reply.text);
+        }
+    }
+    seen
+}
+
+async fn a_token_is_needed(world: &World, route: &Route) {
+    let nobody = Client::new(&world.runnel.url);
+    let unsigned = format!("{}.", world.ann.token().rsplit_once('.').unwrap().0);
+    for client in [nobody.with_token(&unsigned), nobody.with_token("runnel_guess"), nobody] {
+        route.call(&client).await.refused(401);
+    }
+}
+
+async fn an_object_is_closed_to_others(world: &World, route: &Route) {
+    // The same answer as for an object that does not exist.
+    let id = world.ids.values().find(|id| route.path.contains(*id)).unwrap();
+    let unknown = uuid::Uuid::nil().to_string();
+    let elsewhere = Route { path: route.path.replace(id, &unknown), ..route.clone() };
+    let refusal = route.call(&world.eve).await.refused(404);
+    assert_eq!(refusal.replace(id, &unknown), elsewhere.call(&world.eve).await.refused(404), "{}", route.name);
+
+    let manages_accounts = route.pattern == "/v1/users/{id}" || route.pattern == "/v1/teams/{id}";
+    if route.method != Method::GET && manages_accounts {
+        return;
+    }
+    let reply = route.call(&world.runnel.admin).await;
+    world.assert_no_secret(&route.name, &reply.text);
+    // These reach the cloud or a machine with the owner's credentials.
+    let acts = ["/catalog", "/orphans", "/v1/clusters/"].iter().any(|part| route.pattern.contains(part));
+    if route.method != Method::GET || route.reveals() || acts {
+        reply.refused(403);
+    } else {
+        assert_eq!(reply.text, route.call(&world.ann).await.text);
+    }
+}
+
+async fn a_list_holds_nothing_of_others(world: &World, route: &Route) {
+    let by_provision = format!("?provisionId={0}&subject={0}", world.ids["provisions"]);
+    let by_others = format!("?planId={}&deploymentId={}", world.ids["plans"], world.ids["deployments"]);
+    for query in ["", "?all=true", "?name=shop", &by_provision, &by_others] {
+        let path = format!("{}{query}", route.path);
+        let reply = world.eve.get(&path).await;
+        assert!([200, 403, 404].contains(&reply.status), "{reply:?}");
+        assert!(reply.status != 200 || !world.ids.values().any(|id| reply.text.contains(id)), "{reply:?}");
+        world.assert_no_secret(&path, &world.runnel.admin.get(&path).await.text);
+    }
+}
+
+async fn a_body_cannot_name_what_is_anothers(world: &World, route: &Route) {
+    for body in routes::references(&route.name, world) {
+        let reply = route.send(&world.eve, Some(body.clone())).await;
+        // A name is looked up among one's own objects, where a miss may count as a mistake in the request.
+        let is_unknown = reply.status == 404 || (reply.status == 422 && reply.text.contains(" no "));
+        assert!(is_unknown, "{body} {reply:?}");
+        let reply = route.send(&world.runnel.admin, Some(body.clone())).await;
+        assert!([403, 404, 422].contains(&reply.status), "{body} {reply:?}");
+        world.assert_no_secret(&route.name, &reply.text);
+    }
+}
+
+async fn a_user_is_deleted_only_once_nothing_is_left_in_a_cloud(world: &World) {
+    let (ann, admin) = (&world.ann, &world.runnel.admin);
+    let path = |collection: &str| format!("/v1/{collection}/{}", world.ids[collection]);
+    for (client, collection) in [(ann, "credentials"), (ann, "plans"), (admin, "users")] {
+        let reply = client.delete(&path(collection)).await;
+        assert_eq!((reply.status, &reply.body["usedBy"]), (409, &json!(["provision shop"])), "{reply:?}");
+    }
+    ann.succeeded(&ann.delete(&path("provisions")).await.ok()).await;
+    ann.delete(&path("teams")).await.ok();
+    admin.delete(&path("users")).await.ok();
+    for collection in world.ids.keys().filter(|&&collection| collection != "clusters") {
+        admin.get(&path(collection)).await.refused(404);
+    }
+}
