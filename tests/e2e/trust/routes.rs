@@ -60,7 +60,12 @@ pub fn references(route: &str, world: &World) -> Vec<Value> {
         json!({"name": "shop", "basePlanId": plan}),
         json!({"name": "copy", "template": bundle(), "parameters": parameters(), "cloud": id("credentials")}),
     ];
-    let applies = [json!({"planId": plan}), json!({"previewId": preview})];
+    let applies = [
+        json!({"planId": plan}),
+        json!({"previewId": preview}),
+        json!({"planId": world.eves_plan, "scriptId": id("scripts")}),
+        json!({"planId": world.eves_plan, "keyPairIds": [id("key-pairs")]}),
+    ];
     match route {
         "POST /v1/plans" => plans.into(),
         "POST /v1/provisions" => applies.into(),

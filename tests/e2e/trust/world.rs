@@ -37,10 +37,11 @@ const PLAYBOOK: &str = r#"
 
 pub struct World {
     pub ann: Client,
-    /// A stranger with a cloud and a provision of her own.
+    /// A stranger with a cloud, a plan and a provision of her own.
     pub eve: Client,
     /// The ids of Ann's objects, by the name of their collection.
     pub ids: BTreeMap<&'static str, String>,
+    pub eves_plan: String,
     pub eves_provision: String,
     /// Texts that must appear nowhere.
     pub secrets: Vec<String>,
@@ -93,6 +94,8 @@ impl World {
         ids.insert("users", text(&ann.get("/v1/me").await.ok(), "id"));
 
         eve.create("/v1/credentials", cloud).await;
+        let plan = json!({"name": "mine", "template": bundle(), "parameters": parameters()});
+        let eves_plan = eve.create("/v1/plans", plan).await;
         eve.create("/v1/key-pairs", json!({"name": "own"})).await;
         let machines = json!([{"name": "box", "address": "127.0.0.1", "port": 1, "user": "eve", "keyPair": "own"}]);
         let eves_provision = eve.create("/v1/registrations", json!({"name": "own", "machines": machines})).await;
@@ -104,7 +107,7 @@ impl World {
         // The fifth line of an Ed25519 key's file holds private bytes.
         let private_line = |key: String| key.lines().nth(4).unwrap().to_owned();
         secrets.extend([text(&stored_key, "key"), text(&own_key, "privateKey")].map(private_line));
-        Self { ann, eve, ids, eves_provision, secrets, runnel, sandbox }
+        Self { ann, eve, ids, eves_plan, eves_provision, secrets, runnel, sandbox }
     }
 
     /// Fails if `text` holds a secret, as it is or in the hexadecimal of a `bytea`.
