@@ -7,7 +7,7 @@ BINARY ?= $(TARGET)/release/runnel
 DEBUG_BINARY ?= $(TARGET)/debug/runnel
 
 RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-server openssh-client python3
-TEST_PACKAGES := $(RUN_PACKAGES) curl
+TEST_PACKAGES := $(RUN_PACKAGES) curl jq
 LINT_PACKAGES := build-essential shellcheck python3-venv
 
 .PHONY: help demo test test-lab test-compose test-package lint openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel

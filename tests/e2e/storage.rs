@@ -29,8 +29,9 @@ impl DataDir {
         Process::new(serves, log, &[("RUNNEL_DATA_DIR", self.path.to_str().unwrap())])
     }
 
+    /// It names the directory by a relative path.
     fn cli(&self) -> Cli {
-        Cli::new(self.root.path()).env("RUNNEL_DATA_DIR", self.path.to_str().unwrap())
+        Cli::new(self.root.path()).env("RUNNEL_DATA_DIR", self.path.strip_prefix(&self.root).unwrap().to_str().unwrap())
     }
 
     fn postgres_pid(&self) -> Option<i32> {

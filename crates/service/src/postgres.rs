@@ -38,6 +38,7 @@ impl PrivatePostgres {
     /// Starts the Postgres under `data_dir`, or joins it, making it first if need be.
     /// `settings` are further server settings, such as `fsync=off`.
     pub fn start(data_dir: &Path, settings: &[&str]) -> anyhow::Result<Self> {
+        let data_dir = &std::path::absolute(data_dir)?;
         let home = data_dir.join("postgres");
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&home);
         made.with_context(|| format!("cannot make the data directory {}", data_dir.display()))?;
