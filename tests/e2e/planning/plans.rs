@@ -85,3 +85,28 @@ resources:
     world.cli.run(&["destroy", "app", "--yes"]).await.ok();
     assert!(world.sandbox.list("volume").is_empty());
 }
+
+#[tokio::test]
+async fn a_provider_names_a_stored_cloud_and_must_match_it() {
+    let world = World::start().await;
+    let other = Sandbox::start(sandbox::Config { seed: 7, ..sandbox::Config::default() }).unwrap();
+    world.add_cloud("other", &other).await;
+    let template = |name: &str, tenant: &str| {
+        format!(
+            "\
+tosca_definitions_version: tosca_simple_yaml_1_3
+topology_template:
+  node_templates:
+    site: {{type: openstack::Provider, properties: {{name: {name}, tenant: {tenant}}}}}
+    net: {{type: openstack::Network, properties: {{name: far, provider: site}}}}
+"
+        )
+    };
+    let on_sim = json!({"cloud": "sim"});
+    assert_says(&world.plan(&template("gone", "demo"), on_sim.clone()).await.refused(422), "runnel cloud add gone");
+    assert_says(&world.plan(&template("other", "admin"), on_sim.clone()).await.refused(422), "its tenant is `admin`");
+    assert_eq!(world.plan(&template("other", "demo"), json!({})).await.ok()["cloud"], "other");
+    world.apply(&template("other", "demo"), on_sim).await;
+    let has_it = |cloud: &Sandbox| cloud.list("network").iter().any(|network| network.name == "far");
+    assert!(has_it(&other) && !has_it(&world.sandbox));
+}

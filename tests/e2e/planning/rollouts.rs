@@ -131,3 +131,20 @@ async fn scaling_down_is_no_consent_to_lose_what_stays() {
     );
     assert_eq!(world.servers(), before);
 }
+
+#[tokio::test]
+async fn a_heat_group_scales_too() {
+    let world = World::start().await;
+    let template = "\
+heat_template_version: 2021-04-16
+resources:
+  disks:
+    type: OS::Heat::ResourceGroup
+    properties: {count: 1, resource_def: {type: OS::Cinder::Volume, properties: {size: 5}}}
+";
+    world.apply(template, json!({})).await;
+    for size in [3, 0] {
+        world.cli.run(&["scale", "app", "disks", &size.to_string(), "--yes"]).await.ok();
+        assert_eq!(world.sandbox.list("volume").len(), size);
+    }
+}

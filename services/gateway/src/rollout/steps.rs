@@ -38,8 +38,8 @@ pub async fn plan(job: &Job, request: &PlanRequest) -> Result<PlanResponse, Stop
         job.emit(NewEvent::new(status, format!("{file}:{line}:{column}: {message}")));
     }
     let plan = planned?;
-    let (machines, cost) = (plan.summary.machines.len(), &plan.summary.cost);
-    let message = format!("planned {machines} machines for {} {} an hour", cost.per_hour, cost.unit);
+    let cost = &plan.summary.cost;
+    let message = format!("planned, at {} {} an hour", cost.per_hour, cost.unit);
     job.emit(NewEvent::new(EventStatus::Info, message).details(serde_json::json!({ "planId": plan.object.id })));
     Ok(plan)
 }

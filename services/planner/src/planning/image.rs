@@ -225,5 +225,6 @@ fn near_misses(site: &Site, need: &ImageNeed) -> String {
         facts.extend((!image.public).then_some("private"));
         format!("{} ({})", image.name, facts.join(" "))
     });
-    format!("`{}` has no image of {}; the nearest are: {}", site.name, describe(need), listing(near))
+    let advice = "the site setting `systems` can map it to one";
+    format!("`{}` has no image of {}; the nearest are: {}; {advice}", site.name, describe(need), listing(near))
 }

@@ -6,7 +6,7 @@ use topology::workload::Workload;
 
 use super::draft::Draft;
 use super::memory::Item;
-use super::site::rounded;
+use super::site::{count, rounded};
 
 /// The request's limits, or else the template's.
 pub struct Limits {
@@ -30,7 +30,10 @@ impl Limits {
     pub fn check(&self, draft: &mut Draft, cost: &Cost, schedule: Option<&ScheduleResponse>) {
         let machines = draft.managed(Kind::Server).len();
         if let Some(limit) = self.max_machines.filter(|limit| machines > *limit) {
-            draft.notes.error(None, format!("the limit of {limit} machines cannot be met: the plan needs {machines}"));
+            draft.notes.error(
+                None,
+                format!("the limit of {} cannot be met: the plan needs {machines}", count(limit, "machine")),
+            );
         }
         let (spent, period) = schedule.map_or((cost.per_hour, "an hour"), |schedule| (rounded(schedule.cost), "a run"));
         if let Some(budget) = self.budget.filter(|budget| spent > *budget) {
@@ -113,6 +116,7 @@ fn quotas(draft: &Draft) -> [Quota; 3] {
 
 /// Instances, cores and MiB of memory.
 fn totals<'f>(flavors: impl Iterator<Item = &'f Flavor>) -> [u64; 3] {
-    flavors
-        .fold([0; 3], |[count, cores, ram], flavor| [count + 1, cores + u64::from(flavor.vcpus), ram + flavor.ram_mib])
+    flavors.fold([0; 3], |[instances, cores, ram], flavor| {
+        [instances + 1, cores + u64::from(flavor.vcpus), ram + flavor.ram_mib]
+    })
 }

@@ -118,6 +118,11 @@ pub fn hint<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S> + Clon
     nearest.map_or_else(|| format!("; there are: {}", listing(known)), |nearest| format!("; did you mean `{nearest}`?"))
 }
 
+/// `1 machine`, `2 machines`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// The first few of some names, for messages.
 pub fn listing<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     const SHOWN: usize = 8;

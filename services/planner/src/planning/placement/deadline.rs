@@ -108,7 +108,7 @@ fn within_quota(
         }
         let fewer =
             Machines { max_machines: Some(((flavors.len() as f64 * share) as usize).max(1)), ..machines.clone() };
-        match timing::solve(workflow, &fewer, limits.deadline, limits.seed) {
+        match timing::solve_once(workflow, &fewer, limits.deadline, limits.seed).map(timing::response) {
             Ok(schedule) if schedule.machines.len() < flavors.len() => latest = schedule,
             _ => break,
         }

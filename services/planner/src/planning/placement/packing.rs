@@ -7,7 +7,7 @@ use schedule::pack::{self, Error, Existing, Packing, Quota, Request, Size};
 use super::{Leased, Problem};
 use crate::planning::draft::Draft;
 use crate::planning::limits::Room;
-use crate::planning::site::{gib, listing, rounded};
+use crate::planning::site::{count, gib, listing, rounded};
 
 /// The machines for `members`, or a report of the requirement that cannot be met.
 pub fn pack(draft: &mut Draft, problem: &Problem, members: &BTreeSet<&str>, room: &Room) -> Option<Vec<Leased>> {
@@ -15,6 +15,12 @@ pub fn pack(draft: &mut Draft, problem: &Problem, members: &BTreeSet<&str>, room
         return Some(Vec::new());
     }
     let request = request(problem, members, room);
+    let sizeless = request.components.iter().filter(|component| component.size == Size::default());
+    let sizeless: Vec<_> = sizeless.map(|component| &component.name).collect();
+    if let Some(first) = sizeless.first() {
+        let message = format!("no cores, memory or disk are given for {}, so no room is kept", listing(&sizeless));
+        draft.notes.warn(problem.workload.components[*first].origin.as_ref(), message);
+    }
     let packing = match pack::pack(&request) {
         // A quota can be raised or overridden, so the plan is made, and says that it exceeds it.
         Err(Error::Quota { .. }) => pack::pack(&Request { quota: Quota::default(), ..request }),
@@ -87,8 +93,8 @@ fn explain(draft: &mut Draft, components: usize, packing: &Packing) {
         (false, true) => "no packing costs less".to_owned(),
         (false, false) => format!("no packing costs less than {bound}, a gap of {:.1}%", 100.0 * (1.0 - bound / cost)),
     };
-    let (machines, unit) = (packing.machines.len(), site.unit());
-    let message =
-        format!("{components} components are packed onto {machines} machines for {cost} {unit} an hour: {verdict}");
+    let (components, machines) = (count(components, "component"), count(packing.machines.len(), "machine"));
+    let unit = site.unit();
+    let message = format!("{components} packed onto {machines} for {cost} {unit} an hour: {verdict}");
     draft.notes.explain(None, message);
 }

@@ -81,6 +81,24 @@ fn policies_and_systems_keep_components_apart() {
 }
 
 #[test]
+fn a_component_of_no_stated_size_is_warned_of() {
+    let planned = priced().plan(&components(&[("a", size(1, 1, 0), ""), ("b", size(0, 0, 0), "")]));
+    assert_eq!(planned.warnings(), "no cores, memory or disk are given for b, so no room is kept\n");
+}
+
+#[test]
+fn a_schedule_takes_fewer_machines_where_the_quota_is_short() {
+    let mut topology = chain(400.0);
+    topology.workload.connections.clear();
+    let mut world = World::new();
+    let flavors = json!({"m1.small": {"price": 1, "speed": 1}, "m1.medium": {"price": 3, "speed": 2}});
+    world.set_prices(json!({"currency": "EUR", "flavors": flavors}));
+    assert_eq!(world.plan(&topology).flavors(), ["m1.small", "m1.small"]);
+    world.site.catalog.quotas.insert("instances".into(), Quota { used: 0, limit: Some(1) });
+    assert_eq!(hosts(&world.plan(&topology)), ["m1.medium a+b"]);
+}
+
+#[test]
 fn the_requirement_that_cannot_be_met_is_named() {
     assert_says(&priced().refusal(&components(&[("a", size(6, 1, 0), "")])), "`a`: no flavor of `lab` has 6 vCPU");
     let mut world = priced();
@@ -94,7 +112,7 @@ fn the_requirement_that_cannot_be_met_is_named() {
     world.request.max_machines = Some(1);
     assert_says(
         &world.refusal(&components(&[("a", size(4, 1, 0), ""), ("b", size(1, 1, 0), "")])),
-        "limit of 1 machines",
+        "limit of 1 machine",
     );
 }
 
