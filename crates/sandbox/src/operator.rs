@@ -56,7 +56,11 @@ impl Sandbox {
             }
             cloud.store.region = region;
             let json = match kind {
-                "server" => compute::view_server(&cloud, cloud.config.compute_version, &row),
+                "server" => {
+                    let mut server = compute::view_server(&cloud, cloud.config.compute_version, &row);
+                    server["OS-EXT-SRV-ATTR:user_data"] = row["_user_data"].clone();
+                    server
+                }
                 "network" | "security_group" => network::view(&cloud, kind, &row),
                 _ => public(&row),
             };
