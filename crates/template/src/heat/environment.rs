@@ -81,6 +81,9 @@ impl Environment {
         for (section, settings) in [("parameters", &mut self.parameters), ("parameter_defaults", &mut self.defaults)] {
             for (name, entry) in root.get(section).into_iter().flat_map(Node::entries) {
                 let (mut value, at) = (entry.value.to_value(), &entry.key.at);
+                if value.is_null() {
+                    reader.warning(at, format!("`{name}` has no value here, so this line is ignored"));
+                }
                 let earlier = strategies.get(name).copied();
                 let strategy = stated(name).or(earlier).or_else(|| stated("default")).unwrap_or(Strategy::Overwrite);
                 let wanted = declared.get(name).and_then(|parameter| parameter.wanted);

@@ -202,6 +202,10 @@ impl<'a> Evaluation<'a> {
             _ => made.all_attributes(at),
         };
         Some(found.unwrap_or_else(|fault| {
+            // A fault from elsewhere is a nested template's failing output, which can be held back in turn.
+            if fault == at.diagnostic(Severity::Error, &fault.message) {
+                return self.refuse(at, fault.message);
+            }
             self.faults.borrow_mut().push(fault);
             Expr::Unknown
         }))
