@@ -86,3 +86,24 @@ async fn a_workflow_is_scheduled_planned_and_provisioned() {
     world.cli.run(&["apply", "flow", "--plan", &text(&plan, "id")]).await.ok();
     assert_eq!(world.servers().len(), 1);
 }
+
+#[tokio::test]
+async fn speeds_are_set_from_the_latest_benchmarks() {
+    let world = World::of(Runnel::start().await, sandbox::Config { guests: true, ..sandbox::Config::default() }).await;
+    world.cli.run(&["price-list", "set", "sim", &world.runnel.write("prices.yaml", PRICES)]).await.ok();
+    assert_says(&world.cli.run(&["price-list", "speed", "sim"]).await.failed(1), "has no benchmark");
+    for (name, cores, results) in [("small", 1, &[900, 1000][..]), ("large", 4, &[3500])] {
+        world.apply(GROUP, json!({"name": name, "parameters": {"cores": cores}})).await;
+        for events in results {
+            let report = format!(
+                "sysbench 1.0.20\nNumber of threads: {cores}\nPrime numbers limit: 10000\ntotal time: 1s\n\
+                 total number of events: {events}\n"
+            );
+            let script = world.runnel.write("bench.sh", format!("echo '{report}'\n"));
+            world.cli.run(&["deploy", name, "--script", &script]).await.ok();
+        }
+    }
+    let list = world.cli.run(&["price-list", "speed", "sim", "--json"]).await.json();
+    let expected = json!({"m1.small": {"price": 0.02, "speed": 1.0}, "m1.large": {"price": 0.1, "speed": 3.5}});
+    assert_eq!(list["prices"]["flavors"], expected);
+}
