@@ -81,7 +81,7 @@ async fn list_price_lists(
 }
 
 /// Get a price list
-#[utoipa::path(get, path = "/v1/price-lists/{id}", tag = "price lists", params(("id" = PriceListId, Path)),
+#[utoipa::path(get, path = "/v1/price-lists/{id}", tag = "price lists", params(("id" = uuid::Uuid, Path)),
     responses((status = OK, body = PriceList, description = "The price list")))]
 async fn get_price_list(
     State(core): State<Core>,
@@ -94,7 +94,7 @@ async fn get_price_list(
 /// Delete a price list
 ///
 /// Later plans on its cloud are costed in size units.
-#[utoipa::path(delete, path = "/v1/price-lists/{id}", tag = "price lists", params(("id" = PriceListId, Path)),
+#[utoipa::path(delete, path = "/v1/price-lists/{id}", tag = "price lists", params(("id" = uuid::Uuid, Path)),
     responses((status = NO_CONTENT, description = "Deleted")))]
 async fn delete_price_list(
     State(core): State<Core>,

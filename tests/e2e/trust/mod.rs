@@ -5,7 +5,9 @@ mod routes;
 mod world;
 
 use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
 
+use futures::FutureExt;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -78,14 +80,14 @@ async fn every_route_keeps_others_out_and_secrets_in() {
     the_owner_gets_secrets_only_by_asking_and_that_is_recorded(&world, &routes).await;
 
     let (before, writes) = (what_ann_sees(&world, &routes).await, world.sandbox.writes().len());
+    // A fault in one route must not hide those in the next. Each prints its own message.
+    let mut faulty = Vec::new();
     for route in &routes {
-        a_token_is_needed(&world, route).await;
-        match (route.has_id(), route.method == Method::GET) {
-            (true, _) => an_object_is_closed_to_others(&world, route).await,
-            (false, true) => a_list_holds_nothing_of_others(&world, route).await,
-            (false, false) => a_body_cannot_name_what_is_anothers(&world, route).await,
+        if AssertUnwindSafe(others_are_kept_out(&world, route)).catch_unwind().await.is_err() {
+            faulty.push(&route.name);
         }
     }
+    assert!(faulty.is_empty(), "{faulty:#?}");
     assert_eq!(what_ann_sees(&world, &routes).await, before);
     assert_eq!(world.sandbox.writes().len(), writes);
     world.assert_no_secret("the database", &world.runnel.database.dump());
@@ -110,13 +112,11 @@ async fn what_ann_sees(world: &World, routes: &[Route]) -> BTreeMap<String, Stri
         let reply = route.call(&world.ann).await;
         world.assert_no_secret(&route.name, &reply.text);
         // Her provision is no cluster, and her plan has no schedule.
-        let is_absent = route.pattern.starts_with("/v1/clusters/") || route.pattern.ends_with("/gantt");
-        let expected = if is_absent {
-            404
-        } else if route.pattern == "/v1/users" {
-            403
-        } else {
-            200
+        let expected = match route.pattern.as_str() {
+            pattern if pattern.starts_with("/v1/clusters/") => 404,
+            "/v1/plans/{id}/gantt" => 409,
+            "/v1/users" => 403,
+            _ => 200,
         };
         assert_eq!(reply.status, expected, "{reply:?}");
         // The catalog says when it was read.
@@ -125,6 +125,15 @@ async fn what_ann_sees(world: &World, routes: &[Route]) -> BTreeMap<String, Stri
         }
     }
     seen
+}
+
+async fn others_are_kept_out(world: &World, route: &Route) {
+    a_token_is_needed(world, route).await;
+    match (route.has_id(), route.method == Method::GET) {
+        (true, _) => an_object_is_closed_to_others(world, route).await,
+        (false, true) => a_list_holds_nothing_of_others(world, route).await,
+        (false, false) => a_body_cannot_name_what_is_anothers(world, route).await,
+    }
 }
 
 async fn a_token_is_needed(world: &World, route: &Route) {

@@ -111,7 +111,7 @@ pub async fn list_benchmarks(
 }
 
 /// Read a benchmark result
-#[utoipa::path(get, path = "/v1/benchmarks/{id}", params(("id" = BenchmarkId, Path)),
+#[utoipa::path(get, path = "/v1/benchmarks/{id}", params(("id" = uuid::Uuid, Path)),
     responses((status = 200, description = "The result", body = Benchmark)))]
 pub async fn get_benchmark(
     State(core): State<Core>,
@@ -122,7 +122,7 @@ pub async fn get_benchmark(
 }
 
 /// Delete a benchmark result
-#[utoipa::path(delete, path = "/v1/benchmarks/{id}", params(("id" = BenchmarkId, Path)),
+#[utoipa::path(delete, path = "/v1/benchmarks/{id}", params(("id" = uuid::Uuid, Path)),
     responses((status = 204, description = "It is deleted")))]
 pub async fn delete_benchmark(
     State(core): State<Core>,

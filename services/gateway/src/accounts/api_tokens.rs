@@ -75,14 +75,14 @@ async fn list_api_tokens(
 }
 
 /// Shows an API token.
-#[utoipa::path(get, path = "/v1/api-tokens/{id}", params(("id" = ApiTokenId, Path)),
+#[utoipa::path(get, path = "/v1/api-tokens/{id}", params(("id" = uuid::Uuid, Path)),
     responses((status = 200, description = "The token, without its secret.", body = ApiToken)))]
 async fn get_api_token(State(core): State<Core>, caller: Caller, Path(id): Path<ApiTokenId>) -> Result<Json<ApiToken>> {
     API_TOKENS.get(&core.db, &caller, id, Access::Read).await.map(Json)
 }
 
 /// Revokes an API token, with effect at once.
-#[utoipa::path(delete, path = "/v1/api-tokens/{id}", params(("id" = ApiTokenId, Path)),
+#[utoipa::path(delete, path = "/v1/api-tokens/{id}", params(("id" = uuid::Uuid, Path)),
     responses((status = 204, description = "The token is revoked.")))]
 async fn revoke_api_token(State(core): State<Core>, caller: Caller, Path(id): Path<ApiTokenId>) -> Result<StatusCode> {
     API_TOKENS.delete(&core.db, &caller, id).await.map(|()| StatusCode::NO_CONTENT)
