@@ -16,6 +16,10 @@ pub fn parse_parameters(file: &str, bytes: &[u8]) -> Result<Map<String, Value>, 
     }
     let refuse = |node: &Node| node.at.diagnostic(Severity::Error, "a parameter file is a map of names to values");
     match &loaded.root.data {
+        // A failed export leaves an empty file, and every default would silently apply.
+        Data::Null if bytes.trim_ascii().is_empty() => {
+            Err(loaded.root.at.diagnostic(Severity::Error, "the file is empty; write `{}` for no parameters"))
+        }
         Data::Null => Ok(Map::new()),
         Data::Map(map) => map.iter().map(|(name, entry)| Ok((name.clone(), value(&entry.value)?))).collect(),
         Data::List(items) => {
@@ -57,6 +61,7 @@ mod tests {
     fn aws_lists_are_read_and_repeats_refused() {
         let read = parse_parameters("p.json", br#"[{"ParameterKey": "Size", "ParameterValue": "2"}]"#);
         assert_eq!(Value::from(read.unwrap()), json!({"Size": "2"}));
+        assert!(parse_parameters("p", b"\n").unwrap_err().message.contains("is empty"));
         assert_eq!(parse_parameters("p", b"a: 1\na: 2").unwrap_err().to_string(), "p:2:1: error: `a` is repeated");
     }
 }

@@ -1,7 +1,7 @@
 //! Tests on real OpenStack. They are ignored by default: `make test-lab` brings the lab up and runs them.
 
-mod clusters;
 mod clouds;
+mod clusters;
 mod contract;
 mod deadline;
 mod deployer;

@@ -47,9 +47,9 @@ pub fn load(file: &str, bytes: &[u8], keys: Keys) -> Result<Loaded, Diagnostic> 
         warnings: Vec::new(),
     };
     let mut root = Node::new(Data::Null, start);
-    while let Some((event, span)) = loader.next()? {
+    while let Some((event, span)) = loader.next().map_err(|fault| explain(fault, text))? {
         if event.is_node() {
-            let node = loader.node(event, span, 0)?;
+            let node = loader.node(event, span, 0).map_err(|fault| explain(fault, text))?;
             if root.is_null() {
                 root = node;
             } else if !node.is_null() {
@@ -58,6 +58,15 @@ pub fn load(file: &str, bytes: &[u8], keys: Keys) -> Result<Loaded, Diagnostic> 
         }
     }
     Ok(Loaded { root, warnings: loader.warnings })
+}
+
+/// Names the invisible cause of a syntax error in text that was copied from a web page.
+fn explain(mut fault: Diagnostic, text: &str) -> Diagnostic {
+    let culprit = text.lines().take(fault.line as usize + 1).position(|line| line.contains('\u{a0}'));
+    if let Some(index) = culprit.filter(|_| fault.message.starts_with("not valid")) {
+        fault.message += &format!("; line {} has a no-break space, which YAML does not take for a space", index + 1);
+    }
+    fault
 }
 
 fn error(at: &Position, message: impl Into<String>) -> Diagnostic {
@@ -282,6 +291,7 @@ mod tests {
             (format!("a0: &a0 x\n{chain}"), "nest more than"),
             (format!("{}{}", "[".repeat(100), "]".repeat(100)), "nest more than"),
             ("a: &a [*a]".into(), "own anchor"),
+            ("a:\u{a0}1\nb: 2".into(), "line 1 has a no-break space"),
             ("a: 1\n---\nb: 2".into(), "t.yaml:3:1: error: a second document"),
             ("#".repeat(limits::DOCUMENT_BYTES + 1), "larger than"),
         ] {

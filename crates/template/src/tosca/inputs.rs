@@ -46,7 +46,11 @@ impl Model<'_> {
     fn supplied(&self, name: &str, key: &Node, definition: &Node, scope: usize) -> Option<Expr> {
         let what = format!("the value given for `{name}`");
         let Some(outer) = self.scopes[scope].outer else {
-            let given = self.log.reader.options.parameters.get(name).filter(|value| !value.is_null())?;
+            let given = self.log.reader.options.parameters.get(name)?;
+            if given.is_null() {
+                self.log.warning(&key.at, format!("{what} is null, which counts as no value"));
+                return None;
+            }
             return Some(self.conform(&Node::from_value(given, &key.at), definition, &what, Source::Supplied));
         };
         let mappings = self.scopes[scope].body.part("substitution_mappings").part("properties").named();

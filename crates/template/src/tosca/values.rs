@@ -210,6 +210,9 @@ impl Model<'_> {
             "any" => return Ok(if is_respelt { text.into() } else { value }),
 
             "string" => (written.clone().map(Value::from), "text"),
+            "integer" if let Data::Float(number) = node.data => {
+                ((number as i64 as f64 == number).then(|| (number as i64).into()), "a whole number")
+            }
             "integer" if value.is_i64() => {
                 if is_respelt && (text.starts_with('0') && !text.starts_with("0x") || text.contains(':')) {
                     self.log.warning(

@@ -52,6 +52,7 @@ fn text_parameters_take_their_declared_types() {
     let expected = json!({"cores": 4, "zone": "x", "label": "v1.10-x+y", "piece": "c", "login": "me:hunter22"});
     assert_eq!(Value::from(reading.known_outputs), expected);
     assert_eq!(shown(&reading.topology.outputs["login"].value), topology::HIDDEN);
+    assert_eq!(valid(&bundle(INPUTS, ""), &parameters(json!({"cores": 4.0}))).known_outputs["cores"], json!(4));
     assert!(reading.parameters[0].required && reading.parameters[4].hidden && reading.parameters[4].default.is_none());
 }
 
