@@ -12,7 +12,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use self::world::World;
-use crate::harness::{Client, Reply};
+use crate::harness::{Client, Reply, text};
 
 /// One route, aimed at Ann's objects.
 #[derive(Clone)]
@@ -181,13 +181,19 @@ async fn a_list_holds_nothing_of_others(world: &World, route: &Route) {
 
 async fn a_body_cannot_name_what_is_anothers(world: &World, route: &Route) {
     for body in routes::references(&route.name, world) {
-        let reply = route.send(&world.eve, Some(body.clone())).await;
-        // A name is looked up among one's own objects, where a miss may count as a mistake in the request.
-        let is_unknown = reply.status == 404 || (reply.status == 422 && reply.text.contains(" no "));
-        assert!(is_unknown, "{body} {reply:?}");
-        let reply = route.send(&world.runnel.admin, Some(body.clone())).await;
-        assert!([403, 404, 422].contains(&reply.status), "{body} {reply:?}");
-        world.assert_no_secret(&route.name, &reply.text);
+        for (client, statuses) in [(&world.eve, [404, 422].as_slice()), (&world.runnel.admin, &[403, 404, 422])] {
+            let reply = route.send(client, Some(body.clone())).await;
+            let context = format!("{} {body}: {}", route.name, reply.text);
+            // Long work may look its references up only once it runs.
+            let refusal = match reply.status {
+                202 => text(&client.finished(&reply.body).await, "error"),
+                status if statuses.contains(&status) => reply.refused(status),
+                _ => panic!("{context}"),
+            };
+            // Any other complaint would mean that the request never got as far as the reference.
+            assert!(refusal.contains(" no ") || refusal.starts_with("an admin may read"), "{context}: {refusal}");
+            world.assert_no_secret(&route.name, &refusal);
+        }
     }
 }
 
