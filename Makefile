@@ -7,10 +7,10 @@ BINARY ?= $(TARGET)/release/runnel
 DEBUG_BINARY ?= $(TARGET)/debug/runnel
 
 RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-server openssh-client python3
-TEST_PACKAGES := $(RUN_PACKAGES) curl jq
+TEST_PACKAGES := $(RUN_PACKAGES) curl jq jq
 LINT_PACKAGES := build-essential shellcheck python3-venv
 
-.PHONY: help demo test test-lab test-compose test-package lint openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+.PHONY: help demo test test-soak test-lab test-compose test-package lint openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -21,6 +21,10 @@ demo: $(DEBUG_BINARY) ## Run the whole job on a simulated cloud; ARGS=--once exi
 test: ## Run every test that needs no lab
 	@scripts/require $(TEST_PACKAGES)
 	$(CARGO) test --locked --workspace --no-fail-fast
+
+test-soak: ## Run 2,000 random edits under random faults and kills; takes hours
+	@scripts/require $(TEST_PACKAGES)
+	RUNNEL_TEST_RUNS=2000 $(CARGO) test --locked --workspace --test e2e random_edits::
 
 test-lab: ## Run the tests on real OpenStack and real guests (root, Debian 12); ONLY=name picks some
 	@scripts/require $(TEST_PACKAGES)

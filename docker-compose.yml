@@ -19,7 +19,9 @@ x-container: &container
 
 x-service: &service
   <<: *container
-  build: {<<: *build, target: runnel}
+  # The gateway builds it for all four.
+  image: localhost/runnel
+  pull_policy: never
   init: true
   depends_on:
     postgres: {condition: service_healthy}
@@ -52,6 +54,7 @@ services:
 
   gateway:
     <<: *service
+    build: {<<: *build, target: runnel}
     command: [serve, gateway]
     ports: ["${PUBLISH:-127.0.0.1:8080}:8080"]
 
