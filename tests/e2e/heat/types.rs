@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Project;
 use super::corpus::signal_for_ever;
-use crate::harness::Runnel;
+use crate::harness::{Runnel, repository};
 
 async fn start() -> (Sandbox, Project) {
     let sandbox = Sandbox::start(Config::default()).unwrap();
@@ -88,4 +88,42 @@ async fn a_converted_template_validates_and_what_cannot_be_converted_is_named() 
     assert_eq!(cli.run(&["validate", &converted, "--json"]).await.json()["resources"].as_array().unwrap().len(), 5);
     let refusal = cli.run(&["convert", &runnel.write("vpc.template", include_str!("vpc.template"))]).await.failed(1);
     assert!(refusal.contains("`Fn::GetAZs` has no counterpart in HOT"), "{refusal}");
+}
+
+#[tokio::test]
+async fn the_example_is_applied_and_scaled() {
+    let (sandbox, project) = start().await;
+    let file = repository("examples/heat/template.yaml");
+    project.apply("web", file.to_str().unwrap(), &json!({}), "demo").await.unwrap();
+    project.cli.run(&["scale", "web", "servers", "3"]).await.ok();
+    let outputs = project.cli.run(&["outputs", "web", "--json"]).await.json();
+    assert_eq!(outputs["addresses"].as_array().unwrap().iter().filter(|address| address.is_string()).count(), 3);
+    let mut names: Vec<_> = sandbox.list("server").into_iter().map(|server| server.name).collect();
+    names.sort();
+    assert_eq!(names, ["web-0", "web-1", "web-2"]);
+}
+
+#[tokio::test]
+async fn a_user_gets_its_roles_and_a_service_its_endpoint() {
+    let (sandbox, project) = start().await;
+    let template = "
+heat_template_version: wallaby
+resources:
+  project: {type: OS::Keystone::Project}
+  role: {type: OS::Keystone::Role, properties: {name: auditor}}
+  user:
+    type: OS::Keystone::User
+    properties: {name: bo, roles: [{role: {get_resource: role}, project: {get_resource: project}}]}
+  grant:
+    type: OS::Keystone::UserRoleAssignment
+    properties: {user: {get_resource: user}, roles: [{role: member, domain: default}]}
+  service: {type: OS::Keystone::Service, properties: {type: ledger}}
+  endpoint:
+    type: OS::Keystone::Endpoint
+    properties: {service: {get_resource: service}, interface: public, url: 'http://ledger.invalid'}
+";
+    project.apply("people", &project.runnel.write("people.yaml", template), &json!({}), "admin").await.unwrap();
+    assert_eq!((sandbox.list("role_assignment").len(), sandbox.list("endpoint").len()), (2, 1));
+    project.destroy("people").await;
+    assert_eq!(sandbox.inventory(), []);
 }

@@ -115,7 +115,8 @@ async fn heat(lab: &Lab) -> Client {
     let login = serde_json::to_value(lab.login("demo")).unwrap();
     let domain = json!({"id": "default"});
     let user = json!({"name": "demo", "password": login["password"], "domain": domain});
-    let body = json!({"auth": {"identity": {"methods": ["password"], "password": {"user": user}}, "scope": {"project": {"name": "demo", "domain": domain}}}});
+    let identity = json!({"methods": ["password"], "password": {"user": user}});
+    let body = json!({"auth": {"identity": identity, "scope": {"project": {"name": "demo", "domain": domain}}}});
     let keystone = login["authUrl"].as_str().unwrap().trim_end_matches('/').trim_end_matches("/v3");
     let reply = Client::new(keystone).post("/v3/auth/tokens", body).await;
     let token = reply.headers["x-subject-token"].to_str().unwrap();
@@ -153,7 +154,8 @@ async fn compare_with_heat(files: &[&str]) {
 
         let texts: Value =
             bundle.files.iter().map(|(name, content)| (name, String::from_utf8_lossy(content))).collect();
-        let request = json!({"stack_name": "compared", "template": texts[&bundle.entry], "files": texts, "parameters": parameters});
+        let template = &texts[&bundle.entry];
+        let request = json!({"stack_name": "compared", "template": template, "files": texts, "parameters": parameters});
         let stack =
             format!("/stacks/compared/{}", heat.post("/stacks", request).await.ok()["stack"]["id"].as_str().unwrap());
         settled(&heat, &stack, "CREATE_COMPLETE").await;

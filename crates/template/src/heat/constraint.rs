@@ -81,7 +81,8 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static ZONE: LazyLock<Regex> = LazyLock::new(|| {
-    let areas = "Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Brazil|Canada|Chile|Etc|Europe|Indian|Mexico|Pacific|US";
+    let areas = "Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Brazil|Canada|Chile|Etc|\
+                 Europe|Indian|Mexico|Pacific|US";
     pattern(&format!(r"^(({areas})(/[A-Z][\w+-]*){{1,2}}|[A-Z][A-Za-z0-9+-]+)$"))
 });
 

@@ -89,7 +89,11 @@ mod tests {
         add_resource(&mut template, &needing(&["later"]), None).unwrap();
         add_resource(&mut template, &needing(&["own"]), Some("lone")).unwrap();
         add_resource(&mut template, &needing(&["own", "later"]), Some("two")).unwrap();
-        let expected = json!({"own": {"Type": "T"}, "lone": {"Type": "T", "DependsOn": "own"}, "two": {"Type": "T", "DependsOn": ["own"]}});
+        let expected = json!({
+            "own": {"Type": "T"},
+            "lone": {"Type": "T", "DependsOn": "own"},
+            "two": {"Type": "T", "DependsOn": ["own"]},
+        });
         assert_eq!(template["Resources"], expected);
     }
 

@@ -54,8 +54,8 @@ pub(super) enum Support {
 macro_rules! constructors {
     ($($name:ident => $wanted:expr, $support:expr;)*) => {$(
         pub(super) const fn $name(name: &'static str) -> Property {
-            let (wanted, support) = ($wanted, $support);
-            Property { name, wanted, required: false, default: None, rule: None, fields: &[], old: None, to: None, support }
+            let (wanted, support, default, rule) = ($wanted, $support, None, None);
+            Property { name, wanted, required: false, default, rule, fields: &[], old: None, to: None, support }
         }
     )*};
 }
