@@ -169,21 +169,18 @@ async fn compare_with_heat(files: &[&str]) {
     lab.assert_no_leftovers();
 }
 
+/// Each server here names its network: the lab's Heat cannot make one that does not.
 #[tokio::test]
 #[ignore = "needs the lab"]
-async fn networks_and_ec2_types_come_out_as_under_heat() {
+async fn five_public_templates_come_out_as_under_heat() {
     let files = [
         "cfn/cfn/F17/Neutron.template",
-        "cfn/cfn/F17/WordPress_Single_Instance_With_EBS_EIP.template",
+        "hot/hot/vm_with_cinder.yaml",
         "hot/hot/servers_in_new_neutron_net.yaml",
+        "hot/hot/servers_in_existing_neutron_net.yaml",
+        "hot/hot/servers_in_existing_neutron_network_no_floating_ips.yaml",
     ];
     compare_with_heat(&files).await;
-}
-
-#[tokio::test]
-#[ignore = "needs the lab"]
-async fn groups_and_nested_templates_come_out_as_under_heat() {
-    compare_with_heat(&["hot/hot/resource_group/server_with_volumes.yaml", "hot/hot/instance_group.yaml"]).await;
 }
 
 #[tokio::test]
@@ -197,9 +194,9 @@ async fn a_fleet_and_further_public_templates_apply_and_destroy() {
     let mut templates = vec![("fleet", project.runnel.write("fleet.json", fleet), json!({}))];
     templates.push(("vpc", project.runnel.write("vpc.template", include_str!("../heat/vpc.template")), json!({})));
     for (name, file) in [
-        ("ebs", "cfn/cfn/F17/EC2WithEBSSample.template"),
-        ("start", "cfn/cfn/F17/getting_started.template"),
-        ("cinder", "hot/hot/vm_with_cinder.yaml"),
+        ("ebs", "cfn/cfn/F17/WordPress_Single_Instance_With_EBS_EIP.template"),
+        ("nested", "hot/hot/resource_group/server_with_volumes.yaml"),
+        ("instances", "hot/hot/instance_group.yaml"),
         ("random", "hot/hot/resource_group/resource_group.yaml"),
         ("init", "hot/hot/software-config/example-templates/example-cloud-init.yaml"),
     ] {
