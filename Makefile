@@ -5,12 +5,13 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 # The binary that goes into packages. Name another to skip the release build.
 BINARY ?= $(TARGET)/release/runnel
 DEBUG_BINARY ?= $(TARGET)/debug/runnel
+SKIP := --skip clusters::kubernetes
 
 RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-server openssh-client python3
-TEST_PACKAGES := $(RUN_PACKAGES) curl jq jq
+TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench
 LINT_PACKAGES := build-essential shellcheck python3-venv
 
-.PHONY: help demo test test-soak test-lab test-compose test-package lint openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+.PHONY: help demo test test-soak test-lab test-kubernetes test-compose test-package lint openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -29,7 +30,10 @@ test-soak: ## Run 2,000 random edits under random faults and kills; takes hours
 test-lab: ## Run the tests on real OpenStack and real guests (root, Debian 12); ONLY=name picks some
 	@scripts/require $(TEST_PACKAGES)
 	$(CARGO) test --locked --workspace --test e2e --no-run
-	tests/lab/with-lab $(CARGO) test --locked --workspace --test e2e -- --ignored --test-threads 1 lab::$(ONLY)
+	tests/lab/with-lab $(CARGO) test --locked --workspace --test e2e -- --ignored --test-threads 1 lab::$(ONLY) $(SKIP)
+
+test-kubernetes: ## Form a Kubernetes cluster on the lab, which test-lab leaves out for its size
+	$(MAKE) test-lab ONLY=clusters::kubernetes SKIP=
 
 test-compose: $(DEBUG_BINARY) ## Bring docker-compose.yml up in a lab guest, and apply and deploy through it
 	tests/lab/with-lab tests/packaging/compose $(DEBUG_BINARY)

@@ -10,7 +10,7 @@ use shared_models::{
 
 use crate::ansible::Project;
 use crate::cluster::{kubernetes, swarm};
-use crate::ssh::is_variable_name;
+use crate::ssh::{check_line_endings, is_variable_name};
 
 const LONGEST_TIMEOUT_SECONDS: u64 = 7 * 24 * 3600;
 
@@ -81,6 +81,7 @@ impl Action {
                 if contents.trim().is_empty() {
                     return Err("the script is empty".into());
                 }
+                check_line_endings(contents)?;
                 check_environment(run.variables.iter().chain(&run.secret_variables))
             }
             Self::Swarm(run) => swarm::check(run),

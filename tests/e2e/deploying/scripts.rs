@@ -47,6 +47,7 @@ pub async fn bad_requests_are_refused(rig: &mut Rig) {
         (json!({"script": script, "swarm": {}}), "give one of"),
         (json!({"script": script, "machines": ["c"]}), "the machines are a, b"),
         (json!({"script": {"contents": " "}}), "empty"),
+        (json!({"script": {"contents": "cd /tmp\r\nls\r\n"}}), "Windows line endings"),
         (json!({"script": {"contents": "true", "variables": {"a b": ""}}}), "cannot name a variable"),
         (json!({"script": script, "timeoutSeconds": u64::MAX}), "timeout"),
         (json!({"playbook": {"folder": {"files": {"../site.yml": "[]"}}}}), "relative path"),

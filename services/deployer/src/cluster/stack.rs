@@ -16,6 +16,7 @@ use crate::ssh::Program;
 const STEADY: Duration = Duration::from_secs(4);
 /// How often each replica may fail, as it does while a service that it needs is starting, before the wait gives up.
 const FAILURES_PER_REPLICA: usize = 6;
+const PAUSE: Duration = Duration::from_secs(2);
 const STEP: &str = "wait for the replicas";
 
 /// The script whose output [`Status::read`] takes: of one stack, or of all services.
@@ -176,6 +177,11 @@ pub async fn await_replicas(
             Ok(status) => status,
             Err(error) if is_ours(&error) => return Err(error),
             Err(_) if run.stop.is_cancelled() => break Report::ended(HostState::Cancelled, "was cancelled"),
+            // A manager that is starting containers may be too busy to answer.
+            Err(_) if Instant::now() < deadline => {
+                sleep(PAUSE).await;
+                continue;
+            }
             Err(error) => break Report::ended(HostState::Failed, format!("failed: {error:#}")),
         };
         status.services.retain(|candidate| service.is_none_or(|name| candidate["Spec"]["Name"] == name));
@@ -202,7 +208,7 @@ pub async fn await_replicas(
             let reason = if lacks.is_empty() { "the replicas keep restarting".to_owned() } else { lacks.join("; ") };
             break Report::ended(HostState::TimedOut, format!("timed out: {reason}"));
         }
-        sleep(Duration::from_secs(2)).await;
+        sleep(PAUSE).await;
     };
     run.conclude(manager, STEP, report).await?;
     anyhow::bail!("the replicas do not run")

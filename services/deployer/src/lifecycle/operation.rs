@@ -11,9 +11,7 @@ use super::as_text;
 use crate::ansible::{self, Play, Project};
 use crate::digest;
 use crate::run::{Run, Step};
-use crate::ssh::{Program, is_variable_name, quote};
-
-const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
+use crate::ssh::{Program, check_line_endings, is_shell, is_variable_name, quote};
 
 /// Where a node's scripts live on a machine. They stay, as a daemon that one starts has this as its folder.
 pub fn home(key: &str) -> String {
@@ -41,6 +39,7 @@ pub async fn perform(
     }
 
     let script = &operation.implementation;
+    check_line_endings(&script.text).map_err(|error| anyhow!("{name}: {}: {error}", script.name))?;
     let text =
         if script.text.starts_with("#!") { script.text.clone() } else { format!("#!/bin/bash\n{}", script.text) };
     let mut program = files.fold(Program::default(), |program, file| program.file(&file.name, &*file.text));
@@ -73,7 +72,7 @@ pub async fn perform(
 /// A script that runs the implementation in its own shell, and then writes the outputs' variables to `store`.
 fn exporting(operation: &Operation, script: &str, store: &str) -> anyhow::Result<String> {
     let first_line = script.lines().next().unwrap_or_default();
-    if !first_line.split(['/', ' ']).any(|word| SHELLS.contains(&word.trim())) {
+    if !is_shell(script) {
         bail!("only a shell script can export outputs");
     }
     if let Some(output) = operation.outputs.iter().find(|output| !is_variable_name(output)) {

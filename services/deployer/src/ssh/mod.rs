@@ -8,5 +8,5 @@ mod session;
 
 pub use exec::{Ending, Stream, Work};
 pub use fleet::Fleet;
-pub use program::{Program, is_variable_name, quote};
+pub use program::{Program, check_line_endings, is_shell, is_variable_name, quote};
 pub use session::{Session, SshError};

@@ -28,6 +28,20 @@ pub fn is_variable_name(name: &str) -> bool {
         && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
 }
 
+/// Whether a shell would run `script`.
+pub fn is_shell(script: &str) -> bool {
+    let interpreter = script.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or("sh");
+    interpreter.split(['/', ' ']).any(|word| ["sh", "bash", "dash", "ksh", "zsh"].contains(&word.trim()))
+}
+
+/// Refuses a shell script with Windows line endings, which would run, but with a stray character in every command.
+pub fn check_line_endings(script: &str) -> Result<(), String> {
+    if is_shell(script) && script.split('\n').next().is_some_and(|line| line.ends_with('\r')) {
+        return Err("the script has Windows line endings, which a shell misreads; save it with LF".into());
+    }
+    Ok(())
+}
+
 /// A script to run on a machine. It finds its files in `$RUNNEL_FILES`.
 #[derive(Clone, Default)]
 pub struct Program {

@@ -146,9 +146,6 @@ impl Deploy {
         let (variables, secret_variables) = self.variables.as_text()?;
         let mut run = ScriptRun { variables, secret_variables, become_root: self.become_root, ..Default::default() };
         run.contents = self.script.as_ref().map(output::read_text).transpose()?;
-        if run.contents.as_ref().is_some_and(|text| text.split('\n').next().is_some_and(|line| line.ends_with('\r'))) {
-            bail!("the script has Windows line endings, which a shell takes for part of each command; save it with LF");
-        }
         if let Some(name) = &self.stored_script {
             run.script_id = Some(api.find::<Script>("/v1/scripts", "script", name).await?.object.id);
         }
