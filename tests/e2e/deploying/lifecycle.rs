@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::Rig;
+use super::playbooks::ansible;
 use crate::harness::text;
 
 /// `db` is reached through `web`. Every operation adds a line to a file on its machine.
@@ -55,6 +56,9 @@ async fn software_follows_its_machines() {
     rig.cli.run(&["up", "p", &template, "--cloud", "sky", "--script", "boot", "--key", "mine"]).await.ok();
     assert!(rig.provision().await["deployParameters"][1]["jumpHost"].is_object());
     assert_eq!(rig.on("a", "cat /etc/notes").await, "boot\nafter create store\nred\n5432");
+    let inventory = rig.file("inventory.yml", rig.cli.run(&["inventory", "p", "--keys", "the keys"]).await.ok());
+    let notes = ansible(&rig, "ansible", &["db", "-i", &inventory, "-m", "raw", "-a", "cat /etc/notes"]).await;
+    assert!(notes.contains("create store"), "{notes}");
 
     // Only what has changed runs again.
     rig.cli.run(&["up", "p", &template, "--param", "colour=blue", "--yes"]).await.ok();

@@ -11,7 +11,7 @@ use super::rig::states;
 use crate::harness::text;
 
 /// The output of one of Ansible's own programs.
-async fn ansible(rig: &Rig, program: &str, arguments: &[&str]) -> String {
+pub async fn ansible(rig: &Rig, program: &str, arguments: &[&str]) -> String {
     let mut command = Command::new(program);
     command.args(arguments).current_dir(rig.runnel.database.path("")).env("LC_ALL", "C.UTF-8").stdin(Stdio::null());
     // A shared connection would outlive the test.

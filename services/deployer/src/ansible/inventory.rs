@@ -82,14 +82,18 @@ pub fn key_alias(host_name: &str, jump: bool) -> String {
 
 /// The variables with which OpenSSH reaches `machine`. `keys` is the folder of the keys and of `known_hosts`.
 pub fn openssh_variables(machine: &DeployParameter, host_name: &str, keys: Option<&str>) -> Map<String, Value> {
-    let pinning = |jump: bool| match keys {
-        Some(keys) => vec![
-            format!("-oUserKnownHostsFile=\"{}/known_hosts\"", keys.replace('%', "%%")),
-            format!("-oHostKeyAlias={}", key_alias(host_name, jump)),
-            "-oStrictHostKeyChecking=yes".to_owned(),
-            "-oIdentitiesOnly=yes".to_owned(),
-        ],
-        None => Vec::new(),
+    // Ansible strips the quotes around a setting that starts and ends with one, so each `-o` is a word of its own.
+    let option = |setting: String| ["-o".to_owned(), setting];
+    let pinning = |jump: bool| {
+        let settings = keys.map(|keys| {
+            [
+                format!("UserKnownHostsFile=\"{}/known_hosts\"", keys.replace('%', "%%")),
+                format!("HostKeyAlias={}", key_alias(host_name, jump)),
+                "StrictHostKeyChecking=yes".to_owned(),
+                "IdentitiesOnly=yes".to_owned(),
+            ]
+        });
+        Vec::from_iter(settings.into_iter().flatten().flat_map(option))
     };
     let join = |words: &[String]| {
         let word = |word: &String| shlex::try_quote(word).map_or_else(|_| quote(word), Into::into);
@@ -105,7 +109,7 @@ pub fn openssh_variables(machine: &DeployParameter, host_name: &str, keys: Optio
             format!("-l{}", jump.user),
         ]);
         proxy.extend(["--".to_owned(), jump.address.clone()]);
-        options.push(format!("-oProxyCommand=ssh {}", join(&proxy).replace('%', "%%")));
+        options.extend(option(format!("ProxyCommand=ssh {}", join(&proxy).replace('%', "%%"))));
     }
     let key = keys.map(|keys| ("ansible_ssh_private_key_file", format!("{keys}/{host_name}.key")));
     let options = (!options.is_empty()).then(|| ("ansible_ssh_common_args", join(&options)));
