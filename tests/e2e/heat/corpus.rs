@@ -14,6 +14,9 @@ use crate::harness::{Client, Runnel};
 const IMAGES: [&str; 5] =
     ["F17-x86_64-cfntools", "F18-x86_64-cfntools", "F19-x86_64-cfntools", "U10-x86_64-cfntools", "centos-6.5-x86_64"];
 
+/// The corpus has blanks for the Windows scripts. This one at least takes the URL that a guest needs.
+const WINDOWS_SCRIPT: &[u8] = b"mssql_wait_condition_endpoint puppet_agent_wait_condition_endpoint";
+
 /// Plays every guest: calls each signal URL that is in a server's user data.
 pub(super) async fn signal_for_ever(sandbox: &Sandbox, url: &str) -> ! {
     loop {
@@ -53,10 +56,16 @@ async fn applies_and_destroys(name: &str, expected: usize) {
 
     let (mut applied, mut failures) = (0, Vec::new());
     for (number, line) in std::fs::read_to_string(folder.join("index.tsv")).unwrap().lines().enumerate().skip(1) {
-        let path = folder.join(line.split('\t').next().unwrap());
-        let (_, reading) = gather(&path);
+        let mut path = folder.join(line.split('\t').next().unwrap());
+        let (bundle, reading) = gather(&path);
         if !reading.is_valid() {
             continue;
+        }
+        if bundle.files.keys().any(|name| name.ends_with(".ps1")) {
+            for (name, content) in &bundle.files {
+                project.runnel.write(name, if name.ends_with(".ps1") { WINDOWS_SCRIPT } else { content });
+            }
+            path = project.runnel.database.path(&bundle.entry);
         }
         let (name, parameters) = (format!("t{number}"), project.parameters(&reading));
         let cloud = if line.contains("OS::Keystone") { "admin" } else { "demo" };
