@@ -105,8 +105,8 @@ CREATE TABLE tombstones (
     -- For a kind that cannot carry a marker.
     natural_id text,
     memory sealed NOT NULL,
-    -- An object that was retained, and so is no longer ours to remove.
-    spared_id text,
+    -- Objects that were retained, and so are no longer ours to remove.
+    spared_ids text[] NOT NULL DEFAULT '{}',
     created_at timestamptz NOT NULL DEFAULT now(),
     next_sweep timestamptz NOT NULL DEFAULT now()
 );

@@ -45,6 +45,8 @@ pub struct Memory {
     /// What each name among the attributes stood for, so that a later namesake changes nothing.
     pub lookups: BTreeMap<String, String>,
     pub removal: Removal,
+    /// Why it is retained against its own policy. Stored, as the resource that needs it is let go of first.
+    pub retained_because: Option<String>,
     pub patience_seconds: Option<u64>,
     /// Whether it has ever been ready, and so may hold data.
     pub was_ready: bool,
@@ -112,6 +114,11 @@ impl Ledger {
     pub fn with_id(&self, id: &str) -> Option<Arc<Record>> {
         let index = self.read();
         index.records.get(index.by_id.get(id)?).cloned()
+    }
+
+    /// Whether one of these records has this id, or had it earlier in the operation.
+    pub fn has_known(&self, id: &str) -> bool {
+        self.read().by_id.contains_key(id)
     }
 
     /// A path's records, the newest first.

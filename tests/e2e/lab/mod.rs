@@ -5,9 +5,9 @@ mod clusters;
 mod contract;
 mod deadline;
 mod deployer;
+mod heat;
 mod provisioner;
 mod tosca;
-mod heat;
 
 use std::fs::File;
 use std::path::PathBuf;

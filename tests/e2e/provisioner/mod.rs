@@ -1,6 +1,7 @@
 //! The provisioner by itself, in this process, on real Postgres. Its plans are written as kinds, not in a dialect.
 
 mod crashes;
+mod custody;
 pub mod entities;
 mod everything;
 mod inventory;

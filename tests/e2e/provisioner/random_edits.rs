@@ -15,6 +15,7 @@ use crate::harness::{eventually, text};
 /// About a minute's worth on two cores.
 const RUNS: u64 = 12;
 const EDITS_PER_RUN: usize = 2;
+const LANES: u64 = 6;
 const MOST_TRIES: usize = 20;
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -122,11 +123,16 @@ async fn run(rig: &mut Rig, seed: u64) {
 #[tokio::test]
 async fn leave_no_twin_and_no_orphan() {
     let (first, runs) = (setting("RUNNEL_TEST_SEED", 0), setting("RUNNEL_TEST_RUNS", RUNS));
-    let mut rig = Rig::start(Cloud::simulated(sandbox::Config { seed: first, ..Default::default() }), "admin").await;
-    for seed in first..first + runs {
-        run(&mut rig, seed).await;
-        if (seed - first + 1) % 50 == 0 {
-            println!("seeds {first} to {seed} hold");
+    // A run mostly waits out back-offs, so several share the thread.
+    let lanes = (0..LANES.min(runs)).map(|lane| async move {
+        let config = sandbox::Config { seed: first + lane, ..Default::default() };
+        let mut rig = Rig::start(Cloud::simulated(config), "admin").await;
+        for seed in (first + lane..first + runs).step_by(LANES as usize) {
+            run(&mut rig, seed).await;
+            if seed % 100 == 0 {
+                println!("seed {seed} holds");
+            }
         }
-    }
+    });
+    futures::future::join_all(lanes).await;
 }

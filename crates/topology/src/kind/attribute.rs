@@ -37,6 +37,8 @@ pub enum Target {
 #[derive(Debug, Clone, Copy)]
 pub enum Shape {
     Text,
+    /// Text that the cloud stores in lower case.
+    Caseless,
     Integer,
     Flag,
     Address,
@@ -143,6 +145,7 @@ impl Shape {
             (Self::Any, _) | (Self::Map, Value::Object(_)) | (Self::Flag, Value::Bool(_)) => Some(value.clone()),
             (Self::Text | Self::Reference(_), Value::String(_)) => Some(value.clone()),
             (Self::Text | Self::Reference(_), Value::Number(number)) => Some(number.to_string().into()),
+            (Self::Caseless, _) => text.map(|text| text.to_lowercase().into()),
             (Self::Flag, _) => text.and_then(|text| text.to_lowercase().parse::<bool>().ok()).map(Value::from),
             (Self::Integer, _) => value.as_i64().or_else(|| text?.trim().parse().ok()).map(Value::from),
             (Self::Address, _) => text.and_then(|text| text.parse::<IpAddr>().ok()).map(|ip| ip.to_string().into()),
@@ -162,7 +165,7 @@ impl Shape {
 
     fn expectation(&self) -> String {
         match self {
-            Self::Text | Self::Any => "text".into(),
+            Self::Text | Self::Caseless | Self::Any => "text".into(),
             Self::Integer => "a whole number".into(),
             Self::Flag => "true or false".into(),
             Self::Address => "an IP address".into(),

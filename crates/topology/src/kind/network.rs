@@ -24,7 +24,7 @@ pub(super) static NETWORK: Spec = Spec {
             A::in_place("shared", Shape::Flag).cleared_to("false"),
             A::in_place("router:external", Shape::Flag).cleared_to("false"),
             A::in_place("port_security_enabled", Shape::Flag).cleared_to("true"),
-            A::in_place("dns_domain", Shape::Text).cleared_to("\"\""),
+            A::in_place("dns_domain", Shape::Caseless).cleared_to("\"\""),
             A::in_place("mtu", Shape::Integer),
             A::fixed("availability_zone_hints", Shape::Set(&Shape::Text)),
             A::fixed("provider:network_type", Shape::Text),
@@ -78,7 +78,7 @@ pub(super) static SUBNET: Spec = Spec {
 pub(super) const FIXED_IP: Shape =
     Shape::Record(&[A::in_place("subnet_id", reference(Kind::Subnet)), A::in_place("ip_address", Shape::Address)]);
 const ADDRESS_PAIR: Shape =
-    Shape::Record(&[A::in_place("ip_address", Shape::Text).required(), A::in_place("mac_address", Shape::Text)]);
+    Shape::Record(&[A::in_place("ip_address", Shape::Text).required(), A::in_place("mac_address", Shape::Caseless)]);
 
 pub(super) static PORT: Spec = Spec {
     held_by: &[Kind::RouterInterface, Kind::FloatingIpAssociation],
@@ -94,13 +94,13 @@ pub(super) static PORT: Spec = Spec {
             EXTRA,
             // That of the first subnet in `fixed_ips` when absent.
             A::fixed("network_id", reference(Kind::Network)),
-            A::fixed("mac_address", Shape::Text),
+            A::fixed("mac_address", Shape::Caseless),
             A::interrupts("fixed_ips", Shape::Set(&FIXED_IP)),
             // Absent: the project's default group. Empty: none.
             A::in_place("security_groups", Shape::Set(&reference(Kind::SecurityGroup))).cleared_to("[\"default\"]"),
             A::in_place("port_security_enabled", Shape::Flag).cleared_to("true"),
             A::in_place("allowed_address_pairs", Shape::Set(&ADDRESS_PAIR)).cleared_to("[]"),
-            A::in_place("dns_name", Shape::Text).cleared_to("\"\""),
+            A::in_place("dns_name", Shape::Caseless).cleared_to("\"\""),
             A::interrupts("device_id", Shape::Text).cleared_to("\"\""),
             A::interrupts("device_owner", Shape::Text).cleared_to("\"\""),
             A::interrupts("binding:vnic_type", Shape::Text).cleared_to("\"normal\""),

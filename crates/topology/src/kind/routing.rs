@@ -81,8 +81,8 @@ pub(super) static FLOATING_IP: Spec = Spec {
             A::interrupts("port_id", reference(Kind::Port)).cleared_to("null"),
             A::interrupts("server_id", reference(Kind::Server)).cleared_to("null"),
             A::interrupts("fixed_ip_address", Shape::Address),
-            A::fixed("dns_name", Shape::Text),
-            A::fixed("dns_domain", Shape::Text),
+            A::fixed("dns_name", Shape::Caseless),
+            A::fixed("dns_domain", Shape::Caseless),
         ],
     )
 };

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
-use topology::kind::Claim;
+use serde_json::Value;
+use topology::kind::{Claim, Rule};
 use topology::{Kind, Path, Presence, Removal};
 
 use super::decide::{Forced, Going, Options, Step, Verdict, kept};
@@ -27,35 +28,71 @@ fn uses(record: &Record) -> impl Iterator<Item = &str> {
 pub fn going(world: &World<'_>, verdicts: &BTreeMap<Path, Verdict>, options: &Options) -> BTreeMap<Key, Going> {
     let kept = kept(verdicts);
     let mut going = BTreeMap::new();
-    for record in world.ledger.all().into_iter().filter(|record| !kept.contains_key(&record.key)) {
+    for mut record in world.ledger.all().into_iter().filter(|record| !kept.contains_key(&record.key)) {
+        let reason = record.memory.retained_because.clone();
+        let is_possible = |removal: &Removal| *removal != Removal::Snapshot || record.kind.spec().snapshots;
         let removal = match world.plan.topology.resources.get(&record.key.0).filter(|now| now.kind == record.kind) {
+            _ if reason.is_some() => Removal::Retain,
             // There is nothing to keep of what never worked.
             _ if !record.memory.was_ready => Removal::Delete,
             Some(now) if now.presence == Presence::Absent => Removal::Delete,
             Some(now) if now.presence == Presence::Managed => now.removal,
-            _ => options
-                .policies
-                .get(&record.key.0)
-                .copied()
-                .filter(|it| *it != Removal::Snapshot || record.kind.spec().snapshots)
-                .unwrap_or(record.memory.removal),
+            _ => options.policies.get(&record.key.0).copied().filter(is_possible).unwrap_or(record.memory.removal),
         };
+        if is_declared_inline(world, &kept, &record) {
+            // Its row is dropped like that of anything borrowed, and the cloud is left as it is.
+            Arc::make_mut(&mut record).borrowed = true;
+        }
         if !(options.is_repair && describe::loss(&record, Removal::Delete).is_some()) {
-            going.insert(record.key.clone(), Going { record, removal, reason: None });
+            going.insert(record.key.clone(), Going { record, removal, reason });
         }
     }
-    // Deleting what a retained resource stands on would fail, or take the retained one along.
-    let mut retained: Vec<_> =
-        going.values().filter(|it| it.removal == Removal::Retain).map(|it| it.record.clone()).collect();
-    while let Some(holder) = retained.pop() {
-        for used in uses(&holder).filter_map(|id| world.ledger.with_id(id)).filter(|used| used.kind != Kind::KeyPair) {
+    retain_what_is_needed(world, &mut going);
+    going
+}
+
+/// Whether a resource that stays now has, as an attribute, the very relation that `record` stood for.
+fn is_declared_inline(world: &World<'_>, kept: &HashMap<&Key, &Verdict>, record: &Record) -> bool {
+    let applied = &record.memory.applied;
+    let wanted = |parent| Some(&kept.get(&world.ledger.with_id(applied.text(parent))?.key)?.prepared.partial);
+    match record.kind {
+        Kind::RouterGateway => wanted("router_id").is_some_and(|router| router.contains_key("external_gateway_info")),
+        Kind::FloatingIpAssociation => {
+            wanted("floatingip_id").is_some_and(|address| !address.pick(&["port_id", "server_id"]).is_empty())
+        }
+        Kind::SecurityGroupRule => wanted("security_group_id").is_some_and(|group| {
+            let meaning = |rule| Rule::of(rule, applied.text("security_group_id"));
+            group.items("rules").iter().filter_map(Value::as_object).any(|rule| meaning(rule) == meaning(applied))
+        }),
+        _ => false,
+    }
+}
+
+/// Deleting what a retained resource stands on would fail, or take the retained one along. Nor does Cinder delete the
+/// volumes of a server that boots from one, once that server's snapshot rests on them.
+fn retain_what_is_needed(world: &World<'_>, going: &mut BTreeMap<Key, Going>) {
+    let rests_on_volumes =
+        |it: &Going| it.record.kind == Kind::Server && !it.record.memory.applied.contains_key("image");
+    let holders = going
+        .values()
+        .filter(|it| it.removal == Removal::Retain || it.removal == Removal::Snapshot && rests_on_volumes(it));
+    let mut holders: Vec<_> = holders.map(|it| (it.record.clone(), it.removal)).collect();
+    while let Some((holder, removal)) = holders.pop() {
+        let (path, is_retained) = (&holder.key.0, removal == Removal::Retain);
+        let is_needed =
+            |used: &Arc<Record>| if is_retained { used.kind != Kind::KeyPair } else { used.kind == Kind::Volume };
+        for used in uses(&holder).filter_map(|id| world.ledger.with_id(id)).filter(is_needed) {
             if let Some(it) = going.get_mut(&used.key).filter(|it| it.removal != Removal::Retain) {
-                (it.removal, it.reason) = (Removal::Retain, Some(format!("{} is retained, and uses it", holder.key.0)));
-                retained.push(used);
+                let reason = if is_retained {
+                    format!("{path} is retained, and uses it")
+                } else {
+                    format!("the snapshot of {path} rests on it")
+                };
+                (it.removal, it.reason) = (Removal::Retain, Some(reason));
+                holders.push((used, Removal::Retain));
             }
         }
     }
-    going
 }
 
 #[derive(Default)]

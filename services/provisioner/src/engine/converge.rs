@@ -32,7 +32,7 @@ impl Run<'_> {
         for name in resource.effects.iter().filter(|(_, effect)| **effect == Effect::Ignored).map(|(name, _)| name) {
             applied.extend(memory.applied.pick(&[name]));
         }
-        memory.applied = applied;
+        (memory.applied, memory.retained_because) = (applied, None);
         memory.sensitive.clone_from(&prepared.sensitive);
         memory.lookups.clone_from(&prepared.lookups);
         (memory.removal, memory.patience_seconds) = (resource.removal, resource.patience_seconds);
@@ -116,7 +116,10 @@ impl Run<'_> {
                 return Err(Fault::refused(format!("the cloud accepts the change of `{name}`, but does not make it")));
             }
             if worst.effect == Effect::Wipes && rounds + failures == 0 {
-                // Stored first, so that the machine counts as new even if we never learn how the rebuild ended.
+                // Stored first, in case we never learn how the rebuild ended: the machine counts as new, and what it
+                // was built from differs from whatever is wanted next.
+                let wiping = changes.iter().filter(|change| change.effect == Effect::Wipes);
+                record.memory.applied.extend(wiping.map(|change| (change.attribute.name.into(), "(uncertain)".into())));
                 record.memory.rebuilds += 1;
                 self.journal.save(&record).await?;
             }

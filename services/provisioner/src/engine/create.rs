@@ -67,7 +67,7 @@ impl Run<'_> {
         let Some(object) = driver.equivalent(site, order).await? else { return Ok(false) };
         let is_late_landing = match driver.identity() {
             Identity::Natural(_) => {
-                self.world.tombstones.iter().any(|it| it.natural_id == record.id && it.spared_id.is_none())
+                self.world.tombstones.iter().any(|it| it.natural_id == record.id && it.spared_ids.is_empty())
             }
             _ => driver.marker(&object).is_some_and(|marker| marker.prefix == self.provision.prefix),
         };

@@ -286,9 +286,7 @@ impl Judge<'_> {
         if let Some(record) = self.records().iter().find(|record| !record.borrowed) {
             return Err(Fault::refused(format!("it is the {kind} {} already", record.id())));
         }
-        if records::is_owned(&world.app.core, id).await? {
-            return Err(Fault::refused(format!("the {kind} {id} belongs to a provision already")));
-        }
+
         let prepared = self.subject.prepare(self.foresight, &BTreeMap::new()).await?;
         let is_plain_id = !id.contains(['?', '#']) && !id.contains("..");
         let object = if is_plain_id { driver(kind).read(&view, id).await? } else { None };
@@ -297,6 +295,13 @@ impl Judge<'_> {
         if let Some(owner) = object.given("project_id").or(object.given("tenant_id")).filter(|owner| *owner != project)
         {
             return Err(Fault::refused(format!("the {kind} {id} belongs to another project, {owner}")));
+        }
+        if records::is_owned(&world.app.core, site.cloud.id, id).await? {
+            return Err(Fault::refused(format!("the {kind} {id} belongs to a provision already")));
+        }
+        let status = object.text("status");
+        if driver(kind).health(&object) != Health::Ready || status.starts_with("SHELVED") {
+            return Err(Fault::refused(format!("the {kind} {id} is {status}, and cannot be given a marker like that")));
         }
         driver(kind).enrich(&view, &mut object, &prepared.wanted.values).await?;
         // What the cloud cannot report is taken on trust, even if its value is not known yet.

@@ -12,7 +12,7 @@ use super::World;
 use crate::cloud::View;
 use crate::fault::Result;
 use crate::json::Fields;
-use crate::kinds::{Identity, Scope, driver};
+use crate::kinds::{Health, Identity, Scope, driver};
 use crate::ledger::{Key, Record};
 use crate::marker::Marker;
 
@@ -32,6 +32,8 @@ pub async fn refresh(world: &World<'_>) -> Result<BTreeMap<Key, Record>> {
         let mut record = Record::clone(record);
         if let Some(object) = object {
             record.id = record.id.or_else(|| object.given("id").map(str::to_owned));
+            // It may have come up, and been put to use, since we last waited for it.
+            record.memory.was_ready |= driver(record.kind).health(&object) == Health::Ready;
             record.memory.observed = object;
             world.ledger.put(record);
         } else {

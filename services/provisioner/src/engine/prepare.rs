@@ -17,6 +17,11 @@ use crate::marker::ROOM_FOR_TEXT;
 /// The key, among a record's look-ups, of the name by which a borrowed resource was found.
 pub const OWN_NAME: &str = "self";
 
+/// The key, among a record's look-ups, of a name in an attribute.
+pub fn lookup_key(attribute: &str, name: &str) -> String {
+    format!("{attribute} {name}")
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Prepared {
     pub wanted: Wanted,
@@ -200,7 +205,7 @@ impl<'a> Subject<'a> {
                     Some(Some(id)) => text.clone_from(id),
                     Some(None) => drop(prepared.wanted.unknown.insert(attribute.name.to_owned())),
                     None => {
-                        let key = format!("{} {text}", attribute.name);
+                        let key = lookup_key(attribute.name, text);
                         let found =
                             self.site.resolve(target, text, &project, earlier.get(&key).map(String::as_str)).await;
                         *text = found.map_err(|fault| fault.about(format_args!("`{}`", attribute.name)))?;

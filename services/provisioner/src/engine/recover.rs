@@ -9,7 +9,7 @@ use shared_models::{CloudId, Orphan, ResourceState};
 use topology::{Context, Expr, Kind, Presence, Topology};
 
 use super::World;
-use super::prepare::{Subject, order};
+use super::prepare::{Subject, lookup_key, order};
 use crate::cloud::Site;
 use crate::fault::{Fault, Result};
 use crate::json::{Fields, texts_in};
@@ -56,7 +56,9 @@ pub async fn marked(site: &Site) -> Result<Vec<Marked>> {
 pub async fn orphans(site: &Site) -> Result<Vec<Orphan>> {
     let mut found = marked(site).await?;
     found.retain(|it| it.marker.prefix.is_of_installation(site.core.installation));
-    let known = records::known(&site.core, &found.iter().map(|it| it.object.text("id")).collect::<Vec<_>>()).await?;
+    let known =
+        records::known(&site.core, site.cloud.id, &found.iter().map(|it| it.object.text("id")).collect::<Vec<_>>())
+            .await?;
     let query =
         "SELECT prefix, path, generation FROM resources JOIN provisions ON id = provision_id WHERE resource_id IS NULL";
     let awaited: Vec<(Prefix, String, i32)> = sqlx::query_as(query).fetch_all(&site.core.db).await?;
@@ -162,10 +164,16 @@ pub async fn rebuild(world: &World<'_>, prefix: &Prefix, found: Vec<Marked>) -> 
 async fn recover_one(subject: &Subject<'_>, prefix: &Prefix, mut marked: Vec<Marked>) -> Result<Option<&'static str>> {
     let Subject { world, site, path, resource, .. } = *subject;
     let (kind, driver) = (resource.kind, driver(resource.kind));
-    // What cannot be evaluated any more, such as a retired image, is simply not known to have been applied.
-    let prepared = match subject.prepare(&world.facts(), &BTreeMap::new()).await {
-        Err(fault) if matches!(fault.class, Class::NotFound | Class::Refused) => Default::default(),
-        prepared => prepared?,
+    // It keeps the image that it was made from, whatever that image's name has come to mean.
+    let made_from = marked
+        .last()
+        .and_then(|it| it.object["image"].given("id").or(it.object["volume_image_metadata"].given("image_id")));
+    let named = resource.attributes.get("image").and_then(Expr::constant);
+    let image = named.as_ref().and_then(Value::as_str).zip(made_from);
+    let lookups = image.map(|(name, id)| (lookup_key("image", name), id.to_owned())).into_iter().collect();
+    let (prepared, is_evaluated) = match subject.prepare(&world.facts(), &lookups).await {
+        Err(fault) if matches!(fault.class, Class::NotFound | Class::Refused) => (Default::default(), false),
+        prepared => (prepared?, true),
     };
     let values = &prepared.wanted.values;
     let unmarked = |object| Marked { cloud: site.cloud.id, kind, marker: prefix.marker(path, 1), object };
@@ -200,7 +208,7 @@ async fn recover_one(subject: &Subject<'_>, prefix: &Prefix, mut marked: Vec<Mar
     Ok(match kind {
         _ if !is_certain => Some("nothing shows that it was the provision's own, so it is borrowed"),
         Kind::KeyPair if !resource.attributes.contains_key("public_key") => Some("its private key is lost"),
-        _ if !prepared.wanted.unknown.is_empty() => {
+        _ if !is_evaluated || !prepared.wanted.unknown.is_empty() => {
             Some("not all its attributes are known; look at the next plan with care")
         }
         _ => None,

@@ -16,6 +16,7 @@ use crate::fault::{Fault, OrGone, Result};
 use crate::json::Fields;
 use crate::kinds::{Health, Identity, driver};
 use crate::ledger::Record;
+use crate::marker::digest;
 
 /// The longest wait for something of ours that is on its way out to let go of a resource.
 const HOLDER_PATIENCE: Duration = Duration::from_secs(180);
@@ -34,8 +35,14 @@ impl Run<'_> {
         let (driver, object) = (driver(record.kind), &record.memory.observed);
         let patience = self.patience(record.memory.patience_seconds);
         let work = async {
-            if removal == Removal::Retain && record.state != ResourceState::Deleting {
-                driver.mark(site, object, None).await.or_gone()?;
+            if removal == Removal::Retain {
+                match driver.mark(site, object, None).await.or_gone() {
+                    // Nova takes no edit of a server that is shelved or in ERROR.
+                    Err(fault) if fault.class == Class::InUse => {
+                        self.tell(&record.key.0, EventStatus::Warning, format!("it keeps its marker: {fault}"));
+                    }
+                    result => drop(result?),
+                }
                 return self.journal.forget(&record.key, Some(record.id())).await;
             }
             if let Identity::Local = driver.identity() {
@@ -44,8 +51,11 @@ impl Run<'_> {
                 }
                 return self.journal.forget(&record.key, None).await;
             }
-            if removal == Removal::Snapshot && record.state != ResourceState::Deleting {
-                let name = format!("{}-snapshot-{}", object.text("name"), record.id());
+            let is_on_its_way = record.state == ResourceState::Deleting && driver.health(object) != Health::Ready;
+            if removal == Removal::Snapshot && !is_on_its_way {
+                // The same after a crash, so that one copy is made; another in the next operation, so that it is fresh.
+                let occasion = digest(&format!("{} {}", record.id(), self.job.id()), 12);
+                let name = format!("{}-snapshot-{occasion}", object.text("name"));
                 let copy = driver.snapshot(site, object, &name, patience).await?;
                 self.tell(&record.key.0, EventStatus::Info, format!("saved as {name} ({copy})"));
             }
@@ -77,14 +87,13 @@ impl Run<'_> {
                 },
                 _ => false,
             };
-            if !may_pass {
+            if !may_pass || site.back_off(tries).await.is_err() {
                 // It was never on its way out, so a plan that wants it back can have it as it is.
                 if unanswered == 0 {
                     self.journal.save(record).await?;
                 }
-                return Err(fault);
+                return Err(if may_pass { Fault::cancelled() } else { fault });
             }
-            site.back_off(tries).await?;
             tries += 1;
         }
     }

@@ -11,7 +11,7 @@ use shared_models::{Action, EventStatus};
 use topology::Path;
 
 use super::World;
-use super::decide::{Decision, Step};
+use super::decide::{Decision, Going, Step};
 use super::prepare::Subject;
 use super::walk::walk;
 use crate::cloud::Once;
@@ -29,7 +29,7 @@ pub struct Run<'a> {
     pub(super) decision: &'a Decision,
     pub(super) provision: &'a Provision,
     pub(super) journal: Journal<'a>,
-    job: &'a Job,
+    pub(super) job: &'a Job,
     /// The request's limit on each wait.
     timeout: Option<u64>,
     actions: HashMap<&'a str, Action>,
@@ -54,6 +54,7 @@ impl<'a> Run<'a> {
     /// Does all that can be done. The failure, if there is one, names every resource that failed.
     pub async fn execute(&self) -> Result<()> {
         self.record_observation().await?;
+        self.record_retentions().await?;
         let paths: Vec<&Path> = self.decision.graph.order.iter().collect();
         let batches = self.rolling_batches();
         let needs =
@@ -78,6 +79,16 @@ impl<'a> Run<'a> {
             .values()
             .filter_map(|verdict| verdict.kept())
             .for_each(|kept| self.world.ledger.pin(&kept.key));
+        Ok(())
+    }
+
+    /// Stores which resources stay for another's sake, before that other one is forgotten.
+    async fn record_retentions(&self) -> Result<()> {
+        for Going { record, reason, .. } in self.decision.going.values().filter(|it| it.reason.is_some()) {
+            let mut record = Record::clone(record);
+            record.memory.retained_because.clone_from(reason);
+            self.journal.save(&record).await?;
+        }
         Ok(())
     }
 

@@ -93,8 +93,9 @@ async fn sweep(app: &App, cloud: CloudId, prefix: &Prefix, group: &[&Tombstone])
             twins.into_iter().flatten().cloned().collect()
         };
         // The rows are read after the cloud: a row is written before its object is asked for, so none is missed.
-        let known = records::known(&app.core, &found.iter().map(|it| it.text("id")).collect::<Vec<_>>()).await?;
-        found.retain(|it| known.iter().chain(&tombstone.spared_id).all(|id| it["id"] != **id));
+        let known =
+            records::known(&app.core, site.cloud.id, &found.iter().map(|it| it.text("id")).collect::<Vec<_>>()).await?;
+        found.retain(|it| known.iter().all(|id| it["id"] != **id));
         if found.is_empty() {
             swept.quiet.push(tombstone.id);
         }

@@ -50,8 +50,8 @@ impl Group {
         let id = group.text("id");
         let (before, now) = (by_meaning(applied.items("rules"), id), by_meaning(wanted.items("rules"), id));
         let is_surplus = |(meaning, rule): &(Rule, &Value)| {
-            let is_resource =
-                Marker::find(rule.text("description")).is_some() || site.ledger.with_id(rule.text("id")).is_some();
+            let is_resource = site.ledger.with_id(rule.text("id")).is_some()
+                || Marker::find(rule.text("description")).is_some_and(|marker| Some(marker.prefix) != site.prefix);
             let is_pruned = match wanted.text("prune") {
                 "none" => false,
                 "ipv4" => !meaning.ipv6,

@@ -148,11 +148,25 @@ impl Driver for Port {
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
         let (id, device) = (object.text("id"), object.text("device_id"));
+        // Neutron would delete it from under any server.
+        if let Some((_, server)) = self.holders(&site.glance(), object).await?.first() {
+            return Err(Fault::in_use(format!("the server {} uses it", server.text("id"))));
+        }
         let server = site.ledger.with_id(device).filter(|record| record.kind == Kind::Server);
         // A server that stays has to hear from Nova that its interface goes.
         if server.is_some_and(|server| server.state == ResourceState::Ready) {
             delete_at(site, Api::Compute, &format!("servers/{device}/os-interface/{id}")).await?;
         }
         PORTS.delete(site, id).await
+    }
+
+    async fn holders(&self, view: &View<'_>, object: &Value) -> Result<Vec<(Kind, Value)>> {
+        let device = object.text("device_id");
+        let is_ours = view.ledger.with_id(device).map_or(view.ledger.has_known(device), |server| !server.borrowed);
+        if is_ours || !object.text("device_owner").starts_with("compute:") {
+            return Ok(Vec::new());
+        }
+        let server = super::driver(Kind::Server).read(view, device).await?;
+        Ok(server.into_iter().map(|server| (Kind::Server, server)).collect())
     }
 }

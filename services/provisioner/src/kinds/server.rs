@@ -59,8 +59,12 @@ pub(super) async fn flavor_id(site: &Site, values: &Values) -> Result<String> {
     Ok(flavor.id.clone())
 }
 
-fn block_device(device: &Value) -> Value {
+fn block_device(site: &Site, device: &Value) -> Value {
     let mut fields = device.as_object().cloned().unwrap_or_default();
+    // A volume of ours goes by its own row and policy. Nova would take it along even when the server is only replaced.
+    if site.ledger.with_id(device.text("volume_id")).is_some_and(|volume| !volume.borrowed) {
+        fields.remove("delete_on_termination");
+    }
     let (source, destination) = match fields.remove("volume_id") {
         Some(volume) => {
             fields.insert("uuid".into(), volume);
@@ -83,23 +87,23 @@ pub struct Server;
 impl Server {
     async fn request(site: &Site, order: &Order<'_>) -> Result<Value> {
         let values = order.values;
-        let version = site.client.compute_version().await?;
+        let (version, flavor) = (site.client.compute_version().await?, flavor_id(site, values).await?);
         let mut server = values.pick(&["name", "description", "key_name", "availability_zone", "config_drive"]);
         server.entry("name").or_insert(order.default_name.into());
         let ports: Vec<_> = values.items("ports").iter().map(|port| json!({"port": port})).collect();
         let networks = if ports.is_empty() { (version >= 37).then(|| json!("auto")) } else { Some(ports.into()) };
-        let list = |name, each: fn(&Value) -> Value| {
+        let list = |name, each: &dyn Fn(&Value) -> Value| {
             values.contains_key(name).then(|| values.items(name).iter().map(each).collect())
         };
         let has_tags = version >= TAGS_AT_CREATE || values.contains_key("tags");
         let optional = [
-            ("flavorRef", Some(flavor_id(site, values).await?.into())),
+            ("flavorRef", Some(flavor.into())),
             ("imageRef", Some(values.text("image").into())),
             ("metadata", Some(marked_metadata(order).into())),
             ("networks", networks),
             ("tags", has_tags.then(|| marked_tags(order))),
-            ("security_groups", list("security_groups", |group| json!({"name": group}))),
-            ("block_device_mapping_v2", list("block_devices", block_device)),
+            ("security_groups", list("security_groups", &|group| json!({"name": group}))),
+            ("block_device_mapping_v2", list("block_devices", &|device| block_device(site, device))),
             ("user_data", values.given("user_data").map(|text| encode(text).into())),
             ("adminPass", values.get("admin_pass").cloned()),
             ("OS-DCF:diskConfig", values.get("disk_config").cloned()),

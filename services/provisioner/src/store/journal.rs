@@ -136,7 +136,7 @@ impl<'a> Journal<'a> {
     pub async fn forget(&self, key: &Key, spared: Option<&str>) -> Result<()> {
         let sql = "WITH fenced AS (SELECT fence($1, $2)),
                    gone AS (DELETE FROM resources WHERE (provision_id, path, generation) = ($3, $4, $5)),
-                   spared AS (UPDATE tombstones SET spared_id = $6
+                   spared AS (UPDATE tombstones SET spared_ids = array_append(spared_ids, $6)
                               WHERE provision_id = $3 AND path = $4 AND $6::text IS NOT NULL)
                    TABLE fenced";
         self.run(bind_key(self.fenced(sql), self.provision, key).bind(spared.map(str::to_owned))).await?;

@@ -139,6 +139,10 @@ impl Provision {
                  UPDATE provisions SET revision = revision + 1, plan_id = $2, cloud_id = $3, operation_id = $4,
                      state = 'applying', drift = NULL, updated_at = now()
                  WHERE id = $1 RETURNING revision, good_revision
+             ), handed_over AS (
+                 UPDATE tombstones t SET cloud_id = $3 FROM provisions p, clouds old, clouds new
+                 WHERE t.provision_id = $1 AND p.id = $1 AND t.cloud_id = p.cloud_id AND old.id = p.cloud_id AND new.id = $3
+                     AND (old.auth_url, old.project_id, old.region) = (new.auth_url, new.project_id, new.region)
              ), pruned AS (
                  UPDATE revisions SET plan = NULL FROM revised
                  WHERE provision_id = $1 AND plan IS NOT NULL AND number IS DISTINCT FROM good_revision)

@@ -43,14 +43,24 @@ pub async fn load(core: &Core, provision: ProvisionId) -> Result<Vec<Record>> {
     query.fetch_all(&core.db).await?.into_iter().map(|row: Row| row.open(core)).collect()
 }
 
-/// Those of these ids that some provision, anyone's, has a row for.
-pub async fn known(core: &Core, ids: &[&str]) -> Result<Vec<String>> {
-    let query = sqlx::query_scalar("SELECT DISTINCT resource_id FROM resources WHERE resource_id = ANY($1)");
-    Ok(query.bind(ids).fetch_all(&core.db).await?)
+/// The rows, of anyone's provisions, for the objects with the ids `$1` on the cloud `$2`. A key pair's id is only its
+/// name, so it counts for one user of one region.
+macro_rules! rows_for_ids {
+    () => {
+        "SELECT resource_id FROM resources JOIN clouds theirs ON theirs.id = cloud_id JOIN clouds ours ON ours.id = $2
+         WHERE resource_id = ANY($1) AND (kind <> 'key_pair'
+             OR (theirs.auth_url, theirs.region, theirs.user_name) = (ours.auth_url, ours.region, ours.user_name))"
+    };
+}
+
+/// Those of these ids that have a row, or were retained. One statement, as retaining swaps the one for the other.
+pub async fn known(core: &Core, cloud: CloudId, ids: &[&str]) -> Result<Vec<String>> {
+    let sql = concat!(rows_for_ids!(), " UNION SELECT unnest(spared_ids) FROM tombstones WHERE spared_ids && $1");
+    Ok(sqlx::query_scalar(sql).bind(ids).bind(cloud).fetch_all(&core.db).await?)
 }
 
 /// Whether some provision, anyone's, owns the object with this id.
-pub async fn is_owned(core: &Core, id: &str) -> Result<bool> {
-    let query = sqlx::query_scalar("SELECT EXISTS (SELECT FROM resources WHERE resource_id = $1 AND NOT borrowed)");
-    Ok(query.bind(id).fetch_one(&core.db).await?)
+pub async fn is_owned(core: &Core, cloud: CloudId, id: &str) -> Result<bool> {
+    let query = sqlx::query_scalar(concat!("SELECT EXISTS (", rows_for_ids!(), " AND NOT borrowed)"));
+    Ok(query.bind([id]).bind(cloud).fetch_one(&core.db).await?)
 }

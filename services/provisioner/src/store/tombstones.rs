@@ -24,7 +24,7 @@ pub struct Tombstone {
     pub cloud_id: CloudId,
     pub natural_id: Option<String>,
     memory: Sealed,
-    pub spared_id: Option<String>,
+    pub spared_ids: Vec<String>,
     /// Its resource's row still waits for an id, so whatever is found may yet become that resource.
     pub is_awaited: bool,
     pub age_seconds: f64,
