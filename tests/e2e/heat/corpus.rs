@@ -11,8 +11,13 @@ use super::{Project, corpus, gather};
 use crate::harness::{Client, Runnel};
 
 /// Images that the templates name outright.
-const IMAGES: [&str; 5] =
-    ["F17-x86_64-cfntools", "F18-x86_64-cfntools", "F19-x86_64-cfntools", "U10-x86_64-cfntools", "centos-6.5-x86_64"];
+const IMAGES: [&str; 5] = [
+    "F17-x86_64-cfntools",
+    "F18-x86_64-cfntools",
+    "F19-x86_64-cfntools",
+    "U10-x86_64-cfntools",
+    "centos-6.5-x86_64-cfntools",
+];
 
 /// The corpus has blanks for the Windows scripts. This one at least takes the URL that a guest needs.
 const WINDOWS_SCRIPT: &[u8] = b"mssql_wait_condition_endpoint puppet_agent_wait_condition_endpoint";

@@ -215,3 +215,16 @@ Resources:
     assert!(matches!(topology.resources["Web"].attributes["flavor"], topology::Expr::Choice(_)));
     assert_eq!(attribute(&topology, "Web/port0", "network_id"), "<Net.id>");
 }
+
+#[test]
+fn a_stack_takes_its_template_from_the_files_and_never_from_the_network() {
+    let url = "https://templates.invalid/child.template";
+    let bundle = cfn(&format!(
+        "Resources: {{Kid: {{Type: AWS::CloudFormation::Stack, Properties: {{TemplateURL: '{url}', Parameters: {{N: '7'}}}}}}}}\n\
+         Outputs: {{Out: {{Value: !GetAtt Kid.Outputs.Got}}}}"
+    ));
+    assert!(super::errors(&bundle)[0].contains("--file URL=PATH"));
+    let child =
+        "HeatTemplateFormatVersion: 2012-12-12\nParameters: {N: {Type: Number}}\nOutputs: {Got: {Value: {Ref: N}}}";
+    assert_eq!(output(&lowered(&bundle.with(url, child)), "Out"), 7);
+}
