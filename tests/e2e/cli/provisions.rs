@@ -226,3 +226,29 @@ async fn ssh_runs_a_command_with_the_stored_key_directly_or_by_a_jump_host() {
     }
     assert!(world.run("ssh shop side").await.failed(1).contains("it has front, rear"));
 }
+
+#[tokio::test]
+async fn what_exists_already_can_be_adopted_rebound_and_registered() {
+    let world = World::start(Config::default()).await;
+    let made = world.sandbox.call("demo", "POST", "/network/v2.0/networks", json!({"network": {"name": "old"}}));
+    let id = text(&made.unwrap()["network"], "id");
+    let apply = format!("apply shop app.yaml --yes --json --adopt net={id} --login web:user=ada,port=2222");
+    let machine = &world.run(&apply).await.json()["deployParameters"][0];
+    assert_eq!([&machine["user"], &machine["port"]], [&json!("ada"), &json!(2222)]);
+    let networks = world.sandbox.list("network");
+    assert_eq!((networks.len(), &networks[0].id, networks[0].name.as_str()), (1, &id, "first"));
+
+    world.run("cloud add colleague --entry sandbox-demo").await.ok();
+    world.run("cloud add stranger --entry sandbox-admin").await.ok();
+    world.run("rebind shop --cloud stranger").await.failed(1);
+    world.run("rebind shop --cloud colleague").await.ok();
+    world.run("cloud delete uni").await.ok();
+    assert!(world.run("plan shop app.yaml").await.ok().contains("No changes"));
+
+    world.run("key add gate").await.ok();
+    let registered = world.run("register old db=root@127.0.0.1:2200 --key gate --role db=store --json").await.json();
+    assert_eq!(registered["deployParameters"][0]["role"], "store");
+    assert!(world.run("key delete gate").await.failed(1).contains("provision old"));
+    world.run("destroy old --yes").await.ok();
+    world.run("key delete gate").await.ok();
+}
