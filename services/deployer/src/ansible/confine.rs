@@ -30,7 +30,9 @@ pub struct Launcher {
 impl Launcher {
     /// Finds Ansible, and checks that it can be confined. `private` must stay hidden even if it lies under `/usr`.
     pub async fn find(confined: bool, private: &[PathBuf]) -> anyhow::Result<Self> {
-        let version = output(Command::new("ansible-playbook").arg("--version").env("LC_ALL", "C.UTF-8"))
+        // Even this makes a folder, by default in a home that a service's user may not have.
+        let environment = [("LC_ALL", PathBuf::from("C.UTF-8")), ("ANSIBLE_LOCAL_TEMP", std::env::temp_dir())];
+        let version = output(Command::new("ansible-playbook").arg("--version").envs(environment))
             .await
             .context("the deployer cannot run ansible-playbook; install the package ansible-core")?;
         let (python, playbook_program) = read_version(&version)
