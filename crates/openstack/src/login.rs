@@ -18,6 +18,8 @@ use crate::{
 const DENIAL_MEMORY: Duration = Duration::from_secs(60);
 /// Nova goes on using the caller's token after it has answered, so a token is retired well before it ends.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(600);
+/// Keystone revokes by whole seconds, so a token that is issued in the second of a revocation is born revoked.
+const REVOCATION_GRAIN: Duration = Duration::from_secs(1);
 const ATTEMPTS: u32 = 4;
 
 /// Who the credentials are, and where.
@@ -46,6 +48,7 @@ pub(crate) struct Session {
 struct State {
     session: Option<Arc<Session>>,
     failure: Option<(Instant, Error)>,
+    rejected_at: Option<Instant>,
 }
 
 pub(crate) struct Authenticator {
@@ -76,6 +79,9 @@ impl Authenticator {
         if let Some(session) = state.session.as_ref().filter(|session| session.renew_at > asked) {
             return Ok(session.clone());
         }
+        if let Some(rejected_at) = state.rejected_at {
+            tokio::time::sleep_until(rejected_at + REVOCATION_GRAIN).await;
+        }
         let known = state
             .failure
             .as_ref()
@@ -100,7 +106,10 @@ impl Authenticator {
 
     /// Forgets a session whose token was rejected, unless another call has already replaced it.
     pub async fn forget(&self, rejected: &Arc<Session>) {
-        self.state.lock().await.session.take_if(|current| Arc::ptr_eq(current, rejected));
+        let mut state = self.state.lock().await;
+        if state.session.take_if(|current| Arc::ptr_eq(current, rejected)).is_some() {
+            state.rejected_at = Some(Instant::now());
+        }
     }
 
     async fn log_in(&self, transport: &Transport, pace: &Pace) -> Result<Session, Error> {
