@@ -38,7 +38,7 @@ test-kubernetes: ## Form a Kubernetes cluster on the lab, which test-lab leaves 
 test-compose: $(DEBUG_BINARY) ## Bring docker-compose.yml up in a lab guest, and apply and deploy through it
 	tests/lab/with-lab tests/packaging/compose $(DEBUG_BINARY)
 
-test-package: $(DEBUG_BINARY) ## Install the .deb in a lab guest, and run the demo from the .deb and the tarball
+test-package: $(DEBUG_BINARY) ## Install the .deb in a lab guest, and run the packaged demo
 	tests/packaging/debian $(DEBUG_BINARY)
 
 lint: ## Check formatting, and lint the Rust, shell and Python
