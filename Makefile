@@ -11,7 +11,7 @@ RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-serve
 TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench
 LINT_PACKAGES := build-essential shellcheck python3-venv
 
-.PHONY: help demo test test-soak test-lab test-kubernetes test-compose test-package lint openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+.PHONY: help demo test test-soak test-soak test-lab test-kubernetes test-compose test-package lint openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -34,6 +34,10 @@ test-lab: ## Run the tests on real OpenStack and real guests (root, Debian 12); 
 
 test-kubernetes: ## Form a Kubernetes cluster on the lab, which test-lab leaves out for its size
 	$(MAKE) test-lab ONLY=clusters::kubernetes SKIP=
+
+test-soak: ## Run 2,000 random edits under random faults and kills
+	@scripts/require $(TEST_PACKAGES)
+	RUNNEL_TEST_RUNS=2000 $(CARGO) test --locked --release -p runnel --test e2e -- --nocapture random_edits
 
 test-compose: $(DEBUG_BINARY) ## Bring docker-compose.yml up in a lab guest, and apply and deploy through it
 	tests/lab/with-lab tests/packaging/compose $(DEBUG_BINARY)

@@ -13,8 +13,9 @@ use super::rig::{Cloud, Rig, topology};
 use crate::harness::{eventually, text};
 
 /// About a minute's worth on two cores.
-const RUNS: u64 = 12;
-const EDITS_PER_RUN: usize = 2;
+const RUNS: u64 = 18;
+/// Between a run's create and its destroy. Each edit turns a quarter of the knobs.
+const EDITS_PER_RUN: usize = 1;
 const LANES: u64 = 6;
 const MOST_TRIES: usize = 20;
 

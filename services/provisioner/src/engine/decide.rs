@@ -356,7 +356,12 @@ impl Judge<'_> {
                 prepared.wanted.unknown.extend(binds.map(str::to_owned).collect::<Vec<_>>());
             }
             let is_comparable = record.kind == self.subject.resource.kind;
-            let differences = if is_comparable { self.compare(&record, &prepared) } else { Vec::new() };
+            let mut differences = if is_comparable { self.compare(&record, &prepared) } else { Vec::new() };
+            for difference in &mut differences {
+                if driver(record.kind).cannot_change(self.subject.site, &record.memory.observed, difference).await? {
+                    difference.effect = Effect::Replaces;
+                }
+            }
             if unfit.is_none() && differences.iter().all(|difference| difference.effect < Effect::Replaces) {
                 return Ok(Verdict {
                     prepared,

@@ -170,6 +170,11 @@ pub trait Driver: Sync {
         collection::unmarked(object)
     }
 
+    /// Whether the cloud cannot make this particular change in place, although it can others of that attribute.
+    async fn cannot_change(&self, _site: &Site, _object: &Value, _change: &Difference) -> Result<bool> {
+        Ok(false)
+    }
+
     /// An object that exists already and stands in for the wanted one, which then is borrowed.
     async fn equivalent(&self, site: &Site, order: &Order<'_>) -> Result<Option<Value>> {
         let Identity::Natural(id_of) = self.identity() else { return Ok(None) };

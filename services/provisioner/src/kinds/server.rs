@@ -221,6 +221,16 @@ impl Driver for Server {
         fields
     }
 
+    /// Nova accepts a resize to a smaller root disk, and then fails it.
+    async fn cannot_change(&self, site: &Site, object: &Value, change: &Difference) -> Result<bool> {
+        let is_resize = change.attribute.name == "flavor" && object["image"].given("id").is_some();
+        let (true, Some(from), Some(Value::String(to))) = (is_resize, change.from.as_str(), &change.to) else {
+            return Ok(false);
+        };
+        let now = site.flavor(from).await?.map_or(object["flavor"].number("disk"), |flavor| flavor.disk_gib);
+        Ok(site.flavor(to).await?.is_some_and(|flavor| flavor.disk_gib < now))
+    }
+
     async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
         // A predecessor's volumes and ports come free a moment after it has gone.
         for volume in order.values.items("block_devices").iter().filter_map(|device| device.given("volume_id")) {

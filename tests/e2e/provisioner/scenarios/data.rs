@@ -44,6 +44,7 @@ pub async fn an_edit_that_wipes_a_disk_needs_consent(cloud: Cloud) {
         (json!({"web": {"image": "ubuntu-24.04"}}), &["update web: image !!"][..]),
         (json!({"web": {"user_data": "#!/bin/true"}}), &["replace web: user_data !!"]),
         (json!({"key": {"public_key": KEYS[1]}}), &["replace key: name public_key !", "replace web: key_name !!"]),
+        (json!({"web": {"flavor": "m1.tiny"}}), &["replace web: flavor !!"]),
         (json!({"web": null}), &["delete web !!"]),
         (json!({"disk": {"size": 1}}), &["replace disk: size !!"]),
     ] {
