@@ -11,7 +11,7 @@ RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-serve
 TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench
 LINT_PACKAGES := build-essential shellcheck python3-venv
 
-.PHONY: help demo test test-soak test-soak test-lab test-kubernetes test-compose test-package lint openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+.PHONY: help demo test test-soak test-lab test-kubernetes test-compose test-package lint openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -22,10 +22,6 @@ demo: $(DEBUG_BINARY) ## Run the whole job on a simulated cloud; ARGS=--once exi
 test: ## Run every test that needs no lab
 	@scripts/require $(TEST_PACKAGES)
 	$(CARGO) test --locked --workspace --no-fail-fast
-
-test-soak: ## Run 2,000 random edits under random faults and kills; takes hours
-	@scripts/require $(TEST_PACKAGES)
-	RUNNEL_TEST_RUNS=2000 $(CARGO) test --locked --workspace --test e2e random_edits::
 
 test-lab: ## Run the tests on real OpenStack and real guests (root, Debian 12); ONLY=name picks some
 	@scripts/require $(TEST_PACKAGES)

@@ -78,10 +78,8 @@ impl Gatherer {
             )));
         };
         let mut memory = plans::memory(&self.core, self.owner, plan).await?;
-        match provision.last_good_plan_id {
-            Some(good) if good == plan => memory.shrinking.clear(),
-            Some(good) => memory.fall_back_on(plans::memory(&self.core, self.owner, good).await?),
-            None => {}
+        if let Some(good) = provision.last_good_plan_id.filter(|good| *good != plan) {
+            memory.fall_back_on(plans::memory(&self.core, self.owner, good).await?);
         }
         let path = format!("/v1/provisions/{}/resources", provision.object.id);
         let resources: Vec<ProvisionResource> = every_page(&self.provisioner, &path, &[]).await?;

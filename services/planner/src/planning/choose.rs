@@ -1,7 +1,7 @@
 //! Settles every flavor and image of a topology, and keeps the previous plan's wherever they still do.
 
 use shared_models::Flavor;
-use topology::{Choice, Effect, Expr, FlavorNeed, Kind, Need, Origin, Presence};
+use topology::{Choice, Expr, FlavorNeed, Kind, Need, Origin, Presence};
 
 use super::draft::{Draft, plain_text, stated};
 use super::flavor::{self, Boot};
@@ -32,38 +32,14 @@ pub fn choose(draft: &mut Draft, keep: Keep) {
     choose_inside_expressions(draft, keep);
     servers.iter().chain(&volumes).for_each(|path| settle_image(draft, path, keep));
     for path in &servers {
-        let (mut disk_gib, mut is_named) = (0, false);
+        let mut disk_gib = 0;
         settle(draft, path, "flavor", |draft, place, asked| {
-            match &asked {
-                Asked::Need(Need::Flavor(need)) => disk_gib = need.disk_gib,
-                Asked::Need(_) => {}
-                Asked::Named(_) => is_named = true,
+            if let Asked::Need(Need::Flavor(need)) = &asked {
+                disk_gib = need.disk_gib;
             }
             pick_flavor(draft, place, asked, keep)
         });
         boot::from_volume_if_needed(draft, path, disk_gib);
-        mind_smaller_disk(draft, path, is_named);
-    }
-}
-
-/// Nova cannot shrink a disk. Where the planner picked the smaller flavor, it has the server replaced, which takes
-/// consent; where the template names it, the resize is tried as Heat would try it.
-fn mind_smaller_disk(draft: &mut Draft, path: &str, is_named: bool) {
-    let (before, server) = (&draft.previous.memory, &draft.topology.resources[path]);
-    let (Some(old), Some(new)) = (before.flavors.get(path), draft.flavor_of(path)) else { return };
-    let is_pending = before.shrinking.contains(path) && old.name == new.name;
-    let is_local = stated(server, "image").is_some() && draft.previous.existing.contains(path);
-    if !is_local || new.disk_gib >= old.disk_gib && !is_pending {
-        return;
-    }
-    if is_named {
-        let message = format!("{} has less disk than {}, and most clouds refuse such a resize", new.name, old.name);
-        return draft.notes.warn(server.origin.as_ref(), message);
-    }
-    draft.notes.explain(Some(path), "it is replaced and not resized, because its disk gets smaller");
-    draft.memory.shrinking.insert(path.to_owned());
-    if let Some(server) = draft.topology.resources.get_mut(path) {
-        server.effects.insert("flavor".to_owned(), Effect::Replaces);
     }
 }
 

@@ -15,8 +15,6 @@ pub struct Memory {
     pub images: BTreeMap<String, ChosenImage>,
     /// The size of the volume that the planner gave a server to boot from.
     pub boot_volumes: BTreeMap<Path, u64>,
-    /// The servers to be replaced for a flavor with less disk. It matters only until the plan has been applied whole.
-    pub shrinking: BTreeSet<Path>,
     /// The machine of each placed component.
     pub placement: BTreeMap<String, String>,
     pub logins: BTreeMap<String, Login>,

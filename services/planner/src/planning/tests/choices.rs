@@ -152,18 +152,14 @@ fn a_flavor_is_kept_while_it_is_large_enough() {
 }
 
 #[test]
-fn a_disk_is_never_shrunk_in_place_by_the_planners_choice() {
+fn a_growing_machine_keeps_its_disk_unless_it_is_reoptimised() {
     let mut world = World::new();
     world.site.catalog.flavors.push(flavor("c1.large", 8, 8192, 40));
     world.apply(&one(size(4, 8, 0), "debian"));
     assert_eq!(world.plan(&one(size(8, 8, 0), "debian")).flavors(), ["m1.xlarge"]);
-    assert_says(&world.plan(&server("c1.large", "debian-12")).warnings(), "c1.large has less disk than m1.large");
 
     world.request.reoptimise = true;
-    let planned = world.apply(&one(size(8, 8, 0), "debian"));
-    assert_eq!(planned.flavors(), ["c1.large"]);
-    assert_eq!(planned.topology.resources["web"].effects["flavor"], topology::Effect::Replaces);
-    assert_eq!(world.plan(&one(size(8, 8, 0), "debian")).bytes(), planned.bytes(), "after an interrupted apply");
+    assert_eq!(world.plan(&one(size(8, 8, 0), "debian")).flavors(), ["c1.large"]);
 }
 
 #[test]
