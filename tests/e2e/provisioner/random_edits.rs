@@ -13,7 +13,7 @@ use super::rig::{Cloud, Rig, topology};
 use crate::harness::{eventually, text};
 
 /// About a minute's worth on two cores.
-const RUNS: u64 = 18;
+const RUNS: u64 = 36;
 /// Between a run's create and its destroy. Each edit turns a quarter of the knobs.
 const EDITS_PER_RUN: usize = 1;
 const LANES: u64 = 6;
@@ -91,6 +91,19 @@ async fn assert_exactly(rig: &Rig, resources: &Value, seed: u64) {
     assert_eq!(counts(rig), expected, "seed {seed}");
 }
 
+/// The part of `all` that has these resources, and what they stand on.
+fn part(all: &Value, roots: &[String]) -> Value {
+    let needs = topology(all).graph().unwrap().needs;
+    let (mut pending, mut part) = (roots.to_vec(), json!({}));
+    while let Some(path) = pending.pop() {
+        if let Some(needed) = needs.get(&path).filter(|_| part.get(&path).is_none()) {
+            part[&path] = all[&path].clone();
+            pending.extend(needed.iter().cloned());
+        }
+    }
+    part
+}
+
 async fn run(rig: &mut Rig, seed: u64) {
     let mut random = StdRng::seed_from_u64(seed);
     let chance = random.random_range(0.0..0.04);
@@ -101,8 +114,14 @@ async fn run(rig: &mut Rig, seed: u64) {
         ..Faults::each(chance)
     };
     let mut turned: Vec<Knob> = Knob::ALL.into_iter().filter(|_| random.random_bool(0.5)).collect();
+    // Every tenth run has all the resources. The others have a random part, which an edit adds to and takes from.
+    let paths: Vec<String> = topology(&everything(&[])).resources.into_keys().collect();
+    let share = if seed.is_multiple_of(10) { 1.0 } else { 0.12 };
+    let mut roots: Vec<_> = paths.iter().filter(|_| random.random_bool(share)).cloned().collect();
     for _ in 0..=EDITS_PER_RUN {
-        let resources = everything(&turned);
+        let resources = part(&everything(&turned), &roots);
+        roots.retain(|_| random.random_bool(0.9));
+        roots.push(paths[random.random_range(0..paths.len())].clone());
         rig.sandbox().set_faults(faults);
         insist(rig, &mut random, Some(&resources))
             .await
