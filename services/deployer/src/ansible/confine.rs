@@ -31,7 +31,11 @@ impl Launcher {
     /// Finds Ansible, and checks that it can be confined. `private` must stay hidden even if it lies under `/usr`.
     pub async fn find(confined: bool, private: &[PathBuf]) -> anyhow::Result<Self> {
         // Even this makes a folder, by default in a home that a service's user may not have.
-        let environment = [("LC_ALL", PathBuf::from("C.UTF-8")), ("ANSIBLE_LOCAL_TEMP", std::env::temp_dir())];
+        let environment = [
+            ("LC_ALL", PathBuf::from("C.UTF-8")),
+            ("ANSIBLE_HOME", std::env::temp_dir()),
+            ("ANSIBLE_LOCAL_TEMP", std::env::temp_dir()),
+        ];
         let version = output(Command::new("ansible-playbook").arg("--version").envs(environment))
             .await
             .context("the deployer cannot run ansible-playbook; install the package ansible-core")?;
