@@ -9,6 +9,8 @@ use super::model::{Item, Model};
 use super::schema::Entity;
 use crate::expression::is_unknown;
 
+type Ports = (Option<u64>, Option<u64>);
+
 type Fields = Vec<(&'static str, Option<Expr>)>;
 
 impl Model<'_> {
@@ -29,11 +31,7 @@ impl Model<'_> {
     }
 
     /// The first and last port, or ICMP's type and code. A mistake is refused, and never widens the rule.
-    fn rule_ports(
-        &self,
-        item: &Item,
-        protocol: Option<&str>,
-    ) -> Result<(Option<u64>, Option<u64>), (&'static str, String)> {
+    fn rule_ports(&self, item: &Item, protocol: Option<&str>) -> Result<Ports, (&'static str, String)> {
         let names = ["port", "port_min", "port_max"];
         let ports = names.map(|name| self.number(item, name).filter(|port| *port > 0));
         let icmp = ["icmp_type", "icmp_code"].map(|name| self.number(item, name));

@@ -13,6 +13,8 @@ use tokio::time::{Instant, sleep, timeout};
 use super::session::{Login, ensure_same_key};
 use super::{Session, SshError, pins};
 
+type SharedLink = Arc<tokio::sync::Mutex<Link>>;
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(40);
 /// How long to wait for a machine that is known to have booted.
@@ -25,7 +27,7 @@ pub struct Fleet {
     /// Overrides how long to wait for a machine.
     wait: Option<Duration>,
     /// By host and user.
-    links: Mutex<HashMap<(String, String), Arc<tokio::sync::Mutex<Link>>>>,
+    links: Mutex<HashMap<(String, String), SharedLink>>,
     /// When the wait for each machine ends. After that, each need of it gets one attempt.
     deadlines: Mutex<HashMap<String, Instant>>,
 }

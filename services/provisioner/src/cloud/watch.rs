@@ -14,12 +14,14 @@ use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::kinds::{self, Health, Scope};
 
+type ById = HashMap<String, Value>;
+
 const SHORTEST: Duration = Duration::from_millis(40);
 const LONGEST: Duration = Duration::from_secs(2);
 
 /// The latest list of a kind, and when it was asked for.
 #[derive(Default)]
-pub(super) struct Watch(Mutex<Option<(Instant, Arc<HashMap<String, Value>>)>>);
+pub(super) struct Watch(Mutex<Option<(Instant, ById)>>);
 
 /// Polls come quickly at first, and then a tenth as often as the wait has been long.
 fn interval(since: Instant) -> Duration {
@@ -43,7 +45,7 @@ impl Site {
             let started = Instant::now();
             let objects = driver.list(&self.glance(), Scope::Project).await?;
             let by_id = objects.iter().map(|object| (object.text("id").to_owned(), object.clone())).collect();
-            *latest = Some((started, Arc::new(by_id)));
+            *latest = Some((started, by_id));
         }
         let listed = latest.as_ref().and_then(|(_, objects)| objects.get(id).cloned());
         drop(latest);

@@ -122,7 +122,7 @@ pub async fn adopted_resources_are_managed_and_retained_ones_let_go(cloud: Cloud
     rig.name = "shop".into();
     rig.destroy().await;
     assert_eq!((rig.count("server"), rig.count("network"), rig.count("volume")), (1, 1, 1));
-    assert_eq!(rig.client.list(&format!("/v1/credentials/{}/orphans", rig.cloud_id)).await, [json!(0); 0]);
+    assert_eq!(rig.client.list(&format!("/v1/credentials/{}/orphans", rig.cloud_id)).await.len(), 0);
 
     rig.name = "heir".into();
     let delete = json!({"_removal": "delete"});

@@ -24,6 +24,9 @@ use super::declared::Declared;
 use super::made::Made;
 use super::schema::{Property, Support};
 
+/// Its properties and its metadata.
+type LaunchConfiguration = (Vec<(&'static str, Expr)>, Expr);
+
 /// A type that a template can name.
 pub(super) struct ResourceType {
     pub name: &'static str,
@@ -75,8 +78,8 @@ impl ResourceType {
 pub(super) struct Shared {
     /// The text of each software config, by its reference.
     configs: HashMap<String, Expr>,
-    /// The properties and the metadata of each launch configuration, by its reference.
-    launch_configurations: HashMap<String, (Vec<(&'static str, Expr)>, Expr)>,
+    /// By reference.
+    launch_configurations: HashMap<String, LaunchConfiguration>,
     /// Each route table's VPC and path.
     route_tables: Vec<(Expr, Path)>,
     /// Each gateway attachment's VPC and path.
