@@ -251,6 +251,12 @@ impl Driver for Server {
         let mut tries = 0;
         loop {
             let server = site.wait(kind, id, order.patience, is_idle).await?.ok_or_else(|| vanished(kind, id))?;
+            // Nova stores a failure's reason a moment after its status.
+            if server["status"] == "ERROR" && server["fault"].is_null() && tries < 6 {
+                tries += 1;
+                site.back_off(tries).await?;
+                continue;
+            }
             if !asks(&server) {
                 return Ok(server);
             }
