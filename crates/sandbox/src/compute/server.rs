@@ -193,7 +193,12 @@ fn list(cloud: &Cloud, context: &Context, detailed: bool) -> Result {
             && (!knows_tags || matches_tags(server, request))
     })?;
     Ok(Reply::ok(page.linked(cloud, request, "servers", |server| match detailed {
-        true => view(cloud, context.version, server),
+        true => {
+            let mut listed = view(cloud, context.version, server);
+            // Nova looks for a list's faults in the wrong cell.
+            listed.as_object_mut().and_then(|fields| fields.remove("fault"));
+            listed
+        }
         false => json!({"id": server["id"], "name": server["name"], "links": []}),
     })))
 }

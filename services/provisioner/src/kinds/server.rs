@@ -82,6 +82,18 @@ fn exists(server: &Value) -> bool {
     !matches!(server.text("status"), "DELETED" | "SOFT_DELETED")
 }
 
+/// Nova's lists leave out why a server has failed, and it stores that a moment after the status.
+async fn add_fault(site: &Site, server: &mut Value) -> Result<()> {
+    for tries in 0..4 {
+        if server["status"] != "ERROR" || !server["fault"].is_null() {
+            break;
+        }
+        site.back_off(tries).await?;
+        server["fault"] = SERVERS.read(&site.glance(), server.text("id")).await?.unwrap_or_default()["fault"].take();
+    }
+    Ok(())
+}
+
 pub struct Server;
 
 impl Server {
@@ -178,7 +190,7 @@ impl Driver for Server {
     async fn enrich(&self, view: &View<'_>, object: &mut Value, _: &Values) -> Result<()> {
         // Nova binds a server's ports late in its build, and unbinds them if that fails.
         if matches!(object.text("status"), "BUILD" | "ERROR") {
-            return Ok(());
+            return add_fault(view, object).await;
         }
         let mut ports = view.ports_of(object.text("id")).await?;
         ports.sort_by(|a, b| a.text("id").cmp(b.text("id")));
@@ -250,13 +262,8 @@ impl Driver for Server {
         let is_idle = |server: &Value| asks(server) || self.health(server) != Health::Busy;
         let mut tries = 0;
         loop {
-            let server = site.wait(kind, id, order.patience, is_idle).await?.ok_or_else(|| vanished(kind, id))?;
-            // Nova stores a failure's reason a moment after its status.
-            if server["status"] == "ERROR" && server["fault"].is_null() && tries < 6 {
-                tries += 1;
-                site.back_off(tries).await?;
-                continue;
-            }
+            let mut server = site.wait(kind, id, order.patience, is_idle).await?.ok_or_else(|| vanished(kind, id))?;
+            add_fault(site, &mut server).await?;
             if !asks(&server) {
                 return Ok(server);
             }

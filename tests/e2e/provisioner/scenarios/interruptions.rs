@@ -71,8 +71,10 @@ pub async fn giving_up_halfway_removes_everything(cloud: Cloud) {
     eventually("nothing is left", async || rig.leftovers().is_empty().then_some(())).await;
 }
 
-pub async fn revoked_tokens_are_renewed(cloud: Cloud) {
-    let rig = Rig::start(cloud, "demo").await;
+/// The lab's Neutron caches its verdict on a token, so there the client's own test shows this, through Keystone.
+#[tokio::test]
+async fn revoked_tokens_are_renewed() {
+    let rig = Rig::on_sandbox().await;
     let one = json!({"net": {"kind": "network"}});
     rig.apply(&one).await;
     // Setting a password revokes the user's tokens, even if it is the same one.

@@ -54,7 +54,7 @@ macro_rules! staged_scenarios {
         $each!(interruptions, a_server_in_error_is_replaced_and_the_rest_finish);
         $each!(interruptions, a_slow_server_is_waited_for_again);
         $each!(interruptions, giving_up_halfway_removes_everything);
-        $each!(interruptions, revoked_tokens_are_renewed);
+
         $each!(interruptions, a_small_quota_is_told_in_advance);
         $each!(data, a_retired_image_changes_nothing);
         $each!(data, an_edit_that_wipes_a_disk_needs_consent);
