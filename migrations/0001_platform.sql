@@ -52,6 +52,17 @@ CREATE TABLE api_tokens (
     UNIQUE (owner_id, name)
 );
 
+-- Tells the event streams of the user in the column TG_ARGV[0] to check again whether they may go on.
+CREATE FUNCTION announce_standing() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_notify('runnel', to_jsonb(OLD) ->> TG_ARGV[0]);
+    RETURN NULL;
+END
+$$;
+CREATE TRIGGER standing AFTER UPDATE OR DELETE ON users FOR EACH ROW EXECUTE FUNCTION announce_standing('id');
+CREATE TRIGGER standing AFTER DELETE ON team_members FOR EACH ROW EXECUTE FUNCTION announce_standing('user_id');
+CREATE TRIGGER standing AFTER DELETE ON api_tokens FOR EACH ROW EXECUTE FUNCTION announce_standing('owner_id');
+
 -- Recent wrong passwords, by account and client address. In the database so that all gateways share one limit.
 CREATE TABLE login_attempts (
     id uuid PRIMARY KEY,
@@ -105,6 +116,8 @@ CREATE TABLE operations (
     lease_until timestamptz,
     crashes integer NOT NULL DEFAULT 0,
     last_event bigint NOT NULL DEFAULT 0,
+    -- Of this epoch's batches of events, so that one that is sent twice is stored once.
+    last_batch integer NOT NULL DEFAULT 0,
     created_at timestamptz NOT NULL DEFAULT now(),
     updated_at timestamptz NOT NULL DEFAULT now(),
     finished_at timestamptz,
@@ -115,6 +128,9 @@ CREATE TABLE operations (
 CREATE UNIQUE INDEX operations_one_at_a_time ON operations (subject) WHERE exclusive AND finished_at IS NULL;
 CREATE INDEX operations_unfinished ON operations (service, owner_id) WHERE finished_at IS NULL;
 CREATE INDEX ON operations (owner_id, id);
+CREATE INDEX ON operations (owner_id, name, id);
+CREATE INDEX ON operations (owner_id, state, id);
+CREATE INDEX ON operations (owner_id, kind, id);
 CREATE INDEX ON operations (subject, id);
 CREATE INDEX ON operations (finished_at);
 

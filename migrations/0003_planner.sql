@@ -55,5 +55,6 @@ CREATE TABLE plans (
 );
 CREATE INDEX ON plans (owner_id, id);
 CREATE INDEX ON plans (owner_id, name, id);
+CREATE INDEX ON plans (created_at);
 CREATE INDEX ON plans (template_id);
 CREATE INDEX ON plans (previous_plan_id);

@@ -32,6 +32,8 @@ CREATE TABLE provisions (
     UNIQUE (owner_id, name)
 );
 CREATE INDEX ON provisions (owner_id, id);
+CREATE INDEX ON provisions (owner_id, state, id);
+CREATE INDEX ON provisions (script_id) WHERE script_id IS NOT NULL;
 CREATE INDEX ON provisions (cloud_id);
 CREATE INDEX ON provisions (plan_id);
 CREATE INDEX ON provisions (last_good_plan_id);
@@ -44,6 +46,7 @@ CREATE TABLE provision_keys (
     installed boolean NOT NULL,
     PRIMARY KEY (provision_id, key_pair_id, installed)
 );
+CREATE INDEX ON provision_keys (key_pair_id);
 
 CREATE TABLE revisions (
     provision_id uuid NOT NULL REFERENCES provisions ON DELETE CASCADE,
@@ -56,6 +59,7 @@ CREATE TABLE revisions (
     created_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (provision_id, number)
 );
+CREATE INDEX ON revisions (plan_id);
 
 CREATE TABLE previews (
     id uuid PRIMARY KEY,
@@ -70,6 +74,8 @@ CREATE TABLE previews (
     updated_at timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX ON previews (owner_id, id);
+CREATE INDEX ON previews (owner_id, name, id);
+CREATE INDEX ON previews (created_at);
 CREATE INDEX ON previews (plan_id);
 
 -- A row is written before its resource is asked for, and deleted after the resource is seen to be gone.

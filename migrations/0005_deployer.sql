@@ -37,6 +37,8 @@ CREATE TABLE deployments (
     finished_at timestamptz
 );
 CREATE INDEX ON deployments (owner_id, id);
+CREATE INDEX ON deployments (owner_id, name, id);
+CREATE INDEX ON deployments (owner_id, state, id);
 CREATE INDEX ON deployments (provision_id, series);
 CREATE INDEX ON deployments (operation_id);
 CREATE INDEX ON deployments (playbook_id);
@@ -80,6 +82,7 @@ CREATE TABLE ansible_outputs (
 );
 CREATE INDEX ON ansible_outputs (owner_id, id);
 CREATE INDEX ON ansible_outputs (deployment_id, id);
+CREATE INDEX ON ansible_outputs (provision_id, id);
 
 CREATE TABLE benchmarks (
     id uuid PRIMARY KEY,

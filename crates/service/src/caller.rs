@@ -165,7 +165,12 @@ impl Caller {
     }
 
     async fn choose_team(&mut self, core: &Core, team: &str) -> Result<()> {
-        let found = sqlx::query_scalar("SELECT id FROM teams WHERE name = $1 OR id::text = $1").bind(team);
+        let id = team.parse::<OwnerId>().ok();
+        if let Some(own) = self.teams.iter().find(|own| own.name == team || Some(own.id) == id) {
+            self.chosen = own.id;
+            return Ok(());
+        }
+        let found = sqlx::query_scalar("SELECT id FROM teams WHERE name = $1 OR id = $2").bind(team).bind(id);
         self.chosen = (found.fetch_optional(&core.db).await?)
             .filter(|&id| self.may(id, Access::Read))
             .ok_or_else(|| Problem::not_found(format!("you are in no team named {team}")))?;

@@ -116,6 +116,9 @@ pub struct Config {
     /// How long after a process dies its operations are taken over
     #[arg(long, env = "RUNNEL_LEASE_SECONDS", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..))]
     pub lease_seconds: u32,
+    /// How long a server that is asked to stop waits for scripts that are running, which cannot be run again
+    #[arg(long, env = "RUNNEL_STOP_SECONDS", default_value_t = 45)]
+    pub stop_seconds: u32,
     /// How often an operation may be cut short by a crash before it is failed
     #[arg(long, env = "RUNNEL_MAX_CRASHES", default_value_t = 25)]
     pub max_crashes: u32,
@@ -128,6 +131,9 @@ pub struct Config {
     /// How long finished operations and their events are kept; 0 keeps them for ever
     #[arg(long, env = "RUNNEL_KEEP_OPERATIONS_DAYS", default_value_t = 90)]
     pub keep_operations_days: u16,
+    /// How long previews, and plans that no provision has followed, are kept; 0 keeps them for ever
+    #[arg(long, env = "RUNNEL_KEEP_PLANS_DAYS", default_value_t = 90)]
+    pub keep_plans_days: u16,
     /// How long the deployer waits for a new machine's SSH
     #[arg(long, env = "RUNNEL_SSH_WAIT_SECONDS", default_value_t = 300)]
     pub ssh_wait_seconds: u32,

@@ -12,6 +12,9 @@ use crate::Config;
 /// The `application_name` of a server's connections, by which maintenance commands see that one is running.
 pub const SERVER_APPLICATION: &str = "runnel-server";
 
+/// The code with which the SQL function `fence` fails.
+const LOST_LEASE: &str = "RN001";
+
 /// How to reach the configured database.
 pub fn options(config: &Config) -> anyhow::Result<PgConnectOptions> {
     let url = config.database_url.as_ref().context("DATABASE_URL is not set")?;
@@ -34,14 +37,19 @@ pub(crate) async fn open(config: &Config) -> anyhow::Result<PgPool> {
     Ok(pool.acquire_timeout(Duration::from_secs(15)).idle_timeout(Duration::from_secs(60)).connect_lazy_with(options))
 }
 
-/// Whether the same work may succeed later: a lost connection, a restart, a deadlock or a lost lease.
+/// Whether the same work may succeed later: a lost connection, a restart, a failover that has left us on a standby, a
+/// deadlock or a lost lease.
 pub fn is_transient(error: &sqlx::Error) -> bool {
     use sqlx::Error::{Database, Io, PoolClosed, PoolTimedOut, Protocol, Tls};
     match error {
         Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed => true,
-        Database(error) => error
-            .code()
-            .is_some_and(|code| ["08", "25P03", "40", "53", "57", "RN001"].iter().any(|class| code.starts_with(class))),
+        Database(error) => error.code().is_some_and(|code| {
+            ["08", "25006", "25P03", "40", "53", "57", LOST_LEASE].iter().any(|class| code.starts_with(class))
+        }),
         _ => false,
     }
+}
+
+pub(crate) fn is_lost_lease(error: &sqlx::Error) -> bool {
+    error.as_database_error().and_then(|error| error.code()).is_some_and(|code| code == LOST_LEASE)
 }

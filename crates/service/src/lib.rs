@@ -15,6 +15,7 @@ mod notify;
 mod peers;
 pub mod postgres;
 mod problem;
+mod prune;
 pub mod rotation;
 mod running;
 mod seal;

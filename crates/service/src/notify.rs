@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use anyhow::Context;
 use sqlx::postgres::{PgListener, PgPoolOptions};
 use sqlx::{PgExecutor, PgPool};
 use tokio::sync::watch;
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
@@ -16,6 +18,14 @@ use crate::Core;
 pub(crate) const NEW_WORK: Uuid = Uuid::nil();
 /// The topic that says that some operation was cancelled.
 pub(crate) const CANCELLED: Uuid = Uuid::max();
+
+/// How long the listening connection may be silent before it is checked, and how long it has to answer.
+const SILENCE: Duration = Duration::from_secs(10);
+
+/// The topic that says that an operation has ended. Those who wait only for that are not woken by each event.
+pub(crate) fn end_of(operation: impl Into<Uuid>) -> Uuid {
+    Uuid::from_u128(!operation.into().as_u128())
+}
 
 type Topics = Arc<Mutex<HashMap<Uuid, watch::Sender<()>>>>;
 
@@ -28,10 +38,11 @@ pub(crate) struct Notifications {
 impl Notifications {
     pub(crate) fn listen(db: &PgPool) -> Self {
         let topics = Topics::default();
-        let (pool, shared) = (own_connection(db), topics.clone());
+        let (db, shared) = (db.clone(), topics.clone());
         let listener = tokio::spawn(async move {
             loop {
-                if let Err(error) = relay(&pool, &shared).await {
+                // A new pool each time, since a connection that hangs would never come back to the old one.
+                if let Err(error) = relay(&own_connection(&db), &shared).await {
                     tracing::warn!(%error, "not listening for notifications; trying again");
                 }
                 tokio::time::sleep(Duration::from_secs(1)).await;
@@ -47,12 +58,22 @@ pub(crate) fn own_connection(db: &PgPool) -> PgPool {
     pool.acquire_timeout(Duration::from_secs(3)).connect_lazy_with((*db.connect_options()).clone())
 }
 
-async fn relay(pool: &PgPool, topics: &Topics) -> sqlx::Result<()> {
+/// Passes notifications on until the connection is lost.
+async fn relay(pool: &PgPool, topics: &Topics) -> anyhow::Result<()> {
+    let topics = || topics.lock().unwrap_or_else(PoisonError::into_inner);
     let mut listener = PgListener::connect_with(pool).await?;
-    listener.listen("runnel").await?;
+    listener.eager_reconnect(false);
+    timeout(SILENCE, listener.listen("runnel")).await??;
+    // Anything may have happened while nobody listened.
+    topics().values().for_each(|sender| sender.send_replace(()));
     loop {
-        let topic = listener.recv().await?.payload().parse().unwrap_or_default();
-        if let Some(sender) = topics.lock().unwrap_or_else(PoisonError::into_inner).get(&topic) {
+        let Ok(received) = timeout(SILENCE, listener.try_recv()).await else {
+            // A database that fails over to another host closes nothing, so silence has to be told from loss.
+            timeout(SILENCE, sqlx::query("SELECT 1").execute(&mut listener)).await??;
+            continue;
+        };
+        let topic = received?.context("the connection was closed")?.payload().parse().unwrap_or_default();
+        if let Some(sender) = topics().get(&topic) {
             sender.send_replace(());
         }
     }
@@ -72,7 +93,8 @@ impl Watch {
 }
 
 impl Core {
-    /// Subscribes to a topic: any id. An operation's id is notified at each event and change of state.
+    /// Subscribes to a topic: any id. An operation's id is notified at each event and at its end, and a user's at
+    /// each change of their standing.
     pub fn watch(&self, topic: impl Into<Uuid>) -> Watch {
         let mut topics = self.notifications.topics.lock().unwrap_or_else(PoisonError::into_inner);
         topics.retain(|_, sender| !sender.is_closed());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::net::TcpListener;
@@ -80,8 +81,15 @@ impl Service {
             let task = stop.clone().run_until_cancelled_owned(task);
             tasks.spawn(async { task.await.unwrap_or_default() });
         }
-        tasks.spawn(http::serve(core, self, listener, stop.clone())?);
-        Ok(Running { address, tasks, _close_connections: stop.clone().drop_guard(), stop })
+        let (serving, stopped) = (http::serve(core, self, listener, stop.clone())?, stop.clone().cancelled_owned());
+        tasks.spawn(async {
+            tokio::select! {
+                () = serving => {}
+                () = stopped.then(|()| tokio::time::sleep(GRACE)) => tracing::warn!("stopping with requests unanswered"),
+            }
+        });
+        let patience = GRACE + Duration::from_secs(core.config.stop_seconds.into());
+        Ok(Running { address, patience, tasks, _close_connections: stop.clone().drop_guard(), stop })
     }
 }
 
@@ -89,6 +97,8 @@ impl Service {
 pub struct Running {
     /// Where it listens.
     pub address: SocketAddr,
+    /// The longest that a stop takes.
+    patience: Duration,
     // Dropped before the guard, so that a crashed worker gets no chance to hand anything back.
     tasks: JoinSet<()>,
     stop: CancellationToken,
@@ -104,9 +114,9 @@ impl Running {
     /// Finishes the requests in flight and hands the leases back, so that another process carries on at once.
     pub async fn stop(mut self) {
         self.stop.cancel();
-        let drained = tokio::time::timeout(GRACE, async { while self.tasks.join_next().await.is_some() {} });
+        let drained = tokio::time::timeout(self.patience, async { while self.tasks.join_next().await.is_some() {} });
         if drained.await.is_err() {
-            tracing::warn!("stopping with requests unanswered");
+            tracing::warn!("stopping with leases not handed back; they will run out");
         }
     }
 

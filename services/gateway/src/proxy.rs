@@ -5,15 +5,17 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, Request, State};
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, Method, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use reqwest::Url;
 use service::{Core, Problem, Result, ServiceName};
 use utoipa::openapi::OpenApi;
 
-/// How often to try to connect, a quarter of a second apart, so that a quick restart goes unnoticed.
-const CONNECTION_TRIES: u32 = 8;
+/// How often to try a request, a quarter of a second apart, so that a quick restart or a lost replica goes unnoticed.
+const TRIES: u32 = 8;
+/// How many of those tries may have waited in vain for a connection.
+const SLOW_TRIES: u32 = 2;
 
 pub fn routes(behind: &[(ServiceName, OpenApi)]) -> Router<Core> {
     let paths = behind.iter().flat_map(|(service, api)| api.paths.paths.keys().map(move |path| (*service, path)));
@@ -28,14 +30,18 @@ async fn forward(core: Core, service: ServiceName, request: Request) -> Result<R
     let (method, headers) = (request.method().clone(), end_to_end(request.headers()));
     let body =
         Bytes::from_request(request, &()).await.map_err(|error| Problem::new(error.status(), error.body_text()))?;
+    let is_repeatable = method.is_safe() || (method == Method::POST && headers.contains_key("idempotency-key"));
     let mut tries = 0;
     let reply = loop {
         tries += 1;
         let request = core.http.request(method.clone(), url.clone()).headers(headers.clone()).body(body.clone());
         match request.send().await {
             Ok(reply) => break reply,
-            // Nothing was sent, so any request is safe to repeat.
-            Err(error) if error.is_connect() && !error.is_timeout() && tries < CONNECTION_TRIES => {
+            // Without a connection nothing was sent, so any request is safe to repeat.
+            Err(error)
+                if (error.is_connect() || is_repeatable)
+                    && tries < if error.is_timeout() { SLOW_TRIES } else { TRIES } =>
+            {
                 tokio::time::sleep(Duration::from_millis(250)).await;
             }
             Err(error) => {

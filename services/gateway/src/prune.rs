@@ -1,7 +1,5 @@
 //! Deletes records that have served their time.
 
-use std::time::Duration;
-
 use service::Core;
 
 /// A family of operations goes together, with its events, once all of it has finished. In batches, to keep locks short.
@@ -15,20 +13,15 @@ const OLD_OPERATIONS: &str = "
                 SELECT FROM family WHERE finished_at IS NULL)
         LIMIT 100 FOR UPDATE SKIP LOCKED)";
 
+const OLD_KEYS: &str = "
+    DELETE FROM idempotency_keys WHERE (owner_id, key) IN (
+        SELECT owner_id, key FROM idempotency_keys WHERE created_at < now() - make_interval(days => $1)
+        LIMIT 1000 FOR UPDATE SKIP LOCKED)";
+
+const OLD_ATTEMPTS: &str = "DELETE FROM login_attempts WHERE at < now() - make_interval(days => $1)";
+
 /// Prunes now and then once an hour.
 pub async fn hourly(core: Core) {
-    loop {
-        if let Err(error) = prune(&core).await {
-            tracing::warn!(%error, "cannot prune old records");
-        }
-        tokio::time::sleep(Duration::from_secs(3600)).await;
-    }
-}
-
-async fn prune(core: &Core) -> sqlx::Result<()> {
-    sqlx::query("DELETE FROM idempotency_keys WHERE created_at < now() - interval '1 day'").execute(&core.db).await?;
-    sqlx::query("DELETE FROM login_attempts WHERE at < now() - interval '1 hour'").execute(&core.db).await?;
-    let days = i32::from(core.config.keep_operations_days);
-    while days > 0 && sqlx::query(OLD_OPERATIONS).bind(days).execute(&core.db).await?.rows_affected() > 0 {}
-    Ok(())
+    let days = core.config.keep_operations_days;
+    core.prune_hourly(vec![(OLD_KEYS, 1), (OLD_ATTEMPTS, 1), (OLD_OPERATIONS, days)]).await;
 }

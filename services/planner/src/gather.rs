@@ -16,7 +16,7 @@ use crate::{plans, price_lists};
 /// One owner's view of the provisioner.
 pub struct Gatherer {
     core: Core,
-    owner: OwnerId,
+    pub owner: OwnerId,
     provisioner: Peer,
     /// All of the owner's.
     pub clouds: Vec<CloudCredentials>,

@@ -26,5 +26,5 @@ pub fn openapi() -> OpenApi {
 
 /// The planner, ready to run.
 pub async fn start(core: Core) -> anyhow::Result<Service> {
-    Ok(Service::new(ServiceName::Planner, routes().with_state(core)))
+    Ok(Service::new(ServiceName::Planner, routes().with_state(core.clone())).task(plans::prune(core)))
 }

@@ -118,7 +118,8 @@ async fn get_plan_gantt(State(core): State<Core>, caller: Caller, Path(id): Path
     let schedule = row.summary.0.schedule;
     let schedule =
         schedule.ok_or_else(|| Problem::conflict("this plan has no schedule: that takes run times and a deadline"))?;
-    Ok(([(header::CONTENT_TYPE, "image/svg+xml")], compute(|| timing::gantt(schedule)).await?).into_response())
+    Ok(([(header::CONTENT_TYPE, "image/svg+xml")], compute(caller.owner(), || timing::gantt(schedule)).await?)
+        .into_response())
 }
 
 /// Delete a plan
@@ -155,4 +156,16 @@ pub async fn memory(core: &Core, owner: OwnerId, id: PlanId) -> Result<Memory> {
 pub async fn request(core: &Core, owner: OwnerId, id: PlanId) -> Result<(PlanRequest, CloudId)> {
     let (request, cloud): (Sealed, _) = PLANS.columns("request, cloud_id").owned_by(&core.db, owner, id).await?;
     Ok((core.sealer.open(&request)?, cloud))
+}
+
+/// Deletes old plans that nothing needs. An unfinished operation of the same name may be about to apply one.
+pub async fn prune(core: Core) {
+    let unused = "
+        DELETE FROM plans WHERE id IN (
+            SELECT id FROM plans p WHERE created_at < now() - make_interval(days => $1)
+                AND NOT EXISTS (SELECT FROM revisions WHERE plan_id = p.id)
+                AND NOT EXISTS (SELECT FROM previews WHERE plan_id = p.id AND created_at >= now() - make_interval(days => $1))
+                AND NOT EXISTS (SELECT FROM operations WHERE (owner_id, name) = (p.owner_id, p.name) AND finished_at IS NULL)
+            LIMIT 100 FOR UPDATE SKIP LOCKED)";
+    core.prune_hourly(vec![(unused, core.config.keep_plans_days)]).await;
 }

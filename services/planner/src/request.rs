@@ -92,7 +92,7 @@ async fn attempt(
         let source = Source::for_plan(&shared.template, &shared.request, &home.catalog, memory);
         (source.clouds(), source, home)
     };
-    let (names, source, home) = compute(read).await?;
+    let (names, source, home) = compute(gatherer.owner, read).await?;
     let named = gatherer.sites(&names, &home).await?;
     let ids = named.values().chain([&home]).map(|site| (site.name.clone(), site.id)).collect();
     let shared = Arc::clone(common);
@@ -102,7 +102,7 @@ async fn attempt(
             Input { request, home: &home, named: &named, previous: previous.as_ref(), public_url: public_url.as_ref() };
         Attempt { cloud: home.name.clone(), unit: home.unit().to_owned(), outcome: planning::plan(source, &input) }
     };
-    Ok((compute(plan).await?, ids))
+    Ok((compute(gatherer.owner, plan).await?, ids))
 }
 
 fn check(request: &PlanRequest) -> Result<()> {
@@ -177,7 +177,7 @@ async fn candidates<'g>(
             let shared = Arc::clone(common);
             let options =
                 Options { parameters: shared.request.parameters.clone(), partial: true, ..Options::default() };
-            let named = compute(move || Source::read(&shared.template, &options).clouds()).await?;
+            let named = compute(gatherer.owner, move || Source::read(&shared.template, &options).clouds()).await?;
             let unclear = || Problem::invalid(format!("say which cloud: {}", listing(several.iter().map(|c| &c.name))));
             Ok(vec![gatherer.cloud(named.first().ok_or_else(unclear)?)?])
         }

@@ -42,7 +42,7 @@ async fn create_schedule(
         let schedule = timing::solve(&read.workflow, &machines, Some(request.deadline_seconds), request.seed)?;
         Ok(ScheduleResponse { warnings: read.warnings, ..schedule })
     };
-    compute(solve).await?.map(Json).map_err(refusal)
+    compute(caller.owner(), solve).await?.map(Json).map_err(refusal)
 }
 
 fn refusal(error: Error) -> Problem {

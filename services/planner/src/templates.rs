@@ -76,7 +76,7 @@ async fn create_template(
     let sealed = core.sealer.seal(&template)?;
     let files: Vec<String> = template.files.keys().chain(template.binary_files.keys()).cloned().collect();
     let options = Options { partial: true, ..Options::default() };
-    let Source { entry, dialect, reading, .. } = compute(move || Source::read(&template, &options)).await?;
+    let Source { entry, dialect, reading, .. } = compute(owner, move || Source::read(&template, &options)).await?;
     if !reading.is_valid() {
         return Err(refusal(reading.diagnostics));
     }
@@ -165,7 +165,7 @@ async fn validate_template(
     let template = given(&core, owner, request.template, request.template_id).await?;
     let options =
         Options { parameters: request.parameters, partial: request.partial, offline: true, ..Options::default() };
-    let Source { dialect, reading, .. } = compute(move || Source::read(&template, &options)).await?;
+    let Source { dialect, reading, .. } = compute(owner, move || Source::read(&template, &options)).await?;
     Ok(Json(TemplateValidation {
         valid: reading.is_valid(),
         dialect: dialect.map(str::to_owned),

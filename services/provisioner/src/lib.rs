@@ -49,5 +49,6 @@ pub fn with_settings(core: Core, settings: Settings) -> Service {
     Service::new(ServiceName::Provisioner, routes().with_state(app.clone()))
         .task(engine::sweep::forever(app.clone()))
         .task(work::drift::on_schedule(app.clone()))
+        .task(api::prune_previews(app.core.clone()))
         .handler(app)
 }

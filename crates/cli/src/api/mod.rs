@@ -215,10 +215,13 @@ impl Api {
     async fn refusal(&self, response: Response) -> (anyhow::Error, bool) {
         let status = response.status();
         let soon = response.headers().get("retry-after").is_some_and(|seconds| seconds == "1");
+        // A load balancer in front of the gateway answers so, in its own words, for a replica that has just gone.
+        let is_ours = response.headers().get("content-type").is_some_and(|kind| kind == "application/problem+json");
+        let is_away = status == StatusCode::SERVICE_UNAVAILABLE || (status == StatusCode::BAD_GATEWAY && !is_ours);
         let mut problem = Problem::from_reply(&self.url, status, &response.bytes().await.unwrap_or_default());
         if status == StatusCode::UNAUTHORIZED && self.token.is_some() {
             problem.document.detail += "; run `runnel login`";
         }
-        (problem.into(), status == StatusCode::SERVICE_UNAVAILABLE || (status == StatusCode::TOO_MANY_REQUESTS && soon))
+        (problem.into(), is_away || (status == StatusCode::TOO_MANY_REQUESTS && soon))
     }
 }

@@ -78,14 +78,17 @@ impl Follower<'_> {
         .boxed()
     }
 
-    /// Follows each child in turn. A look for them that fails is not repeated: the next one is a second away.
+    /// Follows each child in turn. Only the last look for them is repeated if it fails: others have one after them.
     async fn children(&self, parent: OperationId, parent_ended: &CancellationToken) -> Result<()> {
         let (mut followed, parent) = (HashSet::new(), parent.to_string());
         loop {
             parent_ended.run_until_cancelled(tokio::time::sleep(CHILD_POLL)).await;
             let last_look = parent_ended.is_cancelled();
             let request = self.api.request(Method::GET, "/v1/operations").query(&[("parent", &parent)]);
-            let listed = async { request.send().await.ok()?.json::<shared_models::Page<Operation>>().await.ok() };
+            let listed = async {
+                let reply = if last_look { self.api.send(request).await.ok()? } else { request.send().await.ok()? };
+                reply.json::<shared_models::Page<Operation>>().await.ok()
+            };
             for child in listed.await.into_iter().flat_map(|page| page.items).rev() {
                 if followed.insert(child.object.id) {
                     self.family(child.object.id).await?;

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 use shared_models::{EventStatus, OperationId};
-use sqlx::PgExecutor;
+use sqlx::{PgConnection, PgExecutor};
 
 use crate::Core;
 
@@ -55,20 +55,52 @@ impl Core {
     }
 }
 
-/// Stores events in one statement, under the fence if an epoch is given.
-pub(super) async fn insert(
+/// One batch of a run's events. Batches are numbered so that one whose fate is unknown can be sent again.
+#[derive(Default)]
+pub(super) struct Batch {
+    number: i32,
+    /// Empty once they are known to be stored.
+    events: Vec<NewEvent>,
+}
+
+impl Batch {
+    /// Stores this batch, unless that has been done, and then `take()` as the next. It may be dropped at any point.
+    pub(super) async fn store_next(
+        &mut self,
+        db: &mut PgConnection,
+        (id, epoch): (OperationId, i64),
+        take: impl FnOnce() -> Vec<NewEvent>,
+    ) -> sqlx::Result<()> {
+        if !self.events.is_empty() {
+            insert(&mut *db, id, Some((epoch, self.number)), &self.events).await?;
+        }
+        *self = Self { number: self.number + 1, events: take() };
+        insert(db, id, Some((epoch, self.number)), &self.events).await?;
+        self.events.clear();
+        Ok(())
+    }
+
+    pub(super) fn is_stored(&self) -> bool {
+        self.events.is_empty()
+    }
+}
+
+/// Stores events in one statement. With a run's epoch and a batch's number, it is fenced and takes effect only once.
+async fn insert(
     db: impl PgExecutor<'_>,
     id: OperationId,
-    epoch: Option<i64>,
+    batch: Option<(i64, i32)>,
     events: &[NewEvent],
 ) -> sqlx::Result<()> {
     fn column<'a, T>(events: &'a [NewEvent], field: impl Fn(&'a NewEvent) -> T) -> Vec<T> {
         events.iter().map(field).collect()
     }
+    let (epoch, number) = batch.unzip();
     sqlx::query(
         "WITH counted AS (
-             UPDATE operations SET last_event = last_event + cardinality($3)
+             UPDATE operations SET last_event = last_event + cardinality($3), last_batch = coalesce($8, last_batch)
              WHERE id = $1 AND (SELECT CASE WHEN $2::bigint IS NULL THEN true ELSE fence($1, $2) END)
+                 AND ($8::integer IS NULL OR last_batch < $8)
              RETURNING last_event - cardinality($3) AS base, pg_notify('runnel', id::text))
          INSERT INTO events (operation_id, id, at, subject, status, message, details)
          SELECT $1, base + number, at, subject, status, message, details
@@ -81,6 +113,7 @@ pub(super) async fn insert(
     .bind(column(events, |event| format!("{:?}", event.status).to_lowercase()))
     .bind(column(events, |event| event.message.as_str()))
     .bind(column(events, |event| event.details.clone()))
+    .bind(number)
     .execute(db)
     .await
     .map(drop)

@@ -8,11 +8,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use shared_models::{Operation, OperationId, OperationState, OwnerId};
 use sqlx::{PgConnection, PgTransaction};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, RwLock};
 use tokio_util::sync::CancellationToken;
 
-use super::events::{self, NewEvent};
-use crate::{Core, Peer, Sealed, ServiceName};
+use super::events::{self, Batch, NewEvent};
+use crate::{Core, Peer, Sealed, ServiceName, database, notify};
 
 /// Does a service's operations.
 #[async_trait::async_trait]
@@ -60,7 +60,9 @@ pub struct Claimed {
     unwritten: Mutex<Vec<NewEvent>>,
     emitted: Notify,
     /// Held while a batch is written, to keep batches in order.
-    writing: tokio::sync::Mutex<()>,
+    writing: tokio::sync::Mutex<Batch>,
+    /// Shared by the steps that a stop waits for.
+    steps: RwLock<()>,
     finished: AtomicBool,
 }
 
@@ -89,7 +91,7 @@ impl Job {
         if operation.cancel_requested {
             cancel.cancel();
         }
-        let (unwritten, emitted, writing, finished) = Default::default();
+        let (unwritten, emitted, writing, steps, finished) = Default::default();
         Self(Arc::new(Claimed {
             core,
             operation,
@@ -100,6 +102,7 @@ impl Job {
             unwritten,
             emitted,
             writing,
+            steps,
             finished,
         }))
     }
@@ -132,6 +135,17 @@ impl Job {
         Ok(tx)
     }
 
+    /// Hold this over a step that cannot be taken twice. A server that is asked to stop waits for such steps, for up to
+    /// `RUNNEL_STOP_SECONDS`, and starts no more of them. Do not take it while holding it.
+    pub async fn delay_stop(&self) -> impl Send + '_ {
+        self.steps.read().await
+    }
+
+    /// Waits for the steps under [`Job::delay_stop`]. The lock is fair, so none starts meanwhile.
+    pub(super) async fn between_steps(&self) -> impl Send + '_ {
+        self.steps.write().await
+    }
+
     /// Queues an event, to be stored in a batch within moments. A crash can lose the last batch.
     pub fn emit(&self, event: NewEvent) {
         self.unwritten.lock().unwrap_or_else(PoisonError::into_inner).push(event);
@@ -141,8 +155,8 @@ impl Job {
     /// Commits `tx` together with the operation's end and its last events. Return the result from `run`. A handler
     /// with no last writes can just return an [`Outcome`].
     pub async fn finish(&self, mut tx: PgTransaction<'_>, outcome: Outcome) -> sqlx::Result<Outcome> {
-        let _writing = self.writing.lock().await;
-        events::insert(&mut *tx, self.id(), Some(self.epoch), &self.take_events()).await?;
+        let mut batch = self.writing.lock().await;
+        batch.store_next(&mut tx, (self.id(), self.epoch), || self.take_events()).await?;
         let (state, result, error) = match &outcome {
             Outcome::Succeeded(result) => (OperationState::Succeeded, result.clone().map(events::storable_json), None),
             Outcome::Failed(error) => (OperationState::Failed, None, Some(events::storable(error))),
@@ -160,6 +174,7 @@ impl Job {
             .bind(nothing)
             .execute(&mut *tx)
             .await?;
+        self.core.notify(&mut *tx, notify::end_of(self.id())).await?;
         tx.commit().await?;
         self.finished.store(true, Ordering::Release);
         tracing::info!(?state, "the operation ended");
@@ -172,12 +187,16 @@ impl Job {
         self.finished.load(Ordering::Acquire)
     }
 
-    /// Stores emitted events until it is dropped, or fails.
+    /// Stores emitted events until it is dropped, or fails for good. It sits out a database that is away: whether the
+    /// run may go on meanwhile is for its lease to say.
     pub(super) async fn write_events(&self) -> sqlx::Error {
         loop {
             self.emitted.notified().await;
-            if let Err(error) = self.flush().await {
-                return error;
+            while let Err(error) = self.flush().await {
+                if !database::is_transient(&error) || database::is_lost_lease(&error) {
+                    return error;
+                }
+                tokio::time::sleep(Duration::from_millis(500)).await;
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
@@ -186,12 +205,12 @@ impl Job {
     pub(super) async fn flush(&self) -> sqlx::Result<()> {
         // The connection comes first: `finish` waits for the lock while it holds one, perhaps the pool's last.
         let mut connection = self.core.db.acquire().await?;
-        let _writing = self.writing.lock().await;
-        let events = self.take_events();
-        if events.is_empty() || self.is_finished() {
+        let mut batch = self.writing.lock().await;
+        let has_news = !self.unwritten.lock().unwrap_or_else(PoisonError::into_inner).is_empty();
+        if self.is_finished() || (batch.is_stored() && !has_news) {
             return Ok(());
         }
-        events::insert(&mut *connection, self.id(), Some(self.epoch), &events).await
+        batch.store_next(&mut connection, (self.id(), self.epoch), || self.take_events()).await
     }
 
     fn take_events(&self) -> Vec<NewEvent> {

@@ -13,8 +13,8 @@ use super::Job;
 use crate::notify::{self, CANCELLED};
 use crate::{Core, ServiceName};
 
-/// Takes the oldest free job of the owner who has the fewest running. Children and cancelled operations are let past
-/// the limits: something that holds a place is waiting for them, or they are about to end.
+/// Takes the oldest free job of the owner who has the fewest running, if that is under `$2`. Children and cancelled
+/// operations are let past the limit: something that holds a place is waiting for them, or they are about to end.
 const CLAIM: &str = "
     WITH busy AS (
         SELECT owner_id, count(*) AS running FROM operations
@@ -22,11 +22,11 @@ const CLAIM: &str = "
     ), chosen AS (
         SELECT o.id FROM operations o LEFT JOIN busy USING (owner_id)
         WHERE o.service = $1 AND o.finished_at IS NULL AND (o.lease_until IS NULL OR o.lease_until <= now())
-          AND (o.parent_id IS NOT NULL OR o.cancel_requested OR ($2 AND coalesce(running, 0) < $3))
+          AND (o.parent_id IS NOT NULL OR o.cancel_requested OR coalesce(running, 0) < $2)
         ORDER BY coalesce(running, 0), o.id LIMIT 1 FOR UPDATE OF o SKIP LOCKED
     )
     UPDATE operations o SET state = 'running', epoch = epoch + 1, crashes = crashes + (lease_until IS NOT NULL)::integer,
-        lease_until = now() + make_interval(secs => $4), updated_at = now()
+        last_batch = 0, lease_until = now() + make_interval(secs => $3), updated_at = now()
     FROM chosen WHERE o.id = chosen.id RETURNING o.*";
 
 /// Extends the leases that are still ours. It skips a locked row, so that one job cannot make the others lose theirs.
@@ -43,7 +43,7 @@ pub(super) struct Leases {
     core: Core,
     service: ServiceName,
     length: Duration,
-    /// Renewals must not wait for a pool that the jobs themselves have drained.
+    /// Claims and renewals must not wait for a pool that the jobs themselves have drained.
     connection: PgPool,
     held: Mutex<Held>,
 }
@@ -71,19 +71,18 @@ impl Leases {
     }
 
     pub(super) async fn claim(&self) -> sqlx::Result<Option<(Job, Expiry)>> {
-        let has_room = {
+        let free = {
             let mut held = self.held();
             held.retain(|_, (_, expiry)| !expiry.is_closed());
             metrics::gauge!("runnel_jobs_running", "service" => self.service.as_str()).set(held.len() as f64);
-            held.len() < self.core.config.jobs as usize
+            i64::from(self.core.config.jobs) - held.len() as i64
         };
-        let mut connection = self.core.db.acquire().await?;
+        // An owner gets no more places than are left free. So however many have jobs that hang, they never take the
+        // last places from an owner who has none.
+        let share = free.min(self.core.config.jobs_per_owner.into());
+        let mut connection = self.connection.acquire().await?;
         let asked = Instant::now();
-        let claim = sqlx::query_as(CLAIM)
-            .bind(self.service.as_str())
-            .bind(has_room)
-            .bind(i64::from(self.core.config.jobs_per_owner))
-            .bind(self.length.as_secs_f64());
+        let claim = sqlx::query_as(CLAIM).bind(self.service.as_str()).bind(share).bind(self.length.as_secs_f64());
         let Some(row) = claim.fetch_optional(&mut *connection).await? else { return Ok(None) };
         let job = Job::new(self.core.clone(), row);
         let (sender, receiver) = watch::channel(asked + self.length);
@@ -126,18 +125,14 @@ impl Leases {
         Ok(())
     }
 
-    /// Frees every job at once. Their runs must have ended.
-    pub(super) async fn hand_back(&self) -> sqlx::Result<()> {
-        let held = std::mem::take(&mut *self.held());
-        for (job, _) in held.values() {
-            if let Err(error) = job.flush().await {
-                tracing::warn!(%error, operation = %job.id(), "the last events were not stored");
-            }
+    /// Frees a job at once. Its run must have ended.
+    pub(super) async fn hand_back(&self, job: &Job) -> sqlx::Result<()> {
+        if let Err(error) = job.flush().await {
+            tracing::warn!(%error, "the last events were not stored");
         }
-        let (ids, epochs): (Vec<OperationId>, Vec<i64>) = held.into_keys().unzip();
-        let release = "UPDATE operations SET lease_until = NULL WHERE (id, epoch) IN (SELECT * FROM unnest($1, $2))";
-        sqlx::query(release).bind(ids).bind(epochs).execute(&self.connection).await?;
-        self.core.notify(&self.connection, notify::NEW_WORK).await
+        let release = "UPDATE operations SET lease_until = NULL WHERE (id, epoch) = ($1, $2)";
+        sqlx::query(release).bind(job.id()).bind(job.epoch).execute(&self.core.db).await?;
+        self.core.notify(&self.core.db, notify::NEW_WORK).await
     }
 
     fn held(&self) -> MutexGuard<'_, Held> {

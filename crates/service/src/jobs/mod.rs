@@ -16,7 +16,7 @@ use uuid::Uuid;
 pub use self::events::NewEvent;
 pub use self::job::{Handler, Job, Outcome};
 pub(crate) use self::worker::work;
-use crate::notify::{CANCELLED, NEW_WORK};
+use crate::notify::{self, CANCELLED, NEW_WORK};
 use crate::{Core, Problem, Result, ServiceName, Table};
 
 /// The table of operations, for owner-scoped reads.
@@ -128,7 +128,7 @@ impl Core {
 
     /// Waits until an operation, such as a child, has ended, and returns it.
     pub async fn await_operation(&self, id: OperationId) -> sqlx::Result<Operation> {
-        let mut watch = self.watch(id);
+        let mut watch = self.watch(notify::end_of(id));
         loop {
             let query = sqlx::query_as("SELECT * FROM operations WHERE id = $1 AND finished_at IS NOT NULL");
             if let Some(operation) = query.bind(id).fetch_optional(&self.db).await? {

@@ -1,6 +1,7 @@
 //! Runs a service's jobs.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,14 +26,16 @@ const POLL: Duration = Duration::from_secs(1);
 pub(crate) async fn work(core: Core, service: ServiceName, handler: Arc<dyn Handler>, stop: CancellationToken) {
     let leases = Arc::new(Leases::new(core.clone(), service));
     let keeper = leases.clone();
-    let keeper = AbortOnDropHandle::new(tokio::spawn(async move { keeper.keep().await }));
+    let _keeper = AbortOnDropHandle::new(tokio::spawn(async move { keeper.keep().await }));
     let mut new_work = core.watch(NEW_WORK);
+    // Not `stop` itself, which is also cancelled when the service is crashed.
+    let leaving = CancellationToken::new();
     let mut runs = JoinSet::new();
     while !stop.is_cancelled() {
         match leases.claim().await {
             Ok(Some((job, expiry))) => {
                 let span = tracing::info_span!("operation", %service, id = %job.id(), kind = job.operation.kind);
-                runs.spawn(supervise(handler.clone(), job, expiry).instrument(span));
+                runs.spawn(supervise(handler.clone(), leases.clone(), job, expiry, leaving.clone()).instrument(span));
                 continue;
             }
             Ok(None) => {}
@@ -44,30 +47,55 @@ pub(crate) async fn work(core: Core, service: ServiceName, handler: Arc<dyn Hand
             () = stop.cancelled() => {}
         }
     }
-    runs.shutdown().await;
-    drop(keeper);
-    if let Err(error) = leases.hand_back().await {
-        tracing::warn!(%error, "cannot hand the leases back; they will run out");
-    }
+    leaving.cancel();
+    while runs.join_next().await.is_some() {}
 }
 
-/// Runs a job for as long as its lease holds. A run that ends without finishing the operation leaves the lease to run
-/// out, which is the pause before the next try.
-async fn supervise(handler: Arc<dyn Handler>, job: Job, expiry: Expiry) {
+/// Runs a job for as long as its lease holds, or until the server is `leaving`. A run that is cut short leaves the
+/// lease to run out, which is the pause before the next try.
+async fn supervise(
+    handler: Arc<dyn Handler>,
+    leases: Arc<Leases>,
+    job: Job,
+    expiry: Expiry,
+    leaving: CancellationToken,
+) {
     let writer = job.clone();
     let writer = AbortOnDropHandle::new(tokio::spawn(async move { writer.write_events().await }));
-    let cause = tokio::select! {
+    let cut_short = tokio::select! {
         // First, so that a process that wakes from a freeze takes no further step.
         biased;
-        () = expiry.reached() => anyhow!("its lease was not renewed in time"),
+        () = expiry.reached() => Some(anyhow!("its lease was not renewed in time")),
+        () = time_to_leave(&job, &leaving) => None,
         ended = run_to_end(&*handler, &job) => match ended {
             Ok(()) => return,
-            Err(error) => error,
+            Err(error) => Some(error),
         },
-        error = writer => error.map_or_else(anyhow::Error::from, anyhow::Error::from),
+        error = writer => Some(error.map_or_else(anyhow::Error::from, anyhow::Error::from)),
+    };
+    drop(expiry);
+    let Some(cause) = cut_short else {
+        if let Err(error) = leases.hand_back(&job).await {
+            tracing::warn!(%error, "cannot hand the lease back; it will run out");
+        }
+        return;
     };
     tracing::warn!("the run was cut short: {cause:#}");
     metrics::counter!("runnel_jobs_interrupted_total").increment(1);
+    // This is fenced, so it stores the last events only if nobody has taken over.
+    job.flush().await.ok();
+}
+
+/// Returns once the server is leaving and the job is in no step that cannot be taken twice, or has had its time.
+async fn time_to_leave(job: &Job, leaving: &CancellationToken) {
+    leaving.cancelled().await;
+    let mut between_steps = pin!(job.between_steps());
+    if futures::poll!(&mut between_steps).is_ready() {
+        return;
+    }
+    let seconds = job.core.config.stop_seconds;
+    tracing::info!(seconds, "waiting for a step that cannot be repeated, before stopping");
+    tokio::time::timeout(Duration::from_secs(seconds.into()), between_steps).await.ok();
 }
 
 async fn run_to_end(handler: &dyn Handler, job: &Job) -> anyhow::Result<()> {

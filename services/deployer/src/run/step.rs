@@ -51,7 +51,9 @@ impl Run<'_> {
             Some(earlier) => bail!("{}: {} {}", machine.name, step.name, earlier.error.unwrap_or_default()),
             None => {}
         }
-        let report = match self.reach(machine).await {
+        let reached = self.reach(machine).await;
+        let _unbroken = if step.repeatable { None } else { Some(self.job.delay_stop().await) };
+        let report = match reached {
             Ok(session) => {
                 self.begin(machine, &step.name).await?;
                 self.watch(machine, &session, &step, &work, interrupted).await

@@ -1,7 +1,10 @@
 //! An operation's events, as pages or as a stream.
 
+use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use axum::Extension;
 use axum::extract::{FromRequestParts, State};
 use axum::http::header;
 use axum::http::request::Parts;
@@ -10,10 +13,13 @@ use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
 use serde::Deserialize;
 use service::{Access, Caller, Core, Json, ListQuery, OPERATIONS, Path, Problem, Query, Result, Watch};
-use shared_models::{Event, Operation, OperationId, Page};
+use shared_models::{Event, Operation, OperationId, OwnerId, Page};
 use utoipa::IntoParams;
 
-const BATCH: u16 = 500;
+use super::feed::{Feed, Feeds};
+
+/// How long a reader's standing is trusted with no word of a change. Nothing announces that a token has expired.
+const STANDING_LASTS: Duration = Duration::from_secs(60);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -34,12 +40,13 @@ pub struct Position {
         content((Page<Event> = "application/json"), (String = "text/event-stream")))))]
 pub async fn list_events(
     State(core): State<Core>,
+    Extension(feeds): Extension<Feeds>,
     caller: Caller,
     Path(id): Path<OperationId>,
     Query(position): Query<Position>,
     request: Parts,
 ) -> Result<Response> {
-    OPERATIONS.get::<Operation>(&core.db, &caller, id, Access::Read).await?;
+    let operation: Operation = OPERATIONS.get(&core.db, &caller, id, Access::Read).await?;
     let header = |name: &str| request.headers.get(name).and_then(|value| value.to_str().ok());
     let resumed = header("last-event-id").map(str::parse).transpose();
     let resumed = resumed.map_err(|_| Problem::bad_request("Last-Event-ID must be an event's id"))?;
@@ -50,19 +57,21 @@ pub async fn list_events(
     }
 
     let stopping = core.stopping.clone().cancelled_owned();
-    let follower = Follower { watch: core.watch(id), core, id, after, request, caller, checked: Instant::now() };
+    let standing = core.watch(caller.actor().map_or(caller.owner().0, |user| user.0));
+    let (feed, checked) = (feeds.subscribe(&core, id), Instant::now());
+    let follower = Follower { core, feeds, feed, id, owner: operation.object.owner, after, request, standing, checked };
     let batches = stream::unfold(Some(follower), |follower| async {
         let mut follower = follower?;
         // The status has been sent, so all that an error can do is close the stream.
         let (messages, ended) = follower.next_batch().await.ok()?;
-        Some((stream::iter(messages), (!ended).then_some(follower)))
+        Some((stream::iter(messages).map(Ok::<_, Infallible>), (!ended).then_some(follower)))
     });
     let messages = Sse::new(batches.flatten().take_until(stopping)).keep_alive(KeepAlive::new());
     // The header tells nginx not to hold events back.
     Ok(([("x-accel-buffering", "no")], messages).into_response())
 }
 
-async fn page(core: &Core, id: OperationId, after: i64, size: u16) -> Result<Page<Event>> {
+pub(super) async fn page(core: &Core, id: OperationId, after: i64, size: u16) -> Result<Page<Event>> {
     let query = sqlx::query_as("SELECT * FROM events WHERE operation_id = $1 AND id > $2 ORDER BY id LIMIT $3");
     let mut items: Vec<Event> = query.bind(id).bind(after).bind(i64::from(size) + 1).fetch_all(&core.db).await?;
     let has_more = items.len() > size.into();
@@ -70,37 +79,53 @@ async fn page(core: &Core, id: OperationId, after: i64, size: u16) -> Result<Pag
     Ok(Page { next: items.last().filter(|_| has_more).map(|event| event.id.to_string()), items })
 }
 
+/// One reader's place in an operation's events. While it keeps up with the feed, it makes no query of its own.
 struct Follower {
     core: Core,
+    feeds: Feeds,
+    feed: Feed,
     id: OperationId,
+    owner: OwnerId,
     after: i64,
-    watch: Watch,
     request: Parts,
-    caller: Caller,
+    /// Notified when the reader is disabled, leaves a team or revokes a token.
+    standing: Watch,
     checked: Instant,
 }
 
 impl Follower {
     /// Waits for something to send, and says whether it is the last.
-    async fn next_batch(&mut self) -> Result<(Vec<Result<sse::Event, axum::Error>>, bool)> {
+    async fn next_batch(&mut self) -> Result<(Vec<sse::Event>, bool)> {
         loop {
-            // A stream must not outlive its reader's standing.
-            if self.checked.elapsed() > Duration::from_secs(1) {
-                self.caller = Caller::from_request_parts(&mut self.request, &()).await?;
-                self.checked = Instant::now();
+            let latest = self.feed.borrow_and_update().clone();
+            let batch = match latest {
+                Some(latest) if latest.after > self.after => {
+                    Some(Arc::new(self.feeds.read(&self.core, self.id, Some(self.after)).await?))
+                }
+                latest => latest,
+            };
+            if let Some(batch) = batch {
+                let messages = batch.messages_after(self.after);
+                self.after = self.after.max(batch.last());
+                if !messages.is_empty() {
+                    return Ok((messages, batch.is_last()));
+                }
             }
-            // Read before the events: once it has finished, all of them are there.
-            let operation: Operation = OPERATIONS.get(&self.core.db, &self.caller, self.id, Access::Read).await?;
-            let events = page(&self.core, self.id, self.after, BATCH).await?;
-            let ended = operation.state.is_finished() && events.next.is_none();
-            self.after = events.items.last().map_or(self.after, |event| event.id);
-            let message = |event: &Event| sse::Event::default().id(event.id.to_string()).json_data(event);
-            let end = ended.then(|| sse::Event::default().event("end").json_data(&operation));
-            let messages: Vec<_> = events.items.iter().map(message).chain(end).collect();
-            if !messages.is_empty() {
-                return Ok((messages, ended));
-            }
-            self.watch.changed(Duration::from_secs(5)).await;
+            self.wait().await?;
         }
+    }
+
+    /// Waits for the feed to move. A stream must not outlive its reader's standing.
+    async fn wait(&mut self) -> Result<()> {
+        if let Some(left) = STANDING_LASTS.checked_sub(self.checked.elapsed()) {
+            tokio::select! {
+                biased;
+                () = self.standing.changed(left) => {}
+                moved = self.feed.changed() => return moved.map_err(|_| OPERATIONS.not_found(self.id)),
+            }
+        }
+        let _turn = self.feeds.turn().await;
+        self.checked = Instant::now();
+        Caller::from_request_parts(&mut self.request, &()).await?.require(self.owner, Access::Read)
     }
 }

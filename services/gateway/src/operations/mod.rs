@@ -1,6 +1,7 @@
 //! Reading, following and cancelling operations, whichever service runs them.
 
 mod events;
+mod feed;
 
 use std::time::Duration;
 
@@ -23,6 +24,7 @@ pub fn routes() -> OpenApiRouter<Core> {
         .routes(routes!(get_operation))
         .routes(routes!(cancel_operation))
         .routes(routes!(events::list_events))
+        .layer(axum::Extension(feed::Feeds::default()))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -11,6 +11,8 @@ mod signals;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub use self::previews::prune_previews;
+
 use crate::app::App;
 
 pub fn routes() -> OpenApiRouter<App> {

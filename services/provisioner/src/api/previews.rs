@@ -157,3 +157,11 @@ pub async fn get_preview(State(core): State<Core>, caller: Caller, Path(id): Pat
 pub async fn delete_preview(State(core): State<Core>, caller: Caller, Path(id): Path<PreviewId>) -> Result<StatusCode> {
     PREVIEWS.delete(&core.db, &caller, id).await.map(|()| StatusCode::NO_CONTENT)
 }
+
+/// Deletes old previews. An apply has its own copy of what was approved.
+pub async fn prune_previews(core: Core) {
+    let old = "DELETE FROM previews WHERE id IN (
+                   SELECT id FROM previews WHERE created_at < now() - make_interval(days => $1)
+                   LIMIT 100 FOR UPDATE SKIP LOCKED)";
+    core.prune_hourly(vec![(old, core.config.keep_plans_days)]).await;
+}
