@@ -9,11 +9,22 @@ use std::{collections::BTreeMap, fmt};
 
 use crate::{Api, AuthType, CloudLogin};
 
+/// The size of a credentials file.
+const FILE_BYTES: usize = 1 << 20;
+
 /// A file's name, for messages, and its text.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub name: &'a str,
     pub text: &'a str,
+}
+
+impl Source<'_> {
+    fn check_size(self) -> Result<(), Problem> {
+        let file = Place { file: self.name.to_owned(), position: None };
+        let excess = || file.problem(format!("a credentials file has at most {} MiB", FILE_BYTES >> 20));
+        if self.text.len() > FILE_BYTES { Err(excess()) } else { Ok(()) }
+    }
 }
 
 /// A place in a file.

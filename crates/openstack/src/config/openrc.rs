@@ -7,6 +7,12 @@ use super::{Place, Problem, Setting, Settings, Source};
 /// Settings that can be asked for when the script would have prompted or run a command.
 const SECRETS: [&str; 4] = ["OS_PASSWORD", "OS_APPLICATION_CREDENTIAL_SECRET", "OS_TOKEN", "OS_AUTH_TOKEN"];
 
+/// The longest line, and the longest value: each can repeat the one before, so a short script can grow without bound.
+const LINE_BYTES: usize = 16 << 10;
+const VARIABLES: usize = 1_000;
+/// How deep `${A:-${B:-...}}` is followed.
+const DEFAULTS: usize = 8;
+
 /// The script's variables. A value is `None` when only running the script would tell it.
 type Variables = BTreeMap<String, (Option<String>, Place)>;
 
@@ -15,6 +21,7 @@ pub(super) fn assigns_a_setting(text: &str) -> bool {
 }
 
 pub(super) fn read(source: Source<'_>) -> Result<(Settings, Vec<Problem>), Problem> {
+    source.check_size()?;
     let (mut variables, mut warnings, mut depth) = (Variables::new(), Vec::new(), 0_u32);
     for (number, line) in (1..).zip(source.text.trim_start_matches('\u{feff}').lines()) {
         let mut rest = line.trim_start();
@@ -22,11 +29,17 @@ pub(super) fn read(source: Source<'_>) -> Result<(Settings, Vec<Problem>), Probl
             let column = line[..line.len() - rest.len()].chars().count() as u64 + 1;
             Place { file: source.name.to_owned(), position: Some((number, column)) }
         };
+        if line.len() > LINE_BYTES {
+            return Err(place(rest).problem(format!("this line is longer than {} KiB", LINE_BYTES >> 10)));
+        }
         while let Some((name, value)) = assignment(without_keyword(rest)) {
             let here = place(without_keyword(rest));
             let (value, used) = word(value, &variables).map_err(|reason| here.problem(format!("{name} {reason}")))?;
             if depth > 0 && name.starts_with("OS_") {
                 warnings.push(here.problem(format!("{name} is set under a condition, which was taken to hold")));
+            }
+            if variables.len() >= VARIABLES {
+                return Err(here.problem(format!("the script sets more than {VARIABLES} variables")));
             }
             variables.insert(name.to_owned(), (value, here));
             let after = &without_keyword(rest)[name.len() + 1 + used..];
@@ -106,6 +119,9 @@ fn word(text: &str, variables: &Variables) -> Result<(Option<String>, usize), &'
             },
             _ => value.push(character),
         }
+        if value.len() > LINE_BYTES {
+            return Err("expands to more than 16 KiB");
+        }
     }
     if quote.is_some() {
         return Err("has a quote that is not closed");
@@ -131,6 +147,7 @@ fn expansion(characters: &mut Peekable<Chars<'_>>, variables: &Variables) -> Opt
     if characters.next_if_eq(&'{').is_some() {
         let inner: String = characters.take_while(|next| *next != '}').collect();
         return match inner.split_once(":-") {
+            Some((_, default)) if default.matches("${").count() >= DEFAULTS => None,
             Some((name, default)) => {
                 lookup(name).filter(|value| !value.is_empty()).or_else(|| word(default, variables).ok()?.0)
             }

@@ -77,6 +77,7 @@ fn only_region(regions: &Value) -> Option<String> {
 
 /// The settings of each entry.
 pub(super) fn read(source: Source<'_>) -> Result<BTreeMap<String, Settings>, Problem> {
+    source.check_size()?;
     let place = |location: Option<Location>| Place {
         file: source.name.to_owned(),
         position: location.map(|location| (location.line(), location.column())),
