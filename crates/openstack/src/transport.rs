@@ -20,8 +20,8 @@ const BODY_LIMIT: usize = 128 << 20;
 
 /// Decides whether a host may be dialled, and if not, says why.
 ///
-/// It is given the host as the URL spells it and each address that the host resolves to. The address is `None` for a
-/// name that only a proxy can resolve.
+/// It is given the host as the URL spells it and each address that the host resolves to. A name comes first with
+/// `None`, and is not looked up if that is refused.
 pub type Guard = Arc<dyn Fn(&str, Option<IpAddr>) -> Result<(), String> + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +35,7 @@ impl Resolve for GuardedResolver {
     fn resolve(&self, name: Name) -> Resolving {
         let guard = self.0.clone();
         Box::pin(async move {
+            guard(name.as_str(), None).map_err(Barred)?;
             let found = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
             Ok(Box::new(permitted(&guard, name.as_str(), found).map_err(Barred)?.into_iter()) as Addrs)
         })
@@ -132,10 +133,11 @@ impl Transport {
     async fn check(&self, url: &Url) -> Result<(), Error> {
         check_literal(&self.guard, url)?;
         let Some(name) = url.domain().filter(|_| self.proxied) else { return Ok(()) };
+        (self.guard)(name, None).map_err(Error::refused)?;
         // The proxy picks the address, so every one that we can see has to pass.
         match tokio::time::timeout(CONNECT_TIMEOUT, tokio::net::lookup_host((name, 0))).await {
             Ok(Ok(mut found)) => found.try_for_each(|address| (self.guard)(name, Some(address.ip()))),
-            _ => (self.guard)(name, None),
+            _ => Ok(()),
         }
         .map_err(Error::refused)
     }

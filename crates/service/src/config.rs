@@ -101,6 +101,15 @@ pub struct Config {
     /// The largest request body
     #[arg(long, env = "RUNNEL_MAX_BODY_MIB", default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..))]
     pub max_body_mib: u16,
+    /// How long a connection may take to bring a request's headers, and then its body
+    #[arg(long, env = "RUNNEL_READ_TIMEOUT_SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
+    pub read_timeout_seconds: u32,
+    /// The address space of each process that a playbook has on the deployer
+    #[arg(long, env = "RUNNEL_PLAYBOOK_MEMORY_MIB", default_value_t = 2048, value_parser = clap::value_parser!(u32).range(256..))]
+    pub playbook_memory_mib: u32,
+    /// The processor time of each process that a playbook has on the deployer
+    #[arg(long, env = "RUNNEL_PLAYBOOK_CPU_SECONDS", default_value_t = 3600, value_parser = clap::value_parser!(u32).range(1..))]
+    pub playbook_cpu_seconds: u32,
     /// How many requests a second one user may send to one process, in bursts of ten seconds' worth
     #[arg(long, env = "RUNNEL_REQUESTS_PER_SECOND", default_value = "500")]
     pub requests_per_second: std::num::NonZeroU32,
@@ -180,6 +189,11 @@ impl Config {
             (ServiceName::Deployer, _) => &self.deployer_url,
         };
         url.as_str().trim_end_matches('/').to_owned()
+    }
+
+    /// How long a client may take to send a request.
+    pub fn read_timeout(&self) -> std::time::Duration {
+        std::time::Duration::from_secs(self.read_timeout_seconds.into())
     }
 
     /// The largest request body, in bytes.

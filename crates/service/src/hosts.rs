@@ -17,8 +17,9 @@ pub enum HostRefused {
     Unknown(String),
 }
 
-/// Allowed names (`cloud.example.org`, `*.example.org`, `*`) and address ranges. A host passes when its name or its
-/// address is listed. As a `reqwest` resolver it checks names at each connection; addresses written in a URL skip
+/// Allowed names (`cloud.example.org`, `*.example.org`, `*`) and address ranges. A name that is not listed is
+/// never looked up, since a DNS query is itself a message to a server of the user's choosing.
+/// As a `reqwest` resolver it checks names at each connection; addresses written in a URL skip
 /// the resolver, so those need [`HostLimit::check_url`].
 #[derive(Debug, Clone, PartialEq)]
 pub struct HostLimit {
@@ -48,15 +49,27 @@ impl HostLimit {
     /// Whether `address` may be dialled, given that it came from `host` (a name, or the address as text).
     pub fn check(&self, host: &str, address: IpAddr) -> Result<(), HostRefused> {
         let address = address.to_canonical();
-        let name = host.trim_end_matches('.').to_ascii_lowercase();
-        let matches = |pattern: &String| pattern.strip_prefix('*').map_or(*pattern == name, |end| name.ends_with(end));
         if is_reserved(address) {
             Err(HostRefused::Reserved(host.to_owned()))
-        } else if self.names.iter().any(matches) || self.ranges.iter().any(|range| range.contains(&address)) {
+        } else if self.lists(host) || self.ranges.iter().any(|range| range.contains(&address)) {
             Ok(())
         } else {
             Err(HostRefused::NotAllowed(host.to_owned()))
         }
+    }
+
+    /// Whether `host` may be looked up, or handed to a proxy: it is a listed name, or an allowed address as text.
+    pub fn check_name(&self, host: &str) -> Result<(), HostRefused> {
+        match host.trim_matches(['[', ']']).parse() {
+            Ok(address) => self.check(host, address),
+            Err(_) if self.lists(host) => Ok(()),
+            Err(_) => Err(HostRefused::NotAllowed(host.to_owned())),
+        }
+    }
+
+    fn lists(&self, host: &str) -> bool {
+        let name = host.trim_end_matches('.').to_ascii_lowercase();
+        self.names.iter().any(|pattern| pattern.strip_prefix('*').map_or(*pattern == name, |end| name.ends_with(end)))
     }
 
     /// Checks a URL whose host is an address. A name passes here, to be checked when it is resolved.
@@ -73,6 +86,7 @@ impl HostLimit {
 
     /// The allowed addresses of a host. Dial these rather than the name, which could resolve differently next time.
     pub async fn resolve(&self, host: &str, port: u16) -> Result<Vec<SocketAddr>, HostRefused> {
+        self.check_name(host)?;
         let mut refusal = HostRefused::Unknown(host.to_owned());
         let found = tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await;
         let allowed: Vec<_> = (found.into_iter().flatten())
@@ -140,6 +154,15 @@ mod tests {
             assert!(limit.check_url(&url.parse().unwrap()).is_err(), "{url}");
         }
         assert!(limit.check_url(&"http://127.0.0.1:5000/v3".parse().unwrap()).is_ok());
+    }
+
+    #[test]
+    fn only_a_listed_name_may_be_looked_up() {
+        let limit: HostLimit = "*.example.org, 0.0.0.0/0, ::1".parse().unwrap();
+        assert!(["a.example.org", "192.0.2.1", "[::1]"].iter().all(|host| limit.check_name(host).is_ok()));
+        for host in ["example.com", "localhost", "3221225985", ""] {
+            assert_eq!(limit.check_name(host), Err(HostRefused::NotAllowed(host.into())));
+        }
     }
 
     #[test]

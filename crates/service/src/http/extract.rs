@@ -1,5 +1,6 @@
 //! Axum's extractors, refusing with problem documents.
 
+use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
@@ -16,7 +17,11 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
-        let body = axum::Json::from_request(request, state).await;
+        let (parts, body) = request.into_parts();
+        let bytes = Bytes::from_request(Request::from_parts(parts.clone(), body), state).await;
+        let bytes = bytes.map_err(|error| Problem::new(error.status(), error.body_text()))?;
+        super::body::check_json(&bytes)?;
+        let body = axum::Json::from_request(Request::from_parts(parts, bytes.into()), state).await;
         body.map(|body| Self(body.0)).map_err(|error| Problem::new(error.status(), unquoted(&error.body_text())))
     }
 }

@@ -1,11 +1,13 @@
 //! The HTTP that every service has in common.
 
+mod body;
+mod connections;
 pub mod extract;
 pub mod idempotency;
 pub mod openapi;
+mod query;
 mod tls;
 
-use std::net::SocketAddr;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -44,17 +46,15 @@ pub fn serve(
 ) -> anyhow::Result<BoxFuture<'static, ()>> {
     LazyLock::force(&METRICS);
     let certificate = core.config.tls_certificate.as_ref().filter(|_| service.name == ServiceName::Gateway);
-    let app = application(core, service).into_make_service_with_connect_info::<SocketAddr>();
+    let app = application(core, service);
     // Small writes, such as events, must not wait for an acknowledgement. Without the option they are merely slower.
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let stopped = stop.cancelled_owned();
+    let patience = core.config.read_timeout();
     Ok(match certificate.zip(core.config.tls_key.as_ref()) {
         Some((certificate, key)) => {
-            // `tap_io` is also what lets axum tell handlers the client's address for a listener of ours.
-            let listener = tls::TlsListener::new(listener, certificate, key)?.tap_io(|_| {});
-            axum::serve(listener, app).with_graceful_shutdown(stopped).into_future().map(drop).boxed()
+            connections::serve(tls::TlsListener::new(listener, certificate, key)?, app, patience, stop).boxed()
         }
-        None => axum::serve(listener, app).with_graceful_shutdown(stopped).into_future().map(drop).boxed(),
+        None => connections::serve(listener, app, patience, stop).boxed(),
     })
 }
 
@@ -68,6 +68,7 @@ fn application(core: &Core, service: Service) -> Router {
         .route("/metrics", get(async || METRICS.render()))
         .with_state(core.clone())
         .merge(swagger);
+    let parameters = query::Known::declared_in(&service.documents[0].1);
     for (path, document) in service.documents {
         let body = Bytes::from(document.to_string());
         app = app.route(path, get(async || ([(header::CONTENT_TYPE, "application/json")], body)));
@@ -80,6 +81,8 @@ fn application(core: &Core, service: Service) -> Router {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("this route does not take {method}"))
         })
         .layer(DefaultBodyLimit::max(core.config.max_body()))
+        .layer(middleware::from_fn_with_state(core.clone(), body::watch))
+        .layer(middleware::from_fn_with_state(parameters, query::refuse_unknown))
         .layer(Extension(core.clone()))
         .layer(middleware::from_fn_with_state(service.name, observe));
     match core.config.cors_origins.as_slice() {

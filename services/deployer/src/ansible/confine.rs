@@ -9,10 +9,13 @@ use std::process::Stdio;
 
 use anyhow::{Context, bail};
 use nix::unistd::{getgid, getuid};
+use service::Config;
 use tokio::process::Command;
 
 /// The size of each of the sandbox's file systems in memory.
 const SCRATCH_BYTES: &str = "1073741824";
+/// The processes and threads of one run.
+const PROCESSES: u32 = 1024;
 const SYSTEM_FOLDERS: [&str; 6] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 const SYSTEM_FILES: [&str; 4] = ["/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime", "/etc/os-release"];
 const PYTHON_PATHS: &str = "import json, sys; print(json.dumps([[sys.prefix, sys.base_prefix], sys.path[1:]]))";
@@ -118,7 +121,7 @@ impl Launcher {
 
     /// A command that unpacks a tar archive from its input and runs `ansible-playbook` in its folder `project`,
     /// with the path that the archive's root has there. `scratch` is an empty folder but for `relay/`.
-    pub fn command(&self, scratch: &Path) -> (Command, PathBuf) {
+    pub fn command(&self, scratch: &Path, config: &Config) -> (Command, PathBuf) {
         let (mut command, root) = match &self.sandbox {
             Some(arguments) => {
                 let mut command = Command::new("bwrap");
@@ -129,10 +132,24 @@ impl Launcher {
             None => (Command::new("/bin/sh"), scratch.to_owned()),
         };
         self.set_environment(&mut command);
-        command.args(["-c", r#"tar -xmf - --no-same-owner && cd project && exec "$@" </dev/null"#, "sh"]);
+        let start = r#"tar -xmf - --no-same-owner && cd project && exec "$@" </dev/null"#;
+        command.args(["-c", &format!("{}; {start}", self.limits(config)), "sh"]);
+        // By default each thread sets aside address space, which would count against the limit.
+        command.env("MALLOC_ARENA_MAX", "1");
         command.arg(&self.python).arg(&self.playbook_program).current_dir(scratch).env("HOME", root.join("home"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
         (command, root)
+    }
+
+    /// Shell commands that set hard limits. One fails only where the limit is lower already.
+    fn limits(&self, config: &Config) -> String {
+        let (kibibytes, seconds) = (u64::from(config.playbook_memory_mib) << 10, config.playbook_cpu_seconds);
+        let mut limits = format!("ulimit -c 0; ulimit -v {kibibytes}; ulimit -t {seconds};");
+        // Outside a user namespace the count would take in all the user's processes. Bash and dash spell it differently.
+        if self.sandbox.is_some() {
+            limits += &format!(" ulimit -u {PROCESSES} || ulimit -p {PROCESSES};");
+        }
+        format!("{{ {limits} }} 2>/dev/null")
     }
 }
 

@@ -40,8 +40,11 @@ impl Exit {
         let text = Vec::from_iter(text.split_whitespace()).join(" ");
         match (text.is_empty(), self.status) {
             (false, _) => text[..text.floor_char_boundary(2000)].to_owned(),
+            // Bubblewrap reports a signal as a shell does.
+            (true, None | Some(137 | 152)) => {
+                "ansible-playbook was killed; it may have used up RUNNEL_PLAYBOOK_CPU_SECONDS".to_owned()
+            }
             (true, Some(status)) => format!("ansible-playbook exited with status {status}"),
-            (true, None) => "ansible-playbook was killed".to_owned(),
         }
     }
 
@@ -79,7 +82,7 @@ pub async fn ansible_playbook(
     std::fs::create_dir(scratch.path().join("relay"))?;
     let listener = UnixListener::bind(scratch.path().join("relay/socket")).context("cannot open the relay's socket")?;
     let archive = play.project.archive(&support_files(run, play))?;
-    let (mut command, root) = launcher.command(scratch.path());
+    let (mut command, root) = launcher.command(scratch.path(), &run.job.core.config);
     configure(&mut command, &root, run, play);
 
     let mut child = command.spawn().context("cannot start ansible-playbook")?;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    net::{IpAddr, Ipv4Addr},
+    net::IpAddr,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -17,9 +17,6 @@ use super::{CLOUDS, Reach, Row};
 
 /// How long an unused client, and the secrets in it, are kept in memory.
 const IDLE_LIMIT: Duration = Duration::from_secs(2 * 3600);
-/// Stands in, for the check alone, for the address of a name that only a proxy can resolve. It is reserved for
-/// documentation, so the name passes only on its own merits.
-const UNKNOWN_ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 0));
 
 /// A stored cloud, ready to be called.
 #[derive(Clone)]
@@ -82,7 +79,8 @@ impl Connections {
     pub(super) fn connect(&self, reach: Reach) -> Result<Client> {
         let limit = self.core.config.allowed_hosts.clone();
         let guard = Arc::new(move |host: &str, address: Option<IpAddr>| {
-            limit.check(host, address.unwrap_or(UNKNOWN_ADDRESS)).map_err(|refusal| refusal.to_string())
+            let verdict = address.map_or_else(|| limit.check_name(host), |address| limit.check(host, address));
+            verdict.map_err(|refusal| refusal.to_string())
         });
         let options = Options { proxy: reach.proxy, ..Options::guarded_by(guard) };
         Client::new(&reach.login, options).map_err(Problem::invalid)
