@@ -17,7 +17,7 @@ CREATE TABLE users (
     id uuid PRIMARY KEY REFERENCES owners ON DELETE CASCADE,
     username text NOT NULL UNIQUE,
     password_hash text NOT NULL,
-    role text NOT NULL CHECK (role IN ('USER', 'ADMIN')),
+    role text NOT NULL CHECK (role IN ('user', 'admin')),
     disabled boolean NOT NULL DEFAULT false,
     -- Login tokens carry this number, so raising it ends every session.
     session_generation integer NOT NULL DEFAULT 0,

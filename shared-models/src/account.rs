@@ -23,8 +23,9 @@ pub struct User {
 
 /// An admin manages users, and reads everyone's objects but not their secrets.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "UPPERCASE"))]
-#[serde(rename_all = "UPPERCASE")]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum UserRole {
     #[default]
     User,
@@ -45,7 +46,7 @@ pub struct UserRequest {
 /// What an admin can change of a user. What is left out stays as it is.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct UserChange {
+pub struct UserUpdate {
     pub role: Option<UserRole>,
     pub disabled: Option<bool>,
 }
@@ -137,6 +138,7 @@ pub struct TeamMember {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum TeamRole {
     Viewer,
     Operator,
@@ -165,10 +167,10 @@ pub struct SecretRead {
     #[cfg_attr(feature = "sqlx", sqlx(rename = "owner_id"))]
     pub owner: OwnerId,
     /// Who asked for it.
-    #[cfg_attr(feature = "sqlx", sqlx(rename = "actor_id"))]
-    pub actor: Option<UserId>,
+    pub actor_id: Option<UserId>,
     /// The id of the object that holds the secret.
-    pub subject: Uuid,
+    #[cfg_attr(feature = "sqlx", sqlx(rename = "subject"))]
+    pub subject_id: Uuid,
     /// Which secret it was.
     pub name: String,
     pub created_at: DateTime<Utc>,

@@ -11,7 +11,7 @@ use crate::{AnsibleOutputId, BenchmarkId, CloudId, DeploymentId, OwnedObject, Pl
 /// A playbook with everything beside it: roles, templates, files, `group_vars`, collections.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-pub struct PlaybookFiles {
+pub struct PlaybookBundle {
     /// The path of the playbook itself. Without it: the only file, else `site.yml`, `playbook.yml` or `main.yml`.
     pub entry: Option<String>,
     /// Text by relative path.
@@ -22,7 +22,7 @@ pub struct PlaybookFiles {
     pub executables: Vec<String>,
 }
 
-impl PlaybookFiles {
+impl PlaybookBundle {
     /// A playbook that is one file.
     pub fn single(text: impl Into<String>) -> Self {
         Self { files: [("playbook.yml".to_owned(), text.into())].into(), ..Self::default() }
@@ -37,10 +37,10 @@ pub struct PlaybookRequest {
     #[serde(default)]
     pub contents: Option<String>,
     #[serde(default)]
-    pub folder: Option<PlaybookFiles>,
+    pub folder: Option<PlaybookBundle>,
 }
 
-/// A stored playbook. Its text may hold secrets, so only `.../files` returns it.
+/// A stored playbook. Its text may hold secrets, so only `.../source` returns it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 #[serde(rename_all = "camelCase")]
@@ -83,6 +83,7 @@ pub struct AnsibleOutput {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Verdict {
     Ok,
     Changed,
@@ -161,7 +162,7 @@ pub struct Benchmark {
     pub ansible_output_id: Option<AnsibleOutputId>,
     pub cloud_id: Option<CloudId>,
     #[cfg_attr(feature = "sqlx", sqlx(rename = "name"))]
-    pub host: String,
+    pub machine: String,
     pub flavor: Option<String>,
     #[serde(flatten)]
     #[cfg_attr(feature = "sqlx", sqlx(json))]

@@ -54,8 +54,8 @@ pub struct ToscaRepresentation {
     pub dialect: String,
     pub description: Option<String>,
     pub entry: String,
-    /// The names of its files.
-    pub files: Vec<String>,
+    /// The paths of its files.
+    pub paths: Vec<String>,
     pub parameters: Vec<ParameterDescription>,
     /// Its warnings.
     pub diagnostics: Vec<Diagnostic>,

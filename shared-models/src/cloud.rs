@@ -74,6 +74,7 @@ fn merge(target: &mut Value, patch: &Value) {
 /// Which machines get a floating address.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum FloatingIps {
     All,
     One,
@@ -110,8 +111,8 @@ pub struct Catalog {
     pub images: Vec<Image>,
     pub zones: Vec<String>,
     pub networks: Vec<CatalogNetwork>,
-    /// By `instances`, `cores`, `ram` (MiB), `networks`, `subnets`, `ports`, `routers`, `floatingIps`,
-    /// `securityGroups`, `securityGroupRules`, `volumes` and `gigabytes`. One that could not be read is missing.
+    /// By `instances`, `cores`, `ramMib`, `networks`, `subnets`, `ports`, `routers`, `floatingIps`,
+    /// `securityGroups`, `securityGroupRules`, `volumes` and `volumeGib`. One that could not be read is missing.
     pub quotas: BTreeMap<String, Quota>,
     pub site: SiteSettings,
     /// What could not be read.
@@ -142,7 +143,7 @@ pub struct Image {
     pub architecture: Option<String>,
     pub os_type: Option<String>,
     /// The image's own `os_admin_user`.
-    pub login_user: Option<String>,
+    pub user: Option<String>,
     pub public: bool,
     pub snapshot: bool,
     /// The larger of its stated minimum and its own size.

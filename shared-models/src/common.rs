@@ -47,17 +47,3 @@ impl<T> Page<T> {
         Ok(Page { items: self.items.into_iter().map(convert).collect::<Result<_, E>>()?, next: self.next })
     }
 }
-
-/// Why a request was refused: an RFC 9457 problem document.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct ProblemDocument {
-    /// The name of the HTTP status.
-    pub title: String,
-    pub status: u16,
-    /// The cause, for people.
-    pub detail: String,
-    /// Facts for programs, such as `diagnostics`, `usedBy` or `operation`.
-    #[serde(flatten)]
-    #[schema(ignore, value_type = Object)]
-    pub extensions: serde_json::Map<String, serde_json::Value>,
-}

@@ -60,7 +60,7 @@ pub struct CloudCredentials {
     /// Normalised, and ending in `/v3`.
     pub auth_url: String,
     pub auth_type: AuthType,
-    pub user_name: String,
+    pub username: String,
     pub project_id: String,
     pub project_name: String,
     /// Empty on a cloud without regions.

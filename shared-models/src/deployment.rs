@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::{DeploymentId, OperationId, OperationState, OwnedObject, PlaybookFiles, PlaybookId, ProvisionId, ScriptId};
+use crate::{
+    DeploymentId, OperationId, OperationState, OwnedObject, PlaybookBundle, PlaybookId, ProvisionId, ScriptId,
+};
 
 /// Starts a deployment. Give one of `playbook`, `script`, `swarm`, `kubernetes` and `lifecycle`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -69,7 +71,7 @@ impl DeployRequest {
 pub struct PlaybookRun {
     pub playbook_id: Option<PlaybookId>,
     pub contents: Option<String>,
-    pub folder: Option<PlaybookFiles>,
+    pub folder: Option<PlaybookBundle>,
     /// They win over the playbook's own, and are never read as templates.
     #[schema(value_type = Object)]
     pub variables: Map<String, Value>,
@@ -182,6 +184,7 @@ pub struct LifecycleRun {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum DeploymentKind {
     Playbook,
     Script,
@@ -216,7 +219,7 @@ pub struct DeployResponse {
     pub warnings: Vec<String>,
     /// Each step on each machine, in the order that they started. Lists leave them out.
     #[cfg_attr(feature = "sqlx", sqlx(skip))]
-    pub results: Vec<HostResult>,
+    pub results: Vec<StepResult>,
     pub finished_at: Option<DateTime<Utc>>,
 }
 
@@ -224,12 +227,12 @@ pub struct DeployResponse {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 #[serde(rename_all = "camelCase")]
-pub struct HostResult {
+pub struct StepResult {
     pub machine: String,
     pub machine_id: String,
     /// `script`, `playbook`, a lifecycle operation such as `web create`, or a step of setting up a cluster.
     pub step: String,
-    pub state: HostState,
+    pub state: StepState,
     pub exit_status: Option<i32>,
     pub stdout: String,
     pub stderr: String,
@@ -244,7 +247,8 @@ pub struct HostResult {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 #[serde(rename_all = "camelCase")]
-pub enum HostState {
+#[non_exhaustive]
+pub enum StepState {
     Running,
     Succeeded,
     Failed,
@@ -326,7 +330,7 @@ pub struct ServiceLogs {
 /// Changes how many replicas a service has.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct ServiceScale {
+pub struct ServiceScaleRequest {
     pub replicas: u32,
 }
 

@@ -8,6 +8,7 @@ use crate::{KeyPairId, OwnedObject};
 /// Which half of a pair a key is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[non_exhaustive]
 pub enum KeyType {
     Private,
     Public,

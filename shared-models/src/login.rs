@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 /// The way that Keystone is asked for a token.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum AuthType {
     Password,
     ApplicationCredential,

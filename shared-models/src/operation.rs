@@ -19,14 +19,14 @@ pub struct Operation {
     pub kind: String,
     pub state: OperationState,
     /// The id of the provision or deployment that it works on.
-    pub subject: Uuid,
+    #[cfg_attr(feature = "sqlx", sqlx(rename = "subject"))]
+    pub subject_id: Uuid,
     /// That object's name.
     pub name: String,
     /// Who asked for it; null for scheduled work.
-    #[cfg_attr(feature = "sqlx", sqlx(rename = "actor_id"))]
-    pub actor: Option<UserId>,
-    #[cfg_attr(feature = "sqlx", sqlx(rename = "parent_id"))]
-    pub parent: Option<OperationId>,
+    pub actor_id: Option<UserId>,
+    /// The operation that started it.
+    pub parent_id: Option<OperationId>,
     pub cancel_requested: bool,
     /// Why it failed.
     pub error: Option<String>,
@@ -39,6 +39,7 @@ pub struct Operation {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum OperationState {
     Queued,
     Running,
@@ -61,8 +62,7 @@ impl OperationState {
 pub struct Event {
     /// Grows within an operation; the cursor to resume after.
     pub id: i64,
-    #[cfg_attr(feature = "sqlx", sqlx(rename = "operation_id"))]
-    pub operation: OperationId,
+    pub operation_id: OperationId,
     pub at: DateTime<Utc>,
     /// The resource's path or the machine's name; null for the operation as a whole.
     pub subject: Option<String>,
@@ -76,6 +76,7 @@ pub struct Event {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum EventStatus {
     Info,
     Warning,

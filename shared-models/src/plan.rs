@@ -143,7 +143,7 @@ pub struct PlannedMachine {
     pub image: Option<String>,
     pub user: Option<String>,
     pub role: Option<String>,
-    pub floating_ip: bool,
+    pub has_floating_ip: bool,
     /// The components that the planner placed on it.
     pub components: Vec<String>,
     /// The price of its flavor for an hour, in the plan's unit.
@@ -183,22 +183,10 @@ pub struct Reason {
     pub message: String,
 }
 
-/// A plan as the provisioner needs it. It passes only between services.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct InternalPlan<Topology = Value> {
-    pub id: PlanId,
-    pub name: String,
-    pub cloud_id: CloudId,
-    /// Every cloud that the topology names, and the plan's own.
-    pub clouds: BTreeMap<String, CloudId>,
-    pub topology: Topology,
-}
-
 /// Plans, provisions and deploys in one operation. Give one of `plan`, `planId` and `previewId`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-pub struct UpRequest {
+pub struct RolloutRequest {
     pub plan: Option<PlanRequest>,
     pub plan_id: Option<PlanId>,
     /// Applies exactly what this preview showed.
@@ -208,7 +196,7 @@ pub struct UpRequest {
     /// These five are as in a provision request.
     pub allow_data_loss: bool,
     pub ignore_quota: bool,
-    pub timeout_seconds: Option<u64>,
+    pub resource_timeout_seconds: Option<u64>,
     pub script_id: Option<ScriptId>,
     pub key_pair_ids: Option<Vec<KeyPairId>>,
 }
@@ -217,8 +205,7 @@ pub struct UpRequest {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ScaleRequest {
-    /// The provision's name.
-    pub name: String,
+    pub provision_id: ProvisionId,
     pub group: String,
     pub size: u32,
     /// Needed only if something that stays would lose data.

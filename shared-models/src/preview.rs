@@ -56,6 +56,7 @@ pub struct Change {
 /// What is done to a resource.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Action {
     Create,
     Update,
@@ -71,6 +72,7 @@ pub enum Action {
 /// What a change costs those who use the resource, from the mildest to the worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Impact {
     Harmless,
     Interrupting,

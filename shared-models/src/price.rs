@@ -89,7 +89,7 @@ pub struct Cost {
     /// False when there is no price list: the figures then only rank resources by size, and are not money.
     pub from_price_list: bool,
     /// How much more an hour costs than under the previous plan, at today's prices. Null for a new provision.
-    pub difference: Option<f64>,
+    pub difference_per_hour: Option<f64>,
     pub items: Vec<CostItem>,
     /// The resources that the total leaves out, because their price is not known.
     pub unpriced: Vec<String>,

@@ -24,7 +24,7 @@ pub struct ProvisionRequest {
     /// Goes ahead although a quota looks too small.
     pub ignore_quota: bool,
     /// How long to wait for any one resource, in place of the operator's setting.
-    pub timeout_seconds: Option<u64>,
+    pub resource_timeout_seconds: Option<u64>,
     /// A script to run on each new machine. An update keeps the earlier one when absent.
     pub script_id: Option<ScriptId>,
     /// Public keys to install on each new machine. An update keeps the earlier ones when absent.
@@ -63,6 +63,7 @@ pub struct ProvisionResponse {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
+#[non_exhaustive]
 pub enum ProvisionState {
     Applying,
     Ready,
@@ -132,6 +133,7 @@ pub struct ProvisionResource {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
+#[non_exhaustive]
 pub enum ResourceState {
     Creating,
     Ready,
@@ -155,7 +157,7 @@ pub struct Revision {
 /// Changes a provision's settings. An absent field stays as it is.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-pub struct ProvisionSettings {
+pub struct ProvisionUpdate {
     /// A protected provision refuses destroy and data loss.
     pub protected: Option<bool>,
     /// An interval of 0 ends scheduled checks.
@@ -251,50 +253,6 @@ pub struct RegisteredMachine {
     pub role: Option<String>,
     /// The name of the stored key pair that logs in.
     pub key_pair: String,
-}
-
-/// What the deployer needs to work on a provision. It passes only between services.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ProvisionAccess {
-    pub provision: ProvisionResponse,
-    /// The provision's own private key, in OpenSSH's format.
-    pub private_key: String,
-    /// The private halves of the stored key pairs that machines and jump hosts name.
-    pub named_keys: BTreeMap<String, String>,
-    /// The public keys of `keyPairIds`.
-    pub authorized_keys: Vec<String>,
-    /// The text of `scriptId`.
-    pub script: Option<String>,
-    /// The outputs, unmasked.
-    pub outputs: serde_json::Map<String, Value>,
-    /// The plan's software, with every expression that can be evaluated replaced by its value.
-    pub software: Value,
-    /// The sensitive texts among the outputs and the software, to be kept out of what is stored and shown.
-    pub secrets: Vec<String>,
-    /// What each machine's security groups admit, by machine name. A machine without port security is missing.
-    pub ingress: BTreeMap<String, Vec<Ingress>>,
-}
-
-/// Traffic that a machine admits.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Ingress {
-    /// Any when absent.
-    pub protocol: Option<String>,
-    /// The first and last port; all when absent.
-    pub ports: Option<(u16, u16)>,
-    /// An address range; absent when the source is a security group.
-    pub source: Option<String>,
-}
-
-/// Tells the deployer which machines are about to go. It passes only between services.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct DrainRequest {
-    pub machine_ids: Vec<String>,
-    /// The plan that is about to be applied; absent for a destroy.
-    pub next_plan_id: Option<PlanId>,
 }
 
 /// The private keys that log in to one machine, in OpenSSH's format.

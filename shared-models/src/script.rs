@@ -21,7 +21,7 @@ pub struct Script {
     pub object: OwnedObject<ScriptId>,
     pub name: String,
     pub size_bytes: u32,
-    /// Only at `/v1/scripts/{id}/contents`.
+    /// Only at `/v1/scripts/{id}/source`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub contents: Option<String>,
 }

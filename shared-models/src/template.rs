@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 /// The language that a template is written in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Dialect {
     Tosca,
     CloudFormation,
@@ -16,6 +17,7 @@ pub enum Dialect {
 /// An error makes a template unusable; a warning does not.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Severity {
     Error,
     Warning,

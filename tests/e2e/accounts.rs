@@ -24,7 +24,7 @@ async fn only_an_admin_manages_users_and_one_always_remains() {
     let (admin, ann) = (&runnel.admin, runnel.user("ann").await);
     let new = |name: &str, password: &str| json!({"username": name, "password": password});
     ann.post("/v1/users", new("bob", PASSWORD)).await.refused(403);
-    ann.patch(&path_of(&ann).await, json!({"role": "ADMIN"})).await.refused(403);
+    ann.patch(&path_of(&ann).await, json!({"role": "admin"})).await.refused(403);
     ann.get(&path_of(admin).await).await.refused(404);
     assert!(admin.post("/v1/users", new("ann", PASSWORD)).await.refused(409).contains("ann"));
     admin.post("/v1/users", new("bob", "short")).await.refused(422);
@@ -37,7 +37,7 @@ async fn only_an_admin_manages_users_and_one_always_remains() {
     assert!(admin.get("/v1/users?state=asleep").await.refused(400).contains("enabled, disabled"));
 
     let me = path_of(admin).await;
-    for change in [json!({"disabled": true}), json!({"role": "USER"})] {
+    for change in [json!({"disabled": true}), json!({"role": "user"})] {
         assert!(admin.patch(&me, change).await.refused(409).contains("no admin"));
     }
     admin.delete(&me).await.refused(409);

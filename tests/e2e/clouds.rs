@@ -31,7 +31,7 @@ async fn credentials_are_tried_before_they_are_stored_and_never_shown() {
     assert!(cli.run(&add).await.failed(1).contains("password of demo is needed"));
     assert!(cli.run_with_input(&add, "a-wrong-guess\n").await.failed(1).contains("the credentials were refused"));
     assert_eq!(sandbox.call_count(), 1, "a wrong password is tried once");
-    assert_eq!(cli.run(&["cloud", "list", "--json"]).await.json(), json!([]));
+    assert_eq!(cli.run(&["cloud", "list", "--json"]).await.json(), json!({"items": [], "next": null}));
 
     cli.run_with_input(&add, sandbox::PASSWORD).await.ok();
     assert!(cli.run_with_input(&add, sandbox::PASSWORD).await.failed(1).contains("the cloud name uni is taken"));
@@ -98,7 +98,7 @@ async fn a_pasted_file_is_asked_for_what_it_lacks() {
         assert_eq!((reply.status, &reply.body["missing"]), (422, &Value::from(field)), "{}", reply.text);
         request["file"][field] = answer.into();
     }
-    assert_eq!(runnel.admin.post("/v1/credentials", request).await.ok()["userName"], "demo");
+    assert_eq!(runnel.admin.post("/v1/credentials", request).await.ok()["username"], "demo");
 }
 
 #[tokio::test]
@@ -198,7 +198,7 @@ async fn keys_and_scripts_give_up_their_secrets_only_to_their_owner_and_on_recor
     assert_eq!(ada.list("/v1/secret-reads").await.len(), 2);
 
     runnel.admin.get(&format!("/v1/key-pairs/{pair}/private-key")).await.refused(403);
-    runnel.admin.get(&format!("/v1/scripts/{script}/contents")).await.refused(403);
+    runnel.admin.get(&format!("/v1/scripts/{script}/source")).await.refused(403);
     let seen = runnel.database.dump()
         + &runnel.logs()
         + &ada.get("/v1/scripts").await.text

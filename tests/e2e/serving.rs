@@ -11,7 +11,7 @@ use crate::harness::{Cli, Client, PASSWORD, Process, Runnel, eventually, reposit
 
 #[tokio::test]
 async fn each_service_stands_alone_and_checks_tokens_itself() {
-    let mut runnel = Runnel::start_separately(&[("RUNNEL_LOG_JSON", "1")]).await;
+    let mut runnel = Runnel::start_separately(&[("RUNNEL_LOG_FORMAT", "json")]).await;
     let ann = runnel.user("ann").await;
     let own_routes = ["/v1/me", "/v1/templates", "/v1/key-pairs", "/v1/playbooks"];
     for (process, route) in runnel.processes.iter().zip(own_routes) {
@@ -61,7 +61,7 @@ async fn a_teams_objects_are_for_its_operators_to_change_and_its_viewers_to_see(
     }
     ann.get(&format!("{key}/private-key")).await.ok();
     let reads = for_team(&bob).list("/v1/secret-reads").await;
-    assert_eq!(reads.iter().map(|read| &read["actor"]).collect::<Vec<_>>(), [&ann.get("/v1/me").await.ok()["id"]]);
+    assert_eq!(reads.iter().map(|read| &read["actorId"]).collect::<Vec<_>>(), [&ann.get("/v1/me").await.ok()["id"]]);
     ann.delete(&team).await.ok();
     runnel.admin.get(&key).await.refused(404);
 }

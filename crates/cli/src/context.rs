@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::Result;
 use serde::Serialize;
+use shared_models::Page;
 
 use crate::{api::Api, output, session::Session};
 
@@ -38,6 +39,11 @@ impl Context {
             output::write(&format!("{}\n", text.trim_end()))?;
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    /// Prints a whole list, which with `--json` has the shape of the API's last page.
+    pub fn print_list(&self, items: &[impl Serialize], text: impl FnOnce() -> String) -> Result<ExitCode> {
+        self.print(&Page { items: items.iter().collect(), next: None }, text)
     }
 
     /// With `--json`, makes an error the command's one document, unless it has printed one already.

@@ -146,6 +146,7 @@ impl Authenticator {
             AuthType::Password => "the user, password, project and their domains",
             AuthType::ApplicationCredential => "the application credential's id and secret, and whether it has expired",
             AuthType::Token => "whether the token has expired",
+            _ => "the credentials",
         }
     }
 
@@ -221,6 +222,7 @@ fn request_body(login: &CloudLogin) -> Result<Value, Error> {
             let identity = json!({"methods": ["application_credential"], "application_credential": credential});
             return Ok(json!({"auth": {"identity": identity}}));
         }
+        other => return Err(Error::refused(format!("this release cannot log in with the method {other:?}"))),
     };
     let project = match (&login.project_id, &login.project_name) {
         (Some(id), _) => json!({"id": id}),

@@ -55,7 +55,7 @@ struct Membership {
 
 /// Selects a user's standing: `$1` and `$2` are a login's user and generation, `$3` an API token's digest.
 const STANDING: &str = "
-    SELECT u.id, u.role = 'ADMIN', bearer.read_only, (
+    SELECT u.id, u.role = 'admin', bearer.read_only, (
         SELECT coalesce(json_agg(json_build_object('id', t.id, 'name', t.name, 'operator', m.role = 'operator')), '[]')
         FROM team_members m JOIN teams t ON t.id = m.team_id WHERE m.user_id = u.id)
     FROM (SELECT id, false AS read_only FROM users WHERE id = $1 AND session_generation = $2

@@ -44,6 +44,13 @@ impl std::fmt::Display for ServiceName {
     }
 }
 
+/// How log lines are written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
 /// The settings of a server.
 #[derive(Debug, Clone, Args)]
 pub struct Config {
@@ -93,8 +100,8 @@ pub struct Config {
     #[arg(long, env = "RUNNEL_TLS_KEY", requires = "tls_certificate", value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
     /// How long the token from a login lasts
-    #[arg(long, env = "RUNNEL_TOKEN_MINUTES", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
-    pub token_minutes: u32,
+    #[arg(long, env = "RUNNEL_LOGIN_TOKEN_MINUTES", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+    pub login_token_minutes: u32,
     /// How many wrong passwords one client may try on one account in five minutes
     #[arg(long, env = "RUNNEL_LOGIN_ATTEMPTS", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     pub login_attempts: u32,
@@ -114,14 +121,14 @@ pub struct Config {
     #[arg(long, env = "RUNNEL_REQUESTS_PER_SECOND", default_value = "500")]
     pub requests_per_second: std::num::NonZeroU32,
     /// How many unfinished operations one owner may have
-    #[arg(long, env = "RUNNEL_MAX_OPERATIONS", default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..))]
-    pub max_operations: u32,
+    #[arg(long, env = "RUNNEL_MAX_OPERATIONS_PER_OWNER", default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_operations_per_owner: u32,
     /// How many operations a service runs at once in one process
-    #[arg(long, env = "RUNNEL_JOBS", default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..))]
-    pub jobs: u32,
+    #[arg(long, env = "RUNNEL_RUNNING_OPERATIONS", default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..))]
+    pub running_operations: u32,
     /// How many of one owner's operations a service runs at once
-    #[arg(long, env = "RUNNEL_JOBS_PER_OWNER", default_value_t = 32, value_parser = clap::value_parser!(u32).range(1..))]
-    pub jobs_per_owner: u32,
+    #[arg(long, env = "RUNNEL_RUNNING_OPERATIONS_PER_OWNER", default_value_t = 32, value_parser = clap::value_parser!(u32).range(1..))]
+    pub running_operations_per_owner: u32,
     /// How long after a process dies its operations are taken over
     #[arg(long, env = "RUNNEL_LEASE_SECONDS", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..))]
     pub lease_seconds: u32,
@@ -144,17 +151,17 @@ pub struct Config {
     #[arg(long, env = "RUNNEL_KEEP_PLANS_DAYS", default_value_t = 90)]
     pub keep_plans_days: u16,
     /// How long the deployer waits for a new machine's SSH
-    #[arg(long, env = "RUNNEL_SSH_WAIT_SECONDS", default_value_t = 300)]
-    pub ssh_wait_seconds: u32,
+    #[arg(long, env = "RUNNEL_CONNECT_TIMEOUT_SECONDS", default_value_t = 300)]
+    pub connect_timeout_seconds: u32,
     /// Run playbooks without bubblewrap, which gives every user the deployer's files and network
     #[arg(long, env = "RUNNEL_UNCONFINED_PLAYBOOKS", value_parser = clap::builder::BoolishValueParser::new())]
     pub unconfined_playbooks: bool,
     /// What to log: a level, or a tracing filter such as info,provisioner=debug
     #[arg(long, env = "RUNNEL_LOG", default_value = "info", value_name = "FILTER")]
     pub log: String,
-    /// Log JSON lines rather than text
-    #[arg(long, env = "RUNNEL_LOG_JSON", value_parser = clap::builder::BoolishValueParser::new())]
-    pub log_json: bool,
+    /// How log lines are written
+    #[arg(long, env = "RUNNEL_LOG_FORMAT", value_enum, default_value = "text", value_name = "FORMAT")]
+    pub log_format: LogFormat,
 }
 
 impl Default for Config {

@@ -26,7 +26,7 @@ pub mod token;
 pub use async_trait::async_trait;
 
 pub use self::caller::{Access, Caller, Internal, TEAM_HEADER};
-pub use self::config::{Config, ServiceName};
+pub use self::config::{Config, LogFormat, ServiceName};
 pub use self::core::Core;
 pub use self::hosts::{HostLimit, HostRefused};
 pub use self::http::extract::{Json, Path, Query, check_name};

@@ -104,7 +104,9 @@ impl Peer {
             return Ok(serde_json::from_slice(if body.is_empty() { b"null" } else { &body })?);
         }
         Err(match serde_json::from_slice::<ProblemDocument>(&body) {
-            Ok(problem) => Problem { status, detail: problem.detail, extensions: Box::new(problem.extensions) },
+            Ok(problem) => {
+                Problem { status, kind: problem.kind, detail: problem.detail, extensions: Box::new(problem.extensions) }
+            }
             Err(_) => Problem::unavailable(format!("the {} answered {status}", self.service)),
         })
     }

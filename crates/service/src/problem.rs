@@ -6,7 +6,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::{Map, Value};
-use shared_models::ProblemDocument;
+use shared_models::{ProblemDocument, ProblemType};
 
 use crate::database;
 
@@ -18,6 +18,7 @@ pub type Result<T, E = Problem> = std::result::Result<T, E>;
 #[error("{detail}")]
 pub struct Problem {
     pub status: StatusCode,
+    pub kind: ProblemType,
     pub detail: String,
     pub extensions: Box<Map<String, Value>>,
 }
@@ -25,7 +26,7 @@ pub struct Problem {
 impl Problem {
     /// A problem with any status.
     pub fn new(status: StatusCode, detail: impl Display) -> Self {
-        Self { status, detail: detail.to_string(), extensions: Box::default() }
+        Self { status, kind: ProblemType::General, detail: detail.to_string(), extensions: Box::default() }
     }
 
     /// 400: the request cannot be read.
@@ -60,7 +61,7 @@ impl Problem {
 
     /// 429: a limit is reached.
     pub fn too_many(detail: impl Display, retry_after_seconds: u64) -> Self {
-        Self::new(StatusCode::TOO_MANY_REQUESTS, detail).with("retryAfter", retry_after_seconds)
+        Self::new(StatusCode::TOO_MANY_REQUESTS, detail).with("retryAfterSeconds", retry_after_seconds)
     }
 
     /// 503: a part of Runnel is out of reach. A job that fails with this is run again.
@@ -72,6 +73,11 @@ impl Problem {
     pub fn internal(cause: impl Display) -> Self {
         tracing::error!("{cause:#}");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal error; the server's log has the cause")
+    }
+
+    /// Names the kind of refusal, for programs to tell it from others with the same status.
+    pub fn of_type(self, kind: ProblemType) -> Self {
+        Self { kind, ..self }
     }
 
     /// Adds a member for programs to read, such as `diagnostics`.
@@ -120,8 +126,9 @@ impl From<tokio::task::JoinError> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let retry_after = self.extensions.get("retryAfter").and_then(Value::as_u64);
+        let retry_after = self.extensions.get("retryAfterSeconds").and_then(Value::as_u64);
         let document = ProblemDocument {
+            kind: self.kind,
             title: self.status.canonical_reason().unwrap_or("Error").to_owned(),
             status: self.status.as_u16(),
             detail: self.detail,

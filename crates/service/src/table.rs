@@ -1,7 +1,7 @@
 //! Owner-scoped reads, lists and deletes, written once for every table of owned objects.
 
 use serde::Deserialize;
-use shared_models::{OwnerId, Page};
+use shared_models::{OwnerId, Page, ProblemType, UsedBy};
 use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, FromRow, PgConnection, PgExecutor, PgPool, Postgres, QueryBuilder, Row};
 use utoipa::IntoParams;
@@ -178,21 +178,24 @@ impl Table {
         let mut users = Vec::new();
         for (table, query) in references {
             let names: Vec<String> = sqlx::query_scalar(AssertSqlSafe(query)).bind(id).fetch_all(&mut *db).await?;
-            let noun = table.trim_end_matches('s').replace('_', " ");
-            users.extend(names.iter().map(|name| format!("{noun} {name}")));
+            let kind = table.trim_end_matches('s').replace('_', " ");
+            users.extend(names.into_iter().map(|name| UsedBy { kind: kind.clone(), name }));
         }
         users.dedup();
         if users.is_empty() {
             return Ok(());
         }
-        Err(Problem::conflict(format!("this {} is in use by {}", self.noun, users.join(", "))).with("usedBy", users))
+        let names: Vec<_> = users.iter().map(|UsedBy { kind, name }| format!("{kind} {name}")).collect();
+        Err(Problem::conflict(format!("this {} is in use by {}", self.noun, names.join(", ")))
+            .of_type(ProblemType::InUse)
+            .with("usedBy", users))
     }
 
     /// For `map_err` on an insert: turns the breach of a unique constraint into a 409 that names the object.
     pub fn name_taken(&self, name: &str, error: sqlx::Error) -> Problem {
         match error.as_database_error() {
             Some(cause) if cause.is_unique_violation() => {
-                Problem::conflict(format!("the {} name {name} is taken", self.noun))
+                Problem::conflict(format!("the {} name {name} is taken", self.noun)).of_type(ProblemType::NameTaken)
             }
             _ => error.into(),
         }

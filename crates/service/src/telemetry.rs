@@ -7,7 +7,7 @@ use anyhow::Context;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tracing_subscriber::EnvFilter;
 
-use crate::Config;
+use crate::{Config, LogFormat};
 
 /// The process's one recorder, installed on first use.
 pub(crate) static METRICS: LazyLock<PrometheusHandle> = LazyLock::new(|| {
@@ -20,10 +20,9 @@ pub(crate) static METRICS: LazyLock<PrometheusHandle> = LazyLock::new(|| {
 pub fn start_logging(config: &Config) -> anyhow::Result<()> {
     let filter = EnvFilter::try_new(format!("sqlx=warn,{}", config.log)).context("RUNNEL_LOG is not a log filter")?;
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-    let started = if config.log_json {
-        logs.json().try_init()
-    } else {
-        logs.with_ansi(std::io::stderr().is_terminal()).try_init()
+    let started = match config.log_format {
+        LogFormat::Json => logs.json().try_init(),
+        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).try_init(),
     };
     started.map_err(anyhow::Error::from_boxed)
 }

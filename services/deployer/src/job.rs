@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use service::{Handler, Job, NewEvent, Outcome, ServiceName};
-use shared_models::{DeploymentId, DrainRequest, EventStatus, OperationState, ProvisionAccess};
+use shared_models::internal::{DrainRequest, ProvisionAccess};
+use shared_models::{DeploymentId, EventStatus, OperationState};
 use sqlx::PgConnection;
 use tokio::sync::OnceCell;
 

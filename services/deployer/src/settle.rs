@@ -1,7 +1,8 @@
 //! What a provision's new machines are owed: its users' keys, its script and its standing deployments.
 
 use service::Core;
-use shared_models::{DeployParameter, ProvisionAccess, ScriptRun};
+use shared_models::internal::ProvisionAccess;
+use shared_models::{DeployParameter, ScriptRun};
 
 use crate::digest;
 use crate::store::{self, NewDeployment};

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use shared_models::internal::DrainRequest;
 use shared_models::{
-    DeployParameter, DeployRequest, DeploymentKind, DrainRequest, KubernetesRun, LifecycleRun, PlaybookRun, ScriptRun,
-    SwarmRun,
+    DeployParameter, DeployRequest, DeploymentKind, KubernetesRun, LifecycleRun, PlaybookRun, ScriptRun, SwarmRun,
 };
 
 use crate::ansible::Project;

@@ -47,7 +47,7 @@ impl Gatherer {
             id,
             name: cloud.name.clone(),
             auth_url: cloud.auth_url.clone(),
-            username: Some(cloud.user_name.clone()).filter(|name| !name.is_empty()),
+            username: Some(cloud.username.clone()).filter(|name| !name.is_empty()),
             catalog,
             price_list: price_lists::of_cloud(&self.core, id).await?,
         })

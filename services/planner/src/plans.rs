@@ -7,9 +7,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 use service::{Access, Caller, Core, Internal, Json, ListQuery, Path, Problem, Query, Result, Sealed, Table};
-use shared_models::{
-    CloudId, InternalPlan, OwnedObject, OwnerId, Page, PlanId, PlanRequest, PlanResponse, PlanSummary, TemplateId,
-};
+use shared_models::internal::InternalPlan;
+use shared_models::{CloudId, OwnedObject, OwnerId, Page, PlanId, PlanRequest, PlanResponse, PlanSummary, TemplateId};
 use sqlx::FromRow;
 use sqlx::types::Json as Jsonb;
 use utoipa_axum::router::OpenApiRouter;

@@ -18,7 +18,7 @@ pub fn routes() -> OpenApiRouter<Core> {
 /// Schedule a workflow
 ///
 /// Finds the cheapest machines on which a DAX or WfFormat workflow meets a deadline. A deadline that cannot be met is
-/// a 422 whose `earliestDeadline` can. To provision the machines, plan the workflow as a template.
+/// a 422 whose `earliestDeadlineSeconds` can. To provision the machines, plan the workflow as a template.
 #[utoipa::path(post, path = "/v1/schedules", tag = "plans", request_body = ScheduleRequest,
     responses((status = OK, body = ScheduleResponse, description = "The schedule")))]
 async fn create_schedule(
@@ -47,7 +47,7 @@ async fn create_schedule(
 
 fn refusal(error: Error) -> Problem {
     match error {
-        Error::Deadline { earliest, .. } => Problem::invalid(error).with("earliestDeadline", earliest),
+        Error::Deadline { earliest, .. } => Problem::invalid(error).with("earliestDeadlineSeconds", earliest),
         _ => Problem::invalid(error),
     }
 }

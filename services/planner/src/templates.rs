@@ -46,7 +46,7 @@ impl From<Row> for ToscaRepresentation {
             dialect: row.dialect,
             description: row.description,
             entry: row.entry,
-            files: row.files,
+            paths: row.files,
             parameters: row.parameters.0,
             diagnostics: row.diagnostics.0,
         }

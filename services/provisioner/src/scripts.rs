@@ -37,7 +37,7 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(create_script, list_scripts))
         .routes(routes!(get_script, delete_script))
-        .routes(routes!(get_script_contents))
+        .routes(routes!(get_script_source))
 }
 
 /// A script that was saved on Windows, as a shell can run it.
@@ -102,13 +102,9 @@ async fn get_script(State(core): State<Core>, caller: Caller, Path(id): Path<Scr
 /// Read a script's text
 ///
 /// It may hold secrets, so only its owner may, and the read is logged.
-#[utoipa::path(get, path = "/v1/scripts/{id}/contents", tag = "scripts", params(("id" = ScriptId, Path)),
+#[utoipa::path(get, path = "/v1/scripts/{id}/source", tag = "scripts", params(("id" = ScriptId, Path)),
     responses((status = OK, description = "The script with its text", body = Script)))]
-async fn get_script_contents(
-    State(core): State<Core>,
-    caller: Caller,
-    Path(id): Path<ScriptId>,
-) -> Result<Json<Script>> {
+async fn get_script_source(State(core): State<Core>, caller: Caller, Path(id): Path<ScriptId>) -> Result<Json<Script>> {
     let row: Row = SCRIPTS.get(&core.db, &caller, id, Access::Act).await?;
     core.reveal(&caller, row.object.owner, id, &format!("text of script {}", row.name)).await?;
     Ok(Json(Script { contents: Some(text(&core, row.object.owner, id).await?), ..row.into() }))

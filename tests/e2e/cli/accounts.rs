@@ -42,7 +42,7 @@ async fn a_teams_objects_are_apart_from_ones_own() {
     admin.run(&["team", "add-member", "lab", "ada"]).await.ok();
     admin.run(&["key", "add", "shared", "--team", "lab"]).await.ok();
 
-    assert_eq!(ada.run(&["list", "keys", "--json"]).await.json(), json!([]));
+    assert_eq!(ada.run(&["list", "keys", "--json"]).await.json(), json!({"items": [], "next": null}));
     assert!(ada.run(&["--team", "lab", "key", "show", "shared"]).await.ok().starts_with("ssh-ed25519 "));
     assert!(ada.run(&["--team", "lab", "key", "show", "shard"]).await.failed(1).contains("did you mean `shared`?"));
     assert!(ada.run(&["--team", "lab", "key", "private", "shared"]).await.failed(1).contains("viewer"));
@@ -58,6 +58,6 @@ async fn every_kind_can_be_listed() {
     let cli = runnel.cli(&runnel.admin);
     let refusal = cli.run(&["show", "nonsense", "name"]).await.failed(2);
     for kind in refusal.trim().split_once("one of ").unwrap().1.split(", ") {
-        assert!(cli.run(&["list", kind, "--json"]).await.json().is_array(), "{kind}");
+        assert!(cli.run(&["list", kind, "--json"]).await.json()["items"].is_array(), "{kind}");
     }
 }

@@ -83,7 +83,7 @@ async fn nothing_changes_without_the_consent_that_it_needs() {
     assert!(world.run("destroy shop").await.failed(1).contains("--yes"));
     world.run("destroy shop --yes").await.ok();
     assert_eq!(world.sandbox.inventory(), []);
-    assert_eq!(world.run("orphans --json").await.json(), json!([]));
+    assert_eq!(world.run("orphans --json").await.json(), json!({"items": [], "next": null}));
     world.run("cloud delete uni").await.ok();
 }
 
@@ -110,7 +110,7 @@ async fn a_saved_plan_is_applied_exactly_or_not_at_all() {
         world.run("outputs shop --reveal --json").await.json(),
         json!({"label": "three", "secret": "hidden-words"})
     );
-    assert_eq!(world.run("history shop --json").await.json().as_array().unwrap().len(), 2);
+    assert_eq!(world.run("history shop --json").await.json()["items"].as_array().unwrap().len(), 2);
 }
 
 #[tokio::test]

@@ -53,7 +53,10 @@ async fn software_follows_its_machines() {
     rig.file("app/hold.sh", "touch /tmp/stopping; until [ -e /tmp/stopped ]; do sleep 0.2; done");
     rig.cli.run(&["script", "add", "boot", &rig.file("boot.sh", "echo boot >>/etc/notes")]).await.ok();
     let key = text(&rig.cli.run(&["key", "add", "mine", "--json"]).await.json()["publicKey"], "key");
-    rig.cli.run(&["up", "p", &template, "--cloud", "sky", "--script", "boot", "--key", "mine"]).await.ok();
+    rig.cli
+        .run(&["up", "p", &template, "--cloud", "sky", "--stored-script", "boot", "--authorized-key", "mine"])
+        .await
+        .ok();
     assert!(rig.provision().await["deployParameters"][1]["jumpHost"].is_object());
     assert_eq!(rig.on("a", "cat /etc/notes").await, "boot\nafter create store\nred\n5432");
     let inventory = rig.file("inventory.yml", rig.cli.run(&["inventory", "p", "--keys", "the keys"]).await.ok());

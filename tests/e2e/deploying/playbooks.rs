@@ -71,10 +71,12 @@ pub async fn a_folder_runs_with_its_options(rig: &mut Rig) {
         (&json!("two"), &json!("two"), &json!("command"))
     );
     assert_eq!(
-        rig.outputs(&deployment, "name=visit&host=a").await[0]["result"]["stdout"],
+        rig.outputs(&deployment, "name=visit&machine=a").await[0]["result"]["stdout"],
         rig.on("b", "hostname").await
     );
-    let ignored = rig.cli.run(&["results", "p", "--deployment", "site", "--verdict", "ignored", "--json"]).await.json();
+    let ignored = rig.cli.run(&["results", "p", "--deployment", "site", "--verdict", "ignored", "--json"]).await.json()
+        ["items"]
+        .take();
     assert_eq!(ignored.as_array().unwrap().len(), 2);
 }
 
@@ -166,7 +168,7 @@ pub async fn sysbench_becomes_a_benchmark(rig: &mut Rig) {
     let (ran, deployment) = rig.deploy(&["--playbook", &rig.file("sysbench.yml", playbook)]).await;
     ran.ok();
     let [benchmark] = &rig.client.list("/v1/benchmarks").await[..] else { panic!("there is one report") };
-    assert_eq!((&benchmark["host"], &benchmark["test"]), (&json!("b"), &json!("cpu")));
+    assert_eq!((&benchmark["machine"], &benchmark["test"]), (&json!("b"), &json!("cpu")));
     assert_eq!((&benchmark["totalNumberOfEvents"], &benchmark["numberOfThreads"]), (&json!(200), &json!(2)));
     assert_eq!(benchmark["flavor"], rig.provision().await["deployParameters"][1]["flavor"]);
     let printed = text(&rig.outputs(&deployment, "").await[0]["result"], "stdout");

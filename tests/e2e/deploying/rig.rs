@@ -86,7 +86,7 @@ impl Rig {
     /// The deployment of an operation, once that has ended.
     pub async fn ended(&self, operation: &Value) -> Value {
         self.client.finished(operation).await;
-        self.client.get(&format!("/v1/deployments/{}", text(operation, "subject"))).await.ok()
+        self.client.get(&format!("/v1/deployments/{}", text(operation, "subjectId"))).await.ok()
     }
 
     pub async fn outputs(&self, deployment: &Value, filter: &str) -> Vec<Value> {

@@ -125,7 +125,7 @@ impl Client {
 
     /// Waits for an operation to end in any way, and returns it.
     pub async fn finished(&self, operation: &Value) -> Value {
-        let path = format!("/v1/operations/{}?wait=10", text(operation, "id"));
+        let path = format!("/v1/operations/{}?waitSeconds=10", text(operation, "id"));
         eventually("the operation ends", async || {
             Some(self.get(&path).await.ok()).filter(|now| !now["finishedAt"].is_null())
         })

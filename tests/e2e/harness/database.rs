@@ -79,7 +79,7 @@ impl TestDatabase {
     /// A client of a service in this process, as the user `name`, who is made if need be and has no password.
     pub async fn client(&self, core: &Core, service: &Running, name: &str) -> Client {
         let upsert = "WITH owner AS (INSERT INTO owners VALUES ($1) RETURNING id)
-                      INSERT INTO users (id, username, password_hash, role) SELECT id, $2, '', 'USER' FROM owner
+                      INSERT INTO users (id, username, password_hash, role) SELECT id, $2, '', 'user' FROM owner
                       ON CONFLICT (username) DO UPDATE SET updated_at = now() RETURNING id";
         let sub = sqlx::query_scalar(upsert).bind(UserId::generate()).bind(name).fetch_one(&core.db).await.unwrap();
         let token = core.signing_key.sign(Bearer::User { sub, generation: 0 }, Utc::now() + TimeDelta::hours(1));

@@ -116,7 +116,8 @@ async fn work_goes_on_after_every_connection_is_cut() {
 
 #[tokio::test]
 async fn one_owners_backlog_does_not_hold_up_another() {
-    let stage = Stage::new(|config| (config.jobs_per_owner, config.max_operations) = (2, 5)).await;
+    let stage =
+        Stage::new(|config| (config.running_operations_per_owner, config.max_operations_per_owner) = (2, 5)).await;
     for _ in 0..5 {
         stage.enqueue("wait").await;
     }

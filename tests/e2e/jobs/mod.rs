@@ -36,7 +36,7 @@ impl Handler for Puppet {
             "panic" => panic!("a bug"),
             "stumble" if job.crashes == 0 => Err(Problem::unavailable("away"))?,
             "parent" => {
-                let child = NewOperation::new(SERVICE, "wait", job.owner(), job.operation.subject, "child");
+                let child = NewOperation::new(SERVICE, "wait", job.owner(), job.operation.subject_id, "child");
                 let mut tx = job.begin().await?;
                 let child = job.core.enqueue(&mut tx, NewOperation { parent: Some(job.id()), ..child }).await?;
                 tx.commit().await?;

@@ -17,7 +17,7 @@ async fn a_subject_has_one_exclusive_operation_at_a_time() {
     let attempts = futures::future::join_all((0..5).map(|_| stage.try_enqueue(&stage.ann, "quick", subject))).await;
     let [first] = attempts.iter().flatten().collect::<Vec<_>>()[..] else { panic!("{attempts:?}") };
     for refusal in attempts.iter().filter_map(|attempt| attempt.as_ref().err()) {
-        assert_eq!((refusal.status.as_u16(), &refusal.extensions["operation"]), (409, &json!(first.object.id)));
+        assert_eq!((refusal.status.as_u16(), &refusal.extensions["operationId"]), (409, &json!(first.object.id)));
     }
     let _worker = stage.worker().await;
     stage.ann.succeeded(&json!(first)).await;
@@ -27,7 +27,7 @@ async fn a_subject_has_one_exclusive_operation_at_a_time() {
 
 #[tokio::test]
 async fn a_parent_keeps_its_child_over_a_restart_and_a_cancel_reaches_both() {
-    let stage = Stage::new(|config| (config.jobs, config.jobs_per_owner) = (1, 1)).await;
+    let stage = Stage::new(|config| (config.running_operations, config.running_operations_per_owner) = (1, 1)).await;
     let (first, parent) = (stage.worker().await, stage.enqueue("parent").await);
     stage.run(2).await;
     first.stop().await;
@@ -40,7 +40,7 @@ async fn a_parent_keeps_its_child_over_a_restart_and_a_cancel_reaches_both() {
         assert_eq!(stage.ann.post(&path(operation, "/cancel"), json!({})).await.status, 202);
         assert_eq!(stage.ann.finished(operation).await["state"], "cancelled");
     }
-    let children = stage.ann.list(&format!("/v1/operations?parent={}", text(&parent, "id"))).await;
+    let children = stage.ann.list(&format!("/v1/operations?parentId={}", text(&parent, "id"))).await;
     assert_eq!(children.iter().map(|child| text(child, "state")).collect::<Vec<_>>(), ["cancelled"]);
 }
 

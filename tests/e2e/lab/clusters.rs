@@ -26,16 +26,25 @@ async fn a_swarm_serves_grows_and_shrinks() {
     cli.run(&["script", "add", "images", &runnel.write("images.sh", "docker load -qi /opt/images/busybox.tar")])
         .await
         .ok();
-    cli.run(&["apply", "herd", &example("swarm/template.yaml"), "--cloud", "lab", "--script", "images", "--yes"])
-        .await
-        .ok();
+    cli.run(&[
+        "apply",
+        "herd",
+        &example("swarm/template.yaml"),
+        "--cloud",
+        "lab",
+        "--stored-script",
+        "images",
+        "--yes",
+    ])
+    .await
+    .ok();
     let deploy = ["deploy", "herd", "--offline", "--address-pool", "198.19.64.0/19", "--json", "--swarm"];
     let (compose, image) = (example("swarm/compose.yaml"), format!("IMAGE={IMAGE}"));
     let deployment = cli.run(&[&deploy[..], &[&compose, "-e", &image]].concat()).await.json();
     assert_eq!(deployment["warnings"], json!([]));
 
     let nodes = async || {
-        let services = cli.run(&["service", "list", "herd", "--json"]).await.json();
+        let services = cli.run(&["service", "list", "herd", "--json"]).await.json()["items"].take();
         let tasks = services[0]["tasks"].as_array().unwrap().iter().filter(|task| task["state"] == "running");
         BTreeSet::from_iter(tasks.map(|task| text(task, "node")))
     };
@@ -84,9 +93,18 @@ async fn kubernetes_serves_a_deployment() {
     let cli = on_the_lab(&runnel, &lab).await;
     let import = "systemctl start containerd; ls /opt/images/*.tar | xargs -n1 ctr -n k8s.io images import";
     cli.run(&["script", "add", "images", &runnel.write("images.sh", import)]).await.ok();
-    cli.run(&["apply", "pods", &example("kubernetes/template.yaml"), "--cloud", "lab", "--script", "images", "--yes"])
-        .await
-        .ok();
+    cli.run(&[
+        "apply",
+        "pods",
+        &example("kubernetes/template.yaml"),
+        "--cloud",
+        "lab",
+        "--stored-script",
+        "images",
+        "--yes",
+    ])
+    .await
+    .ok();
     let kubeadm = runnel
         .write("kubeadm.yaml", cli.run(&["ssh", "pods", "control", "--", "cat /opt/kubeadm/init.yaml"]).await.ok());
     let manifest = std::fs::read_to_string(example("kubernetes/web.yaml")).unwrap().replace("busybox:1.37", IMAGE);

@@ -51,7 +51,7 @@ async fn when_the_operator_retires_an_image_only_new_servers_get_the_new_one() {
     let new_image = world.sandbox.add_image("debian-12", "debian", "12");
 
     let plan = world.plan(GROUP, json!({})).await.ok();
-    assert_eq!(plan["cost"]["difference"], 0.0);
+    assert_eq!(plan["cost"]["differencePerHour"], 0.0);
     assert_eq!(world.ann.post("/v1/previews", json!({"planId": plan["id"]})).await.ok()["changes"], json!([]));
 
     world.apply(GROUP, json!({"parameters": {"count": 2}})).await;

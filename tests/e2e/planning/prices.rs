@@ -24,9 +24,15 @@ async fn a_price_list_prices_plans_and_their_differences() {
     let list = world.cli.run(&["price-list", "set", "sim", &file, "--json"]).await.json();
     assert_says(&world.cli.run(&["price-list", "show", "sim"]).await.ok(), "m1.large");
     let cost = &world.apply(GROUP, json!({})).await["cost"];
-    assert_eq!((&cost["perHour"], &cost["unit"], &cost["difference"]), (&json!(0.025), &json!("EUR"), &Value::Null));
+    assert_eq!(
+        (&cost["perHour"], &cost["unit"], &cost["differencePerHour"]),
+        (&json!(0.025), &json!("EUR"), &Value::Null)
+    );
     let larger = world.plan(GROUP, json!({"parameters": {"cores": 2}})).await.ok();
-    assert_eq!((each(&larger, "flavor"), &larger["cost"]["difference"]), (vec![json!("m1.large")], &json!(0.08)));
+    assert_eq!(
+        (each(&larger, "flavor"), &larger["cost"]["differencePerHour"]),
+        (vec![json!("m1.large")], &json!(0.08))
+    );
 
     let bad = world.runnel.write("bad.yaml", PRICES.replace("m1.large", "m1.lagre").replace("0.02", "-1"));
     let refusal = world.cli.run(&["price-list", "set", "sim", &bad]).await.failed(1);
@@ -69,7 +75,7 @@ async fn a_workflow_is_scheduled_planned_and_provisioned() {
     let schedule = world.ann.post("/v1/schedules", ask(1200)).await.ok();
     assert_eq!((&schedule["cost"], &schedule["machines"][0]["type"]), (&json!(0.02), &json!("m1.small")));
     let too_soon = world.ann.post("/v1/schedules", ask(200)).await;
-    assert_eq!((too_soon.status, &too_soon.body["earliestDeadline"]), (422, &json!(300.0)));
+    assert_eq!((too_soon.status, &too_soon.body["earliestDeadlineSeconds"]), (422, &json!(300.0)));
     let machines = json!({"billingSeconds": 60, "types": [{"name": "t", "speed": 2, "price": 1}]});
     let own = json!({"workflow": WORKFLOW, "machines": machines, "deadlineSeconds": 600});
     assert_eq!(world.ann.post("/v1/schedules", own).await.ok()["cost"], 10.0);

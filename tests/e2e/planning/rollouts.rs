@@ -21,7 +21,7 @@ fn with_guests() -> sandbox::Config {
 impl World {
     /// The kinds of an operation's children, oldest first.
     async fn children(&self, parent: &Value) -> Vec<String> {
-        let children = self.ann.list(&format!("/v1/operations?parent={}", text(parent, "id"))).await;
+        let children = self.ann.list(&format!("/v1/operations?parentId={}", text(parent, "id"))).await;
         children.iter().rev().map(|child| text(child, "kind")).collect()
     }
 
@@ -62,7 +62,7 @@ async fn up_survives_a_killed_gateway_and_repeats_nothing() {
     world.sandbox.set_boot("web", Boot::Stuck);
     let mut plan = request(&format!("{GROUP}{SOFTWARE}"), json!({}));
     plan["template"]["files"]["create.sh"] = CREATE.into();
-    let up = world.ann.post("/v1/ups", json!({ "plan": plan })).await.ok();
+    let up = world.ann.post("/v1/rollouts", json!({ "plan": plan })).await.ok();
     eventually("the server is being built", async || world.servers().pop()).await;
     world.runnel.process(ServiceName::Gateway).kill();
     world.sandbox.finish_builds();
@@ -78,7 +78,7 @@ async fn up_survives_a_killed_gateway_and_repeats_nothing() {
 #[tokio::test]
 async fn up_ends_as_its_step_does() {
     let world = World::start().await;
-    let up = async |more: Value| world.ann.post("/v1/ups", json!({ "plan": request(GROUP, more) })).await.ok();
+    let up = async |more: Value| world.ann.post("/v1/rollouts", json!({ "plan": request(GROUP, more) })).await.ok();
     let unplannable = world.ann.finished(&up(json!({"parameters": {"cores": 99}})).await).await;
     assert_says(&text(&unplannable, "error"), "too few cores");
 
@@ -92,15 +92,16 @@ async fn up_ends_as_its_step_does() {
     world.sandbox.finish_builds();
     let again = world.ann.succeeded(&up(json!({})).await).await;
     assert_eq!((world.servers().len(), &again["result"]["deploymentId"]), (1, &Value::Null));
-    assert_says(&world.ann.post("/v1/ups", json!({})).await.refused(422), "give one of");
+    assert_says(&world.ann.post("/v1/rollouts", json!({})).await.refused(422), "give one of");
 }
 
 #[tokio::test]
 async fn a_scaled_size_lasts_until_the_template_states_another() {
     let world = World::start().await;
     world.apply(GROUP, json!({"parameters": {"cores": 2}})).await;
+    let provision = text(&world.ann.list("/v1/provisions").await[0], "id");
     let scale = async |group: &str, size: u32| {
-        world.ann.post("/v1/scalings", json!({"name": "app", "group": group, "size": size})).await
+        world.ann.post("/v1/scalings", json!({"provisionId": provision, "group": group, "size": size})).await
     };
     assert_says(&scale("db", 2).await.refused(422), "its groups are: web");
     assert_says(&scale("web", 5).await.refused(422), "at most 4");

@@ -28,7 +28,7 @@ async fn a_server_that_came_up_after_the_wait_counts_as_holding_data() {
     let rig = Rig::on_sandbox().await;
     rig.sandbox().set_boot("web", Boot::Stuck);
     let resources = edited(&shop(), json!({"address": null}));
-    rig.failed(&rig.request(&resources, json!({"timeoutSeconds": 0})).await.ok()).await;
+    rig.failed(&rig.request(&resources, json!({"resourceTimeoutSeconds": 0})).await.ok()).await;
     rig.sandbox().finish_builds();
     let changes = rig.changes(&edited(&resources, json!({"web": {"user_data": "# new"}}))).await;
     assert_eq!(changes, ["replace web: user_data !!"]);

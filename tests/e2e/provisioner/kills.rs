@@ -48,7 +48,7 @@ impl Site {
     }
 
     async fn begin_destroy(&self, applied: &Value) -> Value {
-        self.ann.delete(&format!("/v1/provisions/{}", text(applied, "subject"))).await.ok()
+        self.ann.delete(&format!("/v1/provisions/{}", text(applied, "subjectId"))).await.ok()
     }
 
     /// How often an operation has been taken up; none once it has ended.

@@ -34,7 +34,9 @@ impl Route {
             let collection = path.split('/').nth(2).unwrap();
             let fill = |segment| match str::strip_prefix(segment, '{').map(|name| name.trim_end_matches('}')) {
                 None => segment,
-                Some("id") => world.ids.get(collection).unwrap_or_else(|| panic!("Ann has none of {collection}")),
+                Some("id" | "provisionId") => {
+                    world.ids.get(collection).unwrap_or_else(|| panic!("Ann has none of {collection}"))
+                }
                 Some(name) => routes::parameter(name),
             };
             let filled = path.split('/').map(fill).collect::<Vec<&str>>().join("/");
@@ -56,7 +58,7 @@ impl Route {
     }
 
     fn has_id(&self) -> bool {
-        self.pattern.contains("{id}")
+        self.pattern.contains("{id}") || self.pattern.contains("{provisionId}")
     }
 
     fn reveals(&self) -> bool {
@@ -168,7 +170,7 @@ async fn an_object_is_closed_to_others(world: &World, route: &Route) {
 }
 
 async fn a_list_holds_nothing_of_others(world: &World, route: &Route) {
-    let by_provision = format!("?provisionId={0}&subject={0}", world.ids["provisions"]);
+    let by_provision = format!("?provisionId={0}&subjectId={0}", world.ids["provisions"]);
     let by_others = format!("?planId={}&deploymentId={}", world.ids["plans"], world.ids["deployments"]);
     for query in ["", "?all=true", "?name=shop", &by_provision, &by_others] {
         let path = format!("{}{query}", route.path);
@@ -202,7 +204,11 @@ async fn a_user_is_deleted_only_once_nothing_is_left_in_a_cloud(world: &World) {
     let path = |collection: &str| format!("/v1/{collection}/{}", world.ids[collection]);
     for (client, collection) in [(ann, "credentials"), (ann, "plans"), (admin, "users")] {
         let reply = client.delete(&path(collection)).await;
-        assert_eq!((reply.status, &reply.body["usedBy"]), (409, &json!(["provision shop"])), "{reply:?}");
+        assert_eq!(
+            (reply.status, &reply.body["usedBy"]),
+            (409, &json!([{"kind": "provision", "name": "shop"}])),
+            "{reply:?}"
+        );
     }
     ann.succeeded(&ann.delete(&path("provisions")).await.ok()).await;
     ann.delete(&path("teams")).await.ok();

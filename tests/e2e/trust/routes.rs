@@ -10,10 +10,10 @@ pub const OPEN: [&str; 3] = ["POST /v1/tokens", "POST /v1/signals/{token}", "PUT
 /// The reads whose purpose is to hand a secret to its owner.
 pub const REVEALING: [&str; 6] = [
     "/v1/key-pairs/{id}/private-key",
-    "/v1/playbooks/{id}/files",
+    "/v1/playbooks/{id}/source",
     "/v1/provisions/{id}/outputs?reveal=true",
     "/v1/provisions/{id}/private-key?machine=web",
-    "/v1/scripts/{id}/contents",
+    "/v1/scripts/{id}/source",
     "/v1/templates/{id}/source",
 ];
 
@@ -26,7 +26,7 @@ pub fn queries(route: &str) -> &'static [&'static str] {
     }
 }
 
-/// The value of a path parameter other than `id`.
+/// The value of a path parameter other than an id.
 pub fn parameter(name: &str) -> &'static str {
     match name {
         "username" => "ann",
@@ -42,7 +42,7 @@ pub fn body(route: &str) -> Value {
         "PATCH /v1/credentials/{id}" => json!({"site": {"zone": "nova"}}),
         "PATCH /v1/provisions/{id}" => json!({"protected": true}),
         "PATCH /v1/users/{id}" => json!({"disabled": true}),
-        "POST /v1/clusters/{id}/services/{service}/scale" => json!({"replicas": 0}),
+        "POST /v1/clusters/{provisionId}/services/{service}/scale" => json!({"replicas": 0}),
         "POST /v1/provisions/{id}/drift" => json!({"repair": true}),
         "POST /v1/provisions/{id}/rollback" => json!({}),
         "PUT /v1/teams/{id}/members/{username}" => json!({"role": "viewer"}),
@@ -69,10 +69,10 @@ pub fn references(route: &str, world: &World) -> Vec<Value> {
     match route {
         "POST /v1/plans" => plans.into(),
         "POST /v1/provisions" => applies.into(),
-        "POST /v1/ups" => plans.map(|plan| json!({"plan": plan})).into_iter().chain(applies).collect(),
+        "POST /v1/rollouts" => plans.map(|plan| json!({"plan": plan})).into_iter().chain(applies).collect(),
         "POST /v1/previews" | "POST /v1/recoveries" => vec![json!({"planId": plan})],
         "POST /v1/validations" => vec![json!({"templateId": id("templates")})],
-        "POST /v1/scalings" => vec![json!({"name": "shop", "group": "web", "size": 2})],
+        "POST /v1/scalings" => vec![json!({"provisionId": provision, "group": "web", "size": 2})],
         "POST /v1/price-lists" => vec![json!({"cloud": id("credentials"), "prices": {"currency": "USD"}})],
         "POST /v1/schedules" => {
             let workflow = json!({"tasks": [{"id": "one", "runtime": 1}]}).to_string();

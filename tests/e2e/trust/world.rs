@@ -67,7 +67,7 @@ impl World {
         // Each is sent with a key, so that stored replies are searched for secrets too.
         let mut make = async |collection: &'static str, body: Value| {
             let made = ann.with_header("idempotency-key", "once").post(&format!("/v1/{collection}"), body).await.ok();
-            ids.insert(collection, text(&made, if made["subject"].is_string() { "subject" } else { "id" }));
+            ids.insert(collection, text(&made, if made["subjectId"].is_string() { "subjectId" } else { "id" }));
             made
         };
 
@@ -85,12 +85,12 @@ impl World {
         make("previews", json!({"planId": plan["id"]})).await;
         let playbook = make("playbooks", json!({"name": "site", "contents": PLAYBOOK})).await;
         let run = json!({"playbookId": playbook["id"], "secretVariables": {"hidden": "planted-in-a-variable"}});
-        ann.succeeded(&make("deployments", json!({"provisionId": apply["subject"], "playbook": run})).await).await;
+        ann.succeeded(&make("deployments", json!({"provisionId": apply["subjectId"], "playbook": run})).await).await;
         for collection in ["ansible-outputs", "benchmarks"] {
             ids.insert(collection, text(&ann.list(&format!("/v1/{collection}")).await[0], "id"));
         }
         ids.insert("operations", text(&apply, "id"));
-        ids.insert("clusters", text(&apply, "subject"));
+        ids.insert("clusters", text(&apply, "subjectId"));
         ids.insert("users", text(&ann.get("/v1/me").await.ok(), "id"));
 
         eve.create("/v1/credentials", cloud).await;

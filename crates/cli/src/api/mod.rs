@@ -115,7 +115,7 @@ impl Api {
 
     /// Reads every page of a list.
     pub async fn list<T: DeserializeOwned>(&self, path: &str, filters: &[(&str, &str)]) -> Result<Vec<T>> {
-        self.list_first(path, filters, usize::MAX).await
+        Ok(self.list_first(path, filters, usize::MAX).await?.items)
     }
 
     /// Reads a list as far as its first `limit` items.
@@ -124,7 +124,7 @@ impl Api {
         path: &str,
         filters: &[(&str, &str)],
         limit: usize,
-    ) -> Result<Vec<T>> {
+    ) -> Result<Page<T>> {
         let (mut all, mut cursor) = (Vec::new(), None::<String>);
         loop {
             let size = (limit - all.len()).min(1000).to_string();
@@ -132,7 +132,7 @@ impl Api {
             let page: Page<T> = self.query(path, &filters.iter().copied().chain(position).collect::<Vec<_>>()).await?;
             all.extend(page.items);
             if page.next.is_none() || all.len() >= limit {
-                return Ok(all);
+                return Ok(Page { items: all, next: page.next });
             }
             cursor = page.next;
         }
@@ -140,13 +140,13 @@ impl Api {
 
     /// The newest object of this name in the collection at `path`, or else the one with this id.
     pub async fn find<T: DeserializeOwned>(&self, path: &str, noun: &str, name: &str) -> Result<T> {
-        if let Some(found) = self.list_first(path, &[("name", name)], 1).await?.into_iter().next() {
+        if let Some(found) = self.list_first(path, &[("name", name)], 1).await?.items.into_iter().next() {
             return Ok(found);
         }
         if name.parse::<Uuid>().is_ok() {
             return self.get(&format!("{path}/{name}")).await;
         }
-        let others: Vec<serde_json::Value> = self.list_first(path, &[], 100).await?;
+        let others: Vec<serde_json::Value> = self.list_first(path, &[], 100).await?.items;
         let hint = template::did_you_mean(name, others.iter().filter_map(|other| other["name"].as_str()));
         let place = self.team.as_ref().map(|team| format!(" in team {team}")).unwrap_or_default();
         Err(anyhow!("there is no {noun} `{name}`{place}{hint}"))

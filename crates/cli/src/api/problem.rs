@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde_json::Value;
-use shared_models::{Diagnostic, ProblemDocument};
+use shared_models::{Diagnostic, ProblemDocument, ProblemType};
 
 /// A refusal, by the server or of a file.
 #[derive(Debug)]
@@ -19,7 +19,13 @@ impl Problem {
     /// A refusal of the CLI's own, in the server's form.
     pub fn new(detail: String) -> Self {
         let title = "Unprocessable Entity".into();
-        let document = ProblemDocument { title, status: 422, detail, extensions: serde_json::Map::new() };
+        let document = ProblemDocument {
+            kind: ProblemType::General,
+            title,
+            status: 422,
+            detail,
+            extensions: serde_json::Map::new(),
+        };
         Self { document, diagnostics: Vec::new(), diagnostics_shown: false }
     }
 
@@ -30,6 +36,7 @@ impl Problem {
 
     pub(super) fn from_reply(url: &str, status: reqwest::StatusCode, body: &[u8]) -> Self {
         let mut document = serde_json::from_slice(body).unwrap_or_else(|_| ProblemDocument {
+            kind: ProblemType::General,
             title: status.canonical_reason().unwrap_or_default().into(),
             status: status.as_u16(),
             detail: format!("{url} answered {status}, and not as Runnel does"),

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 use shared_models::{
-    ApiTokenRequest, MemberRequest, NewApiToken, Team, TeamRequest, TeamRole, User, UserChange, UserRequest, UserRole,
+    ApiTokenRequest, MemberRequest, NewApiToken, Team, TeamRequest, TeamRole, User, UserRequest, UserRole, UserUpdate,
 };
 
 use super::{
@@ -47,7 +47,7 @@ impl UserCommand {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let api = context.api()?;
         let change = async |username: &str, role, disabled| {
-            api.patch(&USERS.address(&api, username).await?, &UserChange { role, disabled }).await
+            api.patch(&USERS.address(&api, username).await?, &UserUpdate { role, disabled }).await
         };
         let user: User = match self {
             Self::List => return USERS.list(context, &api, &[]).await,

@@ -60,7 +60,7 @@ pub struct Results {
     deployment: Option<String>,
     /// Only those of one machine
     #[arg(long)]
-    host: Option<String>,
+    machine: Option<String>,
     #[arg(long, value_parser = ["ok", "changed", "skipped", "failed", "ignored", "unreachable"])]
     verdict: Option<String>,
     /// Only tasks whose command or module has this text in it
@@ -86,13 +86,13 @@ impl Results {
         let filters = [
             ("provisionId", &Some(provision)),
             ("deploymentId", &deployment),
-            ("host", &self.host),
+            ("machine", &self.machine),
             ("verdict", &self.verdict),
             ("command", &self.command),
         ];
         let filters = Vec::from_iter(filters.iter().filter_map(|(name, value)| Some((*name, value.as_deref()?))));
         let outputs: Vec<AnsibleOutput> = api.list("/v1/ansible-outputs", &filters).await?;
-        context.print(&outputs, || view::deployment::tasks(&outputs, self.verbose))
+        context.print_list(&outputs, || view::deployment::tasks(&outputs, self.verbose))
     }
 }
 

@@ -5,7 +5,7 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{Result, bail};
 use shared_models::{
     Action, Impact, KeyPair, Operation, PlanId, PlanResponse, Preview, ProvisionRequest, ProvisionResponse,
-    ProvisionSettings, RollbackRequest, Script,
+    ProvisionUpdate, RollbackRequest, Script,
 };
 
 use super::plan::{Adoptions, PlanOptions};
@@ -30,13 +30,13 @@ pub struct ApplyOptions {
     ignore_quota: bool,
     /// How long to wait for any one resource: seconds, or a time such as 20m
     #[arg(long, value_name = "TIME", value_parser = arguments::seconds)]
-    timeout: Option<u32>,
+    resource_timeout: Option<u32>,
     /// Run this stored script on each new machine
     #[arg(long, value_name = "NAME")]
-    script: Option<String>,
+    stored_script: Option<String>,
     /// Install this stored public key on each new machine
-    #[arg(long = "key", value_name = "NAME")]
-    keys: Vec<String>,
+    #[arg(long = "authorized-key", value_name = "NAME")]
+    authorized_keys: Vec<String>,
 }
 
 impl ApplyOptions {
@@ -45,13 +45,13 @@ impl ApplyOptions {
         let mut request = ProvisionRequest {
             allow_data_loss: self.allow_data_loss,
             ignore_quota: self.ignore_quota,
-            timeout_seconds: self.timeout.map(u64::from),
+            resource_timeout_seconds: self.resource_timeout.map(u64::from),
             ..ProvisionRequest::default()
         };
-        if let Some(name) = &self.script {
+        if let Some(name) = &self.stored_script {
             request.script_id = Some(api.find::<Script>("/v1/scripts", "script", name).await?.object.id);
         }
-        for name in &self.keys {
+        for name in &self.authorized_keys {
             let pair: KeyPair = api.find("/v1/key-pairs", "key pair", name).await?;
             request.key_pair_ids.get_or_insert_default().push(pair.object.id);
         }
@@ -87,7 +87,7 @@ pub struct Apply {
     #[arg(long, value_name = "ID", conflicts_with = "resources")]
     plan: Option<PlanId>,
     /// Return to the last plan that was applied whole
-    #[arg(long, conflicts_with_all = ["resources", "ignore_quota", "timeout", "script", "keys"])]
+    #[arg(long, conflicts_with_all = ["resources", "ignore_quota", "resource_timeout", "stored_script", "authorized_keys"])]
     rollback: bool,
     /// Make the provision refuse destroy and data loss from now on
     #[arg(long)]
@@ -124,9 +124,9 @@ impl Apply {
             }
             None => self.roll_back(&api).await?,
         };
-        let path = format!("/v1/provisions/{}", operation.subject);
+        let path = format!("/v1/provisions/{}", operation.subject_id);
         if self.protect {
-            let settings = ProvisionSettings { protected: Some(true), ..ProvisionSettings::default() };
+            let settings = ProvisionUpdate { protected: Some(true), ..ProvisionUpdate::default() };
             api.patch::<ProvisionResponse>(&path, &settings).await?;
         }
         progress::follow(&api, operation).await?;

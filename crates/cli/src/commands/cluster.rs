@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use shared_models::{ClusterService, Kubeconfig, Page, ServiceLogs, ServiceScale};
+use shared_models::{ClusterService, Kubeconfig, Page, ServiceLogs, ServiceScaleRequest};
 
 use super::{ansible::write_private, deploy};
 use crate::{api::Api, context::Context, view};
@@ -41,7 +41,7 @@ impl ServiceCommand {
             Self::List { provision } => {
                 let page: Page<ClusterService> =
                     api.get(&format!("{}/services", cluster(&api, &provision).await?)).await?;
-                context.print(&page.items, || view::deployment::services(&page.items))
+                context.print(&page, || view::deployment::services(&page.items))
             }
             Self::Logs { provision, service, tail } => {
                 let path = service_path(&api, &provision, &service).await? + "/logs";
@@ -50,7 +50,7 @@ impl ServiceCommand {
             }
             Self::Scale { provision, service, replicas } => {
                 let path = service_path(&api, &provision, &service).await? + "/scale";
-                deploy::follow(context, &api, api.post(&path, &ServiceScale { replicas }).await?).await
+                deploy::follow(context, &api, api.post(&path, &ServiceScaleRequest { replicas }).await?).await
             }
         }
     }

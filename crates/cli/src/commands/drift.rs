@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use shared_models::{DriftReport, DriftRequest, DriftSchedule, ProvisionSettings};
+use shared_models::{DriftReport, DriftRequest, DriftSchedule, ProvisionUpdate};
 
 use super::provision;
 use crate::{
@@ -33,7 +33,7 @@ impl Drift {
         let api = context.api()?;
         if let Some(interval_seconds) = self.every {
             let drift_schedule = Some(DriftSchedule { interval_seconds, repair: self.repair });
-            let settings = ProvisionSettings { drift_schedule, ..ProvisionSettings::default() };
+            let settings = ProvisionUpdate { drift_schedule, ..ProvisionUpdate::default() };
             let provision = provision::change(&api, &self.name, &settings).await?;
             return context.print(&provision, || {
                 let schedule = provision.drift_schedule.as_ref();

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use shared_models::PlanResponse;
+use shared_models::{Page, PlanResponse};
 
 use super::provision;
 use crate::{
@@ -27,7 +27,7 @@ pub struct Collection {
 
 pub const API_TOKENS: Collection = Collection::new("/v1/api-tokens", "token", &["name", "readOnly", "expiresAt"]);
 pub const CLOUDS: Collection =
-    Collection::new("/v1/credentials", "cloud", &["name", "authUrl", "projectName", "userName", "region"]);
+    Collection::new("/v1/credentials", "cloud", &["name", "authUrl", "projectName", "username", "region"]);
 pub const KEY_PAIRS: Collection = Collection::new("/v1/key-pairs", "key", &["name", "fingerprint", "hasPrivateKey"]);
 pub const PLAYBOOKS: Collection = Collection::new("/v1/playbooks", "playbook", &["id", "name", "entry", "createdAt"]);
 pub const PRICE_LISTS: Collection = Collection::new("/v1/price-lists", "price-list", &["id", "name", "updatedAt"]);
@@ -48,7 +48,7 @@ static COLLECTIONS: [Collection; 16] = [
     OPERATIONS,
     Collection::new("/v1/deployments", "deployment", &["id", "name", "kind", "state", "createdAt"]),
     PLAYBOOKS,
-    Collection::new("/v1/benchmarks", "benchmark", &["id", "host", "flavor", "test", "eventsPerSecond"]),
+    Collection::new("/v1/benchmarks", "benchmark", &["id", "machine", "flavor", "test", "eventsPerSecond"]),
     CLOUDS,
     PRICE_LISTS,
     KEY_PAIRS,
@@ -56,7 +56,7 @@ static COLLECTIONS: [Collection; 16] = [
     TEAMS,
     USERS,
     API_TOKENS,
-    Collection::new("/v1/secret-reads", "secret-read", &["createdAt", "name", "actor"]),
+    Collection::new("/v1/secret-reads", "secret-read", &["createdAt", "name", "actorId"]),
 ];
 
 impl Collection {
@@ -76,16 +76,16 @@ impl Collection {
 
     /// Prints the objects that pass the filters.
     pub async fn list(&self, context: &Context, api: &Api, filters: &[(&str, &str)]) -> Result<ExitCode> {
-        self.print(context, &api.list(self.path, filters).await?, self.columns)
+        self.print(context, &api.list_first(self.path, filters, usize::MAX).await?, self.columns)
     }
 
-    fn print(&self, context: &Context, items: &[Value], columns: &[&str]) -> Result<ExitCode> {
-        context.print(&items, || {
-            if items.is_empty() {
+    fn print(&self, context: &Context, page: &Page<Value>, columns: &[&str]) -> Result<ExitCode> {
+        context.print(page, || {
+            if page.items.is_empty() {
                 return format!("No {}s.", self.noun);
             }
             let headers: Vec<_> = columns.iter().map(|field| heading(field)).collect();
-            let rows = items.iter().map(|item| columns.iter().map(|field| cell(field, &item[field])));
+            let rows = page.items.iter().map(|item| columns.iter().map(|field| cell(field, &item[field])));
             output::table(&headers.iter().map(String::as_str).collect::<Vec<_>>(), rows)
         })
     }
@@ -164,11 +164,11 @@ impl List {
         let filters =
             [("name", self.name.as_deref()), ("state", self.state.as_deref()), ("all", self.all.then_some("true"))];
         let filters: Vec<_> = filters.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-        let items =
+        let page =
             context.api()?.list_first(self.kind.path, &filters, self.limit.map_or(usize::MAX, usize::from)).await?;
         // Another owner's object is reached by its id, since names are only unique per owner.
         let extra = ["id", "owner"].into_iter().filter(|field| self.all && !self.kind.columns.contains(field));
-        self.kind.print(context, &items, &self.kind.columns.iter().copied().chain(extra).collect::<Vec<_>>())
+        self.kind.print(context, &page, &self.kind.columns.iter().copied().chain(extra).collect::<Vec<_>>())
     }
 }
 

@@ -56,6 +56,6 @@ async fn find(api: &Api, target: &str) -> Result<Operation> {
     }
     let named: Vec<Operation> = api.list("/v1/operations", &[("name", target)]).await?;
     let rank =
-        |operation: &Operation| (operation.finished_at.is_none(), operation.parent.is_none(), operation.object.id);
+        |operation: &Operation| (operation.finished_at.is_none(), operation.parent_id.is_none(), operation.object.id);
     named.into_iter().max_by_key(rank).with_context(|| format!("there is no operation on `{target}`"))
 }

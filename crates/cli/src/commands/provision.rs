@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, bail};
 use serde_json::{Map, Value};
-use shared_models::{CloudCredentials, Operation, ProvisionResource, ProvisionResponse, ProvisionSettings, Revision};
+use shared_models::{CloudCredentials, Operation, ProvisionResource, ProvisionResponse, ProvisionUpdate, Revision};
 
 use crate::{
     api::Api,
@@ -83,7 +83,7 @@ pub struct Protect {
 
 impl Protect {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let settings = ProvisionSettings { protected: Some(!self.off), ..ProvisionSettings::default() };
+        let settings = ProvisionUpdate { protected: Some(!self.off), ..ProvisionUpdate::default() };
         let provision = change(&context.api()?, &self.name, &settings).await?;
         context.print(&provision, || format!("{} is {}protected.", self.name, if self.off { "no longer " } else { "" }))
     }
@@ -103,7 +103,7 @@ impl Rebind {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let api = context.api()?;
         let cloud: CloudCredentials = api.cloud(&self.cloud).await?;
-        let settings = ProvisionSettings { cloud_id: Some(cloud.object.id), ..ProvisionSettings::default() };
+        let settings = ProvisionUpdate { cloud_id: Some(cloud.object.id), ..ProvisionUpdate::default() };
         let provision = change(&api, &self.name, &settings).await?;
         context.print(&provision, || format!("{} now uses the cloud {}.", self.name, cloud.name))
     }
@@ -121,7 +121,7 @@ impl History {
         let api = context.api()?;
         let id = api.provision(&self.name).await?.object.id;
         let history: Vec<Revision> = api.list(&format!("/v1/provisions/{id}/history"), &[]).await?;
-        context.print(&history, || {
+        context.print_list(&history, || {
             let rows = history.iter().map(|entry| {
                 let (plan, operation) = (word(&entry.plan_id), word(&entry.operation_id));
                 [entry.number.to_string(), time(entry.created_at), word(&entry.state), plan, operation]
@@ -132,7 +132,7 @@ impl History {
 }
 
 /// Changes a provision's settings.
-pub async fn change(api: &Api, name: &str, settings: &ProvisionSettings) -> Result<ProvisionResponse> {
+pub async fn change(api: &Api, name: &str, settings: &ProvisionUpdate) -> Result<ProvisionResponse> {
     api.patch(&format!("/v1/provisions/{}", api.provision(name).await?.object.id), settings).await
 }
 

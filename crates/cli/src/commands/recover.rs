@@ -71,7 +71,7 @@ impl Orphans {
             let orphans: Vec<Orphan> = api.list(&format!("/v1/credentials/{}/orphans", cloud.object.id), &[]).await?;
             found.extend(orphans.into_iter().map(|orphan| Found { cloud: cloud.name.clone(), orphan }));
         }
-        context.print(&found, || {
+        context.print_list(&found, || {
             let rows = found.iter().map(|Found { cloud, orphan }| {
                 [cloud, &orphan.kind, &orphan.name, &orphan.resource_id, &orphan.marker].map(String::clone)
             });

@@ -32,7 +32,7 @@ impl ScriptCommand {
             }
             Self::List => SCRIPTS.list(context, &api, &[]).await,
             Self::Show { name } => {
-                let script: Script = api.get(&format!("{}/contents", SCRIPTS.address(&api, &name).await?)).await?;
+                let script: Script = api.get(&format!("{}/source", SCRIPTS.address(&api, &name).await?)).await?;
                 context.print(&script, || script.contents.clone().unwrap_or_default())
             }
             Self::Delete { name } => SCRIPTS.delete(context, &api, &name).await,

@@ -3,7 +3,9 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
-use shared_models::{LifecycleRun, ProvisionRequest, ProvisionResponse, Rollout, ScaleRequest, SwarmRun, UpRequest};
+use shared_models::{
+    LifecycleRun, ProvisionRequest, ProvisionResponse, Rollout, RolloutRequest, ScaleRequest, SwarmRun,
+};
 
 use super::{
     apply::ApplyOptions,
@@ -32,8 +34,9 @@ pub struct Up {
 impl Up {
     pub async fn run(mut self, context: &Context) -> Result<ExitCode> {
         let api = context.api()?;
-        let ProvisionRequest { allow_data_loss, ignore_quota, timeout_seconds, script_id, key_pair_ids, .. } =
-            self.options.request(&api).await?;
+        let ProvisionRequest {
+            allow_data_loss, ignore_quota, resource_timeout_seconds, script_id, key_pair_ids, ..
+        } = self.options.request(&api).await?;
         let plan = self.planning.plan(&api, &self.name, &self.file).await?;
         output::note(view::plan::summary(&plan.summary));
         let preview = self.adoptions.preview(&api, plan.object.id).await?;
@@ -41,17 +44,17 @@ impl Up {
         self.options.yes |= preview.provision_id.is_none() && self.adoptions.resources.is_empty();
         self.options.approve(&preview)?;
         let offline = SwarmRun { offline: true, ..SwarmRun::default() };
-        let request = UpRequest {
+        let request = RolloutRequest {
             preview_id: Some(preview.object.id),
             lifecycle: self.offline.then(|| LifecycleRun { swarm: Some(offline), ..LifecycleRun::default() }),
             allow_data_loss,
             ignore_quota,
-            timeout_seconds,
+            resource_timeout_seconds,
             script_id,
             key_pair_ids,
-            ..UpRequest::default()
+            ..RolloutRequest::default()
         };
-        roll_out(context, &api, "/v1/ups", &request).await
+        roll_out(context, &api, "/v1/rollouts", &request).await
     }
 }
 
@@ -79,19 +82,20 @@ impl Scale {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let api = context.api()?;
         let Self { name, group, size, yes, allow_data_loss, ignore_quota } = self;
-        if let Some(leaving) = leaving(&api, &name, &group, size).await? {
+        let provision = api.provision(&name).await?;
+        if let Some(leaving) = leaving(&api, &provision, &group, size).await? {
             let question =
                 format!("Delete {} of {group}, with their disks?", output::count(leaving as usize, "member"));
             output::confirm(&question, yes || allow_data_loss)?;
         }
-        roll_out(context, &api, "/v1/scalings", &ScaleRequest { name, group, size, allow_data_loss, ignore_quota })
-            .await
+        let request = ScaleRequest { provision_id: provision.object.id, group, size, allow_data_loss, ignore_quota };
+        roll_out(context, &api, "/v1/scalings", &request).await
     }
 }
 
 /// How many members the group would lose. A request that makes no sense is left for the server to refuse.
-async fn leaving(api: &Api, name: &str, group: &str, size: u32) -> Result<Option<u32>> {
-    let Some(id) = api.provision(name).await?.plan_id else { return Ok(None) };
+async fn leaving(api: &Api, provision: &ProvisionResponse, group: &str, size: u32) -> Result<Option<u32>> {
+    let Some(id) = provision.plan_id else { return Ok(None) };
     let plan: shared_models::PlanResponse = api.get(&format!("/v1/plans/{id}")).await?;
     let shrinking =
         plan.summary.groups.iter().find(|known| known.name == group && (known.min..known.size).contains(&size));

@@ -49,7 +49,7 @@ impl Display {
                     self.under_way.shift_remove(subject);
                     self.done += 1;
                 }
-                EventStatus::Info | EventStatus::Warning => {}
+                _ => {}
             }
         }
         if self.live.is_none() || event.status != EventStatus::Started || event.subject.is_none() {
@@ -87,12 +87,12 @@ impl Drop for Display {
 
 fn line(event: &Event, took: Option<f64>) -> String {
     let label = match event.status {
-        EventStatus::Info => "",
         EventStatus::Warning => "warning",
         EventStatus::Started => "started",
         EventStatus::Succeeded => "done",
         EventStatus::Failed => "FAILED",
         EventStatus::Skipped => "skipped",
+        _ => "",
     };
     let subject = event.subject.as_ref().map(|subject| format!("{subject}: ")).unwrap_or_default();
     let took = took.map(|seconds| format!(" ({seconds:.1} s)")).unwrap_or_default();

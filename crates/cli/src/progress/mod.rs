@@ -84,7 +84,7 @@ impl Follower<'_> {
         loop {
             parent_ended.run_until_cancelled(tokio::time::sleep(CHILD_POLL)).await;
             let last_look = parent_ended.is_cancelled();
-            let request = self.api.request(Method::GET, "/v1/operations").query(&[("parent", &parent)]);
+            let request = self.api.request(Method::GET, "/v1/operations").query(&[("parentId", &parent)]);
             let listed = async {
                 let reply = if last_look { self.api.send(request).await.ok()? } else { request.send().await.ok()? };
                 reply.json::<shared_models::Page<Operation>>().await.ok()

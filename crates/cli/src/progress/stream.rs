@@ -31,7 +31,7 @@ mod tests {
     #[test]
     fn a_message_may_be_split_anywhere() {
         let event = serde_json::json!({
-            "id": 7, "operation": uuid::Uuid::nil(), "at": "2026-01-01T00:00:00Z", "status": "info", "message": "é"
+            "id": 7, "operationId": uuid::Uuid::nil(), "at": "2026-01-01T00:00:00Z", "status": "info", "message": "é"
         });
         let (mut buffer, mut messages) = (Vec::new(), Vec::new());
         for byte in format!(":\n\nid: 7\ndata: {event}\n\nid: 8").bytes() {

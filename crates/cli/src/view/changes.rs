@@ -36,6 +36,7 @@ fn lines(change: &Change) -> Vec<String> {
         Action::Replace => '!',
         Action::Delete => '-',
         Action::Retain | Action::Adopt | Action::Wait => '=',
+        _ => '?',
     };
     let mut lines =
         vec![format!("{sign} {} {} ({}){}", word(&change.action), change.path, change.kind, impact(change))];
@@ -51,6 +52,7 @@ fn impact(change: &Change) -> &'static str {
         Impact::Harmless => ": harmless",
         Impact::Interrupting => ": interrupting",
         Impact::LosesData => ": LOSES DATA",
+        _ => ": impact unknown",
     }
 }
 

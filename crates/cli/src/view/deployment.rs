@@ -1,6 +1,6 @@
 //! Deployments, their tasks and a Swarm's services as text.
 
-use shared_models::{AnsibleOutput, ClusterService, DeployResponse, DeploymentKind, HostState};
+use shared_models::{AnsibleOutput, ClusterService, DeployResponse, DeploymentKind, StepState};
 
 use crate::output::{table, word};
 
@@ -14,7 +14,7 @@ fn section(title: &str, texts: &[&str]) -> String {
 pub fn results(deployment: &DeployResponse) -> String {
     let is_playbook = deployment.kind == DeploymentKind::Playbook;
     let shown = (deployment.results.iter()).filter(|result| {
-        deployment.kind == DeploymentKind::Script || !is_playbook && result.state != HostState::Succeeded
+        deployment.kind == DeploymentKind::Script || !is_playbook && result.state != StepState::Succeeded
     });
     let outputs: String = shown
         .map(|result| section(&format!("{}: {}", result.machine, result.step), &[&result.stdout, &result.stderr]))

@@ -35,7 +35,7 @@ fn machines(plan: &PlanSummary) -> String {
             word(&machine.ram_mib),
             word(&machine.image),
             word(&machine.user),
-            if machine.floating_ip { "yes" } else { "no" }.into(),
+            if machine.has_floating_ip { "yes" } else { "no" }.into(),
             word(&machine.per_hour.map(amount)),
         ]
     });
@@ -71,9 +71,9 @@ fn schedule(schedule: &ScheduleResponse, unit: &str) -> String {
 }
 
 fn cost(plan: &PlanSummary) -> String {
-    let Cost { per_hour, unit, from_price_list, difference, unpriced, .. } = &plan.cost;
+    let Cost { per_hour, unit, from_price_list, difference_per_hour, unpriced, .. } = &plan.cost;
     let mut text = format!("Cost on {}: {} {unit} an hour", plan.cloud, amount(*per_hour));
-    if let Some(difference) = difference.filter(|difference| amount(difference.abs()) != "0") {
+    if let Some(difference) = difference_per_hour.filter(|difference| amount(difference.abs()) != "0") {
         text += &format!(", {} {} than now", amount(difference.abs()), if difference > 0.0 { "more" } else { "less" });
     }
     if !from_price_list {

@@ -124,7 +124,7 @@ impl Job {
 
     /// A client of another service, for this owner and operation. It waits out that service's restart.
     pub fn peer(&self, service: ServiceName) -> Peer {
-        self.core.peer(service, self.owner(), self.operation.actor).within(self.id())
+        self.core.peer(service, self.owner(), self.operation.actor_id).within(self.id())
     }
 
     /// Begins a transaction that can commit only while this run holds the operation. Keep it short, and make no

@@ -75,11 +75,11 @@ impl Leases {
             let mut held = self.held();
             held.retain(|_, (_, expiry)| !expiry.is_closed());
             metrics::gauge!("runnel_jobs_running", "service" => self.service.as_str()).set(held.len() as f64);
-            i64::from(self.core.config.jobs) - held.len() as i64
+            i64::from(self.core.config.running_operations) - held.len() as i64
         };
         // An owner gets no more places than are left free. So however many have jobs that hang, they never take the
         // last places from an owner who has none.
-        let share = free.min(self.core.config.jobs_per_owner.into());
+        let share = free.min(self.core.config.running_operations_per_owner.into());
         let mut connection = self.connection.acquire().await?;
         let asked = Instant::now();
         let claim = sqlx::query_as(CLAIM).bind(self.service.as_str()).bind(share).bind(self.length.as_secs_f64());

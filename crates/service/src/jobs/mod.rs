@@ -9,7 +9,7 @@ mod worker;
 use std::time::Duration;
 
 use serde_json::Value;
-use shared_models::{Operation, OperationId, OwnerId, UserId};
+use shared_models::{Operation, OperationId, OwnerId, ProblemType, UserId};
 use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
@@ -97,7 +97,7 @@ impl Core {
                     "{} is busy: its {} (operation {}) has not finished",
                     new.name, other.kind, other.object.id
                 );
-                return Err(Problem::conflict(detail).with("operation", other.object.id));
+                return Err(Problem::conflict(detail).of_type(ProblemType::Busy).with("operationId", other.object.id));
             }
         }
     }
@@ -156,7 +156,7 @@ impl Core {
     async fn check_operation_limit(&self, tx: &mut PgConnection, owner: OwnerId) -> Result<()> {
         let count = "SELECT count(*) FROM operations WHERE owner_id = $1 AND finished_at IS NULL AND parent_id IS NULL";
         let unfinished: i64 = sqlx::query_scalar(count).bind(owner).fetch_one(tx).await?;
-        if unfinished < self.config.max_operations.into() {
+        if unfinished < self.config.max_operations_per_owner.into() {
             return Ok(());
         }
         Err(Problem::too_many(format!("you have {unfinished} unfinished operations, which is the limit"), 10))

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use serde_json::{Map, Value};
-use shared_models::{DeployParameter, HostState, PlaybookRun};
+use shared_models::{DeployParameter, PlaybookRun, StepState};
 use tokio::time::timeout;
 
 pub use self::confine::Launcher;
@@ -58,7 +58,7 @@ pub async fn play(run: &Run<'_>, play: &Play<'_>) -> anyhow::Result<Map<String, 
     let work = Work::of(&(run.id, play.step));
     let mut interrupted = Vec::new();
     for &machine in &play.targets {
-        if run.earlier(machine, play.step).await?.is_some_and(|earlier| earlier.state == HostState::Running) {
+        if run.earlier(machine, play.step).await?.is_some_and(|earlier| earlier.state == StepState::Running) {
             interrupted.push(machine);
         }
     }
@@ -67,8 +67,8 @@ pub async fn play(run: &Run<'_>, play: &Play<'_>) -> anyhow::Result<Map<String, 
     let running = timeout(play.timeout, launch::ansible_playbook(launcher, run, play, &relay, &mut results));
     let (state, reason) = match run.stop.run_until_cancelled(running).await {
         Some(Ok(exit)) => return conclude(run, play, results, exit?).await,
-        Some(Err(_)) => (HostState::TimedOut, format!("did not finish in {} s", play.timeout.as_secs())),
-        None => (HostState::Cancelled, "was cancelled".to_owned()),
+        Some(Err(_)) => (StepState::TimedOut, format!("did not finish in {} s", play.timeout.as_secs())),
+        None => (StepState::Cancelled, "was cancelled".to_owned()),
     };
     let (work, reason) = (&work, &reason);
     let endings = relay.touched().into_iter().map(|machine| async move {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use shared_models::PlaybookFiles;
+use shared_models::PlaybookBundle;
 
 const USUAL_ENTRIES: [&str; 6] = ["site.yml", "site.yaml", "playbook.yml", "playbook.yaml", "main.yml", "main.yaml"];
 
@@ -17,7 +17,7 @@ pub struct Project {
 
 impl Project {
     /// Checks what a user sent. The error says what is wrong with it.
-    pub fn read(sent: &PlaybookFiles) -> Result<Self, String> {
+    pub fn read(sent: &PlaybookBundle) -> Result<Self, String> {
         let mut files: BTreeMap<_, _> =
             sent.files.iter().map(|(path, text)| (path.clone(), text.clone().into())).collect();
         for (path, encoded) in &sent.binary_files {
@@ -85,7 +85,7 @@ mod tests {
 
     fn entry_of(paths: &[&str]) -> Result<String, String> {
         let files = paths.iter().map(|path| (path.to_string(), "[]".to_owned())).collect();
-        Project::read(&PlaybookFiles { files, ..Default::default() }).map(|project| project.entry)
+        Project::read(&PlaybookBundle { files, ..Default::default() }).map(|project| project.entry)
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Map, Value, json};
 use service::NewEvent;
-use shared_models::{AnsibleOutputId, AnsibleResult, DeployParameter, EventStatus, HostState, Verdict};
+use shared_models::{AnsibleOutputId, AnsibleResult, DeployParameter, EventStatus, StepState, Verdict};
 
 use super::event::{Event, RESULT_LIMIT, Recap, TaskResult, read_result, reason};
 use super::inventory::host_names;
@@ -110,9 +110,11 @@ impl<'a> Results<'a> {
             Verdict::Changed => (EventStatus::Info, "changed".to_owned()),
             Verdict::Skipped => (EventStatus::Info, "skipped".to_owned()),
             Verdict::Ignored => (EventStatus::Info, format!("failed, which is ignored: {}", reason(&result))),
-            Verdict::Failed | Verdict::Unreachable => {
+            // Whatever is not known to be fine is a failure.
+            _ => {
                 let place = location.map(|location| format!(" ({location})")).unwrap_or_default();
-                let what = if done.verdict == Verdict::Failed { "failed" } else { "found the machine unreachable" };
+                let what =
+                    if done.verdict == Verdict::Unreachable { "found the machine unreachable" } else { "failed" };
                 *failure = Some(format!("{what} at the task '{task}'{place}: {}", reason(&result)));
                 (EventStatus::Warning, format!("{what}: {}", reason(&result)))
             }
@@ -127,14 +129,14 @@ impl<'a> Results<'a> {
         let report = |(host, failure): (&String, &Option<String>)| {
             let failure =
                 failure.clone().unwrap_or_else(|| format!("failed: {}", error.unwrap_or("no reason was given")));
-            let Some(recap) = &self.recap else { return (host.clone(), Report::ended(HostState::Failed, failure)) };
+            let Some(recap) = &self.recap else { return (host.clone(), Report::ended(StepState::Failed, failure)) };
             let Recap { ok, changed, failures, unreachable, skipped } = recap.get(host).copied().unwrap_or_default();
             let stdout =
                 format!("ok={ok} changed={changed} skipped={skipped} failed={failures} unreachable={unreachable}\n");
             let report = match (failures, unreachable) {
                 (0, 0) => Report::succeeded(""),
-                (0, _) => Report::ended(HostState::Unreachable, failure),
-                _ => Report::ended(HostState::Failed, failure),
+                (0, _) => Report::ended(StepState::Unreachable, failure),
+                _ => Report::ended(StepState::Failed, failure),
             };
             (host.clone(), Report { stdout, ..report })
         };

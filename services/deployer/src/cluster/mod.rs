@@ -13,7 +13,8 @@ use std::time::Duration;
 use anyhow::Context;
 use ipnet::IpNet;
 use service::Core;
-use shared_models::{DeployParameter, DeploymentKind, DrainRequest, ProvisionId};
+use shared_models::internal::DrainRequest;
+use shared_models::{DeployParameter, DeploymentKind, ProvisionId};
 
 use crate::digest;
 use crate::run::{Run, Step, all};

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use shared_models::Ingress;
+use shared_models::internal::Ingress;
 
 use super::Node;
 use crate::run::Run;

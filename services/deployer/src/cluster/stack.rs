@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Context;
 use serde::Deserialize;
 use serde_json::Value;
-use shared_models::{ClusterService, ClusterTask, DeployParameter, HostState};
+use shared_models::{ClusterService, ClusterTask, DeployParameter, StepState};
 use tokio::time::{Instant, sleep};
 
 use crate::run::{Report, Run, is_ours};
@@ -176,20 +176,20 @@ pub async fn await_replicas(
         let mut status = match run.query(manager, &inspection(stack)).await.and_then(|answer| Status::read(&answer)) {
             Ok(status) => status,
             Err(error) if is_ours(&error) => return Err(error),
-            Err(_) if run.stop.is_cancelled() => break Report::ended(HostState::Cancelled, "was cancelled"),
+            Err(_) if run.stop.is_cancelled() => break Report::ended(StepState::Cancelled, "was cancelled"),
             // A manager that is starting containers may be too busy to answer.
             Err(_) if Instant::now() < deadline => {
                 sleep(PAUSE).await;
                 continue;
             }
-            Err(error) => break Report::ended(HostState::Failed, format!("failed: {error:#}")),
+            Err(error) => break Report::ended(StepState::Failed, format!("failed: {error:#}")),
         };
         status.services.retain(|candidate| service.is_none_or(|name| candidate["Spec"]["Name"] == name));
         let lacks: Result<Vec<_>, _> =
             status.services.iter().map(|service| status.lack(service, before, &mut failed)).collect();
         let lacks = match lacks {
             Ok(lacks) => Vec::from_iter(lacks.into_iter().flatten()),
-            Err(reason) => break Report::ended(HostState::Failed, format!("failed: {reason}")),
+            Err(reason) => break Report::ended(StepState::Failed, format!("failed: {reason}")),
         };
         let tasks = status.services.iter().flat_map(|service| status.current(service));
         let tasks =
@@ -206,7 +206,7 @@ pub async fn await_replicas(
         }
         if Instant::now() >= deadline && (!lacks.is_empty() || Instant::now() >= deadline + STEADY * 2) {
             let reason = if lacks.is_empty() { "the replicas keep restarting".to_owned() } else { lacks.join("; ") };
-            break Report::ended(HostState::TimedOut, format!("timed out: {reason}"));
+            break Report::ended(StepState::TimedOut, format!("timed out: {reason}"));
         }
         sleep(PAUSE).await;
     };

@@ -9,7 +9,8 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, bail};
 use serde_json::{Map, Value};
-use shared_models::{DeployParameter, DeploymentKind, EventStatus, LifecycleRun, ProvisionAccess};
+use shared_models::internal::ProvisionAccess;
+use shared_models::{DeployParameter, DeploymentKind, EventStatus, LifecycleRun};
 use topology::software::{ClusterKind, Software, SoftwareNode, Step};
 
 use self::installed::{Done, Installed};

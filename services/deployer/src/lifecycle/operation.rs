@@ -4,7 +4,7 @@ use anyhow::{Context, anyhow, bail};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value};
-use shared_models::{DeployParameter, PlaybookFiles, PlaybookRun};
+use shared_models::{DeployParameter, PlaybookBundle, PlaybookRun};
 use topology::software::{DeployedFile, Runner, Step as Operation};
 
 use super::as_text;
@@ -31,7 +31,7 @@ pub async fn perform(
     let files = operation.dependencies.iter().chain([&operation.implementation]);
     if operation.runner == Runner::Ansible {
         let files = files.map(|file| (file.name.clone(), file.text.clone())).collect();
-        let folder = PlaybookFiles { entry: Some(operation.implementation.name.clone()), files, ..Default::default() };
+        let folder = PlaybookBundle { entry: Some(operation.implementation.name.clone()), files, ..Default::default() };
         let project = Project::read(&folder).map_err(|error| anyhow!("{name}: {error}"))?;
         let options = &PlaybookRun { variables: inputs, ..Default::default() };
         let play = Play { step: &name, project, options, targets: vec![machine], timeout, facts: &operation.outputs };

@@ -1,7 +1,8 @@
 //! `stop` and `delete` for nodes that go, and the relationship operations of those that lose a partner.
 
 use service::{Core, ServiceName};
-use shared_models::{DeployParameter, DrainRequest, InternalPlan, ProvisionAccess};
+use shared_models::DeployParameter;
+use shared_models::internal::{DrainRequest, InternalPlan, ProvisionAccess};
 use topology::Topology;
 use topology::software::{Software, Step};
 

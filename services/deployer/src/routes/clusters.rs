@@ -1,4 +1,4 @@
-//! A provision's running cluster. The id in these paths is the provision's.
+//! A provision's running cluster.
 
 use axum::extract::State;
 use axum::response::Response;
@@ -6,7 +6,7 @@ use serde::Deserialize;
 use service::{Caller, Core, Json, Path, Problem, Query, Result};
 use shared_models::{
     ClusterService, DeployParameter, DeploymentKind, Kubeconfig, Operation, Page, ProvisionId, ServiceLogs,
-    ServiceScale,
+    ServiceScaleRequest,
 };
 use utoipa::IntoParams;
 
@@ -51,7 +51,7 @@ impl Cluster {
 }
 
 /// List a Swarm's services, as they run now
-#[utoipa::path(get, path = "/v1/clusters/{id}/services", params(("id" = ProvisionId, Path, description = "The provision")),
+#[utoipa::path(get, path = "/v1/clusters/{provisionId}/services", params(("provisionId" = ProvisionId, Path)),
     responses((status = 200, description = "Every service, in one page", body = Page<ClusterService>)))]
 pub async fn list_cluster_services(
     State(core): State<Core>,
@@ -71,8 +71,8 @@ pub struct LogQuery {
 }
 
 /// Read the end of a Swarm service's log
-#[utoipa::path(get, path = "/v1/clusters/{id}/services/{service}/logs",
-    params(("id" = ProvisionId, Path, description = "The provision"), ("service" = String, Path), LogQuery),
+#[utoipa::path(get, path = "/v1/clusters/{provisionId}/services/{service}/logs",
+    params(("provisionId" = ProvisionId, Path), ("service" = String, Path), LogQuery),
     responses((status = 200, description = "The log, with known secrets masked", body = ServiceLogs)))]
 pub async fn get_service_logs(
     State(core): State<Core>,
@@ -100,14 +100,14 @@ pub async fn get_service_logs(
 /// Scale a Swarm service
 ///
 /// The operation ends when that many replicas run.
-#[utoipa::path(post, path = "/v1/clusters/{id}/services/{service}/scale", request_body = ServiceScale,
-    params(("id" = ProvisionId, Path, description = "The provision"), ("service" = String, Path)),
+#[utoipa::path(post, path = "/v1/clusters/{provisionId}/services/{service}/scale", request_body = ServiceScaleRequest,
+    params(("provisionId" = ProvisionId, Path), ("service" = String, Path)),
     responses((status = 202, description = "The operation", body = Operation)))]
 pub async fn scale_service(
     State(core): State<Core>,
     caller: Caller,
     Path((id, service)): Path<(ProvisionId, String)>,
-    Json(ServiceScale { replicas }): Json<ServiceScale>,
+    Json(ServiceScaleRequest { replicas }): Json<ServiceScaleRequest>,
 ) -> Result<Response> {
     let provision = deployable(&core, &caller, id).await?;
     service::check_name(&service)?;
@@ -121,7 +121,7 @@ pub async fn scale_service(
 /// Download a Kubernetes cluster's kubeconfig
 ///
 /// It gives full rights over the cluster, so this is for the owner alone, and is logged.
-#[utoipa::path(get, path = "/v1/clusters/{id}/kubeconfig", params(("id" = ProvisionId, Path, description = "The provision")),
+#[utoipa::path(get, path = "/v1/clusters/{provisionId}/kubeconfig", params(("provisionId" = ProvisionId, Path)),
     responses((status = 200, description = "The kubeconfig", body = Kubeconfig)))]
 pub async fn get_kubeconfig(
     State(core): State<Core>,

@@ -6,7 +6,7 @@ use axum::response::Response;
 use serde::Deserialize;
 use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, ServiceName, check_name};
 use shared_models::{
-    DeployRequest, DeployResponse, DeploymentId, Operation, OwnerId, Page, PlaybookFiles, ProvisionId,
+    DeployRequest, DeployResponse, DeploymentId, Operation, OwnerId, Page, PlaybookBundle, ProblemType, ProvisionId,
     ProvisionResponse, ProvisionState, Script,
 };
 use utoipa::IntoParams;
@@ -64,8 +64,11 @@ pub async fn deployable(core: &Core, caller: &Caller, id: ProvisionId) -> Result
         ProvisionState::Ready | ProvisionState::Failed => return Ok(provision),
         ProvisionState::Applying => "is being applied; deploy when that has ended",
         ProvisionState::Destroying => "is being destroyed",
+        _ => "is busy",
     };
-    Err(Problem::conflict(format!("{} {busy}", provision.name)).with("operation", provision.operation_id))
+    Err(Problem::conflict(format!("{} {busy}", provision.name))
+        .of_type(ProblemType::Busy)
+        .with("operationId", provision.operation_id))
 }
 
 pub async fn start(
@@ -87,7 +90,7 @@ async fn fetch_contents(core: &Core, caller: &Caller, owner: OwnerId, action: &m
                 (Some(id), None, None) => {
                     playbooks::open(core, owner, id).await.map(|(name, files)| (Some(name), files))?
                 }
-                (None, Some(contents), None) => (None, PlaybookFiles::single(contents)),
+                (None, Some(contents), None) => (None, PlaybookBundle::single(contents)),
                 (None, None, Some(folder)) => (None, folder),
                 _ => return Err(Problem::invalid("give one of playbookId, contents and folder")),
             };
@@ -97,7 +100,7 @@ async fn fetch_contents(core: &Core, caller: &Caller, owner: OwnerId, action: &m
         Action::Script(run) => match (run.script_id, &run.contents) {
             (Some(id), None) => {
                 let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
-                let script: Script = provisioner.get(&format!("/v1/scripts/{id}/contents")).await?;
+                let script: Script = provisioner.get(&format!("/v1/scripts/{id}/source")).await?;
                 run.contents = script.contents;
                 Ok(Some(script.name))
             }
@@ -161,7 +164,7 @@ pub async fn delete_deployment(
     let unfinished = "SELECT operation_id FROM deployments WHERE $1 IN (id, origin_id) AND finished_at IS NULL LIMIT 1";
     if let Some::<uuid::Uuid>(operation) = sqlx::query_scalar(unfinished).bind(id).fetch_optional(&mut *tx).await? {
         let detail = format!("this deployment is in use by the operation {operation}; wait for that, or cancel it");
-        return Err(Problem::conflict(detail).with("operation", operation));
+        return Err(Problem::conflict(detail).of_type(ProblemType::Busy).with("operationId", operation));
     }
     if deployment.standing && deployment.state == shared_models::OperationState::Succeeded {
         // Or an older deployment of this name would come back in its place.
@@ -176,7 +179,8 @@ pub async fn delete_deployment(
     if sqlx::query_scalar(is_needed).bind(id).fetch_one(&mut *tx).await? {
         return Err(Problem::conflict(
             "this deployment is in use: it records which new machines have had their script",
-        ));
+        )
+        .of_type(ProblemType::InUse));
     }
     sqlx::query("DELETE FROM deployments WHERE id = $1").bind(id).execute(&mut *tx).await?;
     tx.commit().await?;

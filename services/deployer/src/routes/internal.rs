@@ -4,7 +4,8 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use service::{Caller, Core, Internal, Json, Path, Result};
-use shared_models::{DrainRequest, Operation, OperationId, ProvisionAccess, ProvisionId};
+use shared_models::internal::{DrainRequest, ProvisionAccess};
+use shared_models::{Operation, OperationId, ProvisionId};
 
 use super::access;
 use crate::store::{self, NewDeployment};

@@ -9,7 +9,8 @@ mod results;
 
 use axum::http::StatusCode;
 use service::{Access, Caller, Core, Problem, Result, ServiceName, Table};
-use shared_models::{OwnerId, ProvisionAccess, ProvisionId};
+use shared_models::internal::ProvisionAccess;
+use shared_models::{OwnerId, ProvisionId};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -22,7 +23,7 @@ pub fn all() -> OpenApiRouter<Core> {
     OpenApiRouter::new()
         .routes(routes!(playbooks::create_playbook, playbooks::list_playbooks))
         .routes(routes!(playbooks::get_playbook, playbooks::delete_playbook))
-        .routes(routes!(playbooks::get_playbook_files))
+        .routes(routes!(playbooks::get_playbook_source))
         .routes(routes!(deployments::create_deployment, deployments::list_deployments))
         .routes(routes!(deployments::get_deployment, deployments::delete_deployment))
         .routes(routes!(results::list_ansible_outputs))

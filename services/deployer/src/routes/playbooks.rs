@@ -4,7 +4,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, Sealed, Table, check_name};
-use shared_models::{OwnerId, Page, PlaybookFiles, PlaybookId, PlaybookRepresentation, PlaybookRequest};
+use shared_models::{OwnerId, Page, PlaybookBundle, PlaybookId, PlaybookRepresentation, PlaybookRequest};
 
 use crate::ansible::Project;
 
@@ -12,7 +12,7 @@ const PLAYBOOKS: Table =
     Table::new("playbooks", "playbook").columns("id, owner_id, created_at, updated_at, name, entry, paths");
 
 /// The name and the files of one of `owner`'s playbooks.
-pub async fn open(core: &Core, owner: OwnerId, id: PlaybookId) -> Result<(String, PlaybookFiles)> {
+pub async fn open(core: &Core, owner: OwnerId, id: PlaybookId) -> Result<(String, PlaybookBundle)> {
     let table = PLAYBOOKS.columns("name, files");
     let (name, files): (String, Sealed) = table.owned_by(&core.db, owner, id).await?;
     Ok((name, core.sealer.open(&files)?))
@@ -29,7 +29,7 @@ pub async fn create_playbook(
     let owner = caller.acting_owner()?;
     check_name(&request.name)?;
     let files = match (request.contents, request.folder) {
-        (Some(contents), None) => PlaybookFiles::single(contents),
+        (Some(contents), None) => PlaybookBundle::single(contents),
         (None, Some(folder)) => folder,
         _ => return Err(Problem::invalid("give either contents or folder")),
     };
@@ -75,13 +75,13 @@ pub async fn get_playbook(
 /// Read a playbook's files
 ///
 /// They may hold secrets, so this is for the owner alone, and is logged.
-#[utoipa::path(get, path = "/v1/playbooks/{id}/files", params(("id" = PlaybookId, Path)),
-    responses((status = 200, description = "The files, as they were stored", body = PlaybookFiles)))]
-pub async fn get_playbook_files(
+#[utoipa::path(get, path = "/v1/playbooks/{id}/source", params(("id" = PlaybookId, Path)),
+    responses((status = 200, description = "The files, as they were stored", body = PlaybookBundle)))]
+pub async fn get_playbook_source(
     State(core): State<Core>,
     caller: Caller,
     Path(id): Path<PlaybookId>,
-) -> Result<Json<PlaybookFiles>> {
+) -> Result<Json<PlaybookBundle>> {
     let playbook: PlaybookRepresentation = PLAYBOOKS.get(&core.db, &caller, id, Access::Act).await?;
     core.reveal(&caller, playbook.object.owner, id, &format!("files of playbook {}", playbook.name)).await?;
     Ok(Json(open(&core, playbook.object.owner, id).await?.1))

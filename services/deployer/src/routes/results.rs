@@ -30,7 +30,7 @@ pub struct OutputFilter {
     deployment_id: Option<DeploymentId>,
     provision_id: Option<ProvisionId>,
     /// A machine's name.
-    host: Option<String>,
+    machine: Option<String>,
     verdict: Option<Verdict>,
     /// Text within the command that the task ran, or within its module's name.
     command: Option<String>,
@@ -50,7 +50,7 @@ pub async fn list_ansible_outputs(
     let page = OUTPUTS.list_where(&core.db, &caller, &query, |sql| {
         equals(sql, "deployment_id", filter.deployment_id);
         equals(sql, "provision_id", filter.provision_id);
-        equals(sql, "host", filter.host);
+        equals(sql, "host", filter.machine);
         equals(sql, "verdict", filter.verdict);
         if let Some(command) = filter.command {
             sql.push(" AND strpos(command, ").push_bind(command).push(") > 0");

@@ -12,7 +12,8 @@ use std::time::Duration;
 use anyhow::anyhow;
 use futures::{StreamExt, stream};
 use service::{Job, NewEvent, Problem};
-use shared_models::{DeployParameter, DeploymentId, EventStatus, ProvisionAccess, ProvisionId, ProvisionResponse};
+use shared_models::internal::ProvisionAccess;
+use shared_models::{DeployParameter, DeploymentId, EventStatus, ProvisionId, ProvisionResponse};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 

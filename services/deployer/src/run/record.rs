@@ -1,7 +1,7 @@
 //! The record of each step on each machine.
 
 use anyhow::bail;
-use shared_models::{AnsibleOutputId, BenchmarkId, DeployParameter, EventStatus, HostResult, HostState};
+use shared_models::{AnsibleOutputId, BenchmarkId, DeployParameter, EventStatus, StepResult, StepState};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
@@ -10,7 +10,7 @@ use crate::sysbench;
 
 /// How a step ended. Its output is masked already.
 pub struct Report {
-    pub state: HostState,
+    pub state: StepState,
     pub exit_status: Option<i32>,
     pub stdout: String,
     pub stderr: String,
@@ -21,18 +21,18 @@ pub struct Report {
 
 impl Report {
     pub fn succeeded(stdout: impl Into<String>) -> Self {
-        let (state, stdout) = (HostState::Succeeded, stdout.into());
+        let (state, stdout) = (StepState::Succeeded, stdout.into());
         Self { state, exit_status: None, stdout, stderr: String::new(), truncated: false, error: None }
     }
 
-    pub fn ended(state: HostState, error: impl Into<String>) -> Self {
+    pub fn ended(state: StepState, error: impl Into<String>) -> Self {
         Self { state, error: Some(error.into()), ..Self::succeeded("") }
     }
 }
 
 impl Run<'_> {
     /// What an earlier run of this deployment, which was cut short, recorded of a step.
-    pub async fn earlier(&self, machine: &DeployParameter, step: &str) -> sqlx::Result<Option<HostResult>> {
+    pub async fn earlier(&self, machine: &DeployParameter, step: &str) -> sqlx::Result<Option<StepResult>> {
         if self.job.epoch <= 1 {
             return Ok(None);
         }
@@ -43,7 +43,7 @@ impl Run<'_> {
     /// Records that a step is about to start.
     pub async fn begin(&self, machine: &DeployParameter, step: &str) -> anyhow::Result<()> {
         let mut tx = self.job.begin().await?;
-        self.write(&mut tx, machine, step, &Report { state: HostState::Running, ..Report::succeeded("") }).await?;
+        self.write(&mut tx, machine, step, &Report { state: StepState::Running, ..Report::succeeded("") }).await?;
         tx.commit().await?;
         self.tell(&machine.name, EventStatus::Started, step);
         Ok(())
@@ -56,13 +56,13 @@ impl Run<'_> {
         self.keep_benchmarks(&mut tx, &machine.name, machine.flavor.as_deref(), None, &report.stdout).await?;
         tx.commit().await?;
         let status = match report.state {
-            HostState::Succeeded => EventStatus::Succeeded,
-            HostState::Skipped | HostState::Cancelled => EventStatus::Skipped,
+            StepState::Succeeded => EventStatus::Succeeded,
+            StepState::Skipped | StepState::Cancelled => EventStatus::Skipped,
             _ => EventStatus::Failed,
         };
         let message = format!("{step} {}", report.error.as_deref().unwrap_or("succeeded"));
         self.tell(&machine.name, status, &message);
-        if !matches!(report.state, HostState::Succeeded | HostState::Skipped) {
+        if !matches!(report.state, StepState::Succeeded | StepState::Skipped) {
             bail!("{}: {message}", machine.name);
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::bail;
-use shared_models::{DeployParameter, HostState};
+use shared_models::{DeployParameter, StepState};
 
 use super::{Report, Run, is_ours};
 use crate::mask::Capture;
@@ -36,18 +36,18 @@ impl Run<'_> {
     pub async fn execute(&self, machine: &DeployParameter, step: Step) -> anyhow::Result<()> {
         let work = Work::of(&(self.id, &machine.machine_id, &step.name));
         let earlier = self.earlier(machine, &step.name).await?;
-        let interrupted = earlier.as_ref().is_some_and(|earlier| earlier.state == HostState::Running);
+        let interrupted = earlier.as_ref().is_some_and(|earlier| earlier.state == StepState::Running);
         if interrupted && self.stop.is_cancelled() {
-            let report = self.end(machine, &work, HostState::Cancelled, "was cancelled").await;
+            let report = self.end(machine, &work, StepState::Cancelled, "was cancelled").await;
             return self.conclude(machine, &step.name, report).await;
         }
         match earlier.filter(|_| !step.repeatable) {
             Some(_) if interrupted => {
                 let reason = "has an unknown outcome: the deployer stopped while it ran. It may still be running, \
                               and is not started again by itself";
-                return self.conclude(machine, &step.name, Report::ended(HostState::Unknown, reason)).await;
+                return self.conclude(machine, &step.name, Report::ended(StepState::Unknown, reason)).await;
             }
-            Some(earlier) if earlier.state == HostState::Succeeded => return Ok(()),
+            Some(earlier) if earlier.state == StepState::Succeeded => return Ok(()),
             Some(earlier) => bail!("{}: {} {}", machine.name, step.name, earlier.error.unwrap_or_default()),
             None => {}
         }
@@ -66,9 +66,9 @@ impl Run<'_> {
 
     fn not_reached(&self, error: &anyhow::Error) -> Report {
         if self.stop.is_cancelled() && self.halted() != Some(error.to_string()) {
-            return Report::ended(HostState::Cancelled, "was not started");
+            return Report::ended(StepState::Cancelled, "was not started");
         }
-        Report::ended(HostState::Unreachable, format!("was not started, as the machine is unreachable: {error:#}"))
+        Report::ended(StepState::Unreachable, format!("was not started, as the machine is unreachable: {error:#}"))
     }
 
     async fn watch(
@@ -96,28 +96,28 @@ impl Run<'_> {
                 let last =
                     stderr.trim().lines().last().map(|line| format!(": {}", &line[..line.floor_char_boundary(400)]));
                 let error = format!("exited with status {status}{}", last.unwrap_or_default());
-                Report { exit_status: Some(status), ..Report::ended(HostState::Failed, error) }
+                Report { exit_status: Some(status), ..Report::ended(StepState::Failed, error) }
             }
-            Some(Ok(Ending::Signalled(signal))) => Report::ended(HostState::Failed, format!("was ended by {signal}")),
+            Some(Ok(Ending::Signalled(signal))) => Report::ended(StepState::Failed, format!("was ended by {signal}")),
             Some(Ok(Ending::NotStarted(reason))) => self.not_reached(&anyhow::anyhow!(reason)),
             Some(Ok(Ending::Lost)) => {
-                Report::ended(HostState::Unknown, "has an unknown outcome: the connection broke while it ran")
+                Report::ended(StepState::Unknown, "has an unknown outcome: the connection broke while it ran")
             }
             Some(Err(_)) => {
                 let reason = format!("did not finish in {} s", step.timeout.as_secs());
-                self.end(machine, work, HostState::TimedOut, &reason).await
+                self.end(machine, work, StepState::TimedOut, &reason).await
             }
-            None => self.end(machine, work, HostState::Cancelled, "was cancelled").await,
+            None => self.end(machine, work, StepState::Cancelled, "was cancelled").await,
         };
         Report { stdout, stderr, truncated, ..report }
     }
 
     /// Ends `work` on the machine. The report has `state` only if that is confirmed.
-    pub async fn end(&self, machine: &DeployParameter, work: &Work, state: HostState, reason: &str) -> Report {
+    pub async fn end(&self, machine: &DeployParameter, work: &Work, state: StepState, reason: &str) -> Report {
         match self.fleet.attempt(machine, None).await {
             Ok(session) if work.end(&session).await => Report::ended(state, reason),
             _ => {
-                Report::ended(HostState::Unknown, format!("{reason}, but could not be ended: it may still be running"))
+                Report::ended(StepState::Unknown, format!("{reason}, but could not be ended: it may still be running"))
             }
         }
     }

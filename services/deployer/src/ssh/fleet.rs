@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use russh::keys::{PrivateKey, PublicKey, decode_secret_key};
 use service::{Core, HostRefused};
-use shared_models::{DeployParameter, ProvisionAccess};
+use shared_models::DeployParameter;
+use shared_models::internal::ProvisionAccess;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -76,7 +77,8 @@ impl Fleet {
             };
             let is_new =
                 machine.server_id.is_some() && self.pin_of(&machine.machine_id).await?.is_none_or(|pin| !pin.booted);
-            let usual = if is_new { Duration::from_secs(self.core.config.ssh_wait_seconds.into()) } else { SHORT_WAIT };
+            let usual =
+                if is_new { Duration::from_secs(self.core.config.connect_timeout_seconds.into()) } else { SHORT_WAIT };
             let deadline = *(self.deadlines.lock().unwrap_or_else(PoisonError::into_inner))
                 .entry(machine.machine_id.clone())
                 .or_insert(started + self.wait.unwrap_or(usual));

@@ -103,7 +103,7 @@ async fn log_in(
     let (sub, generation) = verify(&core, &client, &login.username, &login.password)
         .await?
         .ok_or_else(|| Problem::unauthorized("the username or password is wrong, or the user is disabled"))?;
-    let expires_at = Utc::now().trunc_subsecs(0) + TimeDelta::minutes(core.config.token_minutes.into());
+    let expires_at = Utc::now().trunc_subsecs(0) + TimeDelta::minutes(core.config.login_token_minutes.into());
     Ok(Json(TokenResponse { token: core.signing_key.sign(Bearer::User { sub, generation }, expires_at)?, expires_at }))
 }
 

@@ -8,7 +8,7 @@ mod users;
 
 use axum::extract::State;
 use service::{Caller, Core, Json, ListQuery, Problem, Query, Result, Table};
-use shared_models::{Page, SecretRead, UserId};
+use shared_models::{Page, ProblemType, SecretRead, UserId};
 use sqlx::{PgConnection, PgPool, PgTransaction};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -50,7 +50,7 @@ async fn begin_change(db: &PgPool) -> Result<PgTransaction<'static>> {
 
 /// Refuses a change that has left nobody to manage the users, or some team.
 async fn ensure_managed(tx: &mut PgConnection) -> Result<()> {
-    let admins = "SELECT EXISTS (SELECT FROM users WHERE role = 'ADMIN' AND NOT disabled)";
+    let admins = "SELECT EXISTS (SELECT FROM users WHERE role = 'admin' AND NOT disabled)";
     if !sqlx::query_scalar::<_, bool>(admins).fetch_one(&mut *tx).await? {
         return Err(Problem::conflict("that would leave no admin"));
     }
@@ -72,7 +72,7 @@ async fn delete_owner(tx: &mut PgConnection, noun: &'static str, id: Uuid) -> Re
     Table::new("owners", noun).ensure_unused(tx, id).await?;
     let busy = "SELECT EXISTS (SELECT FROM operations WHERE owner_id = $1 AND finished_at IS NULL)";
     if sqlx::query_scalar(busy).bind(id).fetch_one(&mut *tx).await? {
-        return Err(Problem::conflict(format!("this {noun} has unfinished operations")));
+        return Err(Problem::conflict(format!("this {noun} has unfinished operations")).of_type(ProblemType::Busy));
     }
     sqlx::query("DELETE FROM owners WHERE id = $1").bind(id).execute(tx).await?;
     Ok(())

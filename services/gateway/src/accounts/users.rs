@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use secrecy::ExposeSecret;
 use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, Table};
-use shared_models::{Page, User, UserChange, UserId, UserRequest, UserRole};
+use shared_models::{Page, User, UserId, UserRequest, UserRole, UserUpdate};
 use sqlx::PgConnection;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -25,7 +25,7 @@ const USERS: Table = Table::new(
 pub fn routes() -> OpenApiRouter<Core> {
     OpenApiRouter::new().routes(routes!(get_me)).routes(routes!(create_user, list_users)).routes(routes!(
         get_user,
-        change_user,
+        update_user,
         delete_user
     ))
 }
@@ -108,13 +108,13 @@ async fn get_user(State(core): State<Core>, caller: Caller, Path(id): Path<UserI
 }
 
 /// Disables or enables a user, or changes their role, with effect at once. For admins.
-#[utoipa::path(patch, path = "/v1/users/{id}", params(("id" = UserId, Path)), request_body = UserChange,
+#[utoipa::path(patch, path = "/v1/users/{id}", params(("id" = UserId, Path)), request_body = UserUpdate,
     responses((status = 200, description = "The changed user.", body = User)))]
-async fn change_user(
+async fn update_user(
     State(core): State<Core>,
     caller: Caller,
     Path(id): Path<UserId>,
-    Json(change): Json<UserChange>,
+    Json(change): Json<UserUpdate>,
 ) -> Result<Json<User>> {
     USERS.get::<User>(&core.db, &caller, id, Access::Read).await?;
     require_admin(&caller)?;

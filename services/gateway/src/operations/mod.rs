@@ -28,14 +28,15 @@ pub fn routes() -> OpenApiRouter<Core> {
 }
 
 #[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 struct Filter {
     /// Only operations on the provision or deployment with this id.
-    subject: Option<Uuid>,
+    subject_id: Option<Uuid>,
     /// Only operations of this kind, such as `apply`.
     kind: Option<String>,
     /// Only the children of this operation.
-    parent: Option<Uuid>,
+    parent_id: Option<Uuid>,
 }
 
 /// Lists operations, newest first.
@@ -48,15 +49,15 @@ async fn list_operations(
     Query(filter): Query<Filter>,
 ) -> Result<Json<Page<Operation>>> {
     // An id already says whose operations are meant.
-    query.all |= filter.subject.is_some() || filter.parent.is_some();
+    query.all |= filter.subject_id.is_some() || filter.parent_id.is_some();
     let page = OPERATIONS.list_where(&core.db, &caller, &query, |sql| {
-        if let Some(subject) = filter.subject {
+        if let Some(subject) = filter.subject_id {
             sql.push(" AND subject = ").push_bind(subject);
         }
         if let Some(kind) = filter.kind {
             sql.push(" AND kind = ").push_bind(kind);
         }
-        if let Some(parent) = filter.parent {
+        if let Some(parent) = filter.parent_id {
             sql.push(" AND parent_id = ").push_bind(parent);
         }
     });
@@ -64,11 +65,12 @@ async fn list_operations(
 }
 
 #[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 struct Wait {
     /// Hold the reply for up to this many seconds, until the operation has finished.
     #[param(maximum = 60)]
-    wait: Option<u8>,
+    wait_seconds: Option<u8>,
 }
 
 /// Shows an operation.
@@ -78,13 +80,13 @@ async fn get_operation(
     State(core): State<Core>,
     caller: Caller,
     Path(id): Path<OperationId>,
-    Query(Wait { wait }): Query<Wait>,
+    Query(Wait { wait_seconds }): Query<Wait>,
 ) -> Result<Json<Operation>> {
-    if wait > Some(LONGEST_WAIT) {
-        return Err(Problem::bad_request(format!("wait must be from 0 to {LONGEST_WAIT} seconds")));
+    if wait_seconds > Some(LONGEST_WAIT) {
+        return Err(Problem::bad_request(format!("waitSeconds must be from 0 to {LONGEST_WAIT}")));
     }
     let operation: Operation = OPERATIONS.get(&core.db, &caller, id, Access::Read).await?;
-    let Some(seconds) = wait.filter(|_| !operation.state.is_finished()) else { return Ok(Json(operation)) };
+    let Some(seconds) = wait_seconds.filter(|_| !operation.state.is_finished()) else { return Ok(Json(operation)) };
     tokio::select! {
         finished = core.await_operation(id) => return Ok(Json(finished?)),
         () = tokio::time::sleep(Duration::from_secs(seconds.into())) => {}

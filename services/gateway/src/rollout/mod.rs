@@ -15,7 +15,7 @@ use self::steps::Stop;
 
 /// The routes that start them.
 pub fn routes() -> OpenApiRouter<Core> {
-    OpenApiRouter::new().routes(routes!(up::create_up)).routes(routes!(scale::create_scaling))
+    OpenApiRouter::new().routes(routes!(up::create_rollout)).routes(routes!(scale::create_scaling))
 }
 
 /// Runs them.

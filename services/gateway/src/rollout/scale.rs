@@ -10,7 +10,7 @@ use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use service::{Caller, Core, Job, Json, NewOperation, Problem, Result, ServiceName};
 use shared_models::{
-    Change, Impact, Operation, Page, PlanId, PlanRequest, PlanResponse, PlannedGroup, Preview, PreviewRequest,
+    Change, Impact, Operation, PlanId, PlanRequest, PlanResponse, PlannedGroup, Preview, PreviewRequest,
     ProvisionRequest, ProvisionResponse, Rollout, ScaleRequest,
 };
 
@@ -37,16 +37,16 @@ pub async fn create_scaling(
     caller: Caller,
     Json(request): Json<ScaleRequest>,
 ) -> Result<Response> {
-    let (owner, name) = (caller.acting_owner()?, request.name.clone());
+    let owner = caller.acting_owner()?;
     let peer = |service| core.peer(service, owner, caller.actor());
-    let mut found: Page<ProvisionResponse> =
-        peer(ServiceName::Provisioner).get_with("/v1/provisions", &[("name", &name)]).await?;
-    let provision = found.items.pop().ok_or_else(|| Problem::not_found(format!("there is no provision `{name}`")))?;
+    let provision: ProvisionResponse =
+        peer(ServiceName::Provisioner).get(&format!("/v1/provisions/{}", request.provision_id)).await?;
+    let name = provision.name;
     let base = provision
         .plan_id
         .ok_or_else(|| Problem::invalid(format!("`{name}` has registered machines, and no groups")))?;
     let plan: PlanResponse = peer(ServiceName::Planner).get(&format!("/v1/plans/{base}")).await?;
-    check(&request, &plan.summary.groups).map_err(Problem::invalid)?;
+    check(&name, &request, &plan.summary.groups).map_err(Problem::invalid)?;
     let operation = NewOperation {
         actor: caller.actor(),
         parent: caller.operation(),
@@ -58,7 +58,7 @@ pub async fn create_scaling(
     caller.commit(tx, StatusCode::ACCEPTED, &operation).await
 }
 
-fn check(ScaleRequest { name, group, size, .. }: &ScaleRequest, groups: &[PlannedGroup]) -> Result<(), String> {
+fn check(name: &str, ScaleRequest { group, size, .. }: &ScaleRequest, groups: &[PlannedGroup]) -> Result<(), String> {
     let names: Vec<_> = groups.iter().map(|group| group.name.as_str()).collect();
     match groups.iter().find(|known| known.name == *group) {
         None if groups.is_empty() => Err(format!("the template of `{name}` has no scalable group")),
@@ -74,7 +74,8 @@ fn check(ScaleRequest { name, group, size, .. }: &ScaleRequest, groups: &[Planne
 }
 
 pub async fn run(job: &Job, Scaling { request, base }: Scaling) -> Result<Rollout, Stop> {
-    let ScaleRequest { name, group, size, allow_data_loss, ignore_quota } = request;
+    let ScaleRequest { provision_id, group, size, allow_data_loss, ignore_quota } = request;
+    let name = &job.operation.name;
     let sizes = BTreeMap::from([(group, size)]);
     let replan = PlanRequest { name: name.clone(), base_plan_id: Some(base), sizes, ..PlanRequest::default() };
     let plan = steps::plan(job, &replan).await?;
@@ -83,7 +84,7 @@ pub async fn run(job: &Job, Scaling { request, base }: Scaling) -> Result<Rollou
     let preview: Preview = steps::post(job, ServiceName::Provisioner, "/v1/previews", &preview).await?;
 
     // Up to here nothing has held the provision; from here on, a change to it makes the preview stale.
-    let path = format!("/v1/provisions/{}", job.operation.subject);
+    let path = format!("/v1/provisions/{provision_id}");
     let provision: ProvisionResponse = job.peer(ServiceName::Provisioner).get(&path).await?;
     if ![Some(base), Some(plan_id)].contains(&provision.plan_id) {
         return Err(Stop::Failed(format!(

@@ -47,7 +47,7 @@ pub async fn plan(job: &Job, request: &PlanRequest) -> Result<PlanResponse, Stop
 /// Applies a plan or a preview, and waits until that is done.
 pub async fn apply(job: &Job, request: &ProvisionRequest) -> Result<ProvisionId, Stop> {
     let applied = run_child(job, ServiceName::Provisioner, "/v1/provisions", request).await?;
-    Ok(applied.subject.into())
+    Ok(applied.subject_id.into())
 }
 
 /// Starts a child operation, and waits for it to succeed.
@@ -60,7 +60,7 @@ pub async fn run_child(
     let child: Operation = post(job, service, path, request).await?;
     let ended = job.core.await_operation(child.object.id);
     // A child hears of a cancel by itself. One that was running already, for someone else, is left to go on.
-    let child = match child.parent == Some(job.id()) {
+    let child = match child.parent_id == Some(job.id()) {
         true => ended.await,
         false => job.cancel.run_until_cancelled(ended).await.ok_or(Stop::Cancelled)?,
     };

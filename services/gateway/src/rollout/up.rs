@@ -6,7 +6,7 @@ use axum::response::Response;
 use service::{Caller, Core, Job, Json, NewOperation, Problem, Result, ServiceName, check_name};
 use shared_models::{
     DeployRequest, Operation, Page, PlanId, PlanResponse, Preview, ProvisionRequest, ProvisionResponse, Rollout,
-    UpRequest,
+    RolloutRequest,
 };
 use uuid::Uuid;
 
@@ -16,14 +16,14 @@ pub const KIND: &str = "up";
 
 /// Plan, provision and deploy
 ///
-/// The apply and the deployment are children of the operation, and its result is a `Rollout`. Its subject is the
+/// The apply and the deployment are children of the operation, and its result is a `Rollout`. Its `subjectId` is the
 /// provision's id if that exists already.
-#[utoipa::path(post, path = "/v1/ups", tag = "provisions", request_body = UpRequest,
+#[utoipa::path(post, path = "/v1/rollouts", tag = "provisions", request_body = RolloutRequest,
     responses((status = ACCEPTED, body = Operation, description = "The operation")))]
-pub async fn create_up(
+pub async fn create_rollout(
     State(core): State<Core>,
     caller: Caller,
-    Json(mut request): Json<UpRequest>,
+    Json(mut request): Json<RolloutRequest>,
 ) -> Result<Response> {
     let owner = caller.acting_owner()?;
     let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
@@ -52,7 +52,7 @@ pub async fn create_up(
     caller.commit(tx, StatusCode::ACCEPTED, &operation).await
 }
 
-pub async fn run(job: &Job, request: UpRequest) -> Result<Rollout, Stop> {
+pub async fn run(job: &Job, request: RolloutRequest) -> Result<Rollout, Stop> {
     let plan = match request.plan_id {
         Some(id) => job.peer(ServiceName::Planner).get(&plan_path(id)).await?,
         None => steps::plan(job, &request.plan.unwrap_or_default()).await?,
@@ -63,7 +63,7 @@ pub async fn run(job: &Job, request: UpRequest) -> Result<Rollout, Stop> {
         plan_id: Some(plan_id).filter(|_| request.preview_id.is_none()),
         allow_data_loss: request.allow_data_loss,
         ignore_quota: request.ignore_quota,
-        timeout_seconds: request.timeout_seconds,
+        resource_timeout_seconds: request.resource_timeout_seconds,
         script_id: request.script_id,
         key_pair_ids: request.key_pair_ids,
     };
@@ -74,7 +74,7 @@ pub async fn run(job: &Job, request: UpRequest) -> Result<Rollout, Stop> {
     let deploy =
         DeployRequest { lifecycle: Some(request.lifecycle.unwrap_or_default()), ..DeployRequest::new(provision_id) };
     let deployed = steps::run_child(job, ServiceName::Deployer, "/v1/deployments", &deploy).await?;
-    Ok(Rollout { plan_id, provision_id, deployment_id: Some(deployed.subject.into()) })
+    Ok(Rollout { plan_id, provision_id, deployment_id: Some(deployed.subject_id.into()) })
 }
 
 fn plan_path(id: PlanId) -> String {

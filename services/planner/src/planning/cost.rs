@@ -49,7 +49,7 @@ pub fn cost(draft: &mut Draft, is_update: bool) -> Cost {
         per_hour: rounded(total(&items)),
         unit: home.unit().to_owned(),
         from_price_list: home.price_list.is_some(),
-        difference: before.map(|before| rounded(total(&items) - before)),
+        difference_per_hour: before.map(|before| rounded(total(&items) - before)),
         items,
         unpriced,
     }

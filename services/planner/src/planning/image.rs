@@ -110,7 +110,7 @@ pub fn login_user(site: &Site, image: &Image) -> Option<String> {
     let distribution = image.distribution.as_deref().map(canonical);
     let usual = USERS.iter().find(|(known, _)| distribution.as_ref().map_or(name_has(&name, known), |d| d == known));
     let alias = alias(site, distribution.as_deref().or(usual.map(|(known, _)| *known)), image.version.as_deref());
-    let stated = alias.and_then(|alias| alias.user.clone()).or_else(|| image.login_user.clone());
+    let stated = alias.and_then(|alias| alias.user.clone()).or_else(|| image.user.clone());
     stated.or_else(|| usual.map(|(_, user)| (*user).to_owned()))
 }
 

@@ -103,7 +103,7 @@ fn quotas(draft: &Draft) -> [Quota; 3] {
         Item::Server(flavor) if draft.sites.of(usage.cloud.as_deref()).id == home.id => Some(flavor),
         _ => None,
     }));
-    let names = [("instances", "instances"), ("cores", "cores"), ("ram", "MiB of memory")];
+    let names = [("instances", "instances"), ("cores", "cores"), ("ramMib", "MiB of memory")];
     std::array::from_fn(|index| {
         let (key, what) = names[index];
         Quota {

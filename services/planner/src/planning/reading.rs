@@ -121,6 +121,7 @@ fn dialect_name(dialect: Dialect) -> &'static str {
         Dialect::Tosca => "tosca",
         Dialect::CloudFormation => "cloudformation",
         Dialect::Hot => "hot",
+        _ => "unknown",
     }
 }
 

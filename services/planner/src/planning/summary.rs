@@ -54,7 +54,7 @@ pub fn machines(draft: &Draft) -> Vec<PlannedMachine> {
             image: draft.image_of(server).map(|image| image.name.clone()),
             user: machine.user.clone(),
             role: machine.role.clone(),
-            floating_ip: floating.contains(server),
+            has_floating_ip: floating.contains(server),
             components: components.remove(name).unwrap_or_default(),
             per_hour: price.map(|price| rounded(site.hourly(price))),
         }

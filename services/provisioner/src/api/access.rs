@@ -6,7 +6,8 @@ use axum::extract::State;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use service::{Access, Caller, Core, Internal, Json, Path, Problem, Query, Result};
-use shared_models::{LoginKeys, ProvisionAccess, ProvisionId};
+use shared_models::internal::ProvisionAccess;
+use shared_models::{LoginKeys, ProvisionId};
 use topology::{Evaluated, Expr, Topology};
 use utoipa::IntoParams;
 

@@ -8,7 +8,9 @@ use axum::response::Response;
 use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 use service::{Access, Caller, Core, Json, Path, Problem, Result};
-use shared_models::{DriftRequest, Operation, OwnerId, ProvisionId, ProvisionRequest, ProvisionState, RollbackRequest};
+use shared_models::{
+    DriftRequest, Operation, OwnerId, ProblemType, ProvisionId, ProvisionRequest, ProvisionState, RollbackRequest,
+};
 use sqlx::PgConnection;
 
 use super::previews::{self, Findings, PREVIEWS, fetch_plan, look, provision_for};
@@ -24,7 +26,7 @@ const FRESH: TimeDelta = TimeDelta::seconds(5);
 const CANCEL_PATIENCE: Duration = Duration::from_secs(45);
 
 fn stale(reason: impl std::fmt::Display) -> Problem {
-    Problem::conflict(format!("the preview is stale: {reason}; plan again"))
+    Problem::conflict(format!("the preview is stale: {reason}; plan again")).of_type(ProblemType::StalePreview)
 }
 
 /// The provision as a preview saw it: its id and revision, if it existed.
@@ -109,12 +111,14 @@ fn check_consent(provision: &Provision, findings: &Findings, request: &Provision
         findings.changes.iter().filter_map(|change| Some(format!("{} loses {}", change.path, change.loses.as_ref()?)));
     let losses = losses.collect::<Vec<_>>().join("; ");
     if !losses.is_empty() && provision.protected {
-        return Err(Problem::conflict(format!("{} is protected, and this would lose data: {losses}", provision.name)));
+        return Err(Problem::conflict(format!("{} is protected, and this would lose data: {losses}", provision.name))
+            .of_type(ProblemType::Protected));
     }
     if !losses.is_empty() && !request.allow_data_loss {
         return Err(Problem::invalid(format!(
             "this would lose data: {losses}. Allow that with --allow-data-loss (allowDataLoss)"
-        )));
+        ))
+        .of_type(ProblemType::DataLoss));
     }
     if findings.shortfalls.is_empty() || request.ignore_quota {
         return Ok(());
@@ -125,7 +129,8 @@ fn check_consent(provision: &Provision, findings: &Findings, request: &Provision
         .map(|it| format!("{} on {}: {} more needed, {} of {} used", it.quota, it.cloud, it.needed, it.used, it.limit));
     let each = each.collect::<Vec<_>>().join("; ");
     let problem =
-        Problem::invalid(format!("the quota is too small ({each}). Try anyway with --ignore-quota (ignoreQuota)"));
+        Problem::invalid(format!("the quota is too small ({each}). Try anyway with --ignore-quota (ignoreQuota)"))
+            .of_type(ProblemType::Quota);
     Err(problem.with("shortfalls", &findings.shortfalls))
 }
 
@@ -170,8 +175,11 @@ async fn start(
         return Err(stale(format_args!("{} has been applied or destroyed since", plan.name)));
     }
     check_consent(&provision, &findings, request)?;
-    let approval =
-        Approval { changes: findings.changes, adopt: findings.adopt, timeout_seconds: request.timeout_seconds };
+    let approval = Approval {
+        changes: findings.changes,
+        adopt: findings.adopt,
+        timeout_seconds: request.resource_timeout_seconds,
+    };
     let asker = (caller.actor(), caller.operation());
     let operation = work::enqueue(core, &mut tx, &provision, (APPLY, json!(approval)), asker).await?;
     provision.add_revision(core, &mut tx, plan, Some(operation.object.id)).await?;
@@ -213,7 +221,8 @@ pub async fn roll_back(
 
 fn check_unprotected(provision: &Provision) -> Result<()> {
     match provision.protected {
-        true => Err(Problem::conflict(format!("{} is protected; lift that before you destroy it", provision.name))),
+        true => Err(Problem::conflict(format!("{} is protected; lift that before you destroy it", provision.name))
+            .of_type(ProblemType::Protected)),
         false => Ok(()),
     }
 }

@@ -20,7 +20,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(previews::create_preview, previews::list_previews))
         .routes(routes!(previews::get_preview, previews::delete_preview))
         .routes(routes!(changes::apply_plan, provisions::list_provisions))
-        .routes(routes!(provisions::get_provision, provisions::change_provision, changes::destroy_provision))
+        .routes(routes!(provisions::get_provision, provisions::update_provision, changes::destroy_provision))
         .routes(routes!(provisions::list_resources))
         .routes(routes!(provisions::list_history))
         .routes(routes!(changes::roll_back))

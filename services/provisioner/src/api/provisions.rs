@@ -3,7 +3,9 @@
 use axum::extract::State;
 use serde::Deserialize;
 use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result};
-use shared_models::{CloudId, Page, ProvisionId, ProvisionResource, ProvisionResponse, ProvisionSettings, Revision};
+use shared_models::{
+    CloudId, Page, ProblemType, ProvisionId, ProvisionResource, ProvisionResponse, ProvisionUpdate, Revision,
+};
 use sqlx::PgConnection;
 use utoipa::IntoParams;
 
@@ -37,13 +39,13 @@ pub async fn get_provision(
 }
 
 /// Change a provision's settings
-#[utoipa::path(patch, path = "/v1/provisions/{id}", params(("id" = ProvisionId, Path)), request_body = ProvisionSettings,
+#[utoipa::path(patch, path = "/v1/provisions/{id}", params(("id" = ProvisionId, Path)), request_body = ProvisionUpdate,
     responses((status = OK, description = "The provision", body = ProvisionResponse)))]
-pub async fn change_provision(
+pub async fn update_provision(
     State(app): State<App>,
     caller: Caller,
     Path(id): Path<ProvisionId>,
-    Json(settings): Json<ProvisionSettings>,
+    Json(settings): Json<ProvisionUpdate>,
 ) -> Result<Json<ProvisionResponse>> {
     let before: Provision = PROVISIONS.get(&app.core.db, &caller, id, Access::Act).await?;
     if settings.cloud_id.is_some() || settings.drift_schedule.is_some() {
@@ -94,7 +96,9 @@ async fn swap_cloud(
     new: CloudId,
 ) -> Result<()> {
     if let Some(running) = core.operation_in_progress(&mut *tx, provision.id()).await? {
-        return Err(Problem::conflict(format!("{} is busy: its {} has not finished", provision.name, running.kind)));
+        return Err(Problem::conflict(format!("{} is busy: its {} has not finished", provision.name, running.kind))
+            .of_type(ProblemType::Busy)
+            .with("operationId", running.object.id));
     }
     let swap = sqlx::query(
         "WITH resource AS (UPDATE resources SET cloud_id = $3 WHERE provision_id = $1 AND cloud_id = $2),

@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use service::{Access, Caller, Json, Path, Problem, Result};
-use shared_models::{CloudId, Orphan, OwnerId, Page, Recovery, RecoveryRequest};
+use shared_models::{CloudId, Orphan, OwnerId, Page, ProblemType, Recovery, RecoveryRequest};
 use tokio_util::sync::CancellationToken;
 
 use super::previews::fetch_plan;
@@ -51,7 +51,10 @@ pub async fn recover_provision(
 ) -> Result<Response> {
     let (core, owner) = (&app.core, caller.acting_owner()?);
     let plan = fetch_plan(core, &caller, owner, request.plan_id).await?;
-    let exists = || Problem::conflict(format!("{} exists, so there is nothing to recover", plan.name));
+    let exists = || {
+        Problem::conflict(format!("{} exists, so there is nothing to recover", plan.name))
+            .of_type(ProblemType::NameTaken)
+    };
     if PROVISIONS.named::<Provision>(&core.db, owner, &plan.name).await?.is_some() {
         return Err(exists());
     }

@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use service::{Caller, Core, Json, Problem, Result, check_name};
-use shared_models::{DeployParameter, ProvisionResponse, RegisteredMachine, RegistrationRequest};
+use shared_models::{DeployParameter, ProblemType, ProvisionResponse, RegisteredMachine, RegistrationRequest};
 use uuid::Uuid;
 
 use crate::keys;
@@ -71,7 +71,9 @@ pub async fn register_machines(
 
     let mut tx = core.db.begin().await?;
     let provision = NewProvision { owner, name, cloud: None, recovered: None }.insert(&core, &mut tx).await?;
-    let provision = provision.ok_or_else(|| Problem::conflict(format!("the provision name {name} is taken")))?;
+    let provision = provision.ok_or_else(|| {
+        Problem::conflict(format!("the provision name {name} is taken")).of_type(ProblemType::NameTaken)
+    })?;
     provision.set_keys(&mut tx, &key_ids, false).await?;
     let update = sqlx::query("UPDATE provisions SET machines = $2 WHERE id = $1");
     update.bind(provision.id()).bind(sqlx::types::Json(machines)).execute(&mut *tx).await?;

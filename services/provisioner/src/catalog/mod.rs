@@ -86,7 +86,7 @@ fn image(listed: &Value) -> Image {
         version: property("os_version"),
         architecture: property("architecture").or_else(|| property("hw_architecture")),
         os_type: property("os_type"),
-        login_user: property("os_admin_user"),
+        user: property("os_admin_user"),
         public: listed["visibility"] == "public",
         snapshot: property("image_location").is_some() || listed["image_type"] == "snapshot",
         min_disk_gib: number(&listed["min_disk"]).max(bytes.div_ceil(GIB)),

@@ -12,11 +12,11 @@ type Absolute = (&'static str, &'static str, &'static str);
 const COMPUTE: [Absolute; 3] = [
     ("instances", "maxTotalInstances", "totalInstancesUsed"),
     ("cores", "maxTotalCores", "totalCoresUsed"),
-    ("ram", "maxTotalRAMSize", "totalRAMUsed"),
+    ("ramMib", "maxTotalRAMSize", "totalRAMUsed"),
 ];
 const VOLUME: [Absolute; 2] = [
     ("volumes", "maxTotalVolumes", "totalVolumesUsed"),
-    ("gigabytes", "maxTotalVolumeGigabytes", "totalGigabytesUsed"),
+    ("volumeGib", "maxTotalVolumeGigabytes", "totalGigabytesUsed"),
 ];
 /// Our name for a quota, then Neutron's.
 const NETWORK: [(&str, &str); 7] = [

@@ -54,7 +54,7 @@ impl Row {
             name,
             auth_url,
             auth_type,
-            user_name,
+            username: user_name,
             project_id,
             project_name,
             region,

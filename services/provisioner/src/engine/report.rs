@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use shared_models::{DeployParameter, Ingress, JumpHost, SiteJumpHost};
+use shared_models::internal::Ingress;
+use shared_models::{DeployParameter, JumpHost, SiteJumpHost};
 use topology::{Evaluated, Kind, Machine, Topology};
 
 use super::World;

@@ -168,7 +168,7 @@ impl Driver for Server {
     async fn usage(&self, site: &Site, values: &Values) -> Result<Vec<(&'static str, u64)>> {
         let flavor = site.flavor(values.text("flavor")).await?;
         let (cores, ram) = flavor.map_or((0, 0), |flavor| (flavor.vcpus.into(), flavor.ram_mib));
-        Ok(vec![("instances", 1), ("cores", cores), ("ram", ram)])
+        Ok(vec![("instances", 1), ("cores", cores), ("ramMib", ram)])
     }
 
     async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {

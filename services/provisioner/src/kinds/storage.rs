@@ -106,7 +106,7 @@ impl Driver for Volume {
     }
 
     async fn usage(&self, _: &Site, values: &Values) -> Result<Vec<(&'static str, u64)>> {
-        Ok(vec![("volumes", 1), ("gigabytes", values.number("size"))])
+        Ok(vec![("volumes", 1), ("volumeGib", values.number("size"))])
     }
 
     async fn list(&self, view: &View<'_>, _: Scope) -> Result<Arc<Vec<Value>>> {

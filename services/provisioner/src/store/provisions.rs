@@ -2,9 +2,10 @@
 
 use serde_json::{Map, Value};
 use service::{Core, Problem, Result, Sealed, Table};
+use shared_models::internal::InternalPlan;
 use shared_models::{
-    CloudId, DeployParameter, DriftReport, DriftSchedule, InternalPlan, KeyPairId, KeyValueHolder, OperationId,
-    OwnedObject, OwnerId, PlanId, ProvisionId, ProvisionResponse, ProvisionState, ScriptId,
+    CloudId, DeployParameter, DriftReport, DriftSchedule, KeyPairId, KeyValueHolder, OperationId, OwnedObject, OwnerId,
+    PlanId, ProvisionId, ProvisionResponse, ProvisionState, ScriptId,
 };
 use sqlx::PgConnection;
 use sqlx::types::Json;

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 use service::{Job, NewEvent, ServiceName};
-use shared_models::{DrainRequest, EventStatus, Operation, OperationState, PlanId};
+use shared_models::internal::DrainRequest;
+use shared_models::{EventStatus, Operation, OperationState, PlanId};
 
 use crate::fault::{Fault, Result};
 use crate::store::provisions::Provision;

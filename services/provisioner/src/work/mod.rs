@@ -42,7 +42,7 @@ pub async fn enqueue(
 #[service::async_trait]
 impl Handler for App {
     async fn run(&self, job: &Job) -> anyhow::Result<Outcome> {
-        let provision: Provision = PROVISIONS.owned_by(&self.core.db, job.owner(), job.operation.subject).await?;
+        let provision: Provision = PROVISIONS.owned_by(&self.core.db, job.owner(), job.operation.subject_id).await?;
         let outcome = match job.operation.kind.as_str() {
             APPLY => apply::run(self, job, &provision).await,
             DESTROY => destroy::run(self, job, &provision).await,
@@ -74,7 +74,7 @@ async fn note_failure(job: &Job, tx: &mut PgConnection, state: &str) -> sqlx::Re
          UPDATE provisions SET state = 'failed', updated_at = now()
          WHERE id = $1 AND operation_id = $2 AND state IN ('applying', 'destroying')",
     );
-    update.bind(job.operation.subject).bind(job.id()).bind(state).execute(tx).await.map(drop)
+    update.bind(job.operation.subject_id).bind(job.id()).bind(state).execute(tx).await.map(drop)
 }
 
 /// Stores the outputs and the machines as they are now, and returns why any output could not be evaluated.
@@ -83,7 +83,7 @@ async fn publish(job: &Job, world: &World<'_>) -> Result<Vec<String>> {
     let (outputs, problems) = report::outputs(topology, &facts);
     let machines = report::machines(world);
     let update = "UPDATE provisions SET outputs = $4, machines = $5, updated_at = now() WHERE id = $3 AND (SELECT fence($1, $2))";
-    let update = sqlx::query(update).bind(job.id()).bind(job.epoch).bind(job.operation.subject);
+    let update = sqlx::query(update).bind(job.id()).bind(job.epoch).bind(job.operation.subject_id);
     update.bind(Json(report::masked(&outputs))).bind(Json(machines)).execute(&job.core.db).await?;
     Ok(problems)
 }

@@ -41,7 +41,7 @@ pub async fn a_slow_server_is_waited_for_again(cloud: Cloud) {
     if let Cloud::Sandbox(sandbox) = &rig.cloud {
         sandbox.set_boot("web", Boot::Stuck);
     }
-    let error = rig.failed(&rig.request(&shop(), json!({"timeoutSeconds": 0})).await.ok()).await;
+    let error = rig.failed(&rig.request(&shop(), json!({"resourceTimeoutSeconds": 0})).await.ok()).await;
     let id = rig.id("web").await;
     assert!(error.contains(&format!("web: server {id} is still BUILD")), "{error}");
     let again = rig.begin(&shop()).await;

@@ -81,6 +81,8 @@ impl Import {
             AuthType::Password => (format!("the OpenStack password of {user}"), "OS_PASSWORD"),
             AuthType::ApplicationCredential => ("the credential's secret".into(), "OS_APPLICATION_CREDENTIAL_SECRET"),
             AuthType::Token => ("the token".into(), "OS_TOKEN"),
+            // Which secret it takes is for the server to say.
+            _ => return Ok(()),
         };
         // A secret in the environment may be left over from another cloud, which must not be told it.
         let same_cloud = variable("OS_AUTH_URL").is_none_or(|url| url == login.auth_url);

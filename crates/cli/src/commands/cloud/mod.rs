@@ -92,9 +92,9 @@ async fn update(api: &Api, name: &str, change: CloudUpdate) -> Result<CloudCrede
 }
 
 fn report(context: &Context, verb: &str, cloud: &CloudCredentials) -> Result<ExitCode> {
-    let CloudCredentials { name, user_name, project_name, auth_url, warnings, .. } = cloud;
+    let CloudCredentials { name, username, project_name, auth_url, warnings, .. } = cloud;
     warnings.iter().for_each(output::warn);
-    context.print(cloud, || format!("{verb} {name}: user {user_name} in project {project_name} at {auth_url}."))
+    context.print(cloud, || format!("{verb} {name}: user {username} in project {project_name} at {auth_url}."))
 }
 
 fn describe(catalog: &Catalog) -> String {

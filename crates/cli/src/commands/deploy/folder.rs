@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use shared_models::PlaybookFiles;
+use shared_models::PlaybookBundle;
 
 use crate::output;
 
@@ -54,7 +54,7 @@ pub fn name_of(path: &Path, entry: Option<&str>) -> Option<String> {
 }
 
 /// A whole folder; or a file with the conventional folders beside it and the files there that it names.
-pub fn read(path: &Path, entry: Option<&str>) -> Result<PlaybookFiles> {
+pub fn read(path: &Path, entry: Option<&str>) -> Result<PlaybookBundle> {
     let mut gathered = Gathered::default();
     let root = if path.is_dir() { path } else { path.parent().unwrap_or(Path::new("")) };
     let root = &Path::new(".").join(root);
@@ -77,7 +77,7 @@ pub fn read(path: &Path, entry: Option<&str>) -> Result<PlaybookFiles> {
 
 #[derive(Default)]
 struct Gathered {
-    sent: PlaybookFiles,
+    sent: PlaybookBundle,
     bytes: u64,
 }
 

@@ -180,7 +180,7 @@ impl Deploy {
 /// Shows a deployment's progress, and then its results, whether it succeeded or not.
 pub async fn follow(context: &Context, api: &Api, operation: Operation) -> Result<ExitCode> {
     let operation = progress::watch(api, operation).await?;
-    let deployment: DeployResponse = api.get(&format!("/v1/deployments/{}", operation.subject)).await?;
+    let deployment: DeployResponse = api.get(&format!("/v1/deployments/{}", operation.subject_id)).await?;
     let printed = context.print(&deployment, || view::deployment::results(&deployment))?;
     match deployment.state {
         OperationState::Succeeded => Ok(printed),

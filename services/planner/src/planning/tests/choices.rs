@@ -138,12 +138,12 @@ fn an_image_name_that_several_have_is_refused_with_their_ids() {
 #[test]
 fn a_flavor_is_kept_while_it_is_large_enough() {
     let mut world = World::new();
-    assert_eq!(world.apply(&one(size(4, 8, 0), "debian")).summary.cost.difference, None);
+    assert_eq!(world.apply(&one(size(4, 8, 0), "debian")).summary.cost.difference_per_hour, None);
     let smaller = one(size(1, 1, 0), "debian");
     let kept = world.plan(&smaller);
-    assert_eq!((kept.flavors(), kept.summary.cost.difference), (vec!["m1.large"], Some(0.0)));
+    assert_eq!((kept.flavors(), kept.summary.cost.difference_per_hour), (vec!["m1.large"], Some(0.0)));
     let grown = world.plan(&one(size(5, 8, 0), "debian"));
-    assert_eq!((grown.flavors(), grown.summary.cost.difference), (vec!["m1.xlarge"], Some(6.4)));
+    assert_eq!((grown.flavors(), grown.summary.cost.difference_per_hour), (vec!["m1.xlarge"], Some(6.4)));
 
     world.site.catalog.flavors.retain(|flavor| flavor.name != "m1.large");
     assert_eq!(world.plan(&smaller).flavors(), ["m1.large"], "retired");

@@ -151,7 +151,10 @@ fn an_update_leaves_placed_components_where_they_are() {
 
     world.request.reoptimise = true;
     let planned = world.plan(&grown);
-    assert_eq!((hosts(&planned), planned.summary.cost.difference), (vec!["m1.large a+b".to_owned()], Some(-1.0)));
+    assert_eq!(
+        (hosts(&planned), planned.summary.cost.difference_per_hour),
+        (vec!["m1.large a+b".to_owned()], Some(-1.0))
+    );
 }
 
 #[test]
