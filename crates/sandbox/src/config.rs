@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::ensure;
@@ -47,6 +48,8 @@ pub struct Config {
     /// The N of Nova's newest microversion, 2.N.
     pub compute_version: u32,
     pub faults: Faults,
+    /// A file that gets a line for each answer: seconds since the start, method, path with query, status.
+    pub request_log: Option<PathBuf>,
 }
 
 impl Default for Config {
@@ -70,6 +73,7 @@ impl Default for Config {
             bulk_create: true,
             compute_version: 93,
             faults: Faults::default(),
+            request_log: None,
         }
     }
 }

@@ -20,6 +20,7 @@ use crate::api::{Failure, Reply, Request};
 use crate::cloud::Cloud;
 use crate::fault::{Call, Verdict};
 use crate::guest::Guests;
+use crate::request_log::{self, RequestLog};
 use crate::tls;
 
 const LOG_LENGTH: usize = 200_000;
@@ -73,10 +74,14 @@ impl Front {
         listener: std::net::TcpListener,
         tls: Option<tls::Identity>,
         mut guests: Option<Guests>,
+        log: Option<Arc<RequestLog>>,
         stopped: oneshot::Receiver<()>,
     ) -> io::Result<()> {
         let listener = tokio::net::TcpListener::from_std(listener)?;
-        let app = axum::Router::new().fallback(receive).with_state(self.clone());
+        let mut app = axum::Router::new().fallback(receive).with_state(self.clone());
+        if let Some(log) = log {
+            app = app.layer(axum::middleware::from_fn_with_state(log, request_log::record));
+        }
         let serving = async {
             match tls {
                 Some(tls) => axum::serve(tls.listen(listener), app).await,

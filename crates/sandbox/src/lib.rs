@@ -19,6 +19,7 @@ mod network;
 mod operator;
 mod paging;
 mod quota;
+mod request_log;
 mod seed;
 mod store;
 #[cfg(test)]
@@ -65,6 +66,7 @@ impl Sandbox {
             std::fs::write(folder.path().join("ca.pem"), authority)?;
         }
         let guests = config.guests.then(|| guest::Guests::new(folder.path())).transpose()?;
+        let log = config.request_log.as_deref().map(request_log::RequestLog::create).transpose()?;
         let url = format!("{}://{address}", if config.tls { "https" } else { "http" });
         let cloud = seed::cloud(config, url, guests.as_ref().map(guest::Guests::site))
             .map_err(|failure| anyhow::anyhow!("cannot seed the sandbox: {failure}"))?;
@@ -72,7 +74,7 @@ impl Sandbox {
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (stop, stopped) = oneshot::channel();
-        let serving = front.clone().serve(listener, tls, guests, stopped);
+        let serving = front.clone().serve(listener, tls, guests, log, stopped);
         let thread = std::thread::Builder::new().name("sandbox".into()).spawn(move || {
             if let Err(error) = runtime.block_on(serving) {
                 tracing::error!("the sandbox stopped: {error}");

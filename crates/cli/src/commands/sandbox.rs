@@ -16,6 +16,9 @@ pub struct Simulate {
     /// Write the clouds.yaml to this file instead of printing it
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Write a line for each request to this file
+    #[arg(long, value_name = "FILE")]
+    request_log: Option<PathBuf>,
     /// Give each server a confined guest with a real sshd
     #[arg(long)]
     guests: bool,
@@ -74,6 +77,7 @@ impl Simulate {
             seed: self.seed.unwrap_or(defaults.seed),
             regions: self.regions,
             tls: self.tls,
+            request_log: self.request_log,
             guests: self.guests,
             latency: self.latency,
             boot_time: self.boot_time,
