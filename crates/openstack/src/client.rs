@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Api, Class, CloudLogin, Error, Guard, Identity, catalog,
     login::{Authenticator, Session},
-    pace::Pace,
+    pace::{Pace, Priority},
     transport::Transport,
 };
 
@@ -62,6 +62,7 @@ struct Shared {
 pub struct Client {
     shared: Arc<Shared>,
     cancel: CancellationToken,
+    priority: Priority,
 }
 
 /// Whether a call may be sent again when nobody knows if it was executed.
@@ -102,12 +103,17 @@ impl Client {
             compute_version: OnceCell::new(),
             volume_version: OnceCell::new(),
         };
-        Ok(Self { shared: Arc::new(shared), cancel: CancellationToken::new() })
+        Ok(Self { shared: Arc::new(shared), cancel: CancellationToken::new(), priority: Priority::Ordinary })
     }
 
     /// A clone whose calls end with [`Class::Cancelled`] once `token` fires, unless they are already in flight.
     pub fn until(&self, token: CancellationToken) -> Self {
-        Self { shared: self.shared.clone(), cancel: token }
+        Self { cancel: token, ..self.clone() }
+    }
+
+    /// A clone whose calls go ahead of others that wait for their turn. It is for calls that start long work.
+    pub fn urgently(&self) -> Self {
+        Self { priority: Priority::Urgent, ..self.clone() }
     }
 
     /// Who we are logged in as.
@@ -249,7 +255,7 @@ impl Client {
 
     async fn send_once(&self, call: &Call<'_>) -> Result<Value, Setback> {
         let Shared { transport, pace, authenticator, patience, .. } = &*self.shared;
-        let turn = self.unless_cancelled(pace.turn(*patience)).await.map_err(Setback::Stopped)?;
+        let turn = self.unless_cancelled(pace.turn(self.priority, *patience)).await.map_err(Setback::Stopped)?;
         // The token is taken after the wait for a turn, which it might not have outlasted.
         let session = self.session().await.map_err(Setback::Stopped)?;
         let began = Instant::now();
