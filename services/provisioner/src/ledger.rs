@@ -1,6 +1,6 @@
 //! What a provision knows of its resources: the rows of `resources`, in memory.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use serde::{Deserialize, Serialize};
@@ -71,6 +71,8 @@ struct Index {
     by_id: HashMap<String, Key>,
     /// Records that bind (or once bound) a floating address, by the id of the port or server.
     bindings: HashMap<String, BTreeSet<Key>>,
+    /// The ids of the objects that this operation has set out to delete.
+    doomed: HashSet<String>,
     /// Where the generation in use is not simply the newest that is ready.
     pinned: HashMap<Path, u32>,
 }
@@ -88,6 +90,10 @@ impl Ledger {
         let mut index = self.write();
         if let Some(id) = &record.id {
             index.by_id.insert(id.clone(), record.key.clone());
+            match record.state == ResourceState::Deleting && !record.borrowed {
+                true => index.doomed.insert(id.clone()),
+                false => index.doomed.remove(id),
+            };
         }
         for target in addresses::bound_to(&record) {
             index.bindings.entry(target.to_owned()).or_default().insert(record.key.clone());
@@ -119,6 +125,11 @@ impl Ledger {
     /// Whether one of these records has this id, or had it earlier in the operation.
     pub fn has_known(&self, id: &str) -> bool {
         self.read().by_id.contains_key(id)
+    }
+
+    /// Whether the object with this id is ours and on its way out, or has gone that way during the operation.
+    pub fn is_doomed(&self, id: &str) -> bool {
+        self.read().doomed.contains(id)
     }
 
     /// A path's records, the newest first.

@@ -5,7 +5,6 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
-use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 use service::{Access, Caller, Core, Json, Path, Problem, Result};
 use shared_models::{
@@ -15,13 +14,12 @@ use sqlx::PgConnection;
 
 use super::previews::{self, Findings, PREVIEWS, fetch_plan, look, provision_for};
 use crate::app::App;
+use crate::cloud::is_fresh;
 use crate::engine::moved;
 use crate::store::provisions::{NewProvision, PROVISIONS, Plan, Provision};
 use crate::work::{self, APPLY, Approval, DESTROY, DRIFT};
 use crate::{keys, scripts};
 
-/// A preview younger than this is not read again before it is accepted. The operation itself always checks it.
-const FRESH: TimeDelta = TimeDelta::seconds(5);
 /// How long a destroy waits for the operation that it cancels, which may first have to outlast a dead process's lease.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(45);
 
@@ -66,13 +64,15 @@ pub async fn apply_plan(
         let findings = look(&app, owner, provision.as_ref(), &plan, Default::default()).await?;
         return start(&app, &caller, owner, seen(provision.as_ref()), &plan, findings, &request).await;
     };
-    let findings = preview.findings(core)?;
-    if Utc::now() - preview.object.created_at > FRESH {
+    let mut findings = preview.findings(core)?;
+    // The operation checks it in any case; this is for a refusal at once.
+    if !is_fresh(preview.object.created_at) {
         let now = look(&app, owner, provision.as_ref(), &plan, findings.adopt.clone()).await?;
         let unseen = moved(&findings.changes, &now.changes, false);
         if !unseen.is_empty() {
             return Err(stale(format_args!("applying now would also {}", unseen.join("; "))));
         }
+        findings.settled_at = now.settled_at;
     }
     start(&app, &caller, owner, preview.provision_id.map(|id| (id, preview.revision)), &plan, findings, &request).await
 }
@@ -175,8 +175,11 @@ async fn start(
         return Err(stale(format_args!("{} has been applied or destroyed since", plan.name)));
     }
     check_consent(&provision, &findings, request)?;
+    // What was read says nothing of a provision that has been applied since.
+    let settled_at = findings.settled_at.filter(|_| now == previewed && provision.state == ProvisionState::Ready);
     let approval = Approval {
         changes: findings.changes,
+        settled_at,
         adopt: findings.adopt,
         timeout_seconds: request.resource_timeout_seconds,
     };

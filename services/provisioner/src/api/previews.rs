@@ -5,16 +5,18 @@ use std::collections::BTreeMap;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, Sealed, ServiceName, Table};
 use shared_models::{
-    Change, OwnedObject, OwnerId, Page, PlanId, Preview, PreviewId, PreviewRequest, ProvisionId, Shortfall,
+    Change, OwnedObject, OwnerId, Page, PlanId, Preview, PreviewId, PreviewRequest, ProvisionId, ProvisionState,
+    Shortfall,
 };
 use tokio_util::sync::CancellationToken;
 use utoipa::IntoParams;
 
 use crate::app::App;
-use crate::engine::{Options, World, decide, shortfalls};
+use crate::engine::{Decision, Options, World, decide, report, shortfalls};
 use crate::store::provisions::{PROVISIONS, Plan, Provision};
 
 pub const PREVIEWS: Table = Table::new("previews", "preview");
@@ -27,6 +29,8 @@ pub struct Findings {
     pub unchanged: usize,
     pub shortfalls: Vec<Shortfall>,
     pub warnings: Vec<String>,
+    /// When the cloud was read, if it showed that applying would neither change nor report anything new.
+    pub settled_at: Option<DateTime<Utc>>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -78,13 +82,27 @@ pub async fn look(
     plan: &Plan,
     adopt: BTreeMap<String, String>,
 ) -> Result<Findings> {
+    let began = Utc::now();
     let world = World::observe(app, owner, provision, plan, &CancellationToken::new()).await?;
     let options = Options { adopt, ..Options::default() };
     let mut decision = decide(&world, &options).await?;
     let (shortfalls, unread) = shortfalls(&world, &decision).await?;
     decision.warnings.extend(unread);
+    let settled_at = is_settled(&world, &decision).await?.then_some(began);
     let (changes, unchanged, warnings) = (decision.changes, decision.unchanged, decision.warnings);
-    Ok(Findings { adopt: options.adopt, changes, unchanged, shortfalls, warnings })
+    Ok(Findings { adopt: options.adopt, changes, unchanged, shortfalls, warnings, settled_at })
+}
+
+/// Whether the provision is whole under this very plan, and the cloud and what is on record both agree with it.
+async fn is_settled(world: &World<'_>, decision: &Decision) -> Result<bool> {
+    let is_quiet = decision.changes.is_empty() && decision.going.is_empty() && world.gone.is_empty();
+    let Some(provision) = world.provision.filter(|it| is_quiet && it.state == ProvisionState::Ready) else {
+        return Ok(false);
+    };
+    let current = provision.current_plan(&world.app.core).await?;
+    let is_same_plan = current.topology == world.plan.topology
+        && (current.cloud_id, &current.clouds) == (world.plan.cloud_id, &world.plan.clouds);
+    Ok(is_same_plan && report::is_up_to_date(world, provision))
 }
 
 /// Preview a plan

@@ -19,7 +19,7 @@ pub async fn read(client: &Client, site: SiteSettings) -> Result<Catalog, Error>
         images(client),
         networks(client, &identity.project_id),
         zones(client),
-        quotas(client)
+        quotas(client, |_| true)
     );
     let zones = zones.unwrap_or_else(|error| {
         warnings.push(format!("the availability zones could not be read: {error}"));

@@ -30,9 +30,15 @@ const NETWORK: [(&str, &str); 7] = [
 ];
 
 /// The quotas that could be read, by the names in `Catalog::quotas`, and a warning for each service that withheld its.
-pub async fn quotas(client: &Client) -> (BTreeMap<String, Quota>, Vec<String>) {
-    let apis = [Api::Compute, Api::Network, Api::Volume];
-    let outcomes = futures::future::join_all(apis.map(|api| of_service(client, api))).await;
+/// A service that has no wanted quota is not asked.
+pub async fn quotas(client: &Client, is_wanted: impl Fn(&str) -> bool) -> (BTreeMap<String, Quota>, Vec<String>) {
+    let services = [
+        (Api::Compute, COMPUTE.iter().any(|quota| is_wanted(quota.0))),
+        (Api::Network, NETWORK.iter().any(|quota| is_wanted(quota.0))),
+        (Api::Volume, VOLUME.iter().any(|quota| is_wanted(quota.0))),
+    ];
+    let apis: Vec<_> = services.into_iter().filter_map(|(api, is_asked)| is_asked.then_some(api)).collect();
+    let outcomes = futures::future::join_all(apis.iter().map(|api| of_service(client, *api))).await;
     let (mut quotas, mut warnings) = (BTreeMap::new(), Vec::new());
     for (api, outcome) in apis.into_iter().zip(outcomes) {
         match outcome {

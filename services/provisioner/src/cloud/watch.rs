@@ -19,9 +19,15 @@ type ById = HashMap<String, Value>;
 const SHORTEST: Duration = Duration::from_millis(40);
 const LONGEST: Duration = Duration::from_secs(2);
 
-/// The latest list of a kind, and when it was asked for.
+/// The latest list of a kind.
 #[derive(Default)]
-pub(super) struct Watch(Mutex<Option<(Instant, ById)>>);
+pub(super) struct Watch(Mutex<Option<Listing>>);
+
+struct Listing {
+    started: Instant,
+    took: Duration,
+    objects: ById,
+}
 
 /// Polls come quickly at first, and then a tenth as often as the wait has been long.
 fn interval(since: Instant) -> Duration {
@@ -38,16 +44,16 @@ impl Site {
         let asked = Instant::now();
         let watch = self.watches.get(kind, async { Ok(Arc::default()) }).await?;
         let mut latest = watch.0.lock().await;
-        if latest.as_ref().is_none_or(|(started, _)| *started < asked) {
-            // Those who ask during this pause share the list; a slow cloud gets as long again to work undisturbed.
-            let last_took = latest.as_ref().map_or(Duration::ZERO, |(started, _)| started.elapsed().min(LONGEST));
-            self.pause(interval(since).max(last_took)).await?;
+        if latest.as_ref().is_none_or(|listing| listing.started < asked) {
+            // Those who ask during this pause share the list. A cloud that is slow to list gets time to work in.
+            let took = latest.as_ref().map_or(Duration::ZERO, |listing| listing.took);
+            self.pause(interval(since).max((took * 4).min(LONGEST))).await?;
             let started = Instant::now();
             let objects = driver.list(&self.glance(), Scope::Project).await?;
-            let by_id = objects.iter().map(|object| (object.text("id").to_owned(), object.clone())).collect();
-            *latest = Some((started, by_id));
+            let objects = objects.iter().map(|object| (object.text("id").to_owned(), object.clone())).collect();
+            *latest = Some(Listing { started, took: started.elapsed(), objects });
         }
-        let listed = latest.as_ref().and_then(|(_, objects)| objects.get(id).cloned());
+        let listed = latest.as_ref().and_then(|listing| listing.objects.get(id).cloned());
         drop(latest);
         // A list can leave out what exists; only a read by id says that something is gone.
         match listed {

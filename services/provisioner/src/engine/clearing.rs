@@ -103,6 +103,10 @@ pub struct Clearing {
     pub first: HashMap<Path, BTreeSet<Key>>,
     /// For a path, the records that stay but have to let go of something before those are removed.
     pub releases: HashMap<Path, BTreeSet<Key>>,
+    /// All the records in `releases`.
+    pub releasing: BTreeSet<Key>,
+    /// Subnets that need no delete of their own, each with the network that takes it along.
+    pub carriers: HashMap<Key, Key>,
 }
 
 /// Claims, by their key, with the record that holds each.
@@ -167,13 +171,24 @@ impl Clearing {
             }
             releases.retain(|key| key.0 != *path);
             clearing.first.insert(path.clone(), first);
+            clearing.releasing.extend(releases.iter().cloned());
             clearing.releases.insert(path.clone(), releases);
         }
+        let early: BTreeSet<&Key> = clearing.first.values().flatten().collect();
+        let late = going.iter().filter(|(key, _)| !early.contains(key));
+        clearing.carriers = late.filter_map(|(key, it)| Some((key.clone(), carrier(world, going, it)?))).collect();
         clearing
     }
 
-    /// Refuses a change that needs a retained resource out of the way.
+    /// Refuses a change that needs a snapshot which Nova will not take, or a retained resource out of the way.
     pub fn check(&self, going: &BTreeMap<Key, Going>) -> Result<()> {
+        let is_shelved = |it: &&Going| it.record.memory.observed.text("status").starts_with("SHELVED");
+        if let Some(it) = going.values().filter(|it| it.removal == Removal::Snapshot).find(is_shelved) {
+            return Err(Fault::refused(format!(
+                "{}: its deletion policy is Snapshot, and Nova takes none of a shelved server; unshelve it first",
+                it.record.key.0
+            )));
+        }
         let mut pairs = self.first.iter().flat_map(|(path, keys)| keys.iter().map(move |key| (path, key)));
         match pairs.find(|(_, key)| going[*key].removal == Removal::Retain && !going[*key].record.borrowed) {
             Some((path, (old, _))) => Err(Fault::refused(format!(
@@ -182,6 +197,15 @@ impl Clearing {
             None => Ok(()),
         }
     }
+}
+
+/// The network whose delete can do for a subnet's too: both are deleted, and nothing else waits for the subnet to go.
+fn carrier(world: &World<'_>, going: &BTreeMap<Key, Going>, subnet: &Going) -> Option<Key> {
+    let is_deleted = |it: &Going, kind| it.record.kind == kind && it.removal == Removal::Delete && !it.record.borrowed;
+    let network = going.get(&world.ledger.with_id(subnet.record.memory.observed.given("network_id")?)?.key)?;
+    let is_only_need = subnet.record.depends_on == std::slice::from_ref(&network.record.key.0);
+    (is_deleted(subnet, Kind::Subnet) && is_deleted(network, Kind::Network) && is_only_need)
+        .then(|| network.record.key.clone())
 }
 
 /// What has to be gone before a resource is made or changed although the two share no claim.

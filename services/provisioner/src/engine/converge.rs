@@ -1,7 +1,5 @@
 //! Brings an object that exists in line with its declaration.
 
-use std::collections::BTreeMap;
-
 use openstack::Class;
 use shared_models::ResourceState;
 use tokio::time::Instant;
@@ -11,9 +9,10 @@ use topology::diff::differences;
 use super::Run;
 use super::create::MOST_SENDS;
 use super::decide::{Step, Verdict};
-use super::prepare::{OWN_NAME, Prepared, Subject, redact};
+use super::prepare::{Prepared, Subject, redact};
 use crate::cloud::Site;
 use crate::fault::{Fault, Result};
+
 use crate::json::Fields;
 use crate::kinds::{Health, Identity, Order, driver, vanished};
 use crate::ledger::{Memory, Record};
@@ -75,7 +74,7 @@ impl Run<'_> {
             {
                 driver.mark(site, &record.memory.observed, Some(&marker)).await?;
             }
-            if self.must_release(&record.key) {
+            if self.decision.clearing.releasing.contains(&record.key) {
                 self.release(&record.key).await?;
             }
             reread(site, &mut record, &order).await?;
@@ -124,13 +123,14 @@ impl Run<'_> {
                 self.journal.save(&record).await?;
             }
             let result = match driver.identity() {
-                Identity::Local => driver.create(site, order).await.map(|object| record.memory.observed = object),
+                Identity::Local => driver.create(site, order).await.map(Some),
                 _ => driver.update(site, &record.memory.observed, &changes, order).await,
             };
-            match result {
-                Ok(()) => {
+            let updated = match result {
+                Ok(updated) => {
                     Self::remember(&mut record, subject, prepared);
                     rounds += 1;
+                    updated
                 }
                 Err(fault) => {
                     let may_pass = match fault.class {
@@ -144,12 +144,16 @@ impl Run<'_> {
                         return Err(fault);
                     }
                     failures += 1;
+                    None
                 }
-            }
+            };
             if rounds + failures > 1 || rounds == 0 {
                 site.back_off(rounds + failures).await?;
             }
-            reread(site, &mut record, order).await?;
+            match updated {
+                Some(object) => record.memory.observed = object,
+                None => reread(site, &mut record, order).await?,
+            }
         }
         Self::remember(&mut record, subject, prepared);
         (record.state, record.memory.was_ready) = (ResourceState::Ready, true);
@@ -172,10 +176,9 @@ impl Run<'_> {
     }
 
     pub(super) async fn borrow(&self, subject: &Subject<'_>, foreseen: Option<&Record>) -> Result<()> {
-        let Subject { site, path, resource, needs, .. } = *subject;
         if let Some(record) = foreseen {
             if self.world.ledger.get(&record.key).is_some_and(|now| !now.borrowed) {
-                driver(record.kind).mark(site, &record.memory.observed, None).await?;
+                driver(record.kind).mark(subject.site, &record.memory.observed, None).await?;
                 self.journal.forget(&record.key, Some(record.id())).await?;
                 return self.journal.save(record).await;
             }
@@ -184,22 +187,7 @@ impl Run<'_> {
         let found = subject.find_borrowed(&self.world.facts()).await?;
         let (name, observed) =
             found.ok_or_else(|| Fault::refused("its name depends on something that does not exist"))?;
-        self.keep(Record {
-            key: (path.clone(), self.world.next_generation(path)),
-            kind: resource.kind,
-            cloud: site.cloud.id,
-            id: Some(observed.text("id").to_owned()),
-            state: ResourceState::Ready,
-            borrowed: true,
-            depends_on: needs.iter().cloned().collect(),
-            memory: Memory {
-                observed,
-                lookups: BTreeMap::from([(OWN_NAME.into(), name)]),
-                was_ready: true,
-                ..Memory::default()
-            },
-        })
-        .await
+        self.keep(subject.borrowed_record(name, observed)).await
     }
 }
 

@@ -8,6 +8,8 @@ mod converge;
 mod create;
 mod decide;
 mod describe;
+mod foresight;
+mod judge;
 mod observe;
 mod prepare;
 mod quota;

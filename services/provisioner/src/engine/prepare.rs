@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
+use shared_models::ResourceState;
 use topology::diff::Wanted;
 use topology::kind::{Target, Values};
 use topology::{Expr, Graph, HIDDEN, Kind, Path, Presence, Resource, Scope, Topology};
@@ -12,6 +13,7 @@ use crate::cloud::Site;
 use crate::fault::{Fault, Result};
 use crate::json::{Fields, texts_in};
 use crate::kinds::{Draft, Identity, driver};
+use crate::ledger::{Memory, Record};
 use crate::marker::ROOM_FOR_TEXT;
 
 /// The key, among a record's look-ups, of the name by which a borrowed resource was found.
@@ -215,6 +217,26 @@ impl<'a> Subject<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A record, yet to be written, for an object of this resource's that exists already.
+    pub fn record_of(&self, object: Value, memory: Memory) -> Record {
+        Record {
+            key: (self.path.clone(), self.world.next_generation(self.path)),
+            kind: self.resource.kind,
+            cloud: self.site.cloud.id,
+            id: Some(object.text("id").to_owned()),
+            state: ResourceState::Ready,
+            borrowed: false,
+            depends_on: self.needs.iter().cloned().collect(),
+            memory: Memory { observed: object, was_ready: true, ..memory },
+        }
+    }
+
+    /// The same for what [`find_borrowed`](Self::find_borrowed) has found.
+    pub fn borrowed_record(&self, name: String, object: Value) -> Record {
+        let memory = Memory { lookups: BTreeMap::from([(OWN_NAME.to_owned(), name)]), ..Memory::default() };
+        Record { borrowed: true, ..self.record_of(object, memory) }
     }
 
     /// The object that a borrowed resource names, with the name; none while the name is unknown.

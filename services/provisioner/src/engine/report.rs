@@ -13,6 +13,7 @@ pub use super::world::Facts;
 use crate::addresses;
 use crate::json::Fields;
 use crate::ledger::{Ledger, Record};
+use crate::store::provisions::Provision;
 
 /// The metadata key by which a simulated cloud, which cannot have port 22, says where a server's SSH listens.
 const PORT_KEY: &str = "runnel:ssh_port";
@@ -31,6 +32,17 @@ pub fn outputs(topology: &Topology, facts: &Facts<'_>) -> (Vec<(String, Evaluate
 /// The outputs with sensitive ones masked, and null for any that is not known.
 pub fn masked(outputs: &[(String, Evaluated)]) -> Map<String, Value> {
     outputs.iter().map(|(name, output)| (name.clone(), output.shown().unwrap_or_default())).collect()
+}
+
+/// Whether the cloud as just read gives the outputs and the machines that are on record.
+pub fn is_up_to_date(world: &World<'_>, provision: &Provision) -> bool {
+    let stored = Ledger::default();
+    world.stored.values().for_each(|record| stored.put(record.clone()));
+    let topology = &world.plan.topology;
+    let (now, problems) = outputs(topology, &world.facts());
+    problems.is_empty()
+        && now == outputs(topology, &Facts { ledger: &stored, ..world.facts() }).0
+        && machines(world) == *provision.machines
 }
 
 /// A name for a server's present disk.

@@ -1,14 +1,14 @@
 //! Carries a decision out.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use futures::future::try_join_all;
 use openstack::Class;
 use serde_json::json;
 use service::{Job, NewEvent};
-use shared_models::{Action, EventStatus};
-use topology::Path;
+use shared_models::{Action, EventStatus, ResourceState};
+use topology::{Path, Removal};
 
 use super::World;
 use super::decide::{Decision, Going, Step};
@@ -23,6 +23,9 @@ use crate::store::provisions::Provision;
 
 /// How many failures an operation's own error quotes. Its events have them all.
 const QUOTED: usize = 10;
+
+/// The members of a rolling group, by batch.
+type Batches<'a> = BTreeMap<usize, BTreeSet<&'a Path>>;
 
 pub struct Run<'a> {
     pub(super) world: &'a World<'a>,
@@ -93,25 +96,25 @@ impl<'a> Run<'a> {
     }
 
     /// For each rolling group, its members that are changed rather than merely made, by batch.
-    fn rolling_batches(&self) -> HashMap<&'a str, BTreeMap<usize, Vec<&'a Path>>> {
-        let mut groups: HashMap<&str, BTreeMap<usize, Vec<&Path>>> = HashMap::new();
+    fn rolling_batches(&self) -> HashMap<&'a str, Batches<'a>> {
+        let mut groups: HashMap<&str, Batches<'a>> = HashMap::new();
         for (path, resource) in &self.world.plan.topology.resources {
             if let (Some(rolling), Some(Action::Update | Action::Replace)) =
                 (&resource.rolling, self.actions.get(path.as_str()))
             {
-                groups.entry(&rolling.group).or_default().entry(rolling.batch).or_default().push(path);
+                groups.entry(&rolling.group).or_default().entry(rolling.batch).or_default().insert(path);
             }
         }
         groups
     }
 
-    fn earlier_batch(&self, groups: &HashMap<&str, BTreeMap<usize, Vec<&'a Path>>>, path: &Path) -> Vec<&'a Path> {
+    fn earlier_batch(&self, groups: &HashMap<&str, Batches<'a>>, path: &Path) -> Vec<&'a Path> {
         let earlier = self.world.plan.topology.resources[path].rolling.as_ref().and_then(|rolling| {
             let batches = groups.get(rolling.group.as_str())?;
-            batches.get(&rolling.batch).filter(|members| members.contains(&path))?;
+            batches.get(&rolling.batch).filter(|members| members.contains(path))?;
             batches.range(..rolling.batch).next_back()
         });
-        earlier.map(|(_, members)| members.clone()).unwrap_or_default()
+        earlier.into_iter().flat_map(|(_, members)| members).copied().collect()
     }
 
     fn conclude(&self, results: impl Iterator<Item = (&'a Path, Option<Result<()>>)>) -> Result<()> {
@@ -220,11 +223,6 @@ impl<'a> Run<'a> {
         self.releases.get(key.clone(), work).await
     }
 
-    /// Whether another resource's step needs this one to let go of something.
-    pub(super) fn must_release(&self, key: &Key) -> bool {
-        self.decision.clearing.releases.values().any(|keys| keys.contains(key))
-    }
-
     async fn remove_all(&self, keys: &[&'a Key]) -> Result<Vec<Option<Result<()>>>> {
         let remove = |key: &'a Key| {
             self.removals.get(key.clone(), Box::pin(self.narrated_removal(&self.decision.going[key].record)))
@@ -236,17 +234,32 @@ impl<'a> Run<'a> {
         if record.borrowed {
             return self.journal.forget(&record.key, None).await;
         }
+        if self.decision.clearing.carriers.contains_key(&record.key) {
+            return self.journal.save(&Record { state: ResourceState::Deleting, ..record.clone() }).await;
+        }
         let removal = self.decision.going[&record.key].removal;
+        self.narrate(&record.key.0, self.words_for(record, removal), self.remove(record, removal)).await?;
+        // A subnet cannot outlive its network, so the read that showed the network gone speaks for it too.
+        let clearing = &self.decision.clearing;
+        for key in clearing.after[&record.key].iter().filter(|key| clearing.carriers.get(*key) == Some(&record.key)) {
+            let words = self.words_for(&self.decision.going[key].record, removal);
+            self.narrate(&key.0, words, self.journal.forget(key, None)).await?;
+        }
+        Ok(())
+    }
+
+    /// What the events say at the start and at the end of a removal.
+    fn words_for(&self, record: &Record, removal: Removal) -> (String, &'static str) {
         let old = if self.decision.verdicts.get(&record.key.0).is_some_and(|it| !matches!(it.step, Step::Nothing)) {
             "the old "
         } else {
             ""
         };
         let (doing, done) = match (removal, old) {
-            (topology::Removal::Retain, _) => ("retaining", "retained"),
+            (Removal::Retain, _) => ("retaining", "retained"),
             (_, "") => ("deleting", "deleted"),
             _ => ("deleting", "the old one is deleted"),
         };
-        self.narrate(&record.key.0, (format!("{doing} {old}{}", record.kind), done), self.remove(record, removal)).await
+        (format!("{doing} {old}{}", record.kind), done)
     }
 }

@@ -3,7 +3,8 @@
 //! An epoch fences our database, not the cloud: a request that we have given up on may still be carried out, even
 //! after a destroy. Its tombstone says what to look for. Whatever is found and has no row is nobody's, and goes.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -18,7 +19,7 @@ use crate::cloud::Site;
 use crate::fault::Result;
 use crate::json::Fields;
 use crate::kinds::{Scope, driver};
-use crate::marker::Prefix;
+use crate::marker::{Marker, Prefix};
 use crate::store::tombstones::Tombstone;
 use crate::store::{records, tombstones};
 
@@ -43,7 +44,7 @@ pub async fn forever(app: App) {
 async fn due(app: &App) -> Result<()> {
     let due = tombstones::claim_due(&app.core, app.settings.sweep_interval).await?;
     let lifetime = app.settings.tombstone_lifetime.as_secs_f64();
-    let is_old = |id: &Uuid| due.iter().any(|tombstone| tombstone.id == *id && tombstone.age_seconds > lifetime);
+    let old: HashSet<Uuid> = due.iter().filter(|it| it.age_seconds > lifetime).map(|it| it.id).collect();
     let sweeps = grouped(&due).into_iter().map(|((cloud, prefix), group)| async move {
         match sweep(app, cloud, prefix, &group).await {
             Ok(swept) => swept.quiet,
@@ -54,7 +55,8 @@ async fn due(app: &App) -> Result<()> {
             }
         }
     });
-    let expired: Vec<_> = futures::future::join_all(sweeps).await.into_iter().flatten().filter(is_old).collect();
+    let quiet = futures::future::join_all(sweeps).await.into_iter().flatten();
+    let expired: Vec<_> = quiet.filter(|id| old.contains(id)).collect();
     if expired.is_empty() { Ok(()) } else { tombstones::expire(&app.core, &expired).await }
 }
 
@@ -82,15 +84,23 @@ async fn sweep(app: &App, cloud: CloudId, prefix: &Prefix, group: &[&Tombstone])
     let view = site.survey();
     let mut swept = Swept::default();
     let mut strays: BTreeMap<(Kind, String), Value> = BTreeMap::new();
+    let mut marked: BTreeMap<(Kind, Scope), BTreeMap<Marker, Vec<Value>>> = BTreeMap::new();
     for tombstone in group.iter().filter(|_| app.settings.search_markers) {
         let (kind, memory) = (tombstone.kind()?, tombstone.memory(&app.core)?);
         let mut found: Vec<Value> = if let Some(id) = &tombstone.natural_id {
             let object = driver(kind).read(&view, id).await?;
             object.into_iter().filter(|it| driver(kind).is_made_from(it, &memory.applied, &memory.generated)).collect()
         } else {
-            let listed = driver(kind).list(&view, Scope::of(&site, &memory.applied)).await?;
-            let twins = by_marker(kind, &listed).remove(&prefix.marker(&tombstone.path, tombstone.generation));
-            twins.into_iter().flatten().cloned().collect()
+            let scope = Scope::of(&site, &memory.applied);
+            let of_kind = match marked.entry((kind, scope)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(entry) => {
+                    let listed = driver(kind).list(&view, scope).await?;
+                    let owned = |(marker, twins): (_, Vec<&Value>)| (marker, twins.into_iter().cloned().collect());
+                    entry.insert(by_marker(kind, &listed).into_iter().map(owned).collect())
+                }
+            };
+            of_kind.get(&prefix.marker(&tombstone.path, tombstone.generation)).cloned().unwrap_or_default()
         };
         // The rows are read after the cloud: a row is written before its object is asked for, so none is missed.
         let known =

@@ -63,10 +63,11 @@ impl Group {
         rules.filter_map(|rule| Some((Rule::of(rule.as_object()?, id), rule))).filter(is_surplus).collect()
     }
 
-    async fn add(site: &Site, rules: Vec<Value>) -> Result<()> {
+    /// Returns the new rules, if one call made them all.
+    async fn add(site: &Site, rules: Vec<Value>) -> Result<Option<Vec<Value>>> {
         match site.client.post(Api::Network, RULES.path, &json!({RULES.many: rules})).await {
             Err(error) if matches!(error.class, Class::Exists | Class::Refused) => {}
-            result => return Ok(result.map(drop)?),
+            result => return Ok(result?[RULES.many].as_array().cloned()),
         }
         // One duplicate fails a batch, and an operator can switch bulk calls off.
         for rule in rules {
@@ -75,7 +76,7 @@ impl Group {
                 _ => {}
             }
         }
-        Ok(())
+        Ok(None)
     }
 }
 
@@ -123,7 +124,13 @@ impl Driver for Group {
         Ok(())
     }
 
-    async fn update(&self, site: &Site, object: &Value, changes: &[Difference], order: &Order<'_>) -> Result<()> {
+    async fn update(
+        &self,
+        site: &Site,
+        object: &Value,
+        changes: &[Difference],
+        order: &Order<'_>,
+    ) -> Result<Option<Value>> {
         let id = object.text("id");
         let present = by_meaning(object.items(RULES.many), id);
         let missing = by_meaning(order.values.items("rules"), id).into_iter().filter(|(r, _)| !present.contains_key(r));
@@ -136,15 +143,19 @@ impl Driver for Group {
             })
             .collect();
         // Adding first means that traffic which both the old and the new rules admit is never cut.
-        if !missing.is_empty() {
-            Self::add(site, missing).await?;
-        }
+        let added = if missing.is_empty() { None } else { Self::add(site, missing).await? };
         let applied = site.ledger.with_id(id).map(|record| record.memory.applied.clone()).unwrap_or_default();
         let surplus = Self::surplus(site, object, &applied, order.values);
         try_join_all(surplus.iter().map(|(_, rule)| RULES.delete(site, rule.text("id")))).await?;
         let mut fields = fields_to_update(changes, order);
         self.translate(site, &mut fields, order).await?;
-        GROUPS.update(site, id, fields).await
+        let were_rules_only_added = fields.is_empty() && surplus.is_empty();
+        GROUPS.update(site, id, fields).await?;
+        Ok(added.filter(|_| were_rules_only_added).map(|added| {
+            let mut group = object.clone();
+            group[RULES.many] = [object.items(RULES.many), &added].concat().into();
+            group
+        }))
     }
 
     async fn holders(&self, view: &View<'_>, object: &Value) -> Result<Vec<(Kind, Value)>> {

@@ -209,11 +209,18 @@ pub trait Driver: Sync {
         site.wait_until_idle(kind, object.text("id"), order.patience).await
     }
 
-    /// Sends these changes and no others. After a failure the object is read and compared again.
-    async fn update(&self, site: &Site, object: &Value, changes: &[Difference], order: &Order<'_>) -> Result<()> {
+    /// Sends these changes and no others, and returns the object if the replies show all that it is now. Otherwise,
+    /// and after a failure, it is read again.
+    async fn update(
+        &self,
+        site: &Site,
+        object: &Value,
+        changes: &[Difference],
+        order: &Order<'_>,
+    ) -> Result<Option<Value>> {
         let mut fields = collection::fields_to_update(changes, order);
         self.translate(site, &mut fields, order).await?;
-        collection(self)?.update(site, object.text("id"), fields).await
+        collection(self)?.update(site, object.text("id"), fields).await.map(|()| None)
     }
 
     /// Lets go of what another resource is about to take or to remove. `keep` is what is known to stay.

@@ -58,9 +58,12 @@ impl Driver for Network {
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
-        // Neutron would take a network's subnets along. Ours are gone by now, so any that is left is someone else's.
-        let now = NETWORKS.read(&site.glance(), object.text("id")).await?.unwrap_or_default();
-        match now.texts("subnets").first() {
+        // Neutron takes a network's subnets along, which only those of ours that are on their way out may be.
+        let now = match site.is_freshly_read() {
+            true => object.clone(),
+            false => NETWORKS.read(&site.glance(), object.text("id")).await?.unwrap_or_default(),
+        };
+        match now.texts("subnets").into_iter().find(|id| !site.ledger.is_doomed(id)) {
             Some(subnet) => Err(Fault::in_use(format!("the subnet {subnet} is still on it"))),
             None => NETWORKS.delete(site, object.text("id")).await,
         }

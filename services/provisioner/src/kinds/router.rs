@@ -104,7 +104,13 @@ impl Driver for Router {
         Ok(())
     }
 
-    async fn update(&self, site: &Site, object: &Value, changes: &[Difference], order: &Order<'_>) -> Result<()> {
+    async fn update(
+        &self,
+        site: &Site,
+        object: &Value,
+        changes: &[Difference],
+        order: &Order<'_>,
+    ) -> Result<Option<Value>> {
         let id = object.text("id");
         if changed(changes, "exclusive") {
             let (routes, ports) = Self::undeclared(site, object);
@@ -120,7 +126,7 @@ impl Driver for Router {
         if let Some(gateway) = fields.get_mut(GATEWAY).filter(|gateway| gateway.is_null()) {
             *gateway = json!({});
         }
-        ROUTERS.update(site, id, fields).await
+        ROUTERS.update(site, id, fields).await.map(|()| None)
     }
 
     async fn holders(&self, view: &View<'_>, object: &Value) -> Result<Vec<(Kind, Value)>> {

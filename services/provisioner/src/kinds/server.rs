@@ -248,7 +248,7 @@ impl Driver for Server {
         for volume in order.values.items("block_devices").iter().filter_map(|device| device.given("volume_id")) {
             storage::check_free(site, volume).await?;
         }
-        match site.client.post(Api::Compute, SERVERS.path, &Self::request(site, order).await?).await {
+        match site.client.urgently().post(Api::Compute, SERVERS.path, &Self::request(site, order).await?).await {
             Ok(reply) => Ok(reply["server"].pick(&["id"]).into()),
             Err(error) if error.status == Some(409) => Err(Fault { class: Class::InUse, ..error.into() }),
             Err(error) => Err(error.into()),
@@ -278,8 +278,14 @@ impl Driver for Server {
         }
     }
 
-    async fn update(&self, site: &Site, object: &Value, changes: &[Difference], order: &Order<'_>) -> Result<()> {
-        update(site, object, changes, order).await
+    async fn update(
+        &self,
+        site: &Site,
+        object: &Value,
+        changes: &[Difference],
+        order: &Order<'_>,
+    ) -> Result<Option<Value>> {
+        update(site, object, changes, order).await.map(|()| None)
     }
 
     async fn release(&self, site: &Site, id: &str, keep: &Values, patience: Duration) -> Result<()> {

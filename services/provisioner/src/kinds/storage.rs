@@ -153,7 +153,13 @@ impl Driver for Volume {
         Ok(site.client.post(Api::Volume, VOLUMES.path, &request).await?["volume"].take())
     }
 
-    async fn update(&self, site: &Site, object: &Value, changes: &[Difference], order: &Order<'_>) -> Result<()> {
+    async fn update(
+        &self,
+        site: &Site,
+        object: &Value,
+        changes: &[Difference],
+        order: &Order<'_>,
+    ) -> Result<Option<Value>> {
         let id = object.text("id");
         let labels = changes.iter().filter(|change| matches!(change.attribute.name, "name" | "description"));
         VOLUMES
@@ -168,7 +174,7 @@ impl Driver for Volume {
         if changed(changes, "size") {
             act(site, id, "os-extend", json!({"new_size": order.values["size"]})).await?;
         }
-        Ok(())
+        Ok(None)
     }
 
     async fn mark(&self, site: &Site, object: &Value, marker: Option<&Marker>) -> Result<()> {

@@ -1,11 +1,13 @@
 //! Makes the cloud match a provision's current plan.
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use service::{Job, NewEvent, Outcome};
 use shared_models::{Change, EventStatus};
 
 use super::{deployer, publish};
 use crate::app::App;
+use crate::cloud::is_fresh;
 use crate::engine::{Decision, Options, Run, World, decide, moved};
 use crate::fault::{Fault, Result};
 use crate::store::provisions::Provision;
@@ -14,21 +16,17 @@ use crate::store::provisions::Provision;
 #[derive(Serialize, Deserialize)]
 pub struct Approval {
     pub changes: Vec<Change>,
+    /// When the cloud was read, if that showed nothing to do and nothing new.
+    pub settled_at: Option<DateTime<Utc>>,
     pub adopt: std::collections::BTreeMap<String, String>,
     pub timeout_seconds: Option<u64>,
 }
 
 pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<Outcome> {
-    let Approval { changes, adopt, timeout_seconds } = job.input()?;
-    let plan = provision.current_plan(&app.core).await?;
-    let world = World::observe(app, job.owner(), Some(provision), &plan, &job.cancel).await?;
-    let decision = decide(&world, &Options { adopt, ..Options::default() }).await?;
-    let unseen = moved(&changes, &decision.changes, job.epoch > 1);
-    if !unseen.is_empty() {
-        let unseen = unseen.join("; ");
-        return Err(Fault::refused(format!("the cloud has moved since the preview; applying now would also {unseen}")));
+    let approval: Approval = job.input()?;
+    if !approval.settled_at.is_some_and(is_fresh) {
+        reconcile(app, job, provision, approval).await?;
     }
-    carry_out(job, provision, &world, &decision, timeout_seconds).await?;
 
     let mut tx = job.begin().await?;
     let done =
@@ -41,6 +39,19 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
     let done = "UPDATE revisions SET state = 'succeeded' WHERE provision_id = $1 AND operation_id = $2";
     sqlx::query(done).bind(provision.id()).bind(job.id()).execute(&mut *tx).await?;
     Ok(job.finish(tx, Outcome::Succeeded(None)).await?)
+}
+
+async fn reconcile(app: &App, job: &Job, provision: &Provision, approval: Approval) -> Result<()> {
+    let Approval { changes, adopt, timeout_seconds, .. } = approval;
+    let plan = provision.current_plan(&app.core).await?;
+    let world = World::observe(app, job.owner(), Some(provision), &plan, &job.cancel).await?;
+    let decision = decide(&world, &Options { adopt, ..Options::default() }).await?;
+    let unseen = moved(&changes, &decision.changes, job.epoch > 1);
+    if !unseen.is_empty() {
+        let unseen = unseen.join("; ");
+        return Err(Fault::refused(format!("the cloud has moved since the preview; applying now would also {unseen}")));
+    }
+    carry_out(job, provision, &world, &decision, timeout_seconds).await
 }
 
 /// Drains the machines that go, makes the changes, and publishes whatever came of them.
