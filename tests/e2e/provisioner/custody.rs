@@ -100,3 +100,12 @@ async fn a_server_is_recovered_with_an_image_that_has_been_retired() {
     rig.client.post("/v1/recoveries", json!({"planId": rig.plan(&resources).await})).await.ok();
     rig.assert_settled(&resources).await;
 }
+
+#[tokio::test]
+async fn the_snapshot_of_a_shelved_server_is_refused_in_the_preview() {
+    let rig = Rig::on_sandbox().await;
+    rig.apply(&edited(&shop(), json!({"web": {"_removal": "snapshot"}}))).await;
+    rig.server_action("web", "shelve", "SHELVED").await;
+    let refusal = rig.preview(&edited(&shop(), json!({"web": null}))).await.refused(422);
+    assert!(refusal.contains("web: its deletion policy is Snapshot"), "{refusal}");
+}

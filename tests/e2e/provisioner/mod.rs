@@ -2,6 +2,7 @@
 
 mod crashes;
 mod custody;
+mod economy;
 pub mod entities;
 mod everything;
 mod inventory;

@@ -30,7 +30,7 @@ use crate::marker::Prefix;
 
 /// Whether what was read of a cloud at this time is as good as reading it again. A call can wait as long for its turn.
 pub fn is_fresh(read_at: DateTime<Utc>) -> bool {
-    (Utc::now() - read_at).abs() < TimeDelta::seconds(5)
+    Utc::now() - read_at < TimeDelta::seconds(5)
 }
 
 /// A cloud, and what the steps of one operation share of it.

@@ -1,0 +1,69 @@
+//! The calls that are saved, and that nothing goes unnoticed for it.
+
+use openstack::Api;
+use serde_json::json;
+
+use super::rig::{Rig, edited};
+use super::scenarios::shop;
+
+fn two_subnets() -> serde_json::Value {
+    json!({
+        "net": {"kind": "network"},
+        "front": {"kind": "subnet", "network_id": "@net", "cidr": "10.1.0.0/24"},
+        "back": {"kind": "subnet", "network_id": "@net", "cidr": "10.2.0.0/24"},
+    })
+}
+
+#[tokio::test]
+async fn a_network_takes_its_subnets_along() {
+    let rig = Rig::on_sandbox().await;
+    rig.apply(&two_subnets()).await;
+    let network = rig.id("net").await;
+    rig.sandbox().clear_calls();
+    let destroy = rig.begin_destroy().await;
+    rig.succeeded(&destroy).await;
+    let deleted: Vec<_> = rig.sandbox().writes().into_iter().map(|call| call.path).collect();
+    assert_eq!(deleted, [format!("/network/v2.0/networks/{network}")]);
+    let events = rig.events(&destroy).await;
+    assert!(["front: deleted", "back: deleted"].iter().all(|told| events.contains(&told.to_string())), "{events:?}");
+    assert_eq!(rig.leftovers(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_subnet_that_goes_alone_is_deleted_by_itself() {
+    let rig = Rig::on_sandbox().await;
+    rig.apply(&two_subnets()).await;
+    rig.apply(&edited(&two_subnets(), json!({"back": null}))).await;
+    assert_eq!(["network", "subnet"].map(|kind| rig.count(kind)), [1, 1]);
+}
+
+#[tokio::test]
+async fn a_new_group_takes_two_calls_and_is_not_read_back() {
+    let rig = Rig::on_sandbox().await;
+    let resources = json!({"group": shop()["group"]});
+    rig.apply(&resources).await;
+    let group = rig.id("group").await;
+    assert!(!rig.sandbox().calls().iter().any(|call| call.method == "GET" && call.path.ends_with(&group)));
+    rig.assert_settled(&resources).await;
+}
+
+#[tokio::test]
+async fn an_apply_with_no_change_still_brings_the_outputs_up_to_date() {
+    let rig = Rig::on_sandbox().await;
+    let resources = edited(&shop(), json!({"outputs": {"power": "@web.status"}}));
+    rig.apply(&resources).await;
+    rig.server_action("web", "os-stop", "SHUTOFF").await;
+    rig.assert_settled(&resources).await;
+    assert_eq!(rig.provision().await["outputs"], json!({"power": "SHUTOFF"}));
+}
+
+#[tokio::test]
+async fn an_old_preview_with_no_change_is_not_believed() {
+    let rig = Rig::on_sandbox().await;
+    rig.apply(&two_subnets()).await;
+    let preview = rig.preview(&two_subnets()).await.ok();
+    rig.remove(Api::Network, &format!("subnets/{}", rig.id("back").await)).await;
+    sqlx::query("UPDATE previews SET created_at = now() - interval '1 minute'").execute(&rig.core.db).await.unwrap();
+    let refusal = rig.client.post("/v1/provisions", json!({"previewId": preview["id"]})).await.refused(409);
+    assert!(refusal.contains("would also create back"), "{refusal}");
+}
