@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::{DeclaredResource, Diagnostic, KeyValueHolder, OwnedObject, ParameterDescription, TemplateId};
+use crate::{DeclaredResource, Diagnostic, Dialect, KeyValueHolder, OwnedObject, ParameterDescription, TemplateId};
 
 /// A template with every file that it needs. The server reads nothing else.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -50,8 +50,7 @@ pub struct ToscaRepresentation {
     #[serde(flatten)]
     pub resources: KeyValueHolder,
     pub name: String,
-    /// `tosca`, `cloudformation`, `hot` or `workflow`.
-    pub dialect: String,
+    pub dialect: Dialect,
     pub description: Option<String>,
     pub entry: String,
     /// The paths of its files.
@@ -78,8 +77,8 @@ pub struct ValidationRequest {
 #[serde(rename_all = "camelCase")]
 pub struct TemplateValidation {
     pub valid: bool,
-    /// As in a stored template; null if it could not be told.
-    pub dialect: Option<String>,
+    /// Null if it could not be told.
+    pub dialect: Option<Dialect>,
     pub diagnostics: Vec<Diagnostic>,
     pub parameters: Vec<ParameterDescription>,
     pub resources: Vec<DeclaredResource>,

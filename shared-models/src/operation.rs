@@ -7,7 +7,18 @@ use uuid::Uuid;
 
 use crate::{OperationId, OwnedObject, UserId};
 
-/// Work that outlasts a request.
+/// Work that outlasts a request. Later releases may add kinds.
+///
+/// | `kind` | Does | `subjectId` | `result`, once it has succeeded |
+/// |---|---|---|---|
+/// | `apply` | Creates, updates or rolls back a provision | The provision | null |
+/// | `destroy` | Deletes a provision and its resources | The provision | null |
+/// | `drift` | Compares the cloud with the plan, and may repair it | The provision | `DriftReport` |
+/// | `deploy` | Runs a deployment, or scales a Swarm service | The deployment | null |
+/// | `drain` | Stops software on machines that are about to go | The provision | null |
+/// | `settle` | Brings scripts, keys and standing deployments to new machines | The provision | null |
+/// | `up` | Plans, applies and deploys | The provision, if it existed already | `Rollout` |
+/// | `scale` | Changes the size of a group | The provision | `Rollout` |
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 #[serde(rename_all = "camelCase")]

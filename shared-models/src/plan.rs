@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::{
-    CloudId, Cost, DeploymentId, Diagnostic, KeyPairId, LifecycleRun, OwnedObject, PlanId, PreviewId, ProvisionId,
-    ScheduleResponse, ScriptId, TemplateBundle, TemplateId,
+    CloudId, Cost, DeploymentId, Diagnostic, Dialect, KeyPairId, LifecycleRun, OwnedObject, PlanId, PreviewId,
+    ProvisionId, ScheduleResponse, ScriptId, TemplateBundle, TemplateId,
 };
 
 /// Plans a provision. Give one of `template`, `templateId` and `basePlanId`.
@@ -89,8 +89,7 @@ pub struct PlanResponse {
 pub struct PlanSummary {
     /// The name of the cloud.
     pub cloud: String,
-    /// As in a stored template.
-    pub dialect: String,
+    pub dialect: Dialect,
     /// Each after all that it depends on.
     pub resources: Vec<PlannedResource>,
     pub machines: Vec<PlannedMachine>,

@@ -5,13 +5,17 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 /// The language that a template is written in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "lowercase"))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Dialect {
+    #[default]
     Tosca,
     CloudFormation,
     Hot,
+    /// A DAX or WfFormat file.
+    Workflow,
 }
 
 /// An error makes a template unusable; a warning does not.

@@ -33,5 +33,6 @@ async fn a_deadline_is_met_or_refused_with_the_reason() {
     assert!(run(&["30"]).await.ok().contains("Cost 13 on"));
     assert!(run(&["30", "--algorithm", "ic-pcp"]).await.ok().contains("Cost 14 on 4 machines"));
     assert!(run(&["13"]).await.failed(1).contains("the earliest deadline that can be met is 14 s"));
-    assert!(run(&["2h"]).await.failed(2).contains("expected a number of seconds"));
+    assert!(run(&["0.5m"]).await.ok().contains("the deadline is 30 s"));
+    assert!(run(&["2w"]).await.failed(2).contains("expected a number of seconds"));
 }

@@ -17,11 +17,23 @@ fn owned(parts: Option<(&str, &str)>) -> Result<(String, String), String> {
 
 /// Reads a length of time as seconds: `90`, `90s`, `15m`, `6h` or `1d`.
 pub fn seconds(text: &str) -> Result<u32, String> {
-    let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)];
-    let with_unit = units.into_iter().find_map(|(unit, factor)| Some((text.strip_suffix(unit)?, factor)));
-    let (number, factor) = with_unit.unwrap_or((text, 1));
+    let (number, factor) = split_unit(text);
     let seconds = number.parse::<u32>().ok().and_then(|number| number.checked_mul(factor));
     seconds.ok_or_else(|| "expected a whole number of seconds, or a time such as 15m, 6h or 1d".into())
+}
+
+/// Like [`seconds`], where the number may have a fraction: `0.05` or `1.5h`.
+pub fn fractional_seconds(text: &str) -> Result<f64, String> {
+    let (number, factor) = split_unit(text);
+    let seconds = number.parse::<f64>().ok().map(|number| number * f64::from(factor));
+    let seconds = seconds.filter(|seconds| seconds.is_finite() && *seconds >= 0.0);
+    seconds.ok_or_else(|| "expected a number of seconds, zero or more, or a time such as 20m, 1.5h or 1d".into())
+}
+
+/// A time's number, and the seconds in its unit.
+fn split_unit(text: &str) -> (&str, u32) {
+    let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)];
+    units.into_iter().find_map(|(unit, factor)| Some((text.strip_suffix(unit)?, factor))).unwrap_or((text, 1))
 }
 
 /// Where SSH goes.
@@ -53,6 +65,13 @@ mod tests {
     fn times_take_a_unit() {
         assert_eq!(["90", "90s", "15m", "1d"].map(|text| seconds(text).unwrap()), [90, 90, 900, 86_400]);
         assert!(["", "m", "-1", "1.5h", "99999999d"].iter().all(|text| seconds(text).is_err()));
+    }
+
+    #[test]
+    fn fractional_times_take_the_same_units() {
+        let read = ["0", "0.05", "20m", "1.5h"].map(|text| fractional_seconds(text).unwrap());
+        assert_eq!(read, [0.0, 0.05, 1200.0, 5400.0]);
+        assert!(["", "m", "-1", "nan", "inf", "5ms", "1e308d"].iter().all(|text| fractional_seconds(text).is_err()));
     }
 
     #[test]

@@ -6,7 +6,7 @@ use axum::response::Response;
 use serde_json::{Map, Value};
 use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, Sealed, Table, check_name};
 use shared_models::{
-    Diagnostic, KeyValueHolder, OwnedObject, OwnerId, Page, ParameterDescription, TemplateBundle, TemplateId,
+    Diagnostic, Dialect, KeyValueHolder, OwnedObject, OwnerId, Page, ParameterDescription, TemplateBundle, TemplateId,
     TemplateRequest, TemplateValidation, ToscaRepresentation, ValidationRequest,
 };
 use sqlx::FromRow;
@@ -28,7 +28,7 @@ struct Row {
     #[sqlx(flatten)]
     object: OwnedObject<TemplateId>,
     name: String,
-    dialect: String,
+    dialect: Dialect,
     entry: String,
     files: Vec<String>,
     description: Option<String>,
@@ -168,7 +168,7 @@ async fn validate_template(
     let Source { dialect, reading, .. } = compute(owner, move || Source::read(&template, &options)).await?;
     Ok(Json(TemplateValidation {
         valid: reading.is_valid(),
-        dialect: dialect.map(str::to_owned),
+        dialect,
         diagnostics: reading.diagnostics,
         parameters: reading.parameters,
         resources: reading.resources,

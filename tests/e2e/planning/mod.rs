@@ -2,6 +2,7 @@
 
 mod plans;
 mod prices;
+mod problems;
 mod rollouts;
 mod templates;
 

@@ -33,8 +33,8 @@ pub struct PlanOptions {
     /// Set the size of a scalable group
     #[arg(long = "size", value_name = "GROUP=N", value_parser = size)]
     sizes: Vec<(String, u32)>,
-    /// Override the template's deadline; a workflow needs one
-    #[arg(long, value_name = "SECONDS", value_parser = positive)]
+    /// Override the template's deadline: seconds, or a time such as 20m; a workflow needs one
+    #[arg(long, value_name = "TIME", value_parser = deadline)]
     deadline: Option<f64>,
     /// The most that it may cost: an hour, or for one run where there is a schedule
     #[arg(long, value_name = "AMOUNT", value_parser = positive)]
@@ -197,6 +197,11 @@ fn size(text: &str) -> Result<(String, u32), String> {
 }
 
 /// JSON has no NaN or infinity, so one would reach the server as no limit at all.
+fn deadline(text: &str) -> Result<f64, String> {
+    let seconds = arguments::fractional_seconds(text).ok().filter(|seconds| *seconds > 0.0);
+    seconds.ok_or_else(|| "expected a number of seconds above 0, or a time such as 20m".into())
+}
+
 fn positive(text: &str) -> Result<f64, String> {
     let number = text.parse::<f64>().ok().filter(|number| number.is_finite() && *number > 0.0);
     number.ok_or_else(|| "expected a number above 0".into())

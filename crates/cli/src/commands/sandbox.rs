@@ -32,13 +32,13 @@ pub struct Simulate {
     #[arg(long = "quota", value_name = "NAME=LIMIT", value_parser = quota)]
     quotas: Vec<(String, i64)>,
     /// How long each request takes
-    #[arg(long, default_value = "0", value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, default_value = "0", value_name = "TIME", value_parser = seconds)]
     latency: Duration,
     /// How long a server takes to build; deletes and other background work take half of that
-    #[arg(long, default_value = "2", value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, default_value = "2", value_name = "TIME", value_parser = seconds)]
     boot_time: Duration,
     /// How long a token lasts
-    #[arg(long, default_value = "3600", value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, default_value = "3600", value_name = "TIME", value_parser = seconds)]
     token_life: Duration,
     /// Answer 429 beyond this many requests a second
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
@@ -55,8 +55,8 @@ pub struct Simulate {
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|seconds| (0.0..=1e7).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds from 0 to 10000000")
+    let seconds = crate::arguments::fractional_seconds(text).ok().filter(|seconds| *seconds <= 1e7);
+    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds from 0 to 10000000, or a time such as 20m")
 }
 
 fn chance(text: &str) -> Result<f64, &'static str> {

@@ -7,6 +7,7 @@ use schedule::{Algorithm, Alternative, Negatives, Options, Reading};
 use serde::Serialize;
 
 use crate::{
+    arguments,
     context::Context,
     output::{self, count, table},
 };
@@ -22,8 +23,8 @@ pub struct Schedule {
     /// The machine types, with their speeds and prices (JSON)
     #[arg(long, value_name = "FILE")]
     machines: PathBuf,
-    /// When the last task must have finished
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    /// When the last task must have finished: seconds, or a time such as 20m
+    #[arg(long, value_name = "TIME", value_parser = arguments::fractional_seconds, allow_negative_numbers = true)]
     deadline: f64,
     /// Draw the schedule as an SVG file
     #[arg(long, value_name = "FILE")]
@@ -131,9 +132,4 @@ fn abridged(ids: Vec<&str>, separator: &str) -> String {
         Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(separator), rest.len()),
         _ => ids.join(separator),
     }
-}
-
-fn seconds(text: &str) -> Result<f64, &'static str> {
-    let valid = |seconds: &f64| seconds.is_finite() && *seconds >= 0.0;
-    text.parse().ok().filter(valid).ok_or("expected a number of seconds, zero or more, with no unit")
 }

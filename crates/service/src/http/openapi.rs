@@ -1,15 +1,20 @@
 //! OpenAPI documents. What all routes have in common is added here, so that no route repeats it.
 
 use serde_json::{Value, json};
-use shared_models::ProblemDocument;
-use utoipa::openapi::{ComponentsBuilder, Info, OpenApi, OpenApiBuilder};
+use shared_models::{DriftReport, ProblemDocument, Rollout};
+use utoipa::openapi::{Info, OpenApi, OpenApiBuilder};
+
+/// The schemas that no route names: problems, and the results of operations.
+#[derive(utoipa::OpenApi)]
+#[openapi(components(schemas(ProblemDocument, DriftReport, Rollout)))]
+struct Shared;
 
 /// One finished document from the routes of one or more services. A route needs a token unless it is declared with
 /// `security(())`.
 pub fn document(title: &str, parts: impl IntoIterator<Item = OpenApi>) -> Value {
     let mut api = OpenApiBuilder::new()
         .info(Info::new(title, env!("CARGO_PKG_VERSION")))
-        .components(Some(ComponentsBuilder::new().schema_from::<ProblemDocument>().build()))
+        .components(<Shared as utoipa::OpenApi>::openapi().components)
         .build();
     parts.into_iter().for_each(|part| api.merge(part));
     api.paths.paths.retain(|path, _| !path.starts_with("/internal/"));

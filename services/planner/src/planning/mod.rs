@@ -25,7 +25,7 @@ mod wiring;
 
 use std::collections::BTreeMap;
 
-use shared_models::{Diagnostic, PlanRequest, PlanSummary};
+use shared_models::{Diagnostic, Dialect, PlanRequest, PlanSummary};
 use topology::Topology;
 use url::Url;
 
@@ -65,7 +65,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
     if !notes.has_errors() {
         clouds::check(&source, input, &mut notes);
     }
-    if source.dialect == Some(reading::WORKFLOW) && limits.deadline.is_none() {
+    if source.dialect == Some(Dialect::Workflow) && limits.deadline.is_none() {
         notes.error(None, "a workflow is planned for a deadline, and none is given");
     }
     let home = clouds::with_overrides(input.home, &source.reading.topology, &mut notes);
@@ -114,7 +114,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
     let software = &draft.topology.software;
     let summary = PlanSummary {
         cloud: home.name.clone(),
-        dialect: source.dialect.unwrap_or_default().to_owned(),
+        dialect: source.dialect.unwrap_or_default(),
         resources: summary::resources(&draft, &graph),
         machines: summary::machines(&draft),
         groups: summary::groups(&draft),

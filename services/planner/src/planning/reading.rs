@@ -20,14 +20,11 @@ use super::site::hint;
 pub struct Source {
     pub entry: String,
     /// `tosca`, `cloudformation`, `hot` or `workflow`.
-    pub dialect: Option<&'static str>,
+    pub dialect: Option<Dialect>,
     pub reading: Reading,
     /// The sizes that override the template's.
     pub sizes: BTreeMap<String, Scaled>,
 }
-
-/// The dialect of DAX and WfFormat files.
-pub const WORKFLOW: &str = "workflow";
 
 impl Source {
     /// Reads a template as it stands.
@@ -36,11 +33,11 @@ impl Source {
         let bundle = unpack(template, &mut notes);
         let (dialect, reading) = match template.files.get(&template.entry).filter(|text| is_workflow(text)) {
             _ if notes.has_errors() => (None, bare(Topology::default(), notes)),
-            Some(text) => (Some(WORKFLOW), bare(workflow(text, options, &mut notes), notes)),
+            Some(text) => (Some(Dialect::Workflow), bare(workflow(text, options, &mut notes), notes)),
             None => {
                 let options = Options { environments: template.environments.clone(), ..options.clone() };
                 let reading = template::read(&bundle, &options);
-                (reading.dialect.map(dialect_name), reading)
+                (reading.dialect, reading)
             }
         };
         Self { entry: template.entry.clone(), dialect, reading, sizes: BTreeMap::new() }
@@ -113,15 +110,6 @@ impl Source {
             });
         }
         names
-    }
-}
-
-fn dialect_name(dialect: Dialect) -> &'static str {
-    match dialect {
-        Dialect::Tosca => "tosca",
-        Dialect::CloudFormation => "cloudformation",
-        Dialect::Hot => "hot",
-        _ => "unknown",
     }
 }
 

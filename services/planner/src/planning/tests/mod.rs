@@ -67,7 +67,12 @@ impl World {
 
     fn try_plan(&self, topology: &Topology) -> Result<Planned, Vec<shared_models::Diagnostic>> {
         let reading = bare(topology.clone(), Notes::new("app.yaml", Vec::new()));
-        let source = Source { entry: "app.yaml".into(), dialect: Some("tosca"), reading, sizes: BTreeMap::new() };
+        let source = Source {
+            entry: "app.yaml".into(),
+            dialect: Some(shared_models::Dialect::Tosca),
+            reading,
+            sizes: BTreeMap::new(),
+        };
         let (request, previous) = (&self.request, self.previous.as_ref());
         let public_url = "http://127.0.0.1:8080".parse().ok();
         plan(
