@@ -8,8 +8,8 @@ DEBUG_BINARY ?= $(TARGET)/debug/runnel
 SKIP := --skip clusters::kubernetes
 
 RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-server openssh-client python3
-TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench
-LINT_PACKAGES := build-essential shellcheck python3-venv
+TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench chromium chromium-driver
+LINT_PACKAGES := build-essential shellcheck python3-venv npm
 
 .PHONY: help demo test test-soak test-lab test-kubernetes test-compose test-package lint openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
@@ -41,10 +41,11 @@ test-compose: $(DEBUG_BINARY) ## Bring docker-compose.yml up in a lab guest, and
 test-package: $(DEBUG_BINARY) ## Install the .deb in a lab guest, and run the packaged demo
 	tests/packaging/debian $(DEBUG_BINARY)
 
-lint: ## Check formatting, and lint the Rust, shell and Python
+lint: ## Check formatting, and lint the Rust, shell, Python and JavaScript
 	@scripts/require $(LINT_PACKAGES)
 	$(CARGO) fmt --all --check
 	scripts/lint-scripts $(TARGET)/lint-tools
+	scripts/lint-dashboard
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 
 openapi: $(DEBUG_BINARY) ## Write openapi/ anew

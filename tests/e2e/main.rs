@@ -7,6 +7,7 @@ mod cli;
 mod cloud_client;
 mod clouds;
 mod contract;
+pub mod dashboard;
 mod demo;
 mod deploying;
 mod heat;

@@ -1,14 +1,12 @@
 //! Runnel's one address: accounts, operations, and the way to the other services.
 
 mod accounts;
+mod dashboard;
 mod operations;
 mod proxy;
 mod prune;
 mod rollout;
 
-use axum::Router;
-use axum::response::Redirect;
-use axum::routing::get;
 use serde_json::Value;
 use service::{Core, Service, ServiceName};
 use utoipa::openapi::OpenApi;
@@ -34,7 +32,7 @@ pub fn merged_document(behind: &[(ServiceName, OpenApi)]) -> Value {
 pub async fn start(core: Core, behind: &[(ServiceName, OpenApi)]) -> anyhow::Result<Service> {
     Ok(Service::new(ServiceName::Gateway, routes().with_state(core.clone()))
         .document("/openapi.json", merged_document(behind))
-        .plain_routes(Router::new().route("/", get(async || Redirect::temporary("docs/"))))
+        .plain_routes(dashboard::routes())
         .plain_routes(proxy::routes(behind).with_state(core.clone()))
         .handler(rollout::Rollouts)
         .task(prune::hourly(core)))

@@ -2,6 +2,7 @@
 //!
 //! The handlers gather what a plan depends on and store the result; every decision is made in `planning`.
 
+mod examples;
 mod gather;
 mod planning;
 mod plans;
@@ -16,7 +17,11 @@ use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
 fn routes() -> OpenApiRouter<Core> {
-    templates::routes().merge(plans::routes()).merge(price_lists::routes()).merge(schedules::routes())
+    templates::routes()
+        .merge(plans::routes())
+        .merge(price_lists::routes())
+        .merge(schedules::routes())
+        .merge(examples::routes())
 }
 
 /// The planner's routes, described.

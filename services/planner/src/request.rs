@@ -39,8 +39,11 @@ struct Common {
 /// Plans what the request asks for.
 pub async fn answer(core: &Core, caller: &Caller, owner: OwnerId, request: PlanRequest) -> Result<Answer> {
     check(&request)?;
-    let (request, base_cloud) = with_base(core, owner, request).await?;
-    let template = templates::given(core, owner, request.template.clone(), request.template_id).await?;
+    let (mut request, base_cloud) = with_base(core, owner, request).await?;
+    // A stored template can be replaced, so a plan keeps the files beside the id, and a replan takes those.
+    let stored = request.template_id.filter(|_| request.template.is_none());
+    let template = templates::given(core, owner, request.template.take(), stored).await?;
+    request.template = Some(template.clone());
     let gatherer = Gatherer::new(core, caller, owner).await?;
     gatherer.check_keys(&request.logins).await?;
     let provision = gatherer.provision(&request.name).await?;

@@ -56,7 +56,7 @@ impl From<Row> for ToscaRepresentation {
 pub fn routes() -> OpenApiRouter<Core> {
     OpenApiRouter::new()
         .routes(routes!(create_template, list_templates))
-        .routes(routes!(get_template, delete_template))
+        .routes(routes!(get_template, replace_template, delete_template))
         .routes(routes!(get_template_source))
         .routes(routes!(validate_template))
 }
@@ -69,9 +69,35 @@ pub fn routes() -> OpenApiRouter<Core> {
 async fn create_template(
     State(core): State<Core>,
     caller: Caller,
-    Json(TemplateRequest { name, template }): Json<TemplateRequest>,
+    Json(request): Json<TemplateRequest>,
 ) -> Result<Response> {
-    let owner = caller.acting_owner()?;
+    store(core, caller.acting_owner()?, caller, None, request).await
+}
+
+/// Replace a template
+///
+/// It is checked as a new one is. Plans that were made from it keep the files that they were made from.
+#[utoipa::path(put, path = "/v1/templates/{id}", tag = "templates", params(("id" = TemplateId, Path)),
+    request_body = TemplateRequest,
+    responses((status = OK, body = ToscaRepresentation, description = "The stored template")))]
+async fn replace_template(
+    State(core): State<Core>,
+    caller: Caller,
+    Path(id): Path<TemplateId>,
+    Json(request): Json<TemplateRequest>,
+) -> Result<Response> {
+    let old: Row = TEMPLATES.get(&core.db, &caller, id, Access::Act).await?;
+    store(core, old.object.owner, caller, Some(id), request).await
+}
+
+/// Checks a template, and stores it as a new one or in place of `replaced`.
+async fn store(
+    core: Core,
+    owner: OwnerId,
+    caller: Caller,
+    replaced: Option<TemplateId>,
+    TemplateRequest { name, template }: TemplateRequest,
+) -> Result<Response> {
     check_name(&name)?;
     let sealed = core.sealer.seal(&template)?;
     let files: Vec<String> = template.files.keys().chain(template.binary_files.keys()).cloned().collect();
@@ -84,9 +110,12 @@ async fn create_template(
         reading.resources.into_iter().map(|found| (found.name, found.type_name.into())).collect();
     let insert = sqlx::query_as(
         "INSERT INTO templates (id, owner_id, name, dialect, entry, files, description, resources, parameters, diagnostics, source)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) RETURNING *",
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+         ON CONFLICT (id) DO UPDATE SET name = $3, dialect = $4, entry = $5, files = $6, description = $7, resources = $8,
+             parameters = $9, diagnostics = $10, source = $11, updated_at = now()
+         RETURNING *",
     )
-    .bind(TemplateId::generate())
+    .bind(replaced.unwrap_or_else(TemplateId::generate))
     .bind(owner)
     .bind(&name)
     .bind(dialect)
@@ -98,8 +127,13 @@ async fn create_template(
     .bind(Jsonb(reading.diagnostics))
     .bind(sealed);
     let mut tx = core.db.begin().await?;
+    if let Some(id) = replaced {
+        // One that was deleted meanwhile must not come back.
+        TEMPLATES.lock::<Row>(&mut tx, &caller, id).await?;
+    }
     let row: Row = insert.fetch_one(&mut *tx).await.map_err(|error| TEMPLATES.name_taken(&name, error))?;
-    caller.commit(tx, StatusCode::CREATED, &ToscaRepresentation::from(row)).await
+    let status = if replaced.is_some() { StatusCode::OK } else { StatusCode::CREATED };
+    caller.commit(tx, status, &ToscaRepresentation::from(row)).await
 }
 
 /// List templates

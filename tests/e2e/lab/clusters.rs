@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Lab;
 use super::deployer::{example, fetch, on_the_lab};
+use crate::dashboard::browser::Browser;
 use crate::harness::{Cli, Runnel, eventually, text};
 
 const IMAGE: &str = "lab/busybox:1";
@@ -57,6 +58,12 @@ async fn a_swarm_serves_grows_and_shrinks() {
     }
     assert_eq!(pages.len(), 4, "{pages:?}");
     assert!(cli.run(&["service", "logs", "herd", "herd_web"]).await.ok().contains("response:200"));
+
+    let browser = Browser::signed_in(&runnel, "ann", &format!("/#/deployments/{}", text(&deployment, "id"))).await;
+    browser.finds("//tr[contains(td, 'herd_web')][td='4 of 4']").await;
+    browser.click("Logs").await;
+    browser.sees("response:200").await;
+    browser.close().await;
 
     cli.run(&["service", "scale", "herd", "herd_web", "3"]).await.ok();
     cli.run(&["scale", "herd", "worker", "2", "--yes"]).await.ok();
@@ -131,6 +138,13 @@ async fn kubernetes_serves_a_deployment() {
     ]);
     let listed = kubectl.output().unwrap();
     assert_eq!(String::from_utf8_lossy(&listed.stdout), "node/control\nnode/worker\n", "{listed:?}");
+
+    let browser = Browser::signed_in(&runnel, "ann", "/").await;
+    for label in ["pods", "Deployments", "Download kubeconfig"] {
+        browser.click(label).await;
+    }
+    assert_eq!(browser.downloaded("pods.kubeconfig").await, std::fs::read_to_string(&kubeconfig).unwrap());
+    browser.close().await;
 
     cli.run(&["destroy", "pods", "--yes"]).await.ok();
     lab.assert_no_leftovers();

@@ -80,7 +80,11 @@ impl ServeArgs {
             let admin = (server.generated_password.iter()).map(|password| {
                 format!("Created the user admin with the password {password} (shown only this once)\n")
             });
-            format!("{}The {} is listening on {}", admin.collect::<String>(), names[0], server.url)
+            let dashboard = match names[0] {
+                ServiceName::Gateway => format!("\nThe dashboard is at {0}/ and Swagger UI at {0}/docs/", server.url),
+                _ => String::new(),
+            };
+            format!("{}The {} is listening on {}{dashboard}", admin.collect::<String>(), names[0], server.url)
         })?;
         let outcome = tokio::select! {
             () = stop => Ok(ExitCode::SUCCESS),

@@ -1,0 +1,135 @@
+/** @file The topology as a picture, with a panel for whatever is selected or searched for. */
+
+import { count, words } from "../lib/format.js";
+import { html, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../lib/html.js";
+import { Icon } from "../ui/icon.js";
+import { Card, Some } from "../ui/page.js";
+import { Badge, Empty, toneOf } from "../ui/status.js";
+import { edgesOf, fold } from "./fold.js";
+import { place } from "./layout.js";
+import { GraphNode, tally, URGENCY } from "./node.js";
+
+/** @typedef {import("./fold.js").Resource} Resource */
+
+/** How many of a group's members one click unfolds. */
+const UNFOLD_STEP = 12;
+/** Below this scale the labels are too small to read, so the graph scrolls instead. */
+const SMALLEST_FIT = 0.72;
+
+/** @param {{resources: Resource[], describe: (path: string) => Children}} props */
+export function Topology({ resources, describe }) {
+  const [unfolded, setUnfolded] = useState(/** @type {Set<string>} */ (new Set()));
+  const [selected, setSelected] = useState("");
+  const [search, setSearch] = useState("");
+  const [zoom, setZoom] = useState(1);
+  const nodes = useMemo(() => fold(resources, unfolded), [resources, unfolded]);
+  if (!resources.length)
+    return html`<${Card} title="Topology"><${Empty} icon="network" title="No cloud resources" /><//>`;
+
+  /** @param {Resource[]} some */
+  const unfold = (some) => setUnfolded(new Set([...unfolded, ...some.map(({ path }) => path)]));
+  /** @param {string} id */
+  const select = (id) => {
+    setSelected(id);
+    setSearch("");
+  };
+  /** @param {Resource} resource */
+  const pick = (resource) => {
+    if (!nodes.some(({ id }) => id === resource.path)) unfold([resource]);
+    select(resource.path);
+  };
+  /** @param {string} title @param {Children} content */
+  const panel = (title, content) => html`<aside class="inspector" aria-label="Details" aria-live="polite">
+    <header>
+      <h3>${title}</h3>
+      <button type="button" class="quiet" aria-label="Close details" onClick=${() => select("")}><${Icon} name="close" /></button>
+    </header>
+    ${content}
+  </aside>`;
+  const inspector = () => {
+    if (search) {
+      const found = resources.filter(({ path, kind }) =>
+        `${path} ${words(kind)}`.toLowerCase().includes(search.toLowerCase()),
+      );
+      return panel(`${count(found.length, "resource")} found`, html`<${Members} members=${found} onPick=${pick} />`);
+    }
+    const node = nodes.find(({ id }) => id === selected);
+    if (!node) return null;
+    if (!node.isGroup)
+      return panel(node.label, html`<div><${Badge} status=${node.members[0].status} /></div>${describe(node.id)}`);
+    const next = node.members.slice(0, UNFOLD_STEP);
+    return panel(
+      count(node.members.length, words(node.kind)),
+      html`<button type="button" onClick=${() => unfold(next)}>Unfold ${next.length < node.members.length ? next.length : "all"}</button>
+        <${Members} members=${node.members} onPick=${pick} />`,
+    );
+  };
+
+  const legend = tally(resources).map(
+    ({ status, tone, amount }) => html`<span class="key ${tone}">${amount} ${words(status)}</span>`,
+  );
+  const tools = html`
+    ${unfolded.size > 0 && html`<button type="button" onClick=${() => setUnfolded(new Set())}>Fold groups</button>`}
+    <input type="search" aria-label="Find a resource" placeholder="Find a resource" value=${search} onInput=${(event) => setSearch(event.target.value)} />
+    <button type="button" class="quiet" aria-label="Zoom out" disabled=${zoom < 0.5} onClick=${() => setZoom(zoom / 1.25)}><${Icon} name="minus" /></button>
+    <button type="button" class="quiet" aria-label="Zoom in" disabled=${zoom > 1.9} onClick=${() => setZoom(zoom * 1.25)}><${Icon} name="plus" /></button>`;
+  return html`<${Card} title="Topology" note=${legend} actions=${tools}>
+    <div class="topology" onKeyDown=${(event) => event.key === "Escape" && select("")}>
+      <${Canvas} nodes=${nodes} zoom=${zoom} selected=${selected} onSelect=${select} />
+      ${inspector()}
+    </div>
+  <//>`;
+}
+
+/** @param {{members: Resource[], onPick: (resource: Resource) => void}} props */
+function Members({ members, onPick }) {
+  /** @param {Resource} resource */
+  const urgency = ({ status }) => URGENCY.indexOf(toneOf(status));
+  /** @param {Resource} member */
+  const row = (member) => html`<li key=${member.path}>
+    <button type="button" class="quiet" onClick=${() => onPick(member)}><span>${member.path}</span><${Badge} status=${member.status} /></button>
+  </li>`;
+  const ordered = members.toSorted((a, b) => urgency(a) - urgency(b));
+  return html`<${Some} items=${ordered}>${(shown) => html`<ul class="members">${shown.map(row)}</ul>`}<//>`;
+}
+
+/** @param {{nodes: import("./fold.js").Node[], zoom: number, selected: string, onSelect: (id: string) => void}} props */
+function Canvas({ nodes, zoom, selected, onSelect }) {
+  const frame = useRef(/** @type {HTMLElement | null} */ (null));
+  const [room, setRoom] = useState(0);
+  useLayoutEffect(() => {
+    const measure = () => setRoom(frame.current?.clientWidth ?? 0);
+    const observer = new ResizeObserver(measure);
+    if (frame.current) observer.observe(frame.current);
+    measure();
+    return () => observer.disconnect();
+  }, []);
+  useEffect(() => {
+    frame.current?.querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }, [selected, room]);
+
+  const ids = nodes.map(({ id }) => id);
+  const edges = useMemo(() => edgesOf(nodes), [nodes]);
+  // A change of colour alone must not move anything, nor cost a layout.
+  const { centres, lines, width, height } = useMemo(() => place(ids, edges), [JSON.stringify([ids, edges])]);
+  const scale = zoom * Math.max(SMALLEST_FIT, Math.min(1, (room - 1) / width));
+  /** @param {string} id */
+  const centre = (id) => centres.get(id) ?? { x: 0, y: 0 };
+  // The Tab key then goes down each column in turn.
+  const ordered = nodes.toSorted((a, b) => centre(a.id).x - centre(b.id).x || centre(a.id).y - centre(b.id).y);
+  return html`<div class="canvas" ref=${frame}>
+    <div class="canvas-size" style=${{ width: `${width * scale}px`, height: `${height * scale}px` }}>
+      <div class="canvas-scale" style=${{ transform: `scale(${scale})` }}>
+        <svg width=${width} height=${height} aria-hidden="true">
+          ${lines.map(({ from, to, path }) => html`<path class="edge ${from === selected || to === selected ? "near" : ""}" d=${path} />`)}
+        </svg>
+        ${ordered.map(
+          (
+            node,
+          ) => html`<${GraphNode} key=${node.id} node=${node} centre=${centre(node.id)} isSelected=${node.id === selected}
+            onSelect=${() => onSelect(node.id === selected ? "" : node.id)} />`,
+        )}
+      </div>
+    </div>
+  </div>`;
+}

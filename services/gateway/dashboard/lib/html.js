@@ -1,0 +1,8 @@
+/** @file Preact with tagged templates. A value in a template becomes text or a property, never markup. */
+
+import htm from "../vendor/htm.js";
+import { h } from "../vendor/preact.js";
+
+export { useEffect, useErrorBoundary, useId, useLayoutEffect, useMemo, useRef, useState } from "../vendor/hooks.js";
+export { render } from "../vendor/preact.js";
+export const html = htm.bind(h);

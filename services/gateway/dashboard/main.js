@@ -1,0 +1,77 @@
+/** @file Starts the dashboard, and picks the view for an address. */
+
+import { html, render, useErrorBoundary } from "./lib/html.js";
+import { useLoad } from "./lib/load.js";
+import { useRoute } from "./lib/route.js";
+import { loadAccount } from "./lib/session.js";
+import { state, useSharedState } from "./lib/state.js";
+import { Empty, messageOf, NotFound, whenLoaded } from "./ui/status.js";
+import { Account } from "./views/accounts/account.js";
+import { SignIn, SignInAgain } from "./views/accounts/sign-in.js";
+import { Teams } from "./views/accounts/teams.js";
+import { Tokens } from "./views/accounts/tokens.js";
+import { Users } from "./views/accounts/users.js";
+import { Cloud } from "./views/clouds/cloud.js";
+import { Clouds, NewCloud } from "./views/clouds/list.js";
+import { Deployment } from "./views/deployment/deployment.js";
+import { KeyPairs } from "./views/key-pairs.js";
+import { Playbooks, Scripts } from "./views/library.js";
+import { Operation, Operations } from "./views/operations.js";
+import { Overview } from "./views/overview.js";
+import { NewPlan } from "./views/plan/new.js";
+import { Review } from "./views/plan/review.js";
+import { Provision } from "./views/provision/provision.js";
+import { Shell } from "./views/shell.js";
+import { Templates } from "./views/templates/list.js";
+import { NewTemplate, Template } from "./views/templates/template.js";
+
+/** The views by their paths. Each is given `id`, `tab` and `query`. */
+const VIEWS = new Map(
+  Object.entries({
+    "": Overview,
+    account: Account,
+    clouds: Clouds,
+    "clouds/new": NewCloud,
+    "clouds/:id": Cloud,
+    "deployments/:id": Deployment,
+    "key-pairs": KeyPairs,
+    operations: Operations,
+    "operations/:id": Operation,
+    "plans/new": NewPlan,
+    "plans/:id": Review,
+    playbooks: Playbooks,
+    "provisions/:id": Provision,
+    scripts: Scripts,
+    teams: Teams,
+    templates: Templates,
+    "templates/new": NewTemplate,
+    "templates/:id": Template,
+    tokens: Tokens,
+    users: Users,
+  }),
+);
+
+/** @param {{route: import("./lib/route.js").Route}} props */
+function View({ route: { parts, query } }) {
+  const [error] = useErrorBoundary(reportError);
+  if (error) return html`<${Empty} icon="warning" title="This view could not be drawn">${messageOf(error)}<//>`;
+  const [section = "", id, tab] = parts;
+  const view = id ? (VIEWS.get(`${section}/${id}`) ?? VIEWS.get(`${section}/:id`)) : VIEWS.get(section);
+  return view ? html`<${view} id=${id} tab=${tab} query=${query} />` : html`<${NotFound}>There is no such page.<//>`;
+}
+
+function App() {
+  useSharedState();
+  const route = useRoute();
+  const account = useLoad(async () => (state.token ? loadAccount() : null), [state.token]);
+  if (!state.token || (state.expired && !state.user)) return html`<${SignIn} />`;
+  if (!state.user) return html`<main class="alone">${whenLoaded(account, () => null)}</main>`;
+  // A view starts afresh for another object; a list also for another workspace.
+  const [section = "", id] = route.parts;
+  const place = `${section}/${id ?? state.workspace}?${route.query}`;
+  return html`
+    <${Shell} section=${section} place=${place}><${View} key=${place} route=${route} /><//>
+    ${state.expired && html`<${SignInAgain} />`}`;
+}
+
+render(html`<${App} />`, /** @type {HTMLElement} */ (document.getElementById("app")));

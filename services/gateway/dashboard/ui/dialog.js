@@ -1,0 +1,67 @@
+/** @file Dialogs, and buttons that do something on the server. */
+
+import { remove } from "../lib/api.js";
+import { html, useLayoutEffect, useRef, useState } from "../lib/html.js";
+import { notify } from "../lib/state.js";
+import { Form } from "./form.js";
+import { Icon } from "./icon.js";
+import { messageOf } from "./status.js";
+
+/** Open for as long as it is drawn. @param {{title: string, wide?: boolean, onClose: () => void, children: Children}} props */
+export function Dialog({ title, wide, onClose, children }) {
+  const element = useRef(/** @type {HTMLDialogElement | null} */ (null));
+  useLayoutEffect(() => {
+    const opener = document.activeElement;
+    element.current?.showModal();
+    element.current?.querySelector(/** @type {"input"} */ ("input:not([readonly]), select, textarea"))?.focus();
+    return () => queueMicrotask(() => opener instanceof HTMLElement && opener.focus());
+  }, []);
+  return html`<dialog ref=${element} class=${wide ? "wide" : undefined} aria-label=${title} onClose=${onClose}>
+    <header>
+      <h2>${title}</h2>
+      <button type="button" class="quiet" aria-label="Close" onClick=${onClose}><${Icon} name="close" /></button>
+    </header>
+    ${children}
+  </dialog>`;
+}
+
+/**
+ * A button that opens a form in a dialog, which closes once the form has been accepted.
+ * @param {import("./form.js").FormProps & {label: string, title: string, look?: string, icon?: string, wide?: boolean, disabled?: boolean}} props
+ */
+export function FormButton({ label, title, look, icon, wide, disabled, onSubmit, ...form }) {
+  const [isOpen, setOpen] = useState(false);
+  const close = () => setOpen(false);
+  return html`
+    <button type="button" class=${look} disabled=${disabled} onClick=${() => setOpen(true)}>${icon && html`<${Icon} name=${icon} />`}${label}</button>
+    ${
+      isOpen &&
+      html`<${Dialog} title=${title} wide=${wide} onClose=${close}>
+        <${Form} ...${form} onCancel=${close} onSubmit=${(values, data) => onSubmit(values, data).then(close)} />
+      <//>`
+    }`;
+}
+
+/** A button that acts at once. @param {{run: () => Promise<unknown>, look?: string, disabled?: boolean, children: Children}} props */
+export function ActionButton({ run, look, disabled, children }) {
+  const [isBusy, setBusy] = useState(false);
+  const act = async () => {
+    if (isBusy) return;
+    setBusy(true);
+    await run().catch((error) => notify(messageOf(error), "bad"));
+    setBusy(false);
+  };
+  return html`<button type="button" class=${look} disabled=${disabled} aria-busy=${isBusy} onClick=${act}>${children}</button>`;
+}
+
+/** @param {{path: string, name: string, onDone: () => void, look?: string, children?: Children}} props */
+export function DeleteButton({ path, name, onDone, look = "quiet danger", children }) {
+  const act = async () => {
+    await remove(path);
+    notify(`Deleted ${name}`);
+    onDone();
+  };
+  return html`<${FormButton} label="Delete" look=${look} title="Delete ${name}?" submit="Delete" danger onSubmit=${act}>
+    <p>${children ?? "This cannot be undone."}</p>
+  <//>`;
+}

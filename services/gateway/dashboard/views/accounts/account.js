@@ -1,0 +1,35 @@
+/** @file The user's own account. */
+
+import { send } from "../../lib/api.js";
+import { html } from "../../lib/html.js";
+import { isAdmin, signIn } from "../../lib/session.js";
+import { notify, state } from "../../lib/state.js";
+import { Field, Form } from "../../ui/form.js";
+import { Card, Copyable, Heading } from "../../ui/page.js";
+
+export function Account() {
+  const username = state.user?.username ?? "";
+  /** @param {Values} values */
+  const change = async ({ currentPassword, newPassword, again }) => {
+    if (newPassword !== again) throw new Error("the two new passwords differ");
+    await send("PUT", "me/password", { currentPassword, newPassword });
+    // The change has ended this session too.
+    await signIn(username, newPassword);
+    notify("Your password is changed");
+  };
+  const address = new URL(".", location.href).href.replace(/\/$/, "");
+  return html`
+    <${Heading} title=${username} about=${isAdmin() ? "An admin of this server" : "Your account"} />
+    <${Card} title="The command line" note="It does all that this dashboard does.">
+      <div class="padded"><${Copyable} text="runnel login ${address} --username ${username}" /></div>
+    <//>
+    <${Card} title="Password">
+      <${Form} key=${state.token} submit="Change password" onSubmit=${change}>
+        <div class="fields">
+          <${Field} label="Current password" name="currentPassword" type="password" autocomplete="current-password" required />
+          <${Field} label="New password" name="newPassword" type="password" autocomplete="new-password" required />
+          <${Field} label="New password again" name="again" type="password" autocomplete="new-password" required />
+        </div>
+      <//>
+    <//>`;
+}

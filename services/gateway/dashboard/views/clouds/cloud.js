@@ -1,0 +1,103 @@
+/** @file One cloud: how full it is, what it charges, and its settings. */
+
+import { get, send } from "../../lib/api.js";
+import { capital, memory, number, words } from "../../lib/format.js";
+import { html } from "../../lib/html.js";
+import { useLoad } from "../../lib/load.js";
+import { go } from "../../lib/route.js";
+import { mayAct, useWorkspaceOf } from "../../lib/session.js";
+import { notify } from "../../lib/state.js";
+import { DeleteButton } from "../../ui/dialog.js";
+import { Form } from "../../ui/form.js";
+import { Card, facts, Heading, Tabs, table } from "../../ui/page.js";
+import { Empty, Warnings, whenLoaded } from "../../ui/status.js";
+import { useCredentials } from "./credentials.js";
+import { Prices } from "./prices.js";
+import { SiteFields, siteOf } from "./site.js";
+
+/** @type {Record<string, string>} */
+const QUOTAS = { ramMib: "Memory", volumeGib: "Volume space" };
+
+/** @param {{id: string, tab?: string}} props */
+export function Cloud({ id, tab = "" }) {
+  /** @type {import("../../lib/load.js").Loaded<Api<"CloudCredentials">>} */
+  const loaded = useLoad(() => get(`credentials/${id}`), [id]);
+  useWorkspaceOf(loaded.data?.owner);
+  return whenLoaded(loaded, (cloud) => {
+    const isOperator = mayAct(cloud.owner);
+    const tabs = [["", "Usage"], ["prices", "Prices"], ...(isOperator ? [["settings", "Settings"]] : [])];
+    const view = { prices: Prices, settings: Settings }[tab] ?? Usage;
+    return html`
+      <${Heading} title=${cloud.name} parent=${["Clouds", "clouds"]} about="Project ${cloud.projectName}${cloud.region && ` in ${cloud.region}`}">
+        ${
+          isOperator &&
+          html`<${DeleteButton} look="danger" path="credentials/${id}" name=${cloud.name} onDone=${() => go("clouds")}>Runnel forgets the credentials. Nothing in the cloud changes.<//>
+            <a class="button primary" href="#/plans/new?cloud=${id}">New provision</a>`
+        }
+      <//>
+      <${Warnings} warnings=${cloud.warnings} />
+      <${Tabs} base="clouds/${id}" current=${tab} tabs=${tabs} />
+      <${view} cloud=${cloud} onChange=${loaded.reload} />`;
+  });
+}
+
+/** @param {[string, Api<"Quota">]} quota */
+function meter([name, { used, limit }]) {
+  /** @param {number} amount */
+  const show = (amount) =>
+    name === "ramMib" ? memory(amount) : `${number(amount)}${name === "volumeGib" ? " GiB" : ""}`;
+  const share = limit == null ? 0 : Math.min(1, limit ? used / limit : 1);
+  return html`<div class="quota ${share >= 1 ? "bad" : share >= 0.8 ? "warn" : "busy"}">
+    <b>${QUOTAS[name] ?? capital(words(name))}</b>
+    <span class="muted">${show(used)}${limit == null ? ", no limit" : ` of ${show(limit)}`}</span>
+    <span class="meter"><i style=${{ width: `${100 * share}%` }} /></span>
+  </div>`;
+}
+
+/** @param {{cloud: Api<"CloudCredentials">}} props */
+function Usage({ cloud }) {
+  /** @type {import("../../lib/load.js").Loaded<Api<"Catalog"> | null>} */
+  const loaded = useLoad(async () => (mayAct(cloud.owner) ? get(`credentials/${cloud.id}/catalog`) : null), [cloud.id]);
+  /** @param {Api<"Catalog">} catalog */
+  const offer = ({ quotas, warnings, flavors, images }) => html`
+    <${Warnings} warnings=${warnings} />
+    <${Card} title="Quota use" note="Of the whole project, as the cloud reports it now.">
+      <div class="quotas">${Object.entries(quotas)
+        .sort(([, a], [, b]) => Number(a.limit == null) - Number(b.limit == null))
+        .map(meter)}</div>
+    <//>
+    <div class="columns">
+      <${Card} title="Flavors">${table(flavors, {
+        Name: ({ name }) => html`<b>${name}</b>`,
+        ">Cores": ({ vcpus }) => vcpus,
+        ">Memory": ({ ramMib }) => memory(ramMib),
+        ">Disk": ({ diskGib }) => `${diskGib} GiB`,
+      })}<//>
+      <${Card} title="Images">${table(images, {
+        Name: ({ name }) => html`<b>${name}</b>`,
+        System: ({ distribution, version }) => [distribution, version].filter(Boolean).join(" ") || "–",
+      })}<//>
+    </div>`;
+  const closed = html`<${Card}><${Empty} icon="lock" title="Quotas are for operators">Reading them uses the owner's credentials.<//><//>`;
+  return html`
+    <${Card}><div class="padded">${facts({ Address: cloud.authUrl, User: cloud.username, Login: capital(words(cloud.authType)), "Project id": cloud.projectId })}</div><//>
+    ${whenLoaded(loaded, (catalog) => (catalog ? offer(catalog) : closed))}`;
+}
+
+/** @param {{cloud: Api<"CloudCredentials">, onChange: () => void}} props */
+function Settings({ cloud, onChange }) {
+  const credentials = useCredentials();
+  /** @param {object} change */
+  const save = async (change) => {
+    await send("PATCH", `credentials/${cloud.id}`, change);
+    notify("Saved");
+    onChange();
+  };
+  return html`
+    <${Card} title="Site settings" note="How machines are set up here, unless a template says otherwise.">
+      <${Form} submit="Save settings" onSubmit=${(values) => save({ site: siteOf(values) })}><${SiteFields} site=${cloud.site} /><//>
+    <//>
+    <${Card} title="New credentials" note="They must be for the same cloud, project and region.">
+      <${Form} key=${cloud.updatedAt} submit="Replace credentials" onSubmit=${(values) => credentials.submit(values, (file) => save({ file }))}>${credentials.fields}<//>
+    <//>`;
+}

@@ -1,0 +1,121 @@
+/** @file The first page: every provision, and for an empty account the way to its first. */
+
+import { get, getPlan, inWorkspace, list } from "../lib/api.js";
+import { count, number } from "../lib/format.js";
+import { html } from "../lib/html.js";
+import { BUSY, IDLE, useLoad } from "../lib/load.js";
+import { mayAct } from "../lib/session.js";
+import { Icon } from "../ui/icon.js";
+import { Card, Figure, Heading, table } from "../ui/page.js";
+import { Badge, Empty, Time, whenLoaded } from "../ui/status.js";
+import { operationsTable } from "./operations.js";
+import { DriftBadge } from "./provision/drift.js";
+import { Examples } from "./templates/list.js";
+
+/** @typedef {Api<"ProvisionResponse"> & {plan: Api<"PlanResponse"> | null}} Row */
+
+async function load() {
+  /** @type {[Api<"ProvisionResponse">[], Api<"Page_Operation">]} */
+  const [provisions, recent] = await Promise.all([
+    list("provisions"),
+    get("operations", { ...inWorkspace(), limit: "24" }),
+  ]);
+  /** @type {Row[]} */
+  const rows = await Promise.all(
+    provisions.map(async (one) => ({ ...one, plan: one.planId ? await getPlan(one.planId) : null })),
+  );
+  return { rows, operations: recent.items.filter(({ parentId }) => !parentId).slice(0, 8) };
+}
+
+export function Overview() {
+  const loaded = useLoad(load, [], ({ operations }) => (operations.some((one) => !one.finishedAt) ? 2 * BUSY : IDLE));
+  const empty = mayAct()
+    ? html`<${FirstSteps} />`
+    : html`<${Card}><${Empty} icon="server" title="No provisions">Nothing has been provisioned in this workspace.<//><//>`;
+  return html`
+    <${Heading} title="Overview">
+      ${mayAct() && Boolean(loaded.data?.rows.length) && html`<a class="button primary" href="#/plans/new"><${Icon} name="plus" />New provision</a>`}
+    <//>
+    ${whenLoaded(
+      loaded,
+      ({ rows, operations }) => html`
+        ${rows.length ? html`<${Totals} rows=${rows} /><${Provisions} rows=${rows} />` : empty}
+        ${
+          operations.length > 0 &&
+          html`<${Card} title="Recent operations" actions=${html`<a href="#/operations">See all</a>`}>${operationsTable(operations)}<//>`
+        }`,
+    )}`;
+}
+
+/** @param {{rows: Row[]}} props */
+function Totals({ rows }) {
+  const failed = rows.filter(({ state }) => state === "failed").length;
+  const drifted = rows.filter(({ drift }) => drift?.changes.length).length;
+  // Prices in different units are never added up.
+  const byUnit = Map.groupBy(
+    rows.flatMap(({ plan }) => plan?.cost ?? []),
+    ({ unit }) => unit,
+  );
+  const [first, ...others] = [...byUnit].map(([unit, costs]) => ({
+    unit,
+    sum: number(costs.reduce((sum, cost) => sum + cost.perHour, 0)),
+  }));
+  return html`<div class="figures">
+    <${Figure} label="Provisions" value=${rows.length} note="${rows.filter(({ state }) => state === "ready").length} ready" />
+    <${Figure} label="Machines" value=${number(rows.reduce((sum, row) => sum + row.deployParameters.length, 0))}
+      note="on ${count(new Set(rows.flatMap(({ cloudId }) => cloudId ?? [])).size, "cloud")}" />
+    <${Figure} label="Cost an hour" value=${first?.sum ?? "–"} unit=${first?.unit} note=${others.map(({ sum, unit }) => `and ${sum} ${unit}`).join(" ") || "as planned"} />
+    <${Figure} label="Need attention" value=${failed + drifted} note="${failed} failed, ${drifted} drifted" />
+  </div>`;
+}
+
+/** @param {{rows: Row[]}} props */
+const Provisions = ({ rows }) => html`<${Card} title="Provisions">
+  ${table(rows, {
+    Name: ({ id, name }) => html`<a class="name" href="#/provisions/${id}">${name}</a>`,
+    State: ({ state }) => html`<${Badge} status=${state} />`,
+    Drift: ({ drift }) => html`<${DriftBadge} drift=${drift} />`,
+    Cloud: ({ plan }) => plan?.cloud ?? "Registered machines",
+    ">Machines": ({ deployParameters }) => deployParameters.length,
+    ">Cost an hour": ({ plan }) =>
+      plan ? html`<span>${number(plan.cost.perHour)} <span class="muted">${plan.cost.unit}</span></span>` : "–",
+    ">Changed": ({ updatedAt }) => html`<${Time} at=${updatedAt} />`,
+  })}
+<//>`;
+
+function FirstSteps() {
+  /** @param {string} path */
+  const has = async (path) => (await get(path, { limit: "1" })).items.length > 0;
+  const loaded = useLoad(() => Promise.all([has("credentials"), has("templates")]), []);
+  return whenLoaded(loaded, (done) => {
+    const steps = [
+      ["Add a cloud", "Drop in the clouds.yaml of an OpenStack project.", "clouds/new", "Add a cloud"],
+      [
+        "Choose a template",
+        "Start from an example below, or bring TOSCA, CloudFormation or HOT.",
+        "templates/new",
+        "Add a template",
+      ],
+      [
+        "Review and apply",
+        "See the machines, the cost and every change before anything is made.",
+        "plans/new",
+        "Plan a provision",
+      ],
+    ];
+    const next = [...done, false].indexOf(false);
+    /** @param {string[]} step @param {number} index */
+    const item = (
+      [title, text, path, action],
+      index,
+    ) => html`<li class=${done[index] ? "done" : index === next ? "next" : ""}>
+      <span class="step-number">${done[index] ? html`<${Icon} name="check" />` : index + 1}</span>
+      <h3>${title}</h3>
+      <p class="muted">${text}</p>
+      ${done[index] ? html`<${Badge} status="ok" label="Done" />` : html`<a class="button ${index === next ? "primary" : ""}" href="#/${path}">${action}</a>`}
+    </li>`;
+    return html`
+      <${Card} title="Welcome to Runnel" note="Three steps lead to your first machines."><ol class="steps">${steps.map(item)}</ol><//>
+      <${Examples} />`;
+  });
+}
