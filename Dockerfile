@@ -1,4 +1,4 @@
-# Two images: `runnel` (the default), which is any of the services, and `database`, a Postgres for Compose.
+# Two images: `runnel` (the default), which is any of the services, and `database`, a Postgres for Compose and Helm.
 
 ARG BUILDER_IMAGE=rust:1.95-bookworm
 ARG BASE_IMAGE=debian:12-slim

@@ -11,7 +11,7 @@ RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-serve
 TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench chromium chromium-driver
 LINT_PACKAGES := build-essential shellcheck python3-venv npm
 
-.PHONY: help demo test test-soak test-lab test-kubernetes test-compose test-package lint openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+.PHONY: help demo test test-soak test-lab test-kubernetes test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -38,6 +38,11 @@ test-soak: ## Run 2,000 random edits under random faults and kills
 test-compose: $(DEBUG_BINARY) ## Bring docker-compose.yml up in a lab guest, and apply and deploy through it
 	tests/lab/with-lab tests/packaging/compose $(DEBUG_BINARY)
 
+test-helm: $(DEBUG_BINARY) ## Install the Helm chart on Kubernetes in a lab guest, and upset it in mid-apply
+	@scripts/require curl jq
+	tests/lab/guest-lab install --kubernetes
+	tests/packaging/helm $(DEBUG_BINARY)
+
 test-package: $(DEBUG_BINARY) ## Install the .deb in a lab guest, and run the packaged demo
 	tests/packaging/debian $(DEBUG_BINARY)
 
@@ -47,6 +52,9 @@ lint: ## Check formatting, and lint the Rust, shell, Python and JavaScript
 	scripts/lint-scripts $(TARGET)/lint-tools
 	scripts/lint-dashboard
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+
+lint-chart: ## Lint the Helm chart; needs helm, or micromamba to fetch it
+	scripts/lint-chart
 
 openapi: $(DEBUG_BINARY) ## Write openapi/ anew
 	$(DEBUG_BINARY) openapi openapi

@@ -26,5 +26,5 @@ jobs:
           key: cargo-${{ hashFiles('Cargo.lock') }}
       - name: Allow the user namespaces that confine playbooks and guests
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: make lint
+      - run: make lint lint-chart
       - run: make test

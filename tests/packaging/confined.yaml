@@ -7,4 +7,6 @@
         that:
           - "'/var/lib/runnel/master.key' is not exists"
           - "'/var/lib/runnel-login/pgpass' is not exists"
+          - "'/etc/runnel/master-key' is not exists"
+          - lookup('env', 'PGPASSWORD') == ''
           - lookup('env', 'DATABASE_URL') == ''

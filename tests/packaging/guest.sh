@@ -33,3 +33,19 @@ fetch_packages() {
         -o Dir::State::status="$layers/base/var/lib/dpkg/status" -o Dir::Cache::archives="$work/debs" \
         -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= ansible-core bubblewrap postgresql
 }
+
+# prepare_build BINARY: gives the guest a build context in /root/runnel, and the base image lab/base.
+prepare_build() {
+    fetch_packages
+    tar -C "$layers/base" -c . | inside docker import - lab/debian:12
+    cat >"$work/debs/Dockerfile" <<'END'
+FROM lab/debian:12
+COPY *.deb /debs/
+RUN rm -f /etc/apt/sources.list /etc/apt/sources.list.d/* \
+    && DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends /debs/*.deb >/dev/null
+END
+    tar -C "$work/debs" -c . | inside docker build --quiet --tag lab/base -
+    inside mkdir -p /root/runnel/dist
+    tar -C "$root" -c Dockerfile .dockerignore docker-compose.yml deploy | inside tar -x -C /root/runnel
+    inside install /dev/stdin /root/runnel/dist/runnel <"$1"
+}
