@@ -15,6 +15,7 @@ mod jobs;
 pub mod lab;
 mod planning;
 pub mod provisioner;
+mod replicas;
 mod rest;
 mod schedule;
 mod serving;

@@ -55,7 +55,7 @@ impl Notifications {
 /// A pool of one connection, for work that must never queue behind requests.
 pub(crate) fn own_connection(db: &PgPool) -> PgPool {
     let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
-    pool.acquire_timeout(Duration::from_secs(3)).connect_lazy_with((*db.connect_options()).clone())
+    pool.acquire_timeout(Duration::from_secs(5)).connect_lazy_with((*db.connect_options()).clone())
 }
 
 /// Passes notifications on until the connection is lost.

@@ -1,7 +1,10 @@
 //! Who runs a job, and what happens when they stop.
 
+use std::time::{Duration, Instant};
+
 use serde_json::json;
-use service::Outcome;
+use service::{NewEvent, Outcome};
+use shared_models::EventStatus;
 use uuid::Uuid;
 
 use super::Stage;
@@ -128,4 +131,51 @@ async fn one_owners_backlog_does_not_hold_up_another() {
     bob.succeeded(&operation).await;
     stage.run(3).await;
     assert_eq!(stage.ann.list("/v1/operations?state=queued").await.len(), 3);
+}
+
+#[tokio::test]
+async fn owners_whose_jobs_hang_never_take_the_last_place() {
+    let stage = Stage::new(|config| (config.running_operations, config.lease_seconds) = (8, AN_HOUR)).await;
+    for name in ["ann", "bob", "cy"] {
+        let user = stage.user(name).await;
+        for _ in 0..8 {
+            stage.try_enqueue(&user, "wait", Uuid::now_v7()).await.unwrap();
+        }
+    }
+    let _worker = stage.worker().await;
+    stage.run(6).await;
+    let dee = stage.user("dee").await;
+    dee.succeeded(&json!(stage.try_enqueue(&dee, "quick", Uuid::now_v7()).await.unwrap())).await;
+}
+
+#[tokio::test]
+async fn a_stop_waits_for_a_step_that_cannot_be_repeated_but_not_for_ever() {
+    let stage = Stage::new(|config| (config.stop_seconds, config.lease_seconds) = (1, AN_HOUR)).await;
+    let (first, _) = (stage.worker().await, stage.enqueue("wait").await);
+    let job = stage.run(1).await;
+    let (_step, began) = (job.delay_stop().await, Instant::now());
+    first.stop().await;
+    assert!(began.elapsed() >= Duration::from_secs(1));
+    let _second = stage.worker().await;
+    assert_eq!(stage.run(2).await.crashes, 0);
+}
+
+#[tokio::test]
+async fn events_whose_connection_is_cut_are_stored_once_and_the_run_goes_on() {
+    let stage = Stage::new(|config| config.lease_seconds = AN_HOUR).await;
+    let (_worker, operation) = (stage.worker().await, stage.enqueue("wait").await);
+    let job = stage.run(1).await;
+    eventually("its first event is stored", async || stage.ann.events(&operation).await.pop()).await;
+    let mut connection = stage.database.connect().await;
+    sqlx::raw_sql("BEGIN; SELECT FROM operations FOR NO KEY UPDATE").execute(&mut connection).await.unwrap();
+    job.emit(NewEvent::new(EventStatus::Info, "in flight"));
+    let cut = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+               WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE 'WITH counted%'";
+    eventually("the write is cut", async || sqlx::query(cut).fetch_optional(&stage.core.db).await.unwrap()).await;
+    sqlx::raw_sql("COMMIT").execute(&mut connection).await.unwrap();
+
+    stage.puppet.release.cancel();
+    stage.ann.succeeded(&operation).await;
+    let messages: Vec<_> = stage.ann.events(&operation).await.iter().map(|event| text(event, "message")).collect();
+    assert_eq!(messages, ["waiting", "in flight"]);
 }

@@ -2,6 +2,8 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
+use service::NewEvent;
+use shared_models::EventStatus;
 use uuid::Uuid;
 
 use super::Stage;
@@ -93,4 +95,34 @@ async fn old_operations_are_pruned_but_not_while_a_child_is_at_work() {
     let blockers = "SELECT conname::text FROM pg_constraint WHERE confrelid = 'operations'::regclass AND confdeltype IN ('a', 'r')";
     let blockers: Vec<String> = sqlx::query_scalar(blockers).fetch_all(&stage.core.db).await.unwrap();
     assert!(blockers.is_empty(), "these foreign keys would stop pruning: {blockers:?}");
+}
+
+#[tokio::test]
+async fn many_streams_that_join_at_any_point_each_get_every_event_once() {
+    let stage = Stage::new(|config| (config.database_connections, config.lease_seconds) = (3, 3600)).await;
+    let (_worker, operation) = (stage.worker().await, stage.enqueue("wait").await);
+    let (job, mut streams) = (stage.run(1).await, Vec::new());
+    for _ in 0..100 {
+        let request = stage.ann.request(Method::GET, &path(&operation, "/events"));
+        streams.push(request.header("accept", "text/event-stream").send().await.unwrap());
+        (0..7).for_each(|_| job.emit(NewEvent::new(EventStatus::Info, "news")));
+    }
+    stage.puppet.release.cancel();
+    for stream in streams {
+        let stream = stream.text().await.unwrap();
+        let ids: Vec<i64> = stream.lines().filter_map(|line| line.strip_prefix("id: ")?.parse().ok()).collect();
+        assert_eq!(ids, (1..=701).collect::<Vec<_>>());
+        assert!(stream.contains("event: end"));
+    }
+}
+
+#[tokio::test]
+async fn a_stream_ends_when_its_token_is_revoked() {
+    let stage = Stage::new(|_| {}).await;
+    let operation = stage.enqueue("wait").await;
+    let token = stage.ann.post("/v1/api-tokens", json!({"name": "script"})).await.ok();
+    let request = stage.ann.with_token(&text(&token, "token")).request(Method::GET, &path(&operation, "/events"));
+    let stream = request.header("accept", "text/event-stream").send().await.unwrap();
+    stage.ann.delete(&format!("/v1/api-tokens/{}", text(&token, "id"))).await.ok();
+    assert!(!stream.text().await.unwrap().contains("event: end"));
 }

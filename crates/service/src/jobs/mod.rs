@@ -17,7 +17,7 @@ pub use self::events::NewEvent;
 pub use self::job::{Handler, Job, Outcome};
 pub(crate) use self::worker::work;
 use crate::notify::{self, CANCELLED, NEW_WORK};
-use crate::{Core, Problem, Result, ServiceName, Table};
+use crate::{Core, Problem, Result, ServiceName, Table, database};
 
 /// The table of operations, for owner-scoped reads.
 pub const OPERATIONS: Table = Table::new("operations", "operation")
@@ -126,13 +126,15 @@ impl Core {
         query.bind(subject.into()).fetch_optional(db).await
     }
 
-    /// Waits until an operation, such as a child, has ended, and returns it.
+    /// Waits until an operation, such as a child, has ended, and returns it. It sits out a database that is away.
     pub async fn await_operation(&self, id: OperationId) -> sqlx::Result<Operation> {
         let mut watch = self.watch(notify::end_of(id));
         loop {
             let query = sqlx::query_as("SELECT * FROM operations WHERE id = $1 AND finished_at IS NOT NULL");
-            if let Some(operation) = query.bind(id).fetch_optional(&self.db).await? {
-                return Ok(operation);
+            match query.bind(id).fetch_optional(&self.db).await {
+                Ok(Some(operation)) => return Ok(operation),
+                Err(error) if !database::is_transient(&error) => return Err(error),
+                Ok(None) | Err(_) => {}
             }
             watch.changed(Duration::from_secs(2)).await;
         }

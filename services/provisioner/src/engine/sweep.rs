@@ -10,6 +10,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use shared_models::{CloudId, ProvisionId};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use topology::Kind;
 use uuid::Uuid;
 
@@ -31,21 +32,35 @@ struct Swept {
     quiet: Vec<Uuid>,
 }
 
-/// Sweeps for every provision, for as long as the service runs.
+/// Sweeps for every provision, for as long as the service runs. Each cloud is swept by a task of its own, so one
+/// that does not answer makes only its own tombstones wait.
 pub async fn forever(app: App) {
+    let mut sweeping: BTreeMap<CloudId, AbortOnDropHandle<()>> = BTreeMap::new();
     loop {
         tokio::time::sleep(app.settings.sweep_interval).await;
-        if let Err(fault) = due(&app).await {
-            tracing::warn!(%fault, "could not sweep");
+        sweeping.retain(|_, task| !task.is_finished());
+        let busy: Vec<_> = sweeping.keys().copied().collect();
+        let mut by_cloud: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        match tombstones::claim_due(&app.core, app.settings.sweep_interval, &busy).await {
+            Ok(due) => due.into_iter().for_each(|due| by_cloud.entry(due.cloud_id).or_default().push(due)),
+            Err(fault) => tracing::warn!(%fault, "could not sweep"),
+        }
+        for (cloud, due) in by_cloud {
+            let app = app.clone();
+            let task = tokio::spawn(async move {
+                if let Err(fault) = sweep_due(&app, &due).await {
+                    tracing::warn!(%fault, "could not sweep");
+                }
+            });
+            sweeping.insert(cloud, AbortOnDropHandle::new(task));
         }
     }
 }
 
-async fn due(app: &App) -> Result<()> {
-    let due = tombstones::claim_due(&app.core, app.settings.sweep_interval).await?;
+async fn sweep_due(app: &App, due: &[Tombstone]) -> Result<()> {
     let lifetime = app.settings.tombstone_lifetime.as_secs_f64();
     let old: HashSet<Uuid> = due.iter().filter(|it| it.age_seconds > lifetime).map(|it| it.id).collect();
-    let sweeps = grouped(&due).into_iter().map(|((cloud, prefix), group)| async move {
+    let sweeps = grouped(due).into_iter().map(|((cloud, prefix), group)| async move {
         match sweep(app, cloud, prefix, &group).await {
             Ok(swept) => swept.quiet,
             // A tombstone that cannot be looked for stays, however old it is.

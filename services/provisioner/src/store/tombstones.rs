@@ -54,16 +54,18 @@ pub async fn of_provision(core: &Core, provision: ProvisionId) -> Result<Vec<Tom
     Ok(query.bind(provision).fetch_all(&core.db).await?)
 }
 
-/// Takes the tombstones whose turn has come. The older one is, the longer until its next turn.
-pub async fn claim_due(core: &Core, shortest: Duration) -> Result<Vec<Tombstone>> {
+/// Takes the tombstones whose turn has come, but for those of `busy` clouds. The older one is, the longer until
+/// its next turn.
+pub async fn claim_due(core: &Core, shortest: Duration, busy: &[CloudId]) -> Result<Vec<Tombstone>> {
     let query = sqlx::query_as(concat!(
         "UPDATE tombstones t
          SET next_sweep = now() + least(greatest((now() - created_at) / 4, make_interval(secs => $1)), '2 minutes')
-         WHERE id IN (SELECT id FROM tombstones WHERE next_sweep <= now() LIMIT 5000 FOR UPDATE SKIP LOCKED)
+         WHERE id IN (SELECT id FROM tombstones WHERE next_sweep <= now() AND cloud_id <> ALL($2)
+                      LIMIT 5000 FOR UPDATE SKIP LOCKED)
          RETURNING ",
         columns!()
     ));
-    Ok(query.bind(shortest.as_secs_f64()).fetch_all(&core.db).await?)
+    Ok(query.bind(shortest.as_secs_f64()).bind(busy).fetch_all(&core.db).await?)
 }
 
 pub async fn expire(core: &Core, ids: &[Uuid]) -> Result<()> {
