@@ -82,7 +82,8 @@ CREATE TABLE ansible_outputs (
 );
 CREATE INDEX ON ansible_outputs (owner_id, id);
 CREATE INDEX ON ansible_outputs (deployment_id, id);
-CREATE INDEX ON ansible_outputs (provision_id, id);
+CREATE INDEX ON ansible_outputs (owner_id, deployment_id, id);
+CREATE INDEX ON ansible_outputs (owner_id, provision_id, id);
 
 CREATE TABLE benchmarks (
     id uuid PRIMARY KEY,

@@ -40,7 +40,8 @@ impl ListQuery {
     }
 }
 
-/// A table with the columns `id`, `owner_id` and `name`. Index it on `(owner_id, id)`.
+/// A table with the columns `id`, `owner_id` and `name`. Index it on `(owner_id, id)`, and on
+/// `(owner_id, column, id)` for a filter that may match many rows.
 #[derive(Debug, Clone, Copy)]
 pub struct Table {
     table: &'static str,
@@ -132,11 +133,15 @@ impl Table {
         T: for<'r> FromRow<'r, PgRow>,
     {
         let size = query.page_size()?;
-        let mut sql = QueryBuilder::new(self.select("true").0);
-        if !query.all {
-            sql.push(" AND owner_id = ").push_bind(caller.owner());
-        } else if let Some(owners) = caller.readable_owners() {
-            sql.push(" AND owner_id = ANY(").push_bind(owners).push(")");
+        let owners = if query.all { caller.readable_owners() } else { Some(vec![caller.owner()]) };
+        let mut sql = QueryBuilder::new("");
+        if let Some(owners) = &owners {
+            // A page of each owner's, merged. With a plain `=`, Postgres may walk the primary key and pass over every
+            // newer row of other owners. `ANY` keeps `owner_id` in the order, which only the owner's indexes then give.
+            sql.push("SELECT page.* FROM unnest(").push_bind(owners).push(") AS listed (listed_owner), LATERAL (");
+            sql.push(self.select("owner_id = ANY(ARRAY[listed_owner])").0);
+        } else {
+            sql.push(self.select("true").0);
         }
         if let Some(name) = &query.name {
             sql.push(" AND name = ").push_bind(name);
@@ -149,6 +154,10 @@ impl Table {
         let (beyond, order) = if self.oldest_first { (">", "ASC") } else { ("<", "DESC") };
         if let Some(cursor) = query.cursor {
             sql.push(format_args!(" AND id {beyond} ")).push_bind(cursor);
+        }
+        if owners.is_some() {
+            sql.push(format_args!(" ORDER BY owner_id {order}, id {order} LIMIT ")).push_bind(i64::from(size) + 1);
+            sql.push(") page");
         }
         sql.push(format_args!(" ORDER BY id {order} LIMIT ")).push_bind(i64::from(size) + 1);
 

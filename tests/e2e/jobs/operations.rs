@@ -126,3 +126,28 @@ async fn a_stream_ends_when_its_token_is_revoked() {
     stage.ann.delete(&format!("/v1/api-tokens/{}", text(&token, "id"))).await.ok();
     assert!(!stream.text().await.unwrap().contains("event: end"));
 }
+
+#[tokio::test]
+async fn a_list_reads_none_of_other_owners_rows() {
+    let stage = Stage::new(|_| {}).await;
+    let bob = stage.user("bob").await;
+    // The view counts the rows that a query looks at. Ann has half of them, and all of Bob's are newer.
+    let fill = "
+        INSERT INTO operations (id, owner_id, service, kind, subject, name, step, exclusive, input, finished_at)
+        SELECT lpad(to_hex(n), 32, '0')::uuid, u.id, '', '', u.id, '', '', false, '', now()
+        FROM generate_series(1, 4000) n JOIN users u ON (u.username = 'ann') = (n <= 2000) ORDER BY n;
+        ANALYZE operations;
+        CREATE SEQUENCE looks;
+        CREATE FUNCTION look(uuid) RETURNS boolean STABLE COST 0.001 LANGUAGE plpgsql
+            AS 'BEGIN RETURN nextval(''looks'') > 0; END';
+        ALTER TABLE operations RENAME TO stored;
+        CREATE VIEW operations AS SELECT * FROM stored WHERE look(id) IS NOT NULL";
+    sqlx::raw_sql(fill).execute(&stage.core.db).await.unwrap();
+    for (user, query) in [(&stage.ann, ""), (&stage.ann, "&all=true"), (&stage.ann, "&state=queued"), (&bob, "")] {
+        stage.execute("SELECT setval('looks', 1)").await;
+        let page = user.get(&format!("/v1/operations?limit=10{query}")).await.ok();
+        assert_eq!(page["items"].as_array().unwrap().len(), 10);
+        let looks: i64 = sqlx::query_scalar("SELECT nextval('looks')").fetch_one(&stage.core.db).await.unwrap();
+        assert!((11..100).contains(&looks), "{query}: {looks} rows were read");
+    }
+}
