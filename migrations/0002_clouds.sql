@@ -7,6 +7,7 @@ CREATE TABLE key_pairs (
     public_key text NOT NULL,
     fingerprint text NOT NULL,
     private_key sealed,
+    labels jsonb NOT NULL DEFAULT '{}',
     created_at timestamptz NOT NULL DEFAULT now(),
     updated_at timestamptz NOT NULL DEFAULT now(),
     UNIQUE (owner_id, name)
@@ -42,8 +43,23 @@ CREATE TABLE clouds (
     site jsonb NOT NULL,
     jump_key_pair_id uuid REFERENCES key_pairs,
     warnings text[] NOT NULL,
+    labels jsonb NOT NULL DEFAULT '{}',
     created_at timestamptz NOT NULL DEFAULT now(),
     updated_at timestamptz NOT NULL DEFAULT now(),
     UNIQUE (owner_id, name)
 );
 CREATE INDEX ON clouds (owner_id, id);
+
+-- For providers that Runnel does not drive.
+CREATE TABLE foreign_credentials (
+    id uuid PRIMARY KEY,
+    owner_id uuid NOT NULL REFERENCES owners ON DELETE CASCADE,
+    name text NOT NULL,
+    provider text NOT NULL,
+    labels jsonb NOT NULL,
+    secrets sealed NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    updated_at timestamptz NOT NULL DEFAULT now(),
+    UNIQUE (owner_id, name)
+);
+CREATE INDEX ON foreign_credentials (owner_id, id);

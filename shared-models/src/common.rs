@@ -19,6 +19,9 @@ pub struct OwnedObject<Id> {
     pub updated_at: DateTime<Utc>,
 }
 
+/// Notes that a client keeps on an object. They mean nothing to Runnel, and are not secret.
+pub type Labels = std::collections::BTreeMap<String, String>;
+
 /// A free-form document, flattened into the object that has it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

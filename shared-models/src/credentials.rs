@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{AuthType, CloudId, CloudLogin, OwnedObject, SiteSettings};
+use crate::{AuthType, CloudId, CloudLogin, Labels, OwnedObject, SiteSettings};
 
 /// Stores credentials, once the cloud has accepted them. Give `login` or `file`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -14,6 +14,10 @@ pub struct CloudRequest {
     pub file: Option<CredentialsFile>,
     #[serde(default)]
     pub site: SiteSettings,
+    /// Notes of the client's own, which are not secret.
+    #[serde(default)]
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Labels,
 }
 
 /// The text of a `clouds.yaml` or an openrc, with what such a file leaves out or only names.
@@ -48,6 +52,9 @@ pub struct CloudUpdate {
     /// The settings to change, as a JSON merge patch: null returns one to its default.
     #[schema(value_type = Option<Object>)]
     pub site: Option<serde_json::Map<String, serde_json::Value>>,
+    /// Labels to add, or to give new values.
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Labels,
 }
 
 /// A cloud: stored credentials, without their secrets, and site settings.
@@ -69,4 +76,48 @@ pub struct CloudCredentials {
     pub site: SiteSettings,
     /// What was worth a warning when it was last changed.
     pub warnings: Vec<String>,
+    /// Notes of the client's own, which are not secret.
+    #[serde(default)]
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Labels,
+}
+
+/// Stores credentials for a provider that Runnel does not drive.
+#[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ForeignCredentialsRequest {
+    pub name: String,
+    /// Such as `ec2`.
+    pub provider: String,
+    /// Notes of the client's own, which are not secret.
+    #[serde(default)]
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Labels,
+    /// Kept encrypted, and never returned.
+    #[serde(default)]
+    pub secrets: std::collections::BTreeMap<String, String>,
+}
+
+/// Changes another provider's credentials.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ForeignCredentialsUpdate {
+    /// Labels to add, or to give new values.
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Labels,
+}
+
+/// Credentials for a provider that Runnel does not drive, without their secrets.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+#[serde(rename_all = "camelCase")]
+pub struct ForeignCredentials {
+    #[serde(flatten)]
+    #[cfg_attr(feature = "sqlx", sqlx(flatten))]
+    pub object: OwnedObject<CloudId>,
+    pub name: String,
+    pub provider: String,
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Labels,
 }

@@ -126,6 +126,8 @@ pub struct SwarmRun {
     pub advertise: Option<String>,
     /// The range that overlay networks take their addresses from.
     pub address_pool: Option<String>,
+    /// Without a Compose file, only forms the Swarm: the template's containers are neither started nor removed.
+    pub cluster_only: bool,
 }
 
 /// Credentials for an image registry.
@@ -158,6 +160,8 @@ pub struct KubernetesRun {
     pub pod_network_manifest: Option<String>,
     /// The pods' address range, unless `kubeadmConfig` gives one.
     pub pod_cidr: Option<String>,
+    /// Without a manifest, only forms the cluster: the template's containers are neither started nor removed.
+    pub cluster_only: bool,
 }
 
 /// How pods on different nodes reach each other.

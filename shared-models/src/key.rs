@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{KeyPairId, OwnedObject};
+use crate::{KeyPairId, Labels, OwnedObject};
 
 /// Which half of a pair a key is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -41,6 +41,10 @@ pub struct KeyPairRequest {
     pub public_key: Option<String>,
     /// In OpenSSH's format or PEM, without a passphrase. Runnel needs it only to log in with this pair.
     pub private_key: Option<String>,
+    /// Notes of the client's own, which are not secret.
+    #[serde(default)]
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Labels,
 }
 
 /// A stored key pair. Its private half is read at `/v1/key-pairs/{id}/private-key`.
@@ -54,4 +58,8 @@ pub struct KeyPair {
     /// The public key's SHA-256 fingerprint, as `ssh-keygen -l` shows it.
     pub fingerprint: String,
     pub has_private_key: bool,
+    /// Notes of the client's own, which are not secret.
+    #[serde(default)]
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Labels,
 }

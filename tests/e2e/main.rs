@@ -10,6 +10,7 @@ mod contract;
 pub mod dashboard;
 mod demo;
 mod deploying;
+pub mod drip;
 mod heat;
 mod jobs;
 pub mod lab;

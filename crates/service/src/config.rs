@@ -156,6 +156,10 @@ pub struct Config {
     /// Run playbooks without bubblewrap, which gives every user the deployer's files and network
     #[arg(long, env = "RUNNEL_UNCONFINED_PLAYBOOKS", value_parser = clap::builder::BoolishValueParser::new())]
     pub unconfined_playbooks: bool,
+    /// Whether the gateway serves DRIP's APIs under /drip-api
+    #[arg(long, env = "RUNNEL_DRIP_API", default_value = "on", value_name = "on|off", hide_possible_values = true,
+        action = clap::ArgAction::Set, value_parser = clap::builder::BoolishValueParser::new())]
+    pub drip_api: bool,
     /// What to log: a level, or a tracing filter such as info,provisioner=debug
     #[arg(long, env = "RUNNEL_LOG", default_value = "info", value_name = "FILTER")]
     pub log: String,

@@ -27,7 +27,11 @@ impl Core {
     /// A client of `service` with full rights over `owner`'s objects, so check the caller's own rights first.
     /// In a job, use [`Job::peer`](crate::Job::peer).
     pub fn peer(&self, service: ServiceName, owner: OwnerId, actor: Option<UserId>) -> Peer {
-        let bearer = Bearer::Service { owner, actor, operation: None };
+        self.peer_as(service, Bearer::Service { owner, actor, operation: None })
+    }
+
+    /// A client of `service` with exactly the rights of `bearer`, such as a user whose password has just been checked.
+    pub fn peer_as(&self, service: ServiceName, bearer: Bearer) -> Peer {
         Peer { core: self.clone(), service, bearer, patience: Duration::from_secs(2), idempotency_key: None }
     }
 }
@@ -59,6 +63,11 @@ impl Peer {
     /// POSTs JSON. A reply with no body reads as `null`, so ask for an `Option` where 204 is possible.
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &(impl Serialize + Sync)) -> Result<T> {
         self.read(self.send(Method::POST, path, |request| request.json(body)).await?).await
+    }
+
+    /// PATCHes a path with JSON.
+    pub async fn patch<T: DeserializeOwned>(&self, path: &str, body: &(impl Serialize + Sync)) -> Result<T> {
+        self.read(self.send(Method::PATCH, path, |request| request.json(body)).await?).await
     }
 
     /// DELETEs a path. The reply is read as for [`Peer::post`].

@@ -1,5 +1,7 @@
 //! Runnel's one address: accounts, operations, and the way to the other services.
 
+pub mod drip;
+
 mod accounts;
 mod dashboard;
 mod operations;
@@ -30,7 +32,8 @@ pub fn merged_document(behind: &[(ServiceName, OpenApi)]) -> Value {
 
 /// The gateway, ready to run in front of the services whose routes `behind` describes.
 pub async fn start(core: Core, behind: &[(ServiceName, OpenApi)]) -> anyhow::Result<Service> {
-    Ok(Service::new(ServiceName::Gateway, routes().with_state(core.clone()))
+    let gateway = Service::new(ServiceName::Gateway, routes().with_state(core.clone()));
+    Ok(drip::serve(gateway, &core)
         .document("/openapi.json", merged_document(behind))
         .plain_routes(dashboard::routes())
         .plain_routes(proxy::routes(behind).with_state(core.clone()))

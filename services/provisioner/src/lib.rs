@@ -11,6 +11,7 @@ mod fault;
 mod json;
 mod keys;
 mod kinds;
+mod labels;
 mod ledger;
 mod marker;
 mod scripts;
@@ -27,6 +28,7 @@ pub use crate::app::Settings;
 fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .merge(credentials::routes())
+        .merge(credentials::foreign::routes())
         .merge(keys::routes())
         .merge(scripts::routes())
         .merge(api::routes())

@@ -5,6 +5,7 @@ mod clusters;
 mod contract;
 mod deadline;
 mod deployer;
+mod drip;
 mod heat;
 mod provisioner;
 mod tosca;

@@ -1,6 +1,7 @@
 //! Walks every route of the OpenAPI document as nobody, as a stranger and as an admin, and looks for secrets
 //! in every reply, in the logs and in a dump of the database.
 
+mod drip;
 mod routes;
 mod world;
 

@@ -40,6 +40,7 @@ pub fn parameter(name: &str) -> &'static str {
 pub fn body(route: &str) -> Value {
     match route {
         "PATCH /v1/credentials/{id}" => json!({"site": {"zone": "nova"}}),
+        "PATCH /v1/foreign-credentials/{id}" => json!({"labels": {"taken": "yes"}}),
         "PATCH /v1/provisions/{id}" => json!({"protected": true}),
         "PATCH /v1/users/{id}" => json!({"disabled": true}),
         "POST /v1/clusters/{provisionId}/services/{service}/scale" => json!({"replicas": 0}),
@@ -100,6 +101,7 @@ pub fn references(route: &str, world: &World) -> Vec<Value> {
         | "POST /v1/users"
         | "POST /v1/teams"
         | "POST /v1/api-tokens"
+        | "POST /v1/foreign-credentials"
         | "POST /v1/key-pairs"
         | "POST /v1/scripts"
         | "POST /v1/templates"

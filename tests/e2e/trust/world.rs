@@ -75,6 +75,8 @@ impl World {
         make("teams", json!({"name": "web"})).await;
         make("credentials", cloud.clone()).await;
         make("price-lists", json!({"cloud": "uni", "prices": {"currency": "EUR", "rates": {"core": 0.02}}})).await;
+        let foreign = json!({"name": "aws", "provider": "ec2", "secrets": {"secretKey": "planted-in-credentials"}});
+        make("foreign-credentials", foreign).await;
         let key = make("key-pairs", json!({"name": "door"})).await;
         make("scripts", json!({"name": "hello", "contents": "true planted-in-a-script"})).await;
         let template = make("templates", json!({"name": "app", "template": bundle()})).await;

@@ -38,7 +38,9 @@ impl KeyCommand {
             Self::Add { name, public, private } => {
                 let public_key = public.map(output::read_text).transpose()?;
                 let private_key = private.map(output::read_text).transpose()?;
-                let pair: KeyPair = api.post(KEY_PAIRS.path, &KeyPairRequest { name, public_key, private_key }).await?;
+                let pair: KeyPair = api
+                    .post(KEY_PAIRS.path, &KeyPairRequest { name, public_key, private_key, ..Default::default() })
+                    .await?;
                 context.print(&pair, || format!("Stored the key pair {} ({}).", pair.name, pair.fingerprint))
             }
             Self::List => KEY_PAIRS.list(context, &api, &[]).await,

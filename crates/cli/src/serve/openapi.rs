@@ -13,7 +13,7 @@ use crate::context::Context;
 
 #[derive(Args)]
 pub struct OpenapiArgs {
-    /// Write a document for each service, and the merged one, into this directory
+    /// Write a document for each service, the merged one and the DRIP API's into this directory
     directory: Option<PathBuf>,
 }
 
@@ -37,7 +37,7 @@ impl OpenapiArgs {
         let services = behind.into_iter().chain([(ServiceName::Gateway, gateway::openapi())]);
         let own =
             services.map(|(name, api)| (name.as_str(), service::openapi::document(&format!("Runnel {name}"), [api])));
-        for (name, document) in own.chain([("runnel", merged)]) {
+        for (name, document) in own.chain([("runnel", merged), ("drip", gateway::drip::document())]) {
             let path = directory.join(format!("{name}.json"));
             std::fs::write(&path, format!("{document:#}\n"))
                 .with_context(|| format!("cannot write {}", path.display()))?;

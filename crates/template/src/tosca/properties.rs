@@ -104,7 +104,12 @@ impl<'m> Model<'m> {
 
     /// A node's size and its bounds, if it is scalable. A bound that the template does not state is open.
     pub fn group(&'m self, node: &'m Template) -> Option<Group> {
-        let holder = self.scaling(node)?;
+        // DRIP's way to say so states no numbers.
+        let by_mode = || {
+            let properties = (node.is_drip() && node.is_component()).then(|| self.properties(node, 0));
+            properties.filter(|properties| properties.text("scaling_mode").is_some_and(|mode| mode != "single"))
+        };
+        let holder = self.scaling(node).or_else(by_mode)?;
         let stated = |name| holder.number(name).filter(|_| holder.is_stated(name));
         let (min, max) = (stated("min_instances"), stated("max_instances"));
         let asked = self.log.reader.options.sizes.get(&node.name).map(|size| u64::from(*size));

@@ -29,6 +29,9 @@ pub fn check(settings: &KubernetesRun) -> Result<(), String> {
     if settings.manifest.as_ref().is_some_and(|manifest| manifest.trim().is_empty()) {
         return Err("the manifest is empty".into());
     }
+    if settings.manifest.is_some() && settings.cluster_only {
+        return Err("give either manifest or clusterOnly".into());
+    }
     if settings.pod_network.is_some() && settings.pod_network_manifest.is_some() {
         return Err("give either podNetwork or podNetworkManifest".into());
     }
@@ -164,6 +167,7 @@ async fn apply(run: &Run<'_>, settings: &KubernetesRun, nodes: &[Node<'_>]) -> a
     let (control, software) = (nodes[0].machine, software(&run.fleet.access)?);
     let (manifest, prune) = match &settings.manifest {
         Some(manifest) => (manifest.clone(), String::new()),
+        None if settings.cluster_only => return Ok(()),
         None if software.containers.is_empty() => {
             let remove = format!("kubectl delete deployments,services --selector runnel/from={TEMPLATE}");
             return run.query(control, &kubectl(run, &remove)).await.map(drop);

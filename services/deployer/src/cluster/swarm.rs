@@ -40,6 +40,7 @@ pub fn check(settings: &SwarmRun) -> Result<(), String> {
     }
     match &settings.compose {
         Some(compose) if compose.trim().is_empty() => Err("the Compose file is empty".into()),
+        Some(_) if settings.cluster_only => Err("give either compose or clusterOnly".into()),
         None if !settings.files.is_empty() || variables.next().is_some() => {
             Err("files and variables are for a Compose file, and there is none".into())
         }
@@ -69,6 +70,7 @@ pub async fn deploy(run: &Run<'_>, settings: &SwarmRun) -> anyhow::Result<()> {
     let (stack, compose) = match &settings.compose {
         // Of a deployment's name, only the dot is not allowed in a stack's.
         Some(compose) => (run.name.replace('.', "-"), compose.clone()),
+        None if settings.cluster_only => return Ok(()),
         None if software.containers.is_empty() => return remove_containers(run).await,
         None => {
             let labels =

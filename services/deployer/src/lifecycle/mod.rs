@@ -76,8 +76,10 @@ async fn deploy_cluster(run: &Run<'_>, software: &Software, settings: &Lifecycle
     earlier.sort_by_key(|deployment| deployment.id);
     for deployment in earlier {
         match run.job.core.sealer.open::<Task>(&deployment.task)?.action {
-            Action::Swarm(settings) => swarm = Some(settings),
-            Action::Kubernetes(settings) => kubernetes = Some(settings),
+            Action::Swarm(settings) => swarm = Some(shared_models::SwarmRun { cluster_only: false, ..settings }),
+            Action::Kubernetes(settings) => {
+                kubernetes = Some(shared_models::KubernetesRun { cluster_only: false, ..settings })
+            }
             Action::Lifecycle(settings) => {
                 (swarm, kubernetes) = (settings.swarm.or(swarm), settings.kubernetes.or(kubernetes))
             }

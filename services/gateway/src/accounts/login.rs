@@ -139,7 +139,8 @@ pub async fn reset_password(core: &Core, username: &str) -> anyhow::Result<Strin
     Ok(password)
 }
 
-async fn set_password(core: &Core, username: &str, password: &str) -> Result<Option<UserId>> {
+/// Sets a password, and ends the user's logins.
+pub async fn set_password(core: &Core, username: &str, password: &str) -> Result<Option<UserId>> {
     let hash = Turn::wait().await?.hash(password).await?;
     let update = "UPDATE users SET password_hash = $2, session_generation = session_generation + 1, updated_at = now()
                   WHERE username = $1 RETURNING id";

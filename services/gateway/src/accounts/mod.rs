@@ -1,10 +1,10 @@
 //! Users, teams and their tokens.
 
 mod api_tokens;
-mod login;
-mod password;
+pub mod login;
+pub mod password;
 mod teams;
-mod users;
+pub mod users;
 
 use axum::extract::State;
 use service::{Caller, Core, Json, ListQuery, Problem, Query, Result, Table};

@@ -78,7 +78,7 @@ async fn get_me(State(core): State<Core>, caller: Caller) -> Result<Json<User>> 
 /// Makes a user. For admins.
 #[utoipa::path(post, path = "/v1/users", request_body = UserRequest,
     responses((status = 201, description = "The new user.", body = User)))]
-async fn create_user(State(core): State<Core>, caller: Caller, Json(new): Json<UserRequest>) -> Result<Response> {
+pub async fn create_user(State(core): State<Core>, caller: Caller, Json(new): Json<UserRequest>) -> Result<Response> {
     require_admin(&caller)?;
     check_username(&new.username)?;
     password::check(&new.password)?;
@@ -91,7 +91,7 @@ async fn create_user(State(core): State<Core>, caller: Caller, Json(new): Json<U
 /// Lists the users. For admins.
 #[utoipa::path(get, path = "/v1/users", params(ListQuery),
     responses((status = 200, description = "A page of users.", body = Page<User>)))]
-async fn list_users(
+pub async fn list_users(
     State(core): State<Core>,
     caller: Caller,
     Query(query): Query<ListQuery>,
@@ -103,14 +103,14 @@ async fn list_users(
 /// Shows a user: yourself or, for an admin, anyone.
 #[utoipa::path(get, path = "/v1/users/{id}", params(("id" = UserId, Path)),
     responses((status = 200, description = "The user.", body = User)))]
-async fn get_user(State(core): State<Core>, caller: Caller, Path(id): Path<UserId>) -> Result<Json<User>> {
+pub async fn get_user(State(core): State<Core>, caller: Caller, Path(id): Path<UserId>) -> Result<Json<User>> {
     USERS.get(&core.db, &caller, id, Access::Read).await.map(Json)
 }
 
 /// Disables or enables a user, or changes their role, with effect at once. For admins.
 #[utoipa::path(patch, path = "/v1/users/{id}", params(("id" = UserId, Path)), request_body = UserUpdate,
     responses((status = 200, description = "The changed user.", body = User)))]
-async fn update_user(
+pub async fn update_user(
     State(core): State<Core>,
     caller: Caller,
     Path(id): Path<UserId>,
@@ -131,7 +131,7 @@ async fn update_user(
 /// Deletes a user who has no provisions, with their clouds, keys and all else that they own. For admins.
 #[utoipa::path(delete, path = "/v1/users/{id}", params(("id" = UserId, Path)),
     responses((status = 204, description = "The user is deleted.")))]
-async fn delete_user(State(core): State<Core>, caller: Caller, Path(id): Path<UserId>) -> Result<StatusCode> {
+pub async fn delete_user(State(core): State<Core>, caller: Caller, Path(id): Path<UserId>) -> Result<StatusCode> {
     USERS.get::<User>(&core.db, &caller, id, Access::Read).await?;
     require_admin(&caller)?;
     let mut tx = begin_change(&core.db).await?;

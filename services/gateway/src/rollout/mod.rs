@@ -11,6 +11,7 @@ use service::{Core, Handler, Job, Outcome};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub use self::scale::create_scaling;
 use self::steps::Stop;
 
 /// The routes that start them.

@@ -1,6 +1,7 @@
 //! Stored clouds: their credentials and site settings, and a client for each.
 
 mod connections;
+pub(crate) mod foreign;
 mod import;
 mod routes;
 mod site;
@@ -8,7 +9,7 @@ mod trial;
 
 use serde::{Deserialize, Serialize};
 use service::{Core, Result, Sealed, Table};
-use shared_models::{CloudCredentials, CloudId, CloudLogin, OwnedObject, SiteSettings};
+use shared_models::{CloudCredentials, CloudId, CloudLogin, Labels, OwnedObject, SiteSettings};
 use sqlx::types::Json;
 
 pub use self::connections::{Cloud, Connections, cloud_problem};
@@ -38,6 +39,7 @@ struct Row {
     revision: i64,
     site: Json<SiteSettings>,
     warnings: Vec<String>,
+    labels: Json<Labels>,
 }
 
 impl Row {
@@ -47,7 +49,9 @@ impl Row {
 
     fn describe(self, core: &Core) -> Result<CloudCredentials> {
         let auth_type = self.reach(core)?.login.method();
-        let Self { object, name, auth_url, project_id, region, project_name, user_name, site, warnings, .. } = self;
+        let Self {
+            object, name, auth_url, project_id, region, project_name, user_name, site, warnings, labels, ..
+        } = self;
         let site = site.0;
         Ok(CloudCredentials {
             object,
@@ -60,6 +64,7 @@ impl Row {
             region,
             site,
             warnings,
+            labels: labels.0,
         })
     }
 }

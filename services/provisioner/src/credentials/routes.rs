@@ -7,7 +7,7 @@ use sqlx::types::Json as Jsonb;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{CLOUDS, Reach, Row, cloud_problem, import, site, trial};
-use crate::{app::App, catalog};
+use crate::{app::App, catalog, labels};
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -27,8 +27,9 @@ async fn create_credentials(
     Json(request): Json<CloudRequest>,
 ) -> Result<Response> {
     let (core, owner) = (&app.core, caller.acting_owner()?);
-    let CloudRequest { name, login, file, site } = request;
+    let CloudRequest { name, login, file, site, labels } = request;
     check_name(&name)?;
+    let labels = labels::checked(labels)?;
     let given = import::login(login, file).await?;
     let (mut login, mut warnings) =
         given.ok_or_else(|| Problem::invalid("give the credentials as `login` or `file`"))?;
@@ -41,8 +42,8 @@ async fn create_credentials(
     let mut tx = core.db.begin().await?;
     let row: Row = sqlx::query_as(
         "INSERT INTO clouds (id, owner_id, name, auth_url, project_id, region, project_name, user_name, access, site,
-                             jump_key_pair_id, warnings)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) RETURNING *",
+                             jump_key_pair_id, warnings, labels)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING *",
     )
     .bind(CloudId::generate())
     .bind(owner)
@@ -56,6 +57,7 @@ async fn create_credentials(
     .bind(Jsonb(site::masked(site)))
     .bind(jump_key)
     .bind(warnings)
+    .bind(labels)
     .fetch_one(&mut *tx)
     .await
     .map_err(|error| CLOUDS.name_taken(&name, error))?;
@@ -77,6 +79,7 @@ async fn update_credentials(
     let core = &app.core;
     let mut row: Row = CLOUDS.get(&core.db, &caller, id, Access::Act).await?;
     let stored = row.reach(core)?;
+    let labels = labels::checked(row.labels.0.clone().into_iter().chain(update.labels).collect())?;
     let site = row.site.patched(&update.site.unwrap_or_default());
     let mut site = site.map_err(|reason| Problem::invalid(format!("wrong site settings: {reason}")))?;
     if site.proxy == row.site.proxy {
@@ -104,7 +107,7 @@ async fn update_credentials(
     // The trial is too slow to hold a lock over, so a change that came in meanwhile is detected instead.
     let row: Option<Row> = sqlx::query_as(
         "UPDATE clouds SET project_name = $3, user_name = $4, access = $5, site = $6, jump_key_pair_id = $7,
-                           warnings = $8, revision = revision + 1, updated_at = now()
+                           warnings = $8, labels = $9, revision = revision + 1, updated_at = now()
          WHERE id = $1 AND revision = $2 RETURNING *",
     )
     .bind(id)
@@ -115,6 +118,7 @@ async fn update_credentials(
     .bind(Jsonb(site::masked(site)))
     .bind(jump_key)
     .bind(warnings)
+    .bind(labels)
     .fetch_optional(&core.db)
     .await?;
     let row = row.ok_or_else(|| Problem::conflict("the cloud was changed by another request meanwhile; try again"))?;

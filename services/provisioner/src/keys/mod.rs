@@ -4,11 +4,11 @@ mod material;
 
 use axum::{extract::State, http::StatusCode, response::Response};
 use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, Sealed, Table, check_name};
-use shared_models::{Key, KeyPair, KeyPairId, KeyPairRequest, KeyType, OwnedObject, OwnerId, Page};
+use shared_models::{Key, KeyPair, KeyPairId, KeyPairRequest, KeyType, Labels, OwnedObject, OwnerId, Page};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub use self::material::generate;
-use crate::app::App;
+use crate::{app::App, labels};
 
 const KEY_PAIRS: Table = Table::new("key_pairs", "key pair");
 
@@ -20,6 +20,8 @@ struct Row {
     public_key: String,
     fingerprint: String,
     private_key: Option<Sealed>,
+    #[sqlx(json)]
+    labels: Labels,
 }
 
 impl Row {
@@ -37,6 +39,7 @@ impl From<Row> for KeyPair {
             name: row.name,
             fingerprint: row.fingerprint,
             has_private_key: row.private_key.is_some(),
+            labels: row.labels,
         }
     }
 }
@@ -75,15 +78,15 @@ async fn create_key_pair(
     Json(request): Json<KeyPairRequest>,
 ) -> Result<Response> {
     let owner = caller.acting_owner()?;
-    let KeyPairRequest { name, public_key, private_key } = request;
+    let KeyPairRequest { name, public_key, private_key, labels } = request;
     check_name(&name)?;
     // Checking a large RSA key takes a while.
     let material = tokio::task::spawn_blocking(move || material::read(public_key.as_deref(), private_key.as_deref()));
     let material = material.await?.map_err(Problem::invalid)?;
     let mut tx = core.db.begin().await?;
     let row: Row = sqlx::query_as(
-        "INSERT INTO key_pairs (id, owner_id, name, public_key, fingerprint, private_key)
-         VALUES ($1, $2, $3, $4, $5, $6) RETURNING *",
+        "INSERT INTO key_pairs (id, owner_id, name, public_key, fingerprint, private_key, labels)
+         VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *",
     )
     .bind(KeyPairId::generate())
     .bind(owner)
@@ -91,6 +94,7 @@ async fn create_key_pair(
     .bind(material.public)
     .bind(material.fingerprint)
     .bind(material.private.map(|key| core.sealer.seal(&key)).transpose()?)
+    .bind(labels::checked(labels)?)
     .fetch_one(&mut *tx)
     .await
     .map_err(|error| KEY_PAIRS.name_taken(&name, error))?;

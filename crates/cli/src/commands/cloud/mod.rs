@@ -59,7 +59,8 @@ impl CloudCommand {
         match self {
             Self::Add { name, import, site } => {
                 let (site, login) = (site.settings()?, Some(import.login(&name)?));
-                let cloud = api.post(CLOUDS.path, &CloudRequest { name, login, file: None, site }).await?;
+                let cloud =
+                    api.post(CLOUDS.path, &CloudRequest { name, login, site, ..CloudRequest::default() }).await?;
                 report(context, "Stored", &cloud)
             }
             Self::List => CLOUDS.list(context, &api, &[]).await,

@@ -65,6 +65,7 @@ impl SwarmOptions {
             offline: site.offline,
             advertise: site.advertise.clone(),
             address_pool: self.address_pool.clone(),
+            cluster_only: false,
         })
     }
 }
@@ -121,6 +122,7 @@ impl KubernetesOptions {
             pod_network,
             pod_network_manifest,
             pod_cidr: self.pod_cidr.clone(),
+            cluster_only: false,
         })
     }
 }
