@@ -1,12 +1,31 @@
 //! Showing diagnostics, and suggesting the name that was meant.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use crate::document::{Keys, Node, load};
 use crate::expression::flag;
-use crate::{Bundle, Diagnostic, Severity, is_archive};
+use crate::{Bundle, Diagnostic, Severity, is_archive, limits};
+
+thread_local! {
+    /// How many more candidates the reading on this thread may look at; no limit outside a reading.
+    static CANDIDATES_LEFT: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// Runs a reading whose suggestions stop after a while. Without that, a template in which each of many names is
+/// misspelt would compare them all with each other.
+pub(crate) fn with_few_suggestions<T>(read: impl FnOnce() -> T) -> T {
+    CANDIDATES_LEFT.set(Some(limits::SUGGESTION_CANDIDATES));
+    let reading = read();
+    CANDIDATES_LEFT.set(None);
+    reading
+}
+
+fn may_compare() -> bool {
+    CANDIDATES_LEFT.replace(CANDIDATES_LEFT.get().map(|left| left.saturating_sub(1))) != Some(0)
+}
 
 /// The candidate that `name` is most likely a misspelling of, if any is close.
 pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<String> {
@@ -15,7 +34,7 @@ pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S
     let length = name.chars().count();
     // A long common prefix, as in `tosca.nodes.`, must not make everything look close.
     let tolerance = (name.rsplit('.').next().unwrap_or_default().len() / 3).clamp(1, 4);
-    let close = candidates.into_iter().filter_map(|candidate| {
+    let close = candidates.into_iter().take_while(|_| may_compare()).filter_map(|candidate| {
         let lower = candidate.as_ref().to_lowercase();
         let is_comparable = length <= LONGEST && lower.chars().count().abs_diff(length) <= tolerance;
         let distance = is_comparable.then(|| strsim::osa_distance(&name, &lower))?;

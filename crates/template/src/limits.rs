@@ -1,4 +1,4 @@
-//! What keeps a careless or hostile template from exhausting a service. `docs/templates.md` lists them.
+//! What keeps a careless or hostile template from exhausting a service. `docs/limits.md` lists them.
 
 /// The size of one template, environment or parameter file.
 pub const DOCUMENT_BYTES: usize = 4 << 20;
@@ -8,6 +8,10 @@ pub const DEPTH: usize = 64;
 pub const NODES: usize = 400_000;
 /// The text in a document, with its aliases expanded.
 pub const EXPANDED_BYTES: usize = 16 << 20;
+/// The values in all the documents of a template, with their aliases expanded.
+pub const ALL_NODES: usize = 1_000_000;
+/// The text in all the documents of a template, with their aliases expanded.
+pub const ALL_EXPANDED_BYTES: usize = 64 << 20;
 /// The files in a bundle or an archive.
 pub const FILES: usize = 2_000;
 /// The size of a bundle, or of an unpacked archive.
@@ -16,6 +20,8 @@ pub const BUNDLE_BYTES: usize = 32 << 20;
 pub const RESOURCES: usize = 10_000;
 /// The diagnostics of each severity in one reading.
 pub const DIAGNOSTICS: usize = 500;
+/// The names that one reading looks through for "did you mean".
+pub const SUGGESTION_CANDIDATES: usize = 100_000;
 /// The length of a regular expression.
 pub const PATTERN_BYTES: usize = 4_096;
 /// The backtracking steps of one match.

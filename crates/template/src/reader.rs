@@ -7,7 +7,7 @@ use std::rc::Rc;
 use indexmap::IndexSet;
 use topology::{Path, Topology};
 
-use crate::document::{Keys, Node, Position, load};
+use crate::document::{Expanded, Keys, Node, Position, load_among};
 use crate::entity::Declaration;
 use crate::{Bundle, DeclaredResource, Diagnostic, Options, ParameterDescription, Severity, limits, resolve};
 
@@ -32,6 +32,7 @@ pub struct Reader<'a> {
     pub options: &'a Options,
     /// Whether the bundle came as a CSAR archive, which must be complete.
     pub is_archive: bool,
+    pub expanded: Expanded,
     errors: RefCell<IndexSet<Diagnostic>>,
     warnings: RefCell<IndexSet<Diagnostic>>,
     missing: RefCell<BTreeSet<String>>,
@@ -44,6 +45,7 @@ impl<'a> Reader<'a> {
             bundle,
             options,
             is_archive: false,
+            expanded: Expanded::default(),
             errors: RefCell::default(),
             warnings: RefCell::default(),
             missing: RefCell::default(),
@@ -114,7 +116,8 @@ impl<'a> Reader<'a> {
 
     /// Text as a tree, or an error.
     pub fn parse(&self, name: &str, content: &[u8], keys: Keys) -> Option<Node> {
-        let loaded = load(name, content, keys).map_err(|diagnostic| self.report(diagnostic)).ok()?;
+        let loaded =
+            load_among(&self.expanded, name, content, keys).map_err(|diagnostic| self.report(diagnostic)).ok()?;
         loaded.warnings.into_iter().for_each(|warning| self.report(warning));
         Some(loaded.root)
     }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value};
 use topology::{Problem, Topology};
 
+use crate::diagnostic::with_few_suggestions;
 use crate::document::{Keys, Node, Position, load};
 use crate::reader::{Lowered, Reader};
 use crate::{
@@ -71,6 +72,10 @@ impl Reading {
 
 /// Reads a template of any dialect, or a CSAR archive.
 pub fn read(bundle: &Bundle, options: &Options) -> Reading {
+    with_few_suggestions(|| unpack_and_read(bundle, options))
+}
+
+fn unpack_and_read(bundle: &Bundle, options: &Options) -> Reading {
     let archive = bundle.files.get(&bundle.entry).filter(|bytes| is_archive(bytes));
     match archive.map(|bytes| Bundle::from_archive(bytes)) {
         None => read_unpacked(Reader::new(bundle, options)),
@@ -128,7 +133,10 @@ fn entry(reader: &Reader) -> Option<(Dialect, Node)> {
     let loaded = load(entry, content, Keys::Resolved).map_err(|diagnostic| reader.report(diagnostic)).ok()?;
     let root = loaded.root;
     match VERSION_KEYS.iter().find(|(key, _)| root.get(key).is_some()) {
-        Some((_, Dialect::Tosca)) => return Some((Dialect::Tosca, reader.parse(entry, content, Keys::AsWritten)?)),
+        Some((_, Dialect::Tosca)) => {
+            drop(root);
+            return Some((Dialect::Tosca, reader.parse(entry, content, Keys::AsWritten)?));
+        }
         Some((_, dialect)) => {
             loaded.warnings.into_iter().for_each(|warning| reader.report(warning));
             return Some((*dialect, root));

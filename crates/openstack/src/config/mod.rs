@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, fmt};
 use crate::{Api, AuthType, CloudLogin};
 
 /// The size of a credentials file.
-const FILE_BYTES: usize = 1 << 20;
+const FILE_BYTES: usize = 256 << 10;
 
 /// A file's name, for messages, and its text.
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ pub struct Source<'a> {
 impl Source<'_> {
     fn check_size(self) -> Result<(), Problem> {
         let file = Place { file: self.name.to_owned(), position: None };
-        let excess = || file.problem(format!("a credentials file has at most {} MiB", FILE_BYTES >> 20));
+        let excess = || file.problem(format!("a credentials file has at most {} KiB", FILE_BYTES >> 10));
         if self.text.len() > FILE_BYTES { Err(excess()) } else { Ok(()) }
     }
 }

@@ -108,3 +108,22 @@ fn mistakes_have_a_place_and_quote_no_secret() {
         assert!(message.starts_with(expected) && !message.contains("hunter2"), "{message}");
     }
 }
+
+#[test]
+fn excess_is_refused_by_name() {
+    let aliases: String = (1..10).map(|n| format!(", y{n}: &a{n} [{}]", format!("*a{},", n - 1).repeat(9))).collect();
+    let variables: String = (0..2000).map(|n| format!("OS_{n}=1\n")).collect();
+    for (text, expected) in [
+        (format!("OS_A=xx\n{}", "OS_A=$OS_A$OS_A\n".repeat(60)), "OS_A expands to more than 16 KiB"),
+        (format!("OS_A={}", "${A:-".repeat(3000)), "OS_A depends on a command or an outside variable"),
+        (format!("OS_A={}", "x".repeat(20_000)), "longer than 16 KiB"),
+        (variables, "more than 1000 variables"),
+        ("#".repeat(300_000), "at most 256 KiB"),
+        (format!("clouds: {{a: {{x: &a0 x{aliases}}}}}"), "aliases expand too far"),
+        (format!("clouds: {{a: {}", "{auth: ".repeat(20_000)), "nests too deeply"),
+        (format!("clouds:\n a:\n  x:\n   {}a", "- ".repeat(20_000)), "nests too deeply"),
+    ] {
+        let message = read(&text).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}

@@ -87,6 +87,8 @@ pub(super) fn read(source: Source<'_>) -> Result<BTreeMap<String, Settings>, Pro
     let file: Option<File> = serde_saphyr::from_str_with_options(source.text, options).map_err(|error| {
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or_default();
+        let is_excess = error.budget_breach().is_some() || cause.contains("limit exceeded");
+        let cause = if is_excess { "it nests too deeply, or its aliases expand too far" } else { cause };
         place(error.location()).problem(format!("not a valid clouds.yaml: {cause}"))
     })?;
     let settings = |entry: Option<Entry>| {

@@ -1,9 +1,10 @@
 //! Builds the tree from a YAML parser's events, within the limits.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
+use serde_saphyr::granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
 
 use super::{Data, Entry, Map, Node, Position, scalar};
 use crate::{Diagnostic, Severity, limits};
@@ -25,8 +26,17 @@ pub struct Loaded {
     pub warnings: Vec<Diagnostic>,
 }
 
+/// What the documents of one template have expanded to so far. Each may be small and within its own limits.
+#[derive(Default)]
+pub struct Expanded(Cell<Size>);
+
 /// Reads the one JSON or YAML 1.1 document in a file.
 pub fn load(file: &str, bytes: &[u8], keys: Keys) -> Result<Loaded, Diagnostic> {
+    load_among(&Expanded::default(), file, bytes, keys)
+}
+
+/// As [`load`], for one of several documents that share a limit.
+pub fn load_among(all: &Expanded, file: &str, bytes: &[u8], keys: Keys) -> Result<Loaded, Diagnostic> {
     let start = Position::start_of(file);
     if bytes.len() > limits::DOCUMENT_BYTES {
         return Err(error(&start, format!("the file is larger than {} MiB", limits::DOCUMENT_BYTES >> 20)));
@@ -43,6 +53,7 @@ pub fn load(file: &str, bytes: &[u8], keys: Keys) -> Result<Loaded, Diagnostic> 
         keys,
         anchors: HashMap::new(),
         used: Size::default(),
+        all,
         deepest: 0,
         warnings: Vec::new(),
     };
@@ -73,10 +84,20 @@ fn error(at: &Position, message: impl Into<String>) -> Diagnostic {
     at.diagnostic(Severity::Error, message)
 }
 
+fn too_deep(at: &Position) -> Diagnostic {
+    error(at, format!("values nest more than {} deep", limits::DEPTH))
+}
+
 #[derive(Clone, Copy, Default)]
 struct Size {
     nodes: usize,
     bytes: usize,
+}
+
+impl Size {
+    fn plus(self, other: Self) -> Self {
+        Self { nodes: self.nodes + other.nodes, bytes: self.bytes + other.bytes }
+    }
 }
 
 struct Anchored {
@@ -92,6 +113,7 @@ struct Loader<'a> {
     keys: Keys,
     anchors: HashMap<usize, Anchored>,
     used: Size,
+    all: &'a Expanded,
     /// The greatest depth reached within the node that is being read.
     deepest: usize,
     warnings: Vec<Diagnostic>,
@@ -104,7 +126,11 @@ impl<'a> Loader<'a> {
 
     fn next(&mut self) -> Result<Option<(Event<'a>, Span)>, Diagnostic> {
         let next = self.parser.next().transpose();
-        next.map_err(|fault| error(&self.position(fault.marker()), format!("not valid YAML or JSON: {}", fault.kind())))
+        next.map_err(|fault| match (self.position(fault.marker()), fault.kind()) {
+            // The parser looks ahead, so it can meet its own, higher limit before this one is reached.
+            (at, ErrorKind::RecursionLimitExceeded) => too_deep(&at),
+            (at, cause) => error(&at, format!("not valid YAML or JSON: {cause}")),
+        })
     }
 
     /// The next node of the open list or map, or nothing at its end.
@@ -119,10 +145,12 @@ impl<'a> Loader<'a> {
     }
 
     fn charge(&mut self, size: Size, depth: usize, at: &Position) -> Result<(), Diagnostic> {
-        self.used = Size { nodes: self.used.nodes + size.nodes, bytes: self.used.bytes + size.bytes };
+        self.used = self.used.plus(size);
+        let all = self.all.0.get().plus(size);
+        self.all.0.set(all);
         self.deepest = self.deepest.max(depth);
         if depth > limits::DEPTH {
-            return Err(error(at, format!("values nest more than {} deep", limits::DEPTH)));
+            return Err(too_deep(at));
         }
         if self.used.nodes > limits::NODES || self.used.bytes > limits::EXPANDED_BYTES {
             let (nodes, mebibytes) = (limits::NODES, limits::EXPANDED_BYTES >> 20);
@@ -130,6 +158,10 @@ impl<'a> Loader<'a> {
                 at,
                 format!("with its aliases expanded, the file exceeds {nodes} values or {mebibytes} MiB"),
             ));
+        }
+        if all.nodes > limits::ALL_NODES || all.bytes > limits::ALL_EXPANDED_BYTES {
+            let (nodes, mebibytes) = (limits::ALL_NODES, limits::ALL_EXPANDED_BYTES >> 20);
+            return Err(error(at, format!("the template's files together exceed {nodes} values or {mebibytes} MiB")));
         }
         Ok(())
     }
@@ -209,7 +241,9 @@ impl<'a> Loader<'a> {
             };
             if name == "<<" && !self.is_json {
                 merge(&mut merged, value)?;
-            } else if let Some(earlier) = own.insert(name.clone(), Entry { key, value }) {
+            } else if let Some(earlier) = own.insert(name.clone(), Entry { key, value })
+                && self.warnings.len() <= limits::DIAGNOSTICS
+            {
                 let message = format!("`{name}` is repeated, so its value on line {} is ignored", earlier.key.at.line);
                 self.warnings.push(own[&name].key.at.diagnostic(Severity::Warning, message));
             }
@@ -290,6 +324,7 @@ mod tests {
             (bomb, "aliases expanded"),
             (format!("a0: &a0 x\n{chain}"), "nest more than"),
             (format!("{}{}", "[".repeat(100), "]".repeat(100)), "nest more than"),
+            (format!("a: {}", "[".repeat(1000)), "nest more than"),
             ("a: &a [*a]".into(), "own anchor"),
             ("a:\u{a0}1\nb: 2".into(), "line 1 has a no-break space"),
             ("a: 1\n---\nb: 2".into(), "t.yaml:3:1: error: a second document"),

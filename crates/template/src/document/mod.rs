@@ -6,7 +6,7 @@ mod scalar;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-pub use load::{Keys, Loaded, load};
+pub use load::{Expanded, Keys, Loaded, load, load_among};
 use serde_json::Value;
 use topology::Origin;
 

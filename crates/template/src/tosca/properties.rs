@@ -116,7 +116,11 @@ impl<'m> Model<'m> {
         let size = asked.or(stated("default_instances")).or(min).unwrap_or(1);
         let (min, highest) = (min.unwrap_or(size.min(1)), max.unwrap_or(LARGEST_GROUP).min(LARGEST_GROUP));
         if !(min..=highest).contains(&size) {
-            let message = format!("`{}` cannot have {size} instances: it takes {min} to {highest}", node.name);
+            let bounds = match size.max(min) > LARGEST_GROUP {
+                true => format!("a node has at most {LARGEST_GROUP}"),
+                false => format!("it takes {min} to {highest}"),
+            };
+            let message = format!("`{}` cannot have {size} instances: {bounds}", node.name);
             self.log.fatal(holder.position("default_instances"), message);
             return Some(Group { size: 1, ..Group::default() });
         }

@@ -12,7 +12,7 @@ use super::functions::{self, FUNCTIONS};
 use super::model::{Model, Place};
 use super::syntax::{NOTHING, Parts, is_among};
 use super::types::{BUILT_IN_FILE, PRIMITIVES, Section, Type};
-use crate::document::{Data, Keys, Node, load};
+use crate::document::{Data, Keys, Node, load_among};
 use crate::expression::{self, NULL, hide};
 use crate::{did_you_mean, limits};
 
@@ -124,7 +124,9 @@ impl Model<'_> {
         let schema = self.schema(definition);
         let result = match (schema.primitive.as_str(), &node.data, source) {
             ("list" | "map" | "record" | "range", Data::Text(text), Source::Supplied) => {
-                match load(&node.at.file, text.as_bytes(), Keys::AsWritten).ok().filter(|l| l.root.written().is_none())
+                match load_among(&self.log.reader.expanded, &node.at.file, text.as_bytes(), Keys::AsWritten)
+                    .ok()
+                    .filter(|l| l.root.written().is_none())
                 {
                     Some(loaded) => return self.conform(&relocated(loaded.root, node), definition, what, source),
                     None => Err("must be written as JSON, such as [1, 2] or {\"a\": 1}".to_owned()),

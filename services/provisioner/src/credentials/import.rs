@@ -4,8 +4,6 @@ use openstack::config::{self, Source};
 use service::{Problem, Result};
 use shared_models::{CloudLogin, CredentialsFile};
 
-const TEXT_LIMIT: usize = 256 << 10;
-
 /// The request's login, if it has one, and warnings about its file.
 pub(super) async fn login(
     login: Option<CloudLogin>,
@@ -20,9 +18,6 @@ pub(super) async fn login(
 
 /// A refusal names the field that would mend it as `missing`, so that a form can ask for it.
 fn read(file: CredentialsFile) -> Result<(CloudLogin, Vec<String>)> {
-    if file.text.len() + file.secure.as_ref().map_or(0, String::len) > TEXT_LIMIT {
-        return Err(Problem::invalid(format!("a credentials file may be at most {} KiB", TEXT_LIMIT >> 10)));
-    }
     let source =
         Source { name: if config::is_openrc(&file.text) { "openrc" } else { "clouds.yaml" }, text: &file.text };
     let secure = file.secure.as_deref().map(|text| Source { name: "secure.yaml", text });

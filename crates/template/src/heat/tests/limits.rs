@@ -1,7 +1,7 @@
 //! Templates that would take all the memory or time that there is.
 
 use super::{errors, hot, lowered};
-use crate::Bundle;
+use crate::{Bundle, Options, read};
 
 #[track_caller]
 fn refused(bundle: &Bundle, reason: &str) {
@@ -61,4 +61,21 @@ fn conditions_and_patterns_are_bounded() {
     let parameter =
         format!("{{type: string, default: {}, constraints: [{{allowed_pattern: '(a+)+\\1b'}}]}}", "a".repeat(60));
     refused(&hot(&format!("parameters: {{p: {parameter}}}")), "too many steps");
+}
+
+#[test]
+fn small_files_cannot_expand_without_bound_together() {
+    let environment = format!("parameter_defaults: {{a: &a {}, b: [{}]}}", "x".repeat(100_000), "*a,".repeat(100));
+    let environments = Vec::from_iter((0..20).map(|n| format!("{n}.env")));
+    let bundle = environments.iter().fold(hot(""), |bundle, name| bundle.with(name, environment.as_str()));
+    let reading = read(&bundle, &Options { environments, ..Options::default() });
+    assert!(reading.diagnostics.iter().any(|found| found.message.contains("files together exceed")));
+}
+
+#[test]
+fn suggestions_stop_before_they_take_long() {
+    let resource = |n| format!("  value{n}: {{type: OS::Heat::None, depends_on: valve{n}}}\n");
+    let found = errors(&hot(&format!("resources:\n{}", (0..400).map(resource).collect::<String>())));
+    let hinted = found.iter().filter(|error| error.contains("did you mean")).count();
+    assert!(found.len() == 400 && (1..400).contains(&hinted), "{hinted} of {}", found.len());
 }
