@@ -15,11 +15,11 @@ pub fn read(text: &str, builder: &mut Builder) -> Result<(), Error> {
         match node.tag_name().name() {
             "job" => {
                 let job = job(node, builder)?;
-                builder.jobs.push(job);
+                builder.add(job)?;
             }
             "child" => {
                 for parent in elements(node, "parent") {
-                    builder.dependencies.insert((required(parent, "ref")?.into(), required(node, "ref")?.into()));
+                    builder.depend(required(parent, "ref")?, required(node, "ref")?)?;
                 }
             }
             "dax" | "dag" => return Err(fault(node, "sub-workflows are not supported")),

@@ -9,6 +9,13 @@ use serde::de::DeserializeOwned;
 
 use crate::{Edge, Error, Machines, Task, Workflow, validate};
 
+/// The tasks of a workflow.
+const TASKS: usize = 10_000;
+/// The length of a task's id, which each of its edges repeats.
+const ID_BYTES: usize = 256;
+/// The types in a machines file. A time is kept for each task on each type.
+const TYPES: usize = 1_000;
+
 /// A workflow, and what its reader had to assume.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Reading {
@@ -38,7 +45,9 @@ pub fn read_workflow_with(text: &str, negatives: Negatives) -> Result<Reading, E
         Some('{') => {
             let keys: HashMap<String, serde::de::IgnoredAny> = json(text, "JSON")?;
             if keys.contains_key("tasks") {
-                return Ok(Reading { workflow: json(text, "workflow")?, warnings: Vec::new() });
+                let workflow: Workflow = json(text, "workflow")?;
+                check_count(workflow.tasks.len())?;
+                return Ok(Reading { workflow, warnings: Vec::new() });
             }
             wfformat::read(text, &mut builder)?;
         }
@@ -49,9 +58,16 @@ pub fn read_workflow_with(text: &str, negatives: Negatives) -> Result<Reading, E
 
 /// Reads the JSON form of [`Machines`].
 pub fn read_machines(text: &str) -> Result<Machines, Error> {
-    let machines = json(text.trim_start_matches('\u{feff}'), "machines file")?;
+    let machines: Machines = json(text.trim_start_matches('\u{feff}'), "machines file")?;
+    if machines.types.len() > TYPES {
+        return Err(Error::Invalid(format!("there are more than {TYPES} machine types")));
+    }
     validate::machines(&machines)?;
     Ok(machines)
+}
+
+fn check_count(tasks: usize) -> Result<(), Error> {
+    if tasks > TASKS { Err(Error::Invalid(format!("the workflow has more than {TASKS} tasks"))) } else { Ok(()) }
 }
 
 fn json<T: DeserializeOwned>(text: &str, what: &str) -> Result<T, Error> {
@@ -81,6 +97,19 @@ impl Builder {
         Self { negatives, zeroed: 0, jobs: Vec::new(), dependencies: BTreeSet::new() }
     }
 
+    fn add(&mut self, job: Job) -> Result<(), Error> {
+        self.jobs.push(job);
+        check_count(self.jobs.len())
+    }
+
+    fn depend(&mut self, parent: &str, child: &str) -> Result<(), Error> {
+        if let Some(id) = [parent, child].into_iter().find(|id| id.len() > ID_BYTES) {
+            return Err(Error::Invalid(format!("the task id `{id:.40}...` is longer than {ID_BYTES} bytes")));
+        }
+        self.dependencies.insert((parent.to_owned(), child.to_owned()));
+        Ok(())
+    }
+
     fn amount(&mut self, value: f64, what: impl FnOnce() -> String) -> Result<f64, Error> {
         if value < 0.0 && self.negatives == Negatives::Refuse {
             return Err(Error::Invalid(format!("{} is negative: {value}", what())));
@@ -100,7 +129,11 @@ impl Builder {
                 jobs.get(id).ok_or_else(|| Error::Invalid(unknown()))
             };
             let (parent, child) = (find(from)?, find(to)?);
-            let mut files: Vec<_> = parent.outputs.iter().filter(|(file, _)| child.inputs.contains(*file)).collect();
+            // By the shorter list, since a task with many files tends to have many edges too.
+            let mut files: Vec<_> = match parent.outputs.len() < child.inputs.len() {
+                true => parent.outputs.iter().filter(|(file, _)| child.inputs.contains(*file)).collect(),
+                false => child.inputs.iter().filter_map(|file| parent.outputs.get_key_value(file)).collect(),
+            };
             files.sort_by_key(|(file, _)| *file);
             sizeless.extend(files.iter().filter(|(_, size)| size.is_none()).map(|(file, _)| *file));
             let bytes = files.iter().filter_map(|(_, size)| **size).fold(0.0, |sum, size| sum + size);

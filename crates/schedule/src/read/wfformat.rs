@@ -77,10 +77,10 @@ pub fn read(text: &str, builder: &mut Builder) -> Result<(), Error> {
     for Task { id, parents, children, input_files, output_files } in specification.tasks {
         let missing = || Error::Invalid(format!("task `{id}` has no run time in workflow.execution.tasks"));
         let runtime = *runtimes.get(&id).ok_or_else(missing)?;
-        builder.dependencies.extend(parents.into_iter().map(|parent| (parent, id.clone())));
-        builder.dependencies.extend(children.into_iter().map(|child| (id.clone(), child)));
+        parents.iter().try_for_each(|parent| builder.depend(parent, &id))?;
+        children.iter().try_for_each(|child| builder.depend(&id, child))?;
         let outputs = output_files.into_iter().map(|file| (file.clone(), sizes.get(&file).copied())).collect();
-        builder.jobs.push(Job { id, runtime, inputs: input_files.into_iter().collect(), outputs });
+        builder.add(Job { id, runtime, inputs: input_files.into_iter().collect(), outputs })?;
     }
     Ok(())
 }
