@@ -23,6 +23,7 @@ on_the_sandbox! {
     playbooks::a_folder_runs_with_its_options,
     playbooks::secrets_appear_nowhere,
     playbooks::a_playbook_is_confined,
+    playbooks::a_playbook_has_limits_that_it_cannot_lift,
     playbooks::the_inventory_works_with_bare_ansible,
     playbooks::sysbench_becomes_a_benchmark,
     failures::a_failing_task_says_where,

@@ -174,3 +174,19 @@ pub async fn sysbench_becomes_a_benchmark(rig: &mut Rig) {
     let printed = text(&rig.outputs(&deployment, "").await[0]["result"], "stdout");
     assert!(printed.contains(&format!("{:.2}", benchmark["eventsPerSecond"].as_f64().unwrap())));
 }
+
+const GREEDY: &str = "
+- hosts: localhost
+  gather_facts: false
+  ignore_errors: true
+  tasks:
+    - command: {argv: ['{{ ansible_playbook_python }}', -c, 'bytearray(3 << 30)']}
+    - shell: ulimit -t unlimited; ulimit -t
+";
+
+pub async fn a_playbook_has_limits_that_it_cannot_lift(rig: &mut Rig) {
+    let deployment = rig.ended(&rig.start(json!({"playbook": {"contents": GREEDY}})).await).await;
+    let outputs = rig.outputs(&deployment, "").await;
+    assert!(text(&outputs[0]["result"], "stderr").contains("MemoryError"), "{outputs:#?}");
+    assert_eq!(outputs[1]["result"]["stdout"], "3600");
+}

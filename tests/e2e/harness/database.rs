@@ -56,7 +56,12 @@ impl TestDatabase {
 
     /// Everything in the database, as SQL.
     pub fn dump(&self) -> String {
-        let output = self.program("pg_dump").arg(self.url()).output().unwrap();
+        self.dump_with(&[])
+    }
+
+    /// Like [`Self::dump`], with options for `pg_dump`.
+    pub fn dump_with(&self, options: &[&str]) -> String {
+        let output = self.program("pg_dump").args(options).arg(self.url()).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     }

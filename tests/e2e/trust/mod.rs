@@ -171,12 +171,14 @@ async fn an_object_is_closed_to_others(world: &World, route: &Route) {
 }
 
 async fn a_list_holds_nothing_of_others(world: &World, route: &Route) {
-    let by_provision = format!("?provisionId={0}&subjectId={0}", world.ids["provisions"]);
-    let by_others = format!("?planId={}&deploymentId={}", world.ids["plans"], world.ids["deployments"]);
-    for query in ["", "?all=true", "?name=shop", &by_provision, &by_others] {
+    let filters = [("provisionId", "provisions"), ("subjectId", "provisions"), ("planId", "plans")];
+    let filters = filters.into_iter().chain([("deploymentId", "deployments")]);
+    let filters = filters.map(|(name, collection)| format!("?{name}={}", world.ids[collection]));
+    for query in ["", "?all=true", "?name=shop"].map(str::to_owned).into_iter().chain(filters) {
         let path = format!("{}{query}", route.path);
         let reply = world.eve.get(&path).await;
-        assert!([200, 403, 404].contains(&reply.status), "{reply:?}");
+        let lacks_the_filter = reply.text.contains("unknown query parameter");
+        assert!([200, 403, 404].contains(&reply.status) || lacks_the_filter, "{reply:?}");
         assert!(reply.status != 200 || !world.ids.values().any(|id| reply.text.contains(id)), "{reply:?}");
         world.assert_no_secret(&path, &world.runnel.admin.get(&path).await.text);
     }

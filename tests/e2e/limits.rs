@@ -1,0 +1,176 @@
+//! Excess is refused by name, by a server that has little memory and processor time, and which then serves on.
+
+use std::io::{Cursor, Write};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use reqwest::Method;
+use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use crate::harness::{Client, PATIENCE, Runnel, text};
+
+const HOT: &str = "heat_template_version: wallaby\n";
+const TOSCA: &str = "tosca_definitions_version: tosca_simple_yaml_1_3\n";
+
+/// The kernel ends it if it goes beyond either cap. Processor time, unlike the clock's, is the same on a busy machine.
+async fn capped() -> Runnel {
+    let runnel = Runnel::start_with(&[("TOKIO_WORKER_THREADS", "2"), ("RAYON_NUM_THREADS", "2")]).await;
+    let caps = [format!("--pid={}", runnel.processes[0].pid()), format!("--data={}", 512 << 20), "--cpu=90".to_owned()];
+    assert!(std::process::Command::new("prlimit").args(caps).status().unwrap().success());
+    runnel
+}
+
+fn single(text: String) -> Value {
+    json!({"entry": "main.yaml", "files": {"main.yaml": text}})
+}
+
+/// A few lines that stand for nine to the power of `levels` values.
+fn aliases(levels: usize) -> String {
+    let level = |n: usize| format!(", a{n}: &a{n} [{}]", format!("*a{},", n - 1).repeat(9));
+    format!("{{a0: &a0 x{}}}", (1..=levels).map(level).collect::<String>())
+}
+
+fn archive(files: usize, bytes: usize) -> Value {
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    let method = if bytes > 0 { zip::CompressionMethod::Deflated } else { zip::CompressionMethod::Stored };
+    for number in 0..files {
+        let options = zip::write::SimpleFileOptions::default().compression_method(method);
+        zip.start_file(format!("{number}.yaml"), options.compression_level((bytes > 0).then_some(1))).unwrap();
+        zip.write_all(&vec![0; bytes]).unwrap();
+    }
+    json!({"entry": "app.csar", "binaryFiles": {"app.csar": BASE64_STANDARD.encode(zip.finish().unwrap().into_inner())}})
+}
+
+async fn validate(client: &Client, template: Value) -> Value {
+    client.post("/v1/validations", json!({"template": template})).await.ok()
+}
+
+#[tokio::test]
+async fn a_template_in_excess_is_refused_by_name() {
+    let runnel = capped().await;
+    let group = |inner: &str| {
+        format!("{{type: OS::Heat::ResourceGroup, properties: {{count: 4000000000, resource_def: {inner}}}}}")
+    };
+    let node = "{type: tosca.nodes.Compute, capabilities: {scalable: {properties: {min_instances: 4000000000}}}}";
+    let mut imports =
+        single(format!("{TOSCA}imports: [{}]", (0..200).map(|n| format!("{n}.yaml,")).collect::<String>()));
+    for n in 0..200 {
+        imports["files"][format!("{n}.yaml")] = format!("{TOSCA}dsl_definitions: {}", aliases(5)).into();
+    }
+    for (template, expected) in [
+        (single(format!("{HOT}description: {}", aliases(12))), "with its aliases expanded"),
+        (imports, "files together exceed"),
+        (single(format!("{HOT}description: {}", "[".repeat(100_000))), "nest more than 64 deep"),
+        (single(format!("{HOT}description:\n{}x", "- ".repeat(100_000))), "nest more than 64 deep"),
+        (single(format!("{HOT}#{}", "x".repeat(4 << 20))), "larger than 4 MiB"),
+        (
+            single(format!("{HOT}resources: {{g: {}}}", group(&group("{type: OS::Heat::None}")))),
+            "more than 10000 resources",
+        ),
+        (single(format!("{HOT}resources: {{again: {{type: main.yaml}}}}")), "nest more than 5 deep"),
+        (single(format!("{TOSCA}topology_template: {{node_templates: {{a: {node}}}}}")), "a node has at most 1000"),
+        (archive(1, 33 << 20), "unpacks to more than 32 MiB"),
+        (archive(2001, 0), "more than 2000 files"),
+    ] {
+        let report = validate(&runnel.admin, template).await;
+        let said = report["diagnostics"].to_string();
+        assert!(report["valid"] == false && said.contains(expected), "no `{expected}` in {said:.2000}");
+    }
+}
+
+#[tokio::test]
+async fn ten_thousand_resources_are_within_the_limits() {
+    let runnel = capped().await;
+    let networks: String = (0..10_000).map(|n| format!("  n{n}: {{type: OS::Neutron::Net}}\n")).collect();
+    let report = validate(&runnel.admin, single(format!("{HOT}resources:\n{networks}"))).await;
+    assert_eq!((&report["diagnostics"], report["resources"].as_array().unwrap().len()), (&json!([]), 10_000));
+}
+
+#[tokio::test]
+async fn a_request_in_excess_is_refused_by_name() {
+    let runnel = capped().await;
+    let client = &runnel.admin;
+    let parameter = |value: String| format!(r#"{{"parameters": {{"a": {value}}}}}"#);
+    let credentials = |text: String| json!({"name": "uni", "file": {"text": text}}).to_string();
+    let machines = json!({"billingSeconds": 60, "types": [{"name": "small", "speed": 1, "price": 1}]});
+    let workflow = |text: String| json!({"workflow": text, "machines": machines, "deadlineSeconds": 9}).to_string();
+    let jobs: String = (0..=10_000).map(|n| format!("<job id='{n}' runtime='1'/>")).collect();
+    let long_id =
+        format!("<adag><child ref='{}'>{}</child></adag>", "x".repeat(1 << 20), "<parent ref='a'/>".repeat(9000));
+    let entities = "<!DOCTYPE adag [<!ENTITY a 'x'><!ENTITY b '&a;&a;'>]><adag>&b;</adag>".to_owned();
+    for (path, body, status, expected) in [
+        ("/v1/plans", " ".repeat(20 << 20), 413, "at most 16 MiB"),
+        ("/v1/plans", parameter(format!("[{}0]", "0,".repeat(7_000_000))), 413, "more than 500000 values"),
+        ("/v1/plans", parameter("[".repeat(100_000)), 422, "nest more than 64 deep"),
+        ("/v1/credentials", credentials(format!("clouds: {{a: {}}}", aliases(12))), 422, "aliases expand too far"),
+        (
+            "/v1/credentials",
+            credentials(format!("OS_A=x\n{}", "OS_A=$OS_A$OS_A\n".repeat(60))),
+            422,
+            "more than 16 KiB",
+        ),
+        ("/v1/schedules", workflow(format!("<adag>{jobs}</adag>")), 422, "more than 10000 tasks"),
+        ("/v1/schedules", workflow(long_id), 422, "longer than 256 bytes"),
+        ("/v1/schedules", workflow(entities), 422, "DTD"),
+        ("/v1/schedules", workflow("<a>".repeat(100_000)), 422, "invalid XML"),
+    ] {
+        let request = client.request(Method::POST, path).header("content-type", "application/json").body(body);
+        let detail = client.send(request).await.refused(status);
+        assert!(detail.contains(expected), "no `{expected}` in {detail:.2000}");
+    }
+}
+
+#[tokio::test]
+async fn what_a_request_has_too_many_is_named() {
+    let runnel = Runnel::start().await;
+    let client = &runnel.admin;
+    let refusal = client.get("/v1/plans?nmae=a&limit=5&sort=id").await.refused(400);
+    assert!(refusal.starts_with("unknown query parameter `nmae`, `sort`; this route takes name,"), "{refusal}");
+    assert!(client.get("/v1/me?all=true").await.refused(400).ends_with("takes none"));
+
+    let document = client.get("/openapi.json").await.ok();
+    for (path, item) in document["paths"].as_object().unwrap() {
+        // A guest's tools add fields of their own to a signal.
+        let with_bodies = item.as_object().unwrap().iter().filter(|(_, route)| route.get("requestBody").is_some());
+        for (method, _) in with_bodies.filter(|_| !path.starts_with("/v1/signals/")) {
+            let filled = path
+                .split('/')
+                .map(|part| if part.starts_with('{') { "00000000-0000-0000-0000-000000000000" } else { part });
+            let request = client.request(method.to_uppercase().parse().unwrap(), &Vec::from_iter(filled).join("/"));
+            let refusal = client.send(request.json(&json!({"surplus": 1}))).await.refused(422);
+            assert!(refusal.contains("unknown field `surplus`"), "{method} {path}: {refusal}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_client_that_stalls_is_cut_off() {
+    let mut runnel = Runnel::start().await;
+    runnel.processes[0].set(&[("RUNNEL_READ_TIMEOUT_SECONDS", "2")]);
+    runnel.processes[0].restart().await;
+    let answer = async |sent: &str| {
+        let mut stream = TcpStream::connect(runnel.url.trim_start_matches("http://")).await.unwrap();
+        stream.write_all(sent.as_bytes()).await.unwrap();
+        let mut reply = String::new();
+        tokio::time::timeout(PATIENCE, stream.read_to_string(&mut reply)).await.unwrap().unwrap();
+        reply
+    };
+    let head = "POST /v1/tokens HTTP/1.1\r\nHost: runnel\r\nContent-Type: application/json\r\nContent-Length: 99\r\n";
+    let whole_head = format!("{head}\r\n{{");
+    let (silent, in_the_head, in_the_body) = tokio::join!(answer(""), answer(head), answer(&whole_head));
+    assert_eq!([silent, in_the_head], ["", ""]);
+    assert!(in_the_body.starts_with("HTTP/1.1 408") && in_the_body.contains("came too slowly"), "{in_the_body}");
+}
+
+/// `localhost` would resolve to an allowed address, so its refusal shows that no name is looked up unless it is listed.
+#[tokio::test]
+async fn a_name_that_is_not_listed_is_not_looked_up() {
+    let sandbox = sandbox::Sandbox::start(sandbox::Config::default()).unwrap();
+    let runnel = Runnel::start().await;
+    let file = json!({"text": sandbox.clouds_yaml().replace("127.0.0.1", "localhost"), "entry": "sandbox-demo"});
+    let reply = runnel.admin.post("/v1/credentials", json!({"name": "uni", "file": file})).await;
+    assert!(text(&reply.body, "detail").contains("localhost is not among the hosts"), "{reply:?}");
+    assert_eq!((reply.status, sandbox.call_count()), (422, 0));
+}

@@ -1,0 +1,112 @@
+//! A Runnel whose every table has rows, all made as users make them.
+
+use std::net::Ipv4Addr;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use sandbox::{Config, Sandbox, Verdict};
+use serde_json::{Value, json};
+
+use crate::harness::{Client, PASSWORD, Runnel, repository, text};
+
+/// A sandbox at an address of its own, so that a Runnel can be limited to it alone.
+pub fn sandbox(guests: bool) -> (Sandbox, Ipv4Addr) {
+    let address = Ipv4Addr::new(127, rand::random_range(1..128), rand::random(), rand::random_range(1..255));
+    (Sandbox::start(Config { guests, listen: (address, 0).into(), ..Config::default() }).unwrap(), address)
+}
+
+pub struct Stocked {
+    /// She is `admin`, and owns everything.
+    pub client: Client,
+    pub runnel: Runnel,
+    pub sandbox: Sandbox,
+    pub sandbox_address: Ipv4Addr,
+}
+
+fn file(name: &str) -> String {
+    std::fs::read_to_string(repository("tests/fixtures/stock").join(name)).unwrap()
+}
+
+fn bundle(names: &[&str]) -> Value {
+    let files = serde_json::Map::from_iter(names.iter().map(|name| (name.to_string(), file(name).into())));
+    json!({"entry": names[0], "files": files})
+}
+
+impl Stocked {
+    pub async fn create() -> Self {
+        let (sandbox, sandbox_address) = sandbox(true);
+        let runnel = Runnel::start().await;
+        let stocked = Self { client: runnel.admin.clone(), runnel, sandbox, sandbox_address };
+        stocked.accounts().await;
+        stocked.cloud().await;
+        stocked.shop().await;
+        stocked.stack().await;
+        stocked
+    }
+
+    async fn accounts(&self) {
+        self.client.create("/v1/users", json!({"username": "bob", "password": PASSWORD})).await;
+        let team = self.client.with_header("idempotency-key", "once").create("/v1/teams", json!({"name": "web"})).await;
+        self.client.put(&format!("/v1/teams/{team}/members/bob"), json!({"role": "viewer"})).await.ok();
+        self.client.create("/v1/api-tokens", json!({"name": "ci"})).await;
+        Client::new(&self.runnel.url)
+            .post("/v1/tokens", json!({"username": "bob", "password": "no"}))
+            .await
+            .refused(401);
+    }
+
+    async fn cloud(&self) {
+        let file = json!({"text": self.sandbox.clouds_yaml(), "entry": "sandbox-demo"});
+        self.client.create("/v1/credentials", json!({"name": "uni", "file": file})).await;
+        let prices = json!({"currency": "EUR", "rates": {"core": 0.02}});
+        self.client.create("/v1/price-lists", json!({"cloud": "uni", "prices": prices})).await;
+        let workflow = std::fs::read_to_string(repository("examples/deadline/template.yaml")).unwrap();
+        let template = json!({"entry": "video.yaml", "files": {"video.yaml": workflow}});
+        self.client.create("/v1/plans", json!({"name": "video", "template": template})).await;
+    }
+
+    /// A TOSCA provision with a real guest, and all that the deployer keeps of one.
+    async fn shop(&self) {
+        let client = &self.client;
+        let key = client.create("/v1/key-pairs", json!({"name": "door"})).await;
+        let script = client.create("/v1/scripts", json!({"name": "boot", "contents": "echo booted"})).await;
+        let template = json!({"name": "shop", "template": bundle(&["shop.yaml", "create.sh"])});
+        let template = client.create("/v1/templates", template).await;
+        let plan = json!({"name": "shop", "templateId": template, "parameters": {"secret": "open-sesame"}});
+        let rollout = json!({"plan": plan, "scriptId": script, "keyPairIds": [key]});
+        client.succeeded(&client.post("/v1/rollouts", rollout).await.ok()).await;
+        let provision = client.list("/v1/provisions?name=shop").await.remove(0);
+        client.create("/v1/previews", json!({"planId": provision["planId"]})).await;
+        let at = format!("/v1/provisions/{}", text(&provision, "id"));
+        client.succeeded(&client.post(&format!("{at}/drift"), json!({})).await.ok()).await;
+        client.patch(&at, json!({"driftSchedule": {"intervalSeconds": 86_400}})).await.ok();
+
+        let playbook = client.create("/v1/playbooks", json!({"name": "site", "contents": file("playbook.yaml")})).await;
+        let run = json!({"playbookId": playbook, "secretVariables": {"hidden": "open-barley"}});
+        let deployment = json!({"provisionId": provision["id"], "playbook": run});
+        client.succeeded(&client.post("/v1/deployments", deployment).await.ok()).await;
+
+        let machine = &provision["deployParameters"][0];
+        let own = json!({"name": "box", "address": machine["address"], "port": machine["port"], "user": machine["user"], "keyPair": "door"});
+        let registered = client.create("/v1/registrations", json!({"name": "own", "machines": [own]})).await;
+        // The one row that is not made through the API: the sandbox's guests cannot run Docker.
+        let member = "INSERT INTO cluster_members (provision_id, kind, machine_id, manager)
+                      VALUES ($1::uuid, 'kubernetes', 'gone', true)";
+        sqlx::query(member).bind(registered).execute(&mut self.runnel.database.connect().await).await.unwrap();
+    }
+
+    /// A HOT provision that has had a signal, and a create whose outcome is not known.
+    async fn stack(&self) {
+        let client = &self.client;
+        let is_first = AtomicBool::new(true);
+        self.sandbox.intercept(move |call| match call.is_write() && is_first.swap(false, Ordering::SeqCst) {
+            true => Verdict::FailBefore(504),
+            false => Verdict::Pass,
+        });
+        let plan = client.create("/v1/plans", json!({"name": "stack", "template": bundle(&["stack.yaml"])})).await;
+        let apply = client.post("/v1/provisions", json!({"planId": plan})).await.ok();
+        client.succeeded(&apply).await;
+        let outputs = client.get(&format!("/v1/provisions/{}/outputs?reveal=true", text(&apply, "subjectId"))).await;
+        let signal = text(&outputs.ok(), "signal");
+        Client::new(signal.split_whitespace().last().unwrap()).post("", json!({"data": "ready"})).await.ok();
+    }
+}
