@@ -97,6 +97,8 @@ impl From<sqlx::Error> for Problem {
             Some("23505") => Self::conflict("that exists already"),
             Some("23503") => Self::conflict("it is in use, or something that it needs has just been deleted"),
             Some("22021" | "22P05") => Self::invalid("text must not contain a NUL character"),
+            Some("22003" | "22008" | "22015") => Self::invalid("a number or a time is too large to be stored"),
+            Some("54000") => Self::invalid("a text is too long to be stored"),
             _ => Self::internal(error),
         }
     }

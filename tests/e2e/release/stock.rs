@@ -3,6 +3,9 @@
 use std::net::Ipv4Addr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use reqwest::Method;
 use sandbox::{Config, Sandbox, Verdict};
 use serde_json::{Value, json};
 
@@ -14,8 +17,13 @@ pub fn sandbox(guests: bool) -> (Sandbox, Ipv4Addr) {
     (Sandbox::start(Config { guests, listen: (address, 0).into(), ..Config::default() }).unwrap(), address)
 }
 
+/// `admin` as DRIP's clients log in.
+pub fn for_drip(client: &Client) -> Client {
+    client.with_header("authorization", &format!("Basic {}", BASE64_STANDARD.encode(format!("admin:{PASSWORD}"))))
+}
+
 pub struct Stocked {
-    /// She is `admin`, and owns everything.
+    /// `admin`, who owns everything.
     pub client: Client,
     pub runnel: Runnel,
     pub sandbox: Sandbox,
@@ -40,6 +48,7 @@ impl Stocked {
         stocked.cloud().await;
         stocked.shop().await;
         stocked.stack().await;
+        stocked.drip().await;
         stocked
     }
 
@@ -92,6 +101,15 @@ impl Stocked {
         let member = "INSERT INTO cluster_members (provision_id, kind, machine_id, manager)
                       VALUES ($1::uuid, 'kubernetes', 'gone', true)";
         sqlx::query(member).bind(registered).execute(&mut self.runnel.database.connect().await).await.unwrap();
+    }
+
+    /// What only DRIP's clients make.
+    async fn drip(&self) {
+        let foreign = json!({"name": "amazon", "provider": "ec2", "secrets": {"secretKey": "open-wheat"}});
+        self.client.create("/v1/foreign-credentials", foreign).await;
+        let client = for_drip(&self.client);
+        let upload = client.request(Method::POST, "/drip-api/user/v0.0/switch/provision/upload");
+        client.send(upload.header("content-type", "text/xml").body(file("upload.xml"))).await.ok();
     }
 
     /// A HOT provision that has had a signal, and a create whose outcome is not known.

@@ -8,7 +8,7 @@ use service::{Sealed, Sealer};
 use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, PgConnection};
 
-use super::stock::{Stocked, sandbox};
+use super::stock::{Stocked, for_drip, sandbox};
 use super::{RELEASES, entries, read_json, releases};
 use crate::harness::{Client, PASSWORD, Process, TestDatabase, command, repository, text};
 
@@ -46,7 +46,8 @@ async fn the_database_of_each_release_opens_whole() {
         }
         let client = server.log_in("admin", PASSWORD).await;
         for (path, then) in read_json(&release.join("replies.json")).as_object().unwrap() {
-            let reply = client.get(path).await;
+            let reader = if path.starts_with("/drip-api/") { for_drip(&client) } else { client.clone() };
+            let reply = reader.get(path).await;
             assert_eq!(reply.status, 200, "{reply:?}");
             let now = shown(reply.body, reply.text);
             assert!(holds(&now, then), "{path} was {then:#}\nand is {now:#}");
@@ -93,6 +94,12 @@ async fn survey(client: &Client) -> BTreeMap<String, Value> {
                 format!("/v1/provisions/{}/private-key?machine={}", text(&provision, "id"), text(machine, "name"));
             replies.insert(path.clone(), without_keys(client.get(&path).await.ok()));
         }
+    }
+    let (drip, plans) = (for_drip(client), "/drip-api/user/v1.0/planner");
+    for id in drip.get(&format!("{plans}/ids")).await.ok().as_array().unwrap() {
+        let path = format!("{plans}/{}?format=json", id.as_str().unwrap());
+        let reply = drip.get(&path).await;
+        replies.extend((reply.status == 200).then_some((path, reply.body)));
     }
     replies
 }
