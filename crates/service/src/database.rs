@@ -15,6 +15,10 @@ pub const SERVER_APPLICATION: &str = "runnel-server";
 /// The code with which the SQL function `fence` fails.
 const LOST_LEASE: &str = "RN001";
 
+/// How long a login may take. Each costs both sides some computing, and after a restart of Postgres all processes log
+/// in at once. With a short limit on a busy machine, they would all give up and start again for ever.
+pub(crate) const CONNECT_PATIENCE: Duration = Duration::from_secs(30);
+
 /// How to reach the configured database.
 pub fn options(config: &Config) -> anyhow::Result<PgConnectOptions> {
     let url = config.database_url.as_ref().context("DATABASE_URL is not set")?;

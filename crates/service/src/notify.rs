@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
 use crate::Core;
+use crate::database::CONNECT_PATIENCE;
 
 /// The topic that says that there may be a job to claim.
 pub(crate) const NEW_WORK: Uuid = Uuid::nil();
@@ -52,10 +53,10 @@ impl Notifications {
     }
 }
 
-/// A pool of one connection, for work that must never queue behind requests.
-pub(crate) fn own_connection(db: &PgPool) -> PgPool {
+/// A pool of one connection, which is what a listener is made from.
+fn own_connection(db: &PgPool) -> PgPool {
     let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
-    pool.acquire_timeout(Duration::from_secs(5)).connect_lazy_with((*db.connect_options()).clone())
+    pool.acquire_timeout(CONNECT_PATIENCE).connect_lazy_with((*db.connect_options()).clone())
 }
 
 /// Passes notifications on until the connection is lost.

@@ -5,11 +5,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use shared_models::OperationId;
-use sqlx::PgPool;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::Job;
+use super::line::{Line, Turn};
 use crate::notify::{self, CANCELLED};
 use crate::{Core, ServiceName};
 
@@ -43,8 +43,7 @@ pub(super) struct Leases {
     core: Core,
     service: ServiceName,
     length: Duration,
-    /// Claims and renewals must not wait for a pool that the jobs themselves have drained.
-    connection: PgPool,
+    pub(super) line: Line,
     held: Mutex<Held>,
 }
 
@@ -67,10 +66,10 @@ impl Expiry {
 impl Leases {
     pub(super) fn new(core: Core, service: ServiceName) -> Self {
         let length = Duration::from_secs(core.config.lease_seconds.into());
-        Self { connection: notify::own_connection(&core.db), core, service, length, held: Mutex::default() }
+        Self { line: Line::beside(&core.db), core, service, length, held: Mutex::default() }
     }
 
-    pub(super) async fn claim(&self) -> sqlx::Result<Option<(Job, Expiry)>> {
+    pub(super) async fn claim(&self, turn: Turn<'_>) -> sqlx::Result<Option<(Job, Expiry)>> {
         let free = {
             let mut held = self.held();
             held.retain(|_, (_, expiry)| !expiry.is_closed());
@@ -80,10 +79,9 @@ impl Leases {
         // An owner gets no more places than are left free. So however many have jobs that hang, they never take the
         // last places from an owner who has none.
         let share = free.min(self.core.config.running_operations_per_owner.into());
-        let mut connection = self.connection.acquire().await?;
         let asked = Instant::now();
         let claim = sqlx::query_as(CLAIM).bind(self.service.as_str()).bind(share).bind(self.length.as_secs_f64());
-        let Some(row) = claim.fetch_optional(&mut *connection).await? else { return Ok(None) };
+        let Some(row) = turn.fetch(claim).await?.pop() else { return Ok(None) };
         let job = Job::new(self.core.clone(), row);
         let (sender, receiver) = watch::channel(asked + self.length);
         self.held().insert((job.id(), job.epoch), (job.clone(), sender));
@@ -95,10 +93,8 @@ impl Leases {
         let mut cancellations = self.core.watch(CANCELLED);
         loop {
             cancellations.changed(self.length / 6).await;
-            match tokio::time::timeout(self.length, self.renew()).await {
-                Ok(Ok(())) => {}
-                Ok(Err(error)) => tracing::warn!(%error, "cannot renew the leases"),
-                Err(_) => tracing::warn!("cannot renew the leases: the database does not answer"),
+            if let Err(error) = self.renew().await {
+                tracing::warn!(%error, "cannot renew the leases");
             }
         }
     }
@@ -110,9 +106,10 @@ impl Leases {
         if ids.is_empty() {
             return Ok(());
         }
+        let turn = self.line.turn().await?;
         let asked = Instant::now();
         let renew = sqlx::query_as(RENEW).bind(ids).bind(epochs).bind(self.length.as_secs_f64());
-        let renewed: Vec<(OperationId, i64, bool)> = renew.fetch_all(&self.connection).await?;
+        let renewed: Vec<(OperationId, i64, bool)> = turn.fetch(renew).await?;
         let held = self.held();
         for (id, epoch, cancel_requested) in renewed {
             if let Some((job, expiry)) = held.get(&(id, epoch)) {

@@ -4,6 +4,7 @@
 mod events;
 mod job;
 mod lease;
+mod line;
 mod worker;
 
 use std::time::Duration;

@@ -31,8 +31,9 @@ pub(crate) async fn work(core: Core, service: ServiceName, handler: Arc<dyn Hand
     // Not `stop` itself, which is also cancelled when the service is crashed.
     let leaving = CancellationToken::new();
     let mut runs = JoinSet::new();
-    while !stop.is_cancelled() {
-        match leases.claim().await {
+    // A stop ends the wait for the database, but not a claim: that job would be left with nobody to hand it back.
+    while let Some(turn) = stop.run_until_cancelled(leases.line.turn()).await {
+        match async { leases.claim(turn?).await }.await {
             Ok(Some((job, expiry))) => {
                 let span = tracing::info_span!("operation", %service, id = %job.id(), kind = job.operation.kind);
                 runs.spawn(supervise(handler.clone(), leases.clone(), job, expiry, leaving.clone()).instrument(span));
