@@ -38,9 +38,9 @@ async fn a_subnet_that_goes_alone_is_deleted_by_itself() {
 }
 
 #[tokio::test]
-async fn a_new_group_takes_two_calls_and_is_not_read_back() {
+async fn a_group_that_only_gains_rules_is_not_read_back() {
     let rig = Rig::on_sandbox().await;
-    let resources = json!({"group": shop()["group"]});
+    let resources = edited(&json!({"group": shop()["group"]}), json!({"group": {"prune": "none"}}));
     rig.apply(&resources).await;
     let group = rig.id("group").await;
     assert!(!rig.sandbox().calls().iter().any(|call| call.method == "GET" && call.path.ends_with(&group)));
@@ -54,7 +54,7 @@ async fn an_apply_with_no_change_still_brings_the_outputs_up_to_date() {
     rig.apply(&resources).await;
     rig.server_action("web", "os-stop", "SHUTOFF").await;
     rig.assert_settled(&resources).await;
-    assert_eq!(rig.provision().await["outputs"], json!({"power": "SHUTOFF"}));
+    assert_eq!(rig.client.get(&rig.at("/outputs").await).await.ok(), json!({"power": "SHUTOFF"}));
 }
 
 #[tokio::test]

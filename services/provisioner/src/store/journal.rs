@@ -1,153 +1,196 @@
 //! An operation's writes to `resources` and `tombstones`.
 //!
-//! Each is one statement under the lease's fence: a process that is frozen between two of them holds no lock, and
-//! one that has lost the lease changes nothing.
+//! Those that are ready together go in one statement under the lease's fence: a process that is frozen between two
+//! statements holds no lock, and one that has lost the lease changes nothing.
 
 use std::sync::Arc;
 
-use service::{Core, Job};
-use sqlx::postgres::PgArguments;
-use sqlx::query::Query;
-use sqlx::{PgConnection, Postgres};
-use tokio::sync::Semaphore;
+use service::{Core, Job, Sealed};
+use shared_models::ProvisionId;
+use sqlx::types::Json;
+use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
+use super::batch::Batcher;
 use super::provisions::Provision;
-use crate::fault::{Fault, Result};
+use crate::fault::Result;
 use crate::ledger::{Key, Ledger, Record};
 
-/// Leaves connections for other operations, however many resources this one has ready.
-const WRITERS: usize = 4;
-
-/// `$1` and `$2` are the operation and its epoch; `$3` to `$12` are the record.
-macro_rules! upsert {
-    ($condition:literal) => {
-        concat!(
-            "INSERT INTO resources
-                 (provision_id, path, generation, kind, cloud_id, resource_id, state, borrowed, depends_on, memory)
-             SELECT $3, $4, $5, $6, $7, $8, $9, $10, $11, $12 WHERE ",
-            $condition,
-            " ON CONFLICT (provision_id, path, generation) DO UPDATE SET
-                 cloud_id = $7, resource_id = $8, state = $9, borrowed = $10, depends_on = $11, memory = $12, error = NULL"
-        )
-    };
+/// What becomes of a record's tombstones as it is saved.
+#[derive(Clone, Copy, PartialEq)]
+enum Tombstones {
+    Stay,
+    Add(Uuid),
+    Drop(Uuid),
+    /// If only one request can have made the object, none is left to land.
+    DropSole,
 }
 
-type Statement<'a> = Query<'a, Postgres, PgArguments>;
-
-fn bind_key<'a>(statement: Statement<'a>, provision: &Provision, (path, generation): &Key) -> Statement<'a> {
-    statement.bind(provision.id()).bind(path.clone()).bind(generation.cast_signed())
+struct Saving {
+    record: Record,
+    tombstones: Tombstones,
 }
 
-fn bind_record<'a>(
-    statement: Statement<'a>,
+struct Forgetting {
+    key: Key,
+    spared: Option<String>,
+}
+
+fn column<'a, R, T>(rows: &'a [R], field: impl Fn(&'a R) -> T) -> Vec<T> {
+    rows.iter().map(field).collect()
+}
+
+/// Without a job, there is no fence.
+async fn save_all(
     core: &Core,
-    provision: &Provision,
-    record: &Record,
-) -> Result<Statement<'a>> {
-    Ok(bind_key(statement, provision, &record.key)
-        .bind(record.kind.spec().name)
-        .bind(record.cloud)
-        .bind(record.id.clone())
-        .bind(record.state)
-        .bind(record.borrowed)
-        .bind(record.depends_on.clone())
-        .bind(core.sealer.seal(&record.memory)?))
+    db: impl PgExecutor<'_>,
+    job: Option<&Job>,
+    provision: ProvisionId,
+    batch: &[Saving],
+) -> Result<()> {
+    let memories = batch.iter().map(|it| core.sealer.seal(&it.record.memory)).collect::<Result<Vec<Sealed>, _>>()?;
+    sqlx::query(
+        "WITH saved AS (
+             SELECT * FROM unnest($4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) AS saved
+                 (path, generation, kind, cloud_id, resource_id, state, borrowed, depends_on, memory, attempt, drops_sole)
+         ), added AS (
+             INSERT INTO tombstones
+                 (id, owner_id, name, provision_id, prefix, path, generation, kind, cloud_id, natural_id, memory)
+             SELECT attempt, owner_id, name || ' (kept a while in case a request lands late)', id, prefix,
+                 path, generation, kind, saved.cloud_id, resource_id, memory
+             FROM saved, provisions WHERE id = $3 AND attempt IS NOT NULL
+         ), dropped AS (
+             DELETE FROM tombstones WHERE id = ANY($15 || ARRAY(
+                 SELECT (array_agg(id))[1] FROM saved JOIN tombstones USING (path, generation)
+                 WHERE drops_sole AND provision_id = $3 GROUP BY path, generation HAVING count(*) = 1)))
+         INSERT INTO resources
+             (provision_id, path, generation, kind, cloud_id, resource_id, state, borrowed, depends_on, memory)
+         SELECT $3, path, generation, kind, cloud_id, resource_id, state, borrowed,
+             ARRAY(SELECT jsonb_array_elements_text(depends_on)), memory
+         FROM saved WHERE (SELECT CASE WHEN $1::uuid IS NULL THEN true ELSE fence($1, $2) END)
+         ON CONFLICT (provision_id, path, generation) DO UPDATE SET
+             cloud_id = excluded.cloud_id, resource_id = excluded.resource_id, state = excluded.state,
+             borrowed = excluded.borrowed, depends_on = excluded.depends_on, memory = excluded.memory, error = NULL",
+    )
+    .bind(job.map(Job::id))
+    .bind(job.map(|job| job.epoch))
+    .bind(provision)
+    .bind(column(batch, |it| it.record.key.0.as_str()))
+    .bind(column(batch, |it| it.record.key.1.cast_signed()))
+    .bind(column(batch, |it| it.record.kind.spec().name))
+    .bind(column(batch, |it| it.record.cloud))
+    .bind(column(batch, |it| it.record.id.as_deref()))
+    .bind(column(batch, |it| it.record.state))
+    .bind(column(batch, |it| it.record.borrowed))
+    .bind(column(batch, |it| Json(&it.record.depends_on)))
+    .bind(memories)
+    .bind(column(batch, |it| if let Tombstones::Add(attempt) = it.tombstones { Some(attempt) } else { None }))
+    .bind(column(batch, |it| it.tombstones == Tombstones::DropSole))
+    .bind(column(batch, |it| if let Tombstones::Drop(attempt) = it.tombstones { Some(attempt) } else { None }))
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+async fn forget_all(job: &Job, provision: ProvisionId, batch: &[Forgetting]) -> Result<()> {
+    sqlx::query(
+        "WITH forgotten AS (SELECT * FROM unnest($4, $5, $6) AS forgotten (path, generation, spared)),
+         gone AS (
+             DELETE FROM resources
+             WHERE provision_id = $3 AND (path, generation) IN (SELECT path, generation FROM forgotten)
+         ), spared AS (
+             UPDATE tombstones SET spared_ids = spared_ids || kept.ids
+             FROM (SELECT path, array_agg(spared) AS ids FROM forgotten WHERE spared IS NOT NULL GROUP BY path) kept
+             WHERE provision_id = $3 AND tombstones.path = kept.path)
+         SELECT fence($1, $2)",
+    )
+    .bind(job.id())
+    .bind(job.epoch)
+    .bind(provision)
+    .bind(column(batch, |it| it.key.0.as_str()))
+    .bind(column(batch, |it| it.key.1.cast_signed()))
+    .bind(column(batch, |it| it.spared.as_deref()))
+    .execute(&job.core.db)
+    .await?;
+    Ok(())
 }
 
 /// Writes a record of a provision that the same transaction makes, which therefore has no operation to fence.
 pub async fn insert(core: &Core, tx: &mut PgConnection, provision: &Provision, record: &Record) -> Result<()> {
-    let statement = sqlx::query(upsert!("$1 AND $2")).bind(true).bind(true);
-    bind_record(statement, core, provision, record)?.execute(tx).await?;
-    Ok(())
+    save_all(core, tx, None, provision.id(), &[Saving { record: record.clone(), tombstones: Tombstones::Stay }]).await
 }
 
 /// Writes records to the database first and to the ledger after.
 pub struct Journal<'a> {
     job: &'a Job,
-    provision: &'a Provision,
+    provision: ProvisionId,
     ledger: Arc<Ledger>,
-    writers: Semaphore,
+    savings: Batcher<Saving>,
+    forgettings: Batcher<Forgetting>,
+    /// A failure that strikes many resources at once must not take all the connections.
+    blaming: tokio::sync::Mutex<()>,
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(job: &'a Job, provision: &'a Provision, ledger: Arc<Ledger>) -> Self {
-        Self { job, provision, ledger, writers: Semaphore::new(WRITERS) }
+    pub fn new(job: &'a Job, provision: &Provision, ledger: Arc<Ledger>) -> Self {
+        let (savings, forgettings, blaming) = Default::default();
+        Self { job, provision: provision.id(), ledger, savings, forgettings, blaming }
     }
 
-    fn fenced(&self, sql: &'static str) -> Statement<'static> {
-        sqlx::query(sql).bind(self.job.id()).bind(self.job.epoch)
-    }
-
-    fn with_record(&self, sql: &'static str, record: &Record) -> Result<Statement<'static>> {
-        bind_record(self.fenced(sql), &self.job.core, self.provision, record)
-    }
-
-    async fn run(&self, statement: Statement<'static>) -> Result<()> {
-        let _turn = self.writers.acquire().await.map_err(Fault::interrupted)?;
-        statement.execute(&self.job.core.db).await?;
-        Ok(())
+    async fn save_with(&self, record: &Record, tombstones: Tombstones) -> Result<()> {
+        let write = |batch: Vec<Saving>| async move {
+            save_all(&self.job.core, &self.job.core.db, Some(self.job), self.provision, &batch).await?;
+            batch.into_iter().for_each(|saved| self.ledger.put(saved.record));
+            Ok(())
+        };
+        self.savings.submit(Saving { record: record.clone(), tombstones }, write).await
     }
 
     pub async fn save(&self, record: &Record) -> Result<()> {
-        self.run(self.with_record(upsert!("(SELECT fence($1, $2))"), record)?).await?;
-        self.ledger.put(record.clone());
-        Ok(())
+        self.save_with(record, Tombstones::Stay).await
     }
 
     /// Saves the record with a tombstone for the create request that is about to be sent.
     pub async fn attempt(&self, record: &Record) -> Result<Uuid> {
         let attempt = Uuid::now_v7();
-        let sql = concat!(
-            "WITH tombstone AS (
-                 INSERT INTO tombstones
-                     (id, owner_id, name, provision_id, prefix, path, generation, kind, cloud_id, natural_id, memory)
-                 SELECT $13, owner_id, name || ' (kept a while in case a request lands late)', id, prefix,
-                     $4, $5, $6, $7, $8, $12
-                 FROM provisions WHERE id = $3) ",
-            upsert!("(SELECT fence($1, $2))")
-        );
-        self.run(self.with_record(sql, record)?.bind(attempt)).await?;
-        self.ledger.put(record.clone());
-        Ok(attempt)
+        self.save_with(record, Tombstones::Add(attempt)).await.map(|()| attempt)
     }
 
     /// Saves the record, and drops the tombstone of an attempt that the cloud has answered.
     pub async fn answered(&self, record: &Record, attempt: Uuid) -> Result<()> {
-        let sql = concat!("WITH laid AS (DELETE FROM tombstones WHERE id = $13) ", upsert!("(SELECT fence($1, $2))"));
-        self.run(self.with_record(sql, record)?.bind(attempt)).await?;
-        self.ledger.put(record.clone());
-        Ok(())
+        self.save_with(record, Tombstones::Drop(attempt)).await
     }
 
-    /// Saves a record whose object was found by search. If only one request can have made it, none is left to land.
+    /// Saves a record whose object was found by search.
     pub async fn found(&self, record: &Record) -> Result<()> {
-        let sql = concat!(
-            "WITH open AS (SELECT id FROM tombstones WHERE (provision_id, path, generation) = ($3, $4, $5)),
-             laid AS (DELETE FROM tombstones WHERE id IN (TABLE open) AND (SELECT count(*) FROM open) = 1) ",
-            upsert!("(SELECT fence($1, $2))")
-        );
-        self.run(self.with_record(sql, record)?).await?;
-        self.ledger.put(record.clone());
-        Ok(())
+        self.save_with(record, Tombstones::DropSole).await
     }
 
     /// Deletes a row. `spared` is its object, if that stays in the cloud and must be safe from the sweeper.
     pub async fn forget(&self, key: &Key, spared: Option<&str>) -> Result<()> {
-        let sql = "WITH fenced AS (SELECT fence($1, $2)),
-                   gone AS (DELETE FROM resources WHERE (provision_id, path, generation) = ($3, $4, $5)),
-                   spared AS (UPDATE tombstones SET spared_ids = array_append(spared_ids, $6)
-                              WHERE provision_id = $3 AND path = $4 AND $6::text IS NOT NULL)
-                   TABLE fenced";
-        self.run(bind_key(self.fenced(sql), self.provision, key).bind(spared.map(str::to_owned))).await?;
-        self.ledger.remove(key);
-        Ok(())
+        let write = |batch: Vec<Forgetting>| async move {
+            forget_all(self.job, self.provision, &batch).await?;
+            batch.iter().for_each(|forgotten| self.ledger.remove(&forgotten.key));
+            Ok(())
+        };
+        self.forgettings.submit(Forgetting { key: key.clone(), spared: spared.map(str::to_owned) }, write).await
     }
 
     /// Notes why work on a path's newest resource failed.
-    pub async fn blame(&self, key: &Key, error: &str) -> Result<()> {
-        let sql = "UPDATE resources SET error = $6
-                   WHERE (provision_id, path, generation) = ($3, $4, $5) AND (SELECT fence($1, $2))";
-        self.run(bind_key(self.fenced(sql), self.provision, key).bind(error.replace('\0', ""))).await
+    pub async fn blame(&self, (path, generation): &Key, error: &str) -> Result<()> {
+        let _alone = self.blaming.lock().await;
+        sqlx::query(
+            "UPDATE resources SET error = $6
+             WHERE (provision_id, path, generation) = ($3, $4, $5) AND (SELECT fence($1, $2))",
+        )
+        .bind(self.job.id())
+        .bind(self.job.epoch)
+        .bind(self.provision)
+        .bind(path)
+        .bind(generation.cast_signed())
+        .bind(error.replace('\0', ""))
+        .execute(&self.job.core.db)
+        .await?;
+        Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! The provisioner's rows.
 
+mod batch;
 pub mod journal;
 pub mod provisions;
 pub mod records;
