@@ -113,6 +113,7 @@ async fn a_request_in_excess_is_refused_by_name() {
         ),
         ("/v1/schedules", workflow(format!("<adag>{jobs}</adag>")), 422, "more than 10000 tasks"),
         ("/v1/schedules", workflow(long_id), 422, "longer than 256 bytes"),
+        ("/v1/schedules", workflow("<adag><job id='a' runtime='1e300'/></adag>".into()), 422, "more than 1e15"),
         ("/v1/schedules", workflow(entities), 422, "DTD"),
         ("/v1/schedules", workflow("<a>".repeat(100_000)), 422, "invalid XML"),
     ] {
@@ -142,6 +143,23 @@ async fn what_a_request_has_too_many_is_named() {
             let refusal = client.send(request.json(&json!({"surplus": 1}))).await.refused(422);
             assert!(refusal.contains("unknown field `surplus`"), "{method} {path}: {refusal}");
         }
+    }
+}
+
+#[tokio::test]
+async fn what_an_apply_could_not_record_is_not_planned() {
+    let sandbox = sandbox::Sandbox::start(sandbox::Config::default()).unwrap();
+    let runnel = Runnel::start().await;
+    let file = json!({"text": sandbox.clouds_yaml(), "entry": "sandbox-demo"});
+    runnel.admin.create("/v1/credentials", json!({"name": "uni", "file": file})).await;
+    for (body, expected) in [
+        (r#"outputs: {o: {value: "a\0b"}}"#.to_owned(), "the output `o` holds a NUL"),
+        (r#"resources: {v: {type: OS::Neutron::Net, properties: {name: "\0"}}}"#.to_owned(), "`v` holds a NUL"),
+        (format!("resources:\n  ? {}\n  : {{type: OS::Neutron::Net}}", "x".repeat(3000)), "longer than 1024 bytes"),
+    ] {
+        let plan = json!({"name": "odd", "template": single(format!("{HOT}{body}"))});
+        let refusal = runnel.admin.post("/v1/plans", plan).await.refused(422);
+        assert!(refusal.contains(expected), "{refusal}");
     }
 }
 

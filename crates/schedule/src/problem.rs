@@ -46,6 +46,9 @@ impl Problem {
         if deadline.is_nan() || deadline < 0.0 {
             return Err(Error::Invalid(format!("the deadline must be zero or more seconds, not {deadline}")));
         }
+        if deadline.is_finite() && deadline > validate::LARGEST {
+            return Err(Error::Invalid(format!("the deadline is more than {:e} seconds", validate::LARGEST)));
+        }
         let ids: Vec<String> = workflow.tasks.iter().map(|task| task.id.clone()).collect();
         let mut types = machines.types.clone();
         types.sort_by(|a, b| a.price.total_cmp(&b.price).then(b.speed.total_cmp(&a.speed)));
@@ -68,9 +71,6 @@ impl Problem {
             topological,
             groups,
         };
-        if !problem.serial_time().is_finite() {
-            return Err(Error::Invalid("the run times and transfer times are too large to add up".into()));
-        }
         Ok(problem.with_deadline(deadline))
     }
 

@@ -4,19 +4,27 @@ use std::collections::{HashMap, HashSet};
 
 use crate::{Edge, Error, Machines, Workflow, problem::Link};
 
+/// Within these bounds no cost or time overflows to infinity, which JSON cannot carry.
+pub const LARGEST: f64 = 1e15;
+const SMALLEST: f64 = 1e-9;
+
 fn non_negative(value: f64, what: impl FnOnce() -> String) -> Result<(), Error> {
     match value {
         _ if value < 0.0 => Err(Error::Invalid(format!("{} is negative: {value}", what()))),
         _ if !value.is_finite() => Err(Error::Invalid(format!("{} is not a finite number: {value}", what()))),
+        _ if value > LARGEST => Err(Error::Invalid(format!("{} is more than {LARGEST:e}: {value:e}", what()))),
         _ => Ok(()),
     }
 }
 
 fn positive(value: f64, what: impl FnOnce() -> String) -> Result<(), Error> {
-    if value > 0.0 && value.is_finite() {
-        return Ok(());
+    match value {
+        SMALLEST..=LARGEST => Ok(()),
+        _ if value > 0.0 => {
+            Err(Error::Invalid(format!("{} must be from {SMALLEST:e} to {LARGEST:e}, not {value:e}", what())))
+        }
+        _ => Err(Error::Invalid(format!("{} must be more than zero, not {value}", what()))),
     }
-    Err(Error::Invalid(format!("{} must be more than zero, not {value}", what())))
 }
 
 pub fn machines(machines: &Machines) -> Result<(), Error> {
@@ -26,7 +34,7 @@ pub fn machines(machines: &Machines) -> Result<(), Error> {
         positive(bandwidth, || "bandwidthBytesPerSecond".into())?;
     }
     if let Some(limit) = machines.max_machines {
-        positive(limit as f64, || "maxMachines".into())?;
+        positive((limit as f64).min(LARGEST), || "maxMachines".into())?;
     }
     if machines.types.is_empty() {
         return Err(Error::Invalid("there are no machine types".into()));

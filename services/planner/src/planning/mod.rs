@@ -17,6 +17,7 @@ mod placement;
 mod reach;
 pub mod reading;
 pub mod site;
+mod storable;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -92,6 +93,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
         login::apply_overrides(&mut draft, &request.logins);
     }
     wiring::wire(&mut draft);
+    storable::check(&mut draft);
     if draft.notes.has_errors() {
         return Err(draft.notes.diagnostics);
     }
