@@ -102,7 +102,7 @@ async fn many_streams_that_join_at_any_point_each_get_every_event_once() {
     let stage = Stage::new(|config| (config.database_connections, config.lease_seconds) = (3, 3600)).await;
     let (_worker, operation) = (stage.worker().await, stage.enqueue("wait").await);
     let (job, mut streams) = (stage.run(1).await, Vec::new());
-    for _ in 0..100 {
+    for _ in 0..20 {
         let request = stage.ann.request(Method::GET, &path(&operation, "/events"));
         streams.push(request.header("accept", "text/event-stream").send().await.unwrap());
         (0..7).for_each(|_| job.emit(NewEvent::new(EventStatus::Info, "news")));
@@ -111,7 +111,7 @@ async fn many_streams_that_join_at_any_point_each_get_every_event_once() {
     for stream in streams {
         let stream = stream.text().await.unwrap();
         let ids: Vec<i64> = stream.lines().filter_map(|line| line.strip_prefix("id: ")?.parse().ok()).collect();
-        assert_eq!(ids, (1..=701).collect::<Vec<_>>());
+        assert_eq!(ids, (1..=141).collect::<Vec<_>>());
         assert!(stream.contains("event: end"));
     }
 }

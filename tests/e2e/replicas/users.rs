@@ -12,6 +12,10 @@ use super::fleet::census;
 use super::{add_cloud, apply, plan};
 use crate::harness::{Client, Runnel, eventually, text};
 
+fn never_boots() -> Config {
+    Config { boot_time: Duration::from_secs(3600), ..Config::default() }
+}
+
 /// Plans, applies and destroys a machine on a cloud of the user's own.
 async fn do_a_small_job(user: &Client) {
     let cloud = add_cloud(user, "own", Config::default()).await;
@@ -25,9 +29,8 @@ async fn a_dead_cloud_holds_up_only_its_own_user() {
     // Ann has more operations than there are places, and more requests than there are connections.
     let runnel = Runnel::start_with(&[("RUNNEL_RUNNING_OPERATIONS", "6"), ("RUNNEL_DATABASE_CONNECTIONS", "3")]).await;
     let (ann, bob) = (runnel.user("ann").await, runnel.user("bob").await);
-    let dead = add_cloud(&ann, "dead", Config::default()).await;
+    let dead = add_cloud(&ann, "dead", never_boots()).await;
     let plan_id = plan(&ann, "previewed", "dead", 1).await;
-    dead.intercept(|call| if call.is_write() { Verdict::HangBefore } else { Verdict::Pass });
     for number in 0..8 {
         apply(&ann, &format!("stuck-{number}"), "dead", 1).await;
     }
@@ -46,7 +49,7 @@ async fn a_dead_cloud_holds_up_only_its_own_user() {
 async fn a_huge_apply_holds_up_only_its_own_user() {
     let runnel = Runnel::start_with(&[("RUNNEL_DATABASE_CONNECTIONS", "3")]).await;
     let (ann, bob) = (runnel.user("ann").await, runnel.user("bob").await);
-    let slow = add_cloud(&ann, "slow", Config { boot_time: Duration::from_secs(3600), ..Config::default() }).await;
+    let slow = add_cloud(&ann, "slow", never_boots()).await;
     let huge = apply(&ann, "huge", "slow", 150).await;
     eventually("it is under way", async || (!slow.inventory().is_empty()).then_some(())).await;
 

@@ -80,6 +80,7 @@ pub(super) async fn page(core: &Core, id: OperationId, after: i64, size: u16) ->
 }
 
 /// One reader's place in an operation's events. While it keeps up with the feed, it makes no query of its own.
+/// Its queries are tasks: a stream whose client has stopped reading is not polled, and would keep its turn for ever.
 struct Follower {
     core: Core,
     feeds: Feeds,
@@ -100,7 +101,8 @@ impl Follower {
             let latest = self.feed.borrow_and_update().clone();
             let batch = match latest {
                 Some(latest) if latest.after > self.after => {
-                    Some(Arc::new(self.feeds.read(&self.core, self.id, Some(self.after)).await?))
+                    let (feeds, core, id, after) = (self.feeds.clone(), self.core.clone(), self.id, self.after);
+                    Some(Arc::new(tokio::spawn(async move { feeds.read(&core, id, Some(after)).await }).await??))
                 }
                 latest => latest,
             };
@@ -124,8 +126,12 @@ impl Follower {
                 moved = self.feed.changed() => return moved.map_err(|_| OPERATIONS.not_found(self.id)),
             }
         }
-        let _turn = self.feeds.turn().await;
+        let (feeds, mut request) = (self.feeds.clone(), self.request.clone());
         self.checked = Instant::now();
-        Caller::from_request_parts(&mut self.request, &()).await?.require(self.owner, Access::Read)
+        let caller = tokio::spawn(async move {
+            let _turn = feeds.turn().await;
+            Caller::from_request_parts(&mut request, &()).await
+        });
+        caller.await??.require(self.owner, Access::Read)
     }
 }
