@@ -7,7 +7,7 @@ mod network;
 mod read;
 mod template;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Map, Value, json};
 
@@ -76,16 +76,14 @@ impl Plan {
     /// merged into the root, as in revision A.
     pub fn merged(&self) -> Value {
         let mut merged = self.level_0();
-        let (mut subnets, mut components) = (Vec::new(), Vec::new());
+        let (mut subnets, mut components, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for (name, document) in self.level_1() {
             for key in ["publicKeyPath", "userName"] {
                 if merged[key].is_null() {
                     merged[key] = document[key].clone();
                 }
             }
-            for subnet in list(document, &["subnets"]) {
-                subnets.extend((!subnets.contains(&subnet)).then_some(subnet));
-            }
+            subnets.extend(list(document, &["subnets"]).iter().filter(|subnet| seen.insert(subnet.to_string())));
             components.extend(list(document, &["components"]));
             if merged[name].is_null() {
                 merged[name] = document.clone();

@@ -12,7 +12,11 @@ use crate::{Error, Result, yaml};
 
 /// Each costs a copy of its document in some replies.
 const MOST_TOPOLOGIES: usize = 100;
-const MOST_COMPONENTS: usize = 1000;
+/// Of components, subnets and connections in one document.
+const MOST_ENTRIES: usize = 1000;
+const MOST_PORTS: usize = 32;
+/// The limit on all of a plan's texts together, and again on all that they expand to.
+const MOST_BYTES: usize = 4 << 20;
 /// The keys of a merged document that cannot also name a topology.
 const RESERVED: [&str; 7] =
     ["topologies", "connections", "components", "subnets", "publicKeyPath", "userName", "topology_main"];
@@ -64,17 +68,32 @@ fn as_written(node: &Node) -> Value {
     }
 }
 
+/// About the length of a value's text.
+fn weight(value: &Value) -> usize {
+    4 + match value {
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(map) => map.iter().map(|(key, value)| key.len() + weight(value)).sum(),
+        other => other.as_str().map_or(0, str::len),
+    }
+}
+
+fn within_limit(bytes: usize) -> Result<()> {
+    let excess = || Error(format!("the plan's documents together exceed {} MiB", MOST_BYTES >> 20));
+    (bytes <= MOST_BYTES).then_some(()).ok_or_else(excess)
+}
+
 fn fault(node: &Node, message: impl std::fmt::Display) -> Error {
     Error(format!("{}:{}:{}: {message}", node.at.file, node.at.line, node.at.column))
 }
 
 /// The maps that are listed under `key`, which may be absent or null.
-fn maps<'a>(parent: &'a Node, key: &str) -> Result<&'a [Node]> {
+fn maps<'a>(parent: &'a Node, key: &str, most: usize) -> Result<&'a [Node]> {
     let Some(node) = parent.get(key).filter(|node| !node.is_null()) else { return Ok(&[]) };
     let items =
         node.as_list().ok_or_else(|| fault(node, format!("`{key}` is {}, and must be a list", node.describe())))?;
     match items.iter().find(|item| item.as_map().is_none()) {
         Some(item) => Err(fault(item, format!("an entry of `{key}` is {}, and must be a map", item.describe()))),
+        None if items.len() > most => Err(fault(node, format!("`{key}` has more than {most} entries"))),
         None => Ok(items),
     }
 }
@@ -92,33 +111,35 @@ fn new_name(item: &Node, key: &str, taken: &mut BTreeSet<String>) -> Result<Stri
 }
 
 fn level_1(node: &Node) -> Result<Value> {
-    let components = maps(node, "components")?;
-    if !(1..=MOST_COMPONENTS).contains(&components.len()) {
-        return Err(fault(node, format!("a level-1 document needs 1 to {MOST_COMPONENTS} `components`")));
+    let components = maps(node, "components", MOST_ENTRIES)?;
+    if components.is_empty() {
+        return Err(fault(node, "a level-1 document needs `components`"));
     }
     let mut names = BTreeSet::new();
     for component in components {
         new_name(component, "name", &mut names)?;
-        maps(component, "ethernet_port").and(maps(component, "ethernetPort"))?;
+        maps(component, "ethernet_port", MOST_PORTS).and(maps(component, "ethernetPort", MOST_PORTS))?;
         for key in ["nodeType", "nodetype", "OStype", "role"] {
             if let Some(value) = component.get(key).filter(|value| !value.is_null() && value.written().is_none()) {
                 return Err(fault(value, format!("`{key}` is {}, and must be text", value.describe())));
             }
         }
     }
-    maps(node, "subnets").and(maps(node, "connections"))?;
+    maps(node, "subnets", MOST_ENTRIES).and(maps(node, "connections", MOST_ENTRIES))?;
     Ok(as_written(node))
 }
 
 impl Plan {
     /// Reads a plan. Level-1 documents may still be missing, until it is made a [template](Plan::template).
     pub fn read(files: &Files) -> Result<Self> {
+        within_limit(files.parts.values().chain([&files.top]).map(String::len).sum())?;
+        let mut expanded = 0;
         let root = yaml::parse("level 0", &files.top)?;
-        let entries = maps(&root, "topologies")?;
-        if !(1..=MOST_TOPOLOGIES).contains(&entries.len()) {
-            return Err(fault(&root, format!("a level-0 document needs 1 to {MOST_TOPOLOGIES} `topologies`")));
+        let entries = maps(&root, "topologies", MOST_TOPOLOGIES)?;
+        if entries.is_empty() {
+            return Err(fault(&root, "a level-0 document needs `topologies`"));
         }
-        maps(&root, "connections")?;
+        maps(&root, "connections", MOST_ENTRIES)?;
         let mut top: Map<_, _> =
             root.entries().map(|(key, entry)| (key.to_owned(), as_written(&entry.value))).collect();
         let (mut names, mut parts) = (BTreeSet::from(RESERVED.map(str::to_owned)), Vec::new());
@@ -133,6 +154,8 @@ impl Plan {
                 }
                 (None, None) => Value::Null,
             };
+            expanded += weight(&document);
+            within_limit(expanded)?;
             top.shift_remove(&name);
             parts.push(Part { name, entry: as_written(entry), document });
         }

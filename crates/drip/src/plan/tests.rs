@@ -92,6 +92,8 @@ fn a_refusal_names_the_cause_and_the_place() {
     for (a, reason) in [
         ("components: []".to_owned(), "a:1:1: a level-1 document needs"),
         ("components:\n- name: x\n- name: x".to_owned(), "a:3:3: the name `x` is used twice"),
+        (format!("components: [{}]", "{},".repeat(1001)), "more than 1000 entries"),
+        (format!("{PART}\na: &a {}\nb: [{}]", "x".repeat(50_000), "*a,".repeat(100)), "together exceed 4 MiB"),
         ("components: [{name: a b}]".to_owned(), "letters, digits"),
         ("components: [{name: node, OStype: [x]}]".to_owned(), "`OStype` is a list"),
         ("components: [{name: node, ports: [http]}]".to_owned(), "a list such as"),
