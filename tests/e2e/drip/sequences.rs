@@ -68,6 +68,7 @@ async fn list_the_root(user: &Drip, provision: &str, playbook: &str) {
     assert_eq!(each(&listings, "host").len(), addresses.len());
     for output in listings.as_array().unwrap() {
         let result = &output["result"];
+        assert_eq!(result["keyValue"]["stdout"], result["stdout"]);
         assert!(addresses.contains(&output["host"]), "{output:#}");
         assert_eq!(
             (&result["cmd"], &result["rc"], &result["changed"]),

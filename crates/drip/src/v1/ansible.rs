@@ -91,6 +91,10 @@ struct AnsibleResult {
     no_log: bool,
     #[serde(rename = "_ansible_verbose_always")]
     verbose_always: bool,
+    /// Where revision B has the fields above, here with the module's other return values.
+    #[serde(rename = "keyValue", skip_serializing_if = "Map::is_empty")]
+    #[schema(value_type = Object)]
+    key_value: Map<String, Value>,
 }
 
 /// The module that a task called.
@@ -145,7 +149,8 @@ impl AnsibleOutput {
     pub fn new(object: Owned, whereabouts: Whereabouts, output: shared_models::AnsibleOutput) -> Self {
         let shared_models::AnsibleOutput { provision_id, task, verdict, result, .. } = output;
         let module = result.invocation.as_ref().and_then(|invocation| invocation.module_name.rsplit('.').next());
-        let result = AnsibleResult {
+        let mut key_value = result.values.clone();
+        let mut result = AnsibleResult {
             verbose_always: module == Some("debug"),
             parsed: !matches!(verdict, Verdict::Skipped | Verdict::Unreachable),
             times: Times::from(&result),
@@ -160,7 +165,12 @@ impl AnsibleOutput {
             invocation: result.invocation.map(Into::into),
             results: result.results.into_iter().map(Into::into).collect(),
             no_log: result.no_log,
+            key_value: Map::new(),
         };
+        if let Value::Object(fields) = serde_json::json!(result) {
+            key_value.extend(fields);
+        }
+        result.key_value = key_value;
         Self { object, whereabouts, provision_id: provision_id.to_string(), task, verdict, result }
     }
 }
