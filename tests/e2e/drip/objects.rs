@@ -122,7 +122,7 @@ async fn a_template_becomes_a_compose_file() {
 
 #[tokio::test]
 async fn drips_own_files_are_stored_planned_and_transformed() {
-    let systems = json!({"ubuntu 16.04": {"image": "ubuntu-22.04"}});
+    let systems = json!({"ubuntu 16.04": {"image": "ubuntu-22.04"}, "rhel 6.5": {"image": "debian-12"}});
     let world =
         World::of(sandbox::Config::default(), json!({"systems": systems, "flavorAliases": {"t2.medium": "m1.medium"}}))
             .await;
