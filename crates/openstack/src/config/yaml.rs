@@ -15,6 +15,11 @@ use super::{Place, Problem, Setting, Settings, Source};
 const TEXT_PREFIXES: [&str; 7] = ["auth_", "user", "project_", "tenant_", "domain_", "default_domain", "application_"];
 const TEXT_NAMES: [&str; 3] = ["password", "token", "region_name"];
 
+/// The values and the text in a file, with its aliases expanded. An entry has some thirty values, and the library's own
+/// limits let a few lines keep a core busy for seconds.
+const NODES: usize = 10_000;
+const EXPANDED_BYTES: usize = 1 << 20;
+
 #[derive(Deserialize)]
 #[serde(expecting = "a clouds.yaml, with its entries under `clouds:`")]
 struct File {
@@ -82,8 +87,9 @@ pub(super) fn read(source: Source<'_>) -> Result<BTreeMap<String, Settings>, Pro
         file: source.name.to_owned(),
         position: location.map(|location| (location.line(), location.column())),
     };
+    let budget = serde_saphyr::budget! { max_nodes: NODES, max_total_scalar_bytes: EXPANDED_BYTES };
     // A snippet would quote the lines around a mistake, and one of them may hold a password.
-    let options = serde_saphyr::options! { with_snippet: false };
+    let options = serde_saphyr::options! { with_snippet: false, budget: budget };
     let file: Option<File> = serde_saphyr::from_str_with_options(source.text, options).map_err(|error| {
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or_default();
