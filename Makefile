@@ -11,7 +11,7 @@ RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-serve
 TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench chromium chromium-driver
 LINT_PACKAGES := build-essential shellcheck python3-venv npm
 
-.PHONY: help demo test test-soak test-lab test-kubernetes test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+.PHONY: help demo test test-api fuzz fixtures test-soak test-lab test-kubernetes test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -22,6 +22,21 @@ demo: $(DEBUG_BINARY) ## Run the whole job on a simulated cloud; ARGS=--once exi
 test: ## Run every test that needs no lab
 	@scripts/require $(TEST_PACKAGES)
 	$(CARGO) test --locked --workspace --no-fail-fast
+
+test-api: ## Send generated requests to every route, with Schemathesis
+	@scripts/require $(TEST_PACKAGES) python3-venv
+	$(CARGO) test --locked --workspace --test e2e -- --ignored --nocapture release::conformance
+
+FUZZ_SECONDS ?= 600
+fuzz: ## Fuzz each parser for FUZZ_SECONDS; ONLY=name picks some
+	@scripts/require build-essential python3
+	cp Cargo.lock fuzz/
+	RUSTC_WRAPPER=$(CURDIR)/fuzz/instrument $(CARGO) build --manifest-path fuzz/Cargo.toml --target-dir $(TARGET)/fuzz
+	fuzz/run --seconds $(FUZZ_SECONDS) $(TARGET)/fuzz/debug $(TARGET)/fuzz/work $(ONLY)
+
+fixtures: ## Write this version's database dump and OpenAPI documents, which later versions are held to
+	@scripts/require $(TEST_PACKAGES)
+	$(CARGO) test --locked --workspace --test e2e -- --ignored release::upgrade::write_the_fixtures
 
 test-lab: ## Run the tests on real OpenStack and real guests (root, Debian 12); ONLY=name picks some
 	@scripts/require $(TEST_PACKAGES)
@@ -49,6 +64,7 @@ test-package: $(DEBUG_BINARY) ## Install the .deb in a lab guest, and run the pa
 lint: ## Check formatting, and lint the Rust, shell, Python and JavaScript
 	@scripts/require $(LINT_PACKAGES)
 	$(CARGO) fmt --all --check
+	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	scripts/lint-scripts $(TARGET)/lint-tools
 	scripts/lint-dashboard
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings

@@ -28,3 +28,4 @@ jobs:
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make lint lint-chart
       - run: make test
+      - run: make test-api
