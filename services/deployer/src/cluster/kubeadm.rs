@@ -16,8 +16,13 @@ pub struct Configuration(Vec<Value>);
 impl Configuration {
     pub fn read(settings: &KubernetesRun) -> Result<Self, String> {
         let text = settings.kubeadm_config.as_deref().unwrap_or_default();
-        let mut documents: Vec<Value> = serde_saphyr::from_multiple(text)
-            .map_err(|error| format!("kubeadmConfig: {}", error.to_string().lines().next().unwrap_or_default()))?;
+        // The library's own limits let a few lines of aliases keep a core busy for seconds.
+        let budget = serde_saphyr::budget! { max_nodes: 10_000, max_total_scalar_bytes: 1 << 20 };
+        let documents = serde_saphyr::from_multiple_with_options(text, serde_saphyr::options! { budget: budget });
+        let mut documents: Vec<Value> = documents.map_err(|error| match error.budget_breach() {
+            Some(_) => "kubeadmConfig nests too deeply, or has more than 10,000 values or 1 MiB".to_owned(),
+            None => format!("kubeadmConfig: {}", error.to_string().lines().next().unwrap_or_default()),
+        })?;
         documents.retain(|document| !document.is_null());
         if let Some(number) = documents.iter().position(|document| !document["kind"].is_string()) {
             return Err(format!("document {} of kubeadmConfig has no kind", number + 1));
@@ -148,6 +153,13 @@ mod tests {
         ] {
             assert!(init.contains(part), "{part} in {init}");
         }
+    }
+
+    #[test]
+    fn aliases_cannot_expand_far() {
+        let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
+        let text = format!("kind: &a0 ClusterConfiguration\n{}", (1..12).map(level).collect::<String>());
+        assert!(read(&text).is_err_and(|error| error.contains("more than 10,000 values")));
     }
 
     #[test]
