@@ -72,12 +72,20 @@ impl Browser {
         let client = Client::new(&format!("http://127.0.0.1:{}", port.await));
 
         let mut flags = FLAGS.map(str::to_owned).to_vec();
-        flags.push(format!("--user-data-dir={}", home.join("profile").display()));
         // Chromium refuses to start as root with its sandbox on.
         flags.extend(geteuid().is_root().then(|| "--no-sandbox".to_owned()));
-        let options = json!({"args": flags, "prefs": {"download.default_directory": downloads}});
-        let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "SEVERE"}});
-        let made = client.post("/session", json!({"capabilities": {"alwaysMatch": wanted}})).await.ok();
+        let launch = async |profile: &str| {
+            let flags = [flags.clone(), vec![format!("--user-data-dir={}", home.join(profile).display())]].concat();
+            let options = json!({"args": flags, "prefs": {"download.default_directory": downloads}});
+            let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "SEVERE"}});
+            client.post("/session", json!({"capabilities": {"alwaysMatch": wanted}})).await
+        };
+        let mut made = launch("profile").await;
+        // The driver gives the first page a minute, which a very busy machine can miss.
+        if made.text.contains("from timeout") {
+            made = launch("second-profile").await;
+        }
+        let made = made.ok();
         let session = client.at(&format!("{}/session/{}", client.url, text(&made["value"], "sessionId")));
         Self { session, url: runnel.url.clone(), downloads, _driver: driver }
     }
@@ -111,7 +119,7 @@ impl Browser {
                 Err(why) if Instant::now() > deadline => {
                     panic!("gave up on {what}: {why}\n{:#?}\n{}", self.faults().await, self.text().await)
                 }
-                Err(_) => tokio::time::sleep(Duration::from_millis(150)).await,
+                Err(_) => tokio::time::sleep(Duration::from_millis(250)).await,
             }
         }
     }

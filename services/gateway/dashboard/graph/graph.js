@@ -107,6 +107,10 @@ function Canvas({ nodes, zoom, selected, onSelect }) {
   useEffect(() => {
     frame.current?.querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }, [selected, room]);
+  // Where the graph does not fit, it starts at its right end, which has the machines.
+  useEffect(() => {
+    frame.current?.scrollTo({ left: frame.current.scrollWidth });
+  }, [room > 0]);
 
   const ids = nodes.map(({ id }) => id);
   const edges = useMemo(() => edgesOf(nodes), [nodes]);

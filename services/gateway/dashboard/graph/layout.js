@@ -2,8 +2,8 @@
 
 import { Graph, layout } from "../vendor/dagre.js";
 
-export const NODE = { width: 184, height: 48 };
-const COLUMN_GAP = 44;
+export const NODE = { width: 204, height: 48 };
+const COLUMN_GAP = 60;
 const MARGIN = 20;
 
 /** @typedef {{x: number, y: number}} Point */

@@ -91,10 +91,10 @@ export async function list(path, query = inWorkspace()) {
   return items;
 }
 
-/** @type {Map<string, Api<"PlanResponse">>} */
+/** @type {Map<string, Plan>} */
 const plans = new Map();
 
-/** A plan never changes, so it is fetched once. @param {string} id @returns {Promise<Api<"PlanResponse">>} */
+/** A plan never changes, so it is fetched once. @param {string} id @returns {Promise<Plan>} */
 export async function getPlan(id) {
   const plan = plans.get(id) ?? (await get(`plans/${id}`));
   plans.set(id, plan);

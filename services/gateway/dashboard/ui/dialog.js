@@ -54,14 +54,14 @@ export function ActionButton({ run, look, disabled, children }) {
   return html`<button type="button" class=${look} disabled=${disabled} aria-busy=${isBusy} onClick=${act}>${children}</button>`;
 }
 
-/** @param {{path: string, name: string, onDone: () => void, look?: string, children?: Children}} props */
-export function DeleteButton({ path, name, onDone, look = "quiet danger", children }) {
+/** @param {{path: string, name: string, onDone: () => void, label?: string, look?: string, children?: Children}} props */
+export function DeleteButton({ path, name, onDone, label = "Delete", look = "quiet danger", children }) {
   const act = async () => {
     await remove(path);
     notify(`Deleted ${name}`);
     onDone();
   };
-  return html`<${FormButton} label="Delete" look=${look} title="Delete ${name}?" submit="Delete" danger onSubmit=${act}>
+  return html`<${FormButton} label=${label} look=${look} title="Delete ${name}?" submit="Delete" danger onSubmit=${act}>
     <p>${children ?? "This cannot be undone."}</p>
   <//>`;
 }

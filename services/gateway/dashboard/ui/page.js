@@ -63,8 +63,9 @@ export function Some({ items, step = 50, children }) {
 /**
  * A table. A column whose title starts with `>` is set to the right, and one with no other title holds buttons.
  * @template T @param {T[]} rows @param {Record<string, (row: T) => Children>} columns
+ * @param {number} [step] How many rows to draw at first.
  */
-export function table(rows, columns) {
+export function table(rows, columns, step) {
   const all = Object.entries(columns).map(([title, cell]) => ({
     title: title.replace(/^>/, ""),
     side: title.startsWith(">") ? "right" : undefined,
@@ -73,7 +74,7 @@ export function table(rows, columns) {
   /** @param {any} row */
   const line = (row) =>
     html`<tr key=${row.id}>${all.map(({ title, side, cell }) => html`<td class=${side} data-title=${title}>${cell(row)}</td>`)}</tr>`;
-  return html`<${Some} items=${rows}>${(shown) => html`
+  return html`<${Some} items=${rows} step=${step}>${(shown) => html`
     <div class="scroll"><table class="rows">
       <thead><tr>${all.map(({ title, side }) => html`<th class=${side}>${title || html`<span class="unseen">Actions</span>`}</th>`)}</tr></thead>
       <tbody>${shown.map(line)}</tbody>

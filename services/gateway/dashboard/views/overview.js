@@ -12,7 +12,7 @@ import { operationsTable } from "./operations.js";
 import { DriftBadge } from "./provision/drift.js";
 import { Examples } from "./templates/list.js";
 
-/** @typedef {Api<"ProvisionResponse"> & {plan: Api<"PlanResponse"> | null}} Row */
+/** @typedef {Api<"ProvisionResponse"> & {plan: Plan | null}} Row */
 
 async function load() {
   /** @type {[Api<"ProvisionResponse">[], Api<"Page_Operation">]} */

@@ -28,7 +28,7 @@ export function Cloud({ id, tab = "" }) {
     const tabs = [["", "Usage"], ["prices", "Prices"], ...(isOperator ? [["settings", "Settings"]] : [])];
     const view = { prices: Prices, settings: Settings }[tab] ?? Usage;
     return html`
-      <${Heading} title=${cloud.name} parent=${["Clouds", "clouds"]} about="Project ${cloud.projectName}${cloud.region && ` in ${cloud.region}`}">
+      <${Heading} title=${cloud.name} parent=${["Clouds", "clouds"]} about="OpenStack project “${cloud.projectName}”${cloud.region && ` · ${cloud.region}`}">
         ${
           isOperator &&
           html`<${DeleteButton} look="danger" path="credentials/${id}" name=${cloud.name} onDone=${() => go("clouds")}>Runnel forgets the credentials. Nothing in the cloud changes.<//>

@@ -16,7 +16,7 @@ export function useCredentials() {
   const fields = html`
     <${FileField} label="clouds.yaml or openrc" name="text" required onInput=${() => setAsked({})}
       hint="OpenStack's own dashboard offers it under API Access. It is tried first, and stored encrypted." />
-    ${asked.entry && html`<${Field} label="Entry" name="entry" options=${asked.entry.map((name) => [name, name])} autofocus hint="The file has several clouds. Choose one, and send the form again." />`}
+    ${asked.entry && html`<${Field} label="Entry" name="entry" required options=${[["", "Choose…"], ...asked.entry.map((name) => [name, name])]} hint="The file has several clouds. Choose one, and send the form again." />`}
     ${asked.password && html`<${Field} label="Password or secret" name="password" type="password" required hint="The file holds none. Give it, and send the form again." />`}
     ${Object.entries(CERTIFICATES).map(
       ([name, label]) =>

@@ -1,7 +1,7 @@
 /** @file A cloud's price list. */
 
 import { get, list, post } from "../../lib/api.js";
-import { naturally, optionalNumber } from "../../lib/format.js";
+import { capital, naturally, optionalNumber } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { useLoad } from "../../lib/load.js";
 import { mayAct } from "../../lib/session.js";
@@ -62,12 +62,16 @@ export function Prices({ cloud }) {
       loaded.reload();
     };
     /** @param {string} name @param {"price" | "speed"} figure @param {string} otherwise */
-    const cell = (name, figure, otherwise) => html`<td data-title=${figure}><input ...${AMOUNT} name="${figure}:${name}"
+    const cell = (
+      name,
+      figure,
+      otherwise,
+    ) => html`<td data-title=${capital(figure)}><input ...${AMOUNT} name="${figure}:${name}"
       aria-label="The ${figure} of ${name}" placeholder=${otherwise} defaultValue=${prices?.flavors?.[name]?.[figure] ?? undefined} /></td>`;
     const erase =
       stored &&
       mayAct(cloud.owner) &&
-      html`<${DeleteButton} path="price-lists/${stored.id}" name="the prices of ${cloud.name}" onDone=${loaded.reload} />`;
+      html`<${DeleteButton} label="Delete prices" path="price-lists/${stored.id}" name="the prices of ${cloud.name}" onDone=${loaded.reload} />`;
     return html`
       ${!stored && html`<${Banner} tone="idle" title="This cloud has no price list">Its plans are costed in size units, which rank resources by size and are not money.<//>`}
       <${Card} title="Price list" note="Every price is for one started billing interval." actions=${erase}>

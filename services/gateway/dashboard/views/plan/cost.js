@@ -1,6 +1,6 @@
 /** @file What a plan costs, machine by machine. */
 
-import { count, memory, number } from "../../lib/format.js";
+import { count, memory, naturally, number } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { Card, table } from "../../ui/page.js";
 
@@ -10,7 +10,7 @@ const sizeOf = ({ vcpus, ramMib, diskGib }) =>
     .filter(Boolean)
     .join(" · ");
 
-/** @param {{plan: Api<"PlanResponse">}} props */
+/** @param {{plan: Plan}} props */
 export function Cost({ plan: { machines = [], cost, comparison = [] } }) {
   const servers = new Set(machines.map(({ server }) => server));
   const others = cost.items.filter(({ path }) => !servers.has(path));
@@ -21,14 +21,18 @@ export function Cost({ plan: { machines = [], cost, comparison = [] } }) {
     <${Card} title="Cost per machine" note=${note}>
       ${
         machines.length > 0 &&
-        table(machines, {
-          Machine: ({ name, components = [] }) =>
-            html`<span><b>${name}</b> <span class="muted">${components.join(", ")}</span></span>`,
-          Flavor: ({ flavor }) => flavor ?? "Known after apply",
-          Size: sizeOf,
-          Image: ({ image }) => image ?? "–",
-          ">An hour": ({ perHour }) => (perHour == null ? "Not priced" : number(perHour)),
-        })
+        table(
+          machines.toSorted((a, b) => naturally(a.name, b.name)),
+          {
+            Machine: ({ name, components = [] }) =>
+              html`<span><b>${name}</b> <span class="muted">${components.join(", ")}</span></span>`,
+            Flavor: ({ flavor }) => flavor ?? "Known after apply",
+            Size: sizeOf,
+            Image: ({ image }) => image ?? "–",
+            ">An hour": ({ perHour }) => (perHour == null ? "Not priced" : number(perHour)),
+          },
+          12,
+        )
       }
       <dl class="sums">
         ${others.length > 0 && html`<div><dt>Volumes, addresses and the like (${others.length})</dt><dd>${number(others.reduce((sum, item) => sum + item.perHour, 0))}</dd></div>`}

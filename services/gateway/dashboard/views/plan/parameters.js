@@ -4,13 +4,12 @@ import { asText, capital } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { Field } from "../../ui/form.js";
 
+/** @typedef {Required<Api<"ParameterDescription">>} Parameter */
+
 const PREFIX = "parameter:";
 
-/** @param {Api<"ParameterDescription">} parameter @param {boolean} keeps */
-function field(
-  { name, label, type, description, required, hidden, allowedValues = [], constraints = [], ...rest },
-  keeps,
-) {
+/** @param {Parameter} parameter @param {boolean} keeps */
+function field({ name, label, type, description, required, hidden, allowedValues, constraints, ...rest }, keeps) {
   const fallback = keeps ? "Unchanged" : rest.default == null ? "" : asText(rest.default);
   const allowed = allowedValues.length || !/^boolean$/i.test(type) ? allowedValues.map(asText) : ["true", "false"];
   const hint = [description?.trim().replace(/\.$/, ""), ...constraints].flatMap((text) =>
@@ -35,7 +34,7 @@ function field(
 }
 
 /**
- * @param {{parameters: Api<"ParameterDescription">[], keeps: boolean}} props
+ * @param {{parameters: Parameter[], keeps: boolean}} props
  * With `keeps`, an empty field means the value of the current plan and not the default.
  */
 export const Parameters = ({ parameters, keeps }) =>

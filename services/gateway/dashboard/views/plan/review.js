@@ -17,7 +17,7 @@ import { Cost } from "./cost.js";
 import { Gantt } from "./gantt.js";
 import { review } from "./new.js";
 
-/** @typedef {{plan: Api<"PlanResponse">, preview?: Api<"Preview">}} Reviewed */
+/** @typedef {{plan: Plan, preview?: Api<"Preview">}} Reviewed */
 
 /** @param {{id: string, query: URLSearchParams}} props */
 export function Review({ id, query }) {
@@ -37,7 +37,7 @@ export function Review({ id, query }) {
     const shortfalls = preview?.shortfalls ?? [];
     return html`
       <${Heading} title="Plan for ${plan.name}" parent=${preview?.provisionId ? [plan.name, `provisions/${preview.provisionId}`] : ["Overview", ""]}
-          about=${html`${dialectName(plan.dialect)} on ${plan.cloud} · planned <${Time} at=${plan.createdAt} />`}>
+          about=${html`${plan.previousPlanId ? "Updates the existing provision" : "A new provision"} · ${dialectName(plan.dialect)} on ${plan.cloud} · planned <${Time} at=${plan.createdAt} />`}>
         ${
           mayAct(plan.owner) &&
           html`<${ActionButton} look=${preview ? "" : "primary"} run=${() => review(id)}>${preview ? "Preview again" : "Preview changes"}<//>

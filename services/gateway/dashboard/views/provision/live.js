@@ -52,7 +52,8 @@ export function Live({ provision, plan, operations, resources: rows }) {
       plan?.resources?.filter(({ presence }) => presence !== "absent").map((one) => [one.path, one]),
     );
     const drifts = new Map(provision.drift?.changes.map((change) => [change.path, change]));
-    return [...new Map([...stored, ...planned]).values()].map(({ path, kind, dependsOn }) => {
+    const leaving = [...stored.values()].filter(({ path }) => !planned.has(path));
+    return [...planned.values(), ...leaving].map(({ path, kind, dependsOn }) => {
       const known = { row: stored.get(path), span: spans.get(path), hasDrifted: drifts.has(path) };
       const status = statusOf(known, operation);
       const message = known.span?.status === "failed" ? known.span.message : known.row?.error;

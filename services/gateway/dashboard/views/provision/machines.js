@@ -1,7 +1,7 @@
 /** @file A provision's machines with the way into each, and its outputs. */
 
 import { get } from "../../lib/api.js";
-import { asText } from "../../lib/format.js";
+import { asText, naturally } from "../../lib/format.js";
 import { html, useState } from "../../lib/html.js";
 import { mayAct } from "../../lib/session.js";
 import { state } from "../../lib/state.js";
@@ -18,7 +18,7 @@ const quoted = (word) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("
 /** @param {import("./provision.js").Props} props */
 export function Machines({ provision }) {
   const team = state.teams.find(({ id }) => id === provision.owner);
-  const machines = provision.deployParameters;
+  const machines = provision.deployParameters.toSorted((a, b) => naturally(a.name, b.name));
   return html`
     <${Card} title="Machines" note="The command logs in with the stored key, and checks the pinned host key.">
       ${

@@ -22,7 +22,7 @@ import { Settings } from "./settings.js";
 /**
  * @typedef {object} Props What each tab is given.
  * @property {Api<"ProvisionResponse">} provision
- * @property {Api<"PlanResponse">} [plan] Absent for registered machines.
+ * @property {Plan} [plan] Absent for registered machines.
  * @property {Api<"Operation">[]} operations The latest, newest first.
  * @property {Api<"DeployResponse">[]} deployments
  * @property {Api<"ProvisionResource">[]} resources
@@ -79,7 +79,7 @@ export function Provision({ id, tab = "" }) {
     const current = tabs.find(({ path }) => path === tab) ?? tabs[0];
     const about = [
       plan?.cloud,
-      count(provision.deployParameters.length, "machine"),
+      count((plan?.machines ?? provision.deployParameters).length, "machine"),
       plan && `${number(plan.cost.perHour)} ${plan.cost.unit} an hour`,
     ];
     const badges = html`<${Badge} status=${provision.state} />
@@ -101,13 +101,23 @@ export function Provision({ id, tab = "" }) {
   });
 }
 
+/** @param {Api<"DeployResponse">} deployment */
+const deployingTitle = ({ kind, name }) =>
+  kind === "lifecycle"
+    ? "Installing the template's software"
+    : kind === "drain"
+      ? "Draining machines"
+      : `Deploying ${name}`;
+
 /** What is going on now, or what went wrong last. @param {Props & {running?: Api<"Operation">}} props */
 function Situation({ provision, operations, deployments, running, reload }) {
   const deploying = unfinished(deployments);
   /** @param {string} path @param {string} label */
   const link = (path, label) => html`<a class="button" href="#/${path}">${label}</a>`;
   if (running || deploying) {
-    const title = deploying ? `Deploying ${deploying.name}` : running && `${titleOf(running)} ${running.state}`;
+    const title = deploying
+      ? deployingTitle(deploying)
+      : running && `${titleOf(running)} ${running.state === "queued" ? "queued" : "in progress"}`;
     const actions = html`${deploying && link(`deployments/${deploying.id}`, "Watch")}${running && html`<${CancelButton} operation=${running} onDone=${reload} />`}`;
     return html`<${Banner} tone="busy" title=${title} actions=${actions}>
       For ${elapsed((deploying ?? running)?.createdAt ?? "")}. It goes on if you close this page.
@@ -129,7 +139,7 @@ function Situation({ provision, operations, deployments, running, reload }) {
   const [latest] = deployments;
   return (
     latest?.state === "failed" &&
-    html`<${Banner} tone="bad" title="Deploying ${latest.name} failed" actions=${link(`deployments/${latest.id}`, "Details")}>
+    html`<${Banner} tone="bad" title="${deployingTitle(latest)} failed" actions=${link(`deployments/${latest.id}`, "Details")}>
       <p class="clamped">${capital(latest.error ?? "")}</p>
     <//>`
   );

@@ -147,7 +147,7 @@ function Verdict({ verdict, onShow }) {
   ) => html`<button type="button" class="diagnostic ${toneOf(found.severity)}" onClick=${() => onShow(found)}>
     <small>${found.severity} · ${found.file}:${found.line}:${found.column}</small>${found.message}
   </button>`;
-  /** @param {string} title @param {{name: string, type: string}[]} items */
+  /** @param {string} title @param {{name?: string, type?: string}[]} items */
   const names = (title, items) =>
     items.length > 0 &&
     html`<${Card} title=${title}><ul class="names">${items.map(({ name, type }) => html`<li><b>${name}</b><span class="muted">${type}</span></li>`)}</ul><//>`;
