@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use service::ServiceName;
 
 use super::{Rig, apply, bundle, card, node, state};
-use crate::harness::{Runnel, text};
+use crate::harness::{Runnel, eventually, text};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
 
@@ -53,11 +53,16 @@ async fn a_failure_is_found_drift_is_repaired_and_markup_stays_text() {
     browser.fill("<b>Range</b>", "10.7.0.0/24").await;
     browser.click("Review plan").await;
 
+    // The quota shrinks while the request is on its way, so that the refusal is the cloud's own.
     rig.sandbox.intercept(|call| match call.is_write() && call.path.ends_with("/subnets") {
-        true => Verdict::FailBefore(400),
+        true => Verdict::HoldHanging,
         false => Verdict::Pass,
     });
     apply(&browser).await;
+    eventually("the subnet is asked for", async || (rig.sandbox.pending() > 0).then_some(())).await;
+    rig.sandbox.set_quota("subnet", 0).unwrap();
+    rig.sandbox.stop_intercepting();
+    rig.sandbox.release_held();
     browser.finds(&state("Failed")).await;
     let provision = rig.ann.list("/v1/provisions").await.remove(0);
     let events = rig.ann.events(&json!({"id": provision["operationId"]})).await;
@@ -66,7 +71,7 @@ async fn a_failure_is_found_drift_is_repaired_and_markup_stays_text() {
     browser.finds(&format!("//aside[contains(., '{}')]", text(&failure["details"], "requestId"))).await;
     browser.sees(&text(failure, "message")[1..]).await;
 
-    rig.sandbox.stop_intercepting();
+    rig.sandbox.set_quota("subnet", 10).unwrap();
     browser.click("Review and retry").await;
     apply(&browser).await;
     browser.finds(&state("Ready")).await;
@@ -124,7 +129,7 @@ async fn an_operation_is_followed_through_a_reload_and_a_restart_then_scaled_and
     rig.runnel.process(ServiceName::Gateway).kill();
     browser.sees("Reconnecting").await;
     browser.finds(&node("web", "creating")).await;
-    crate::harness::eventually("the server is asked for", async || rig.sandbox.list("server").pop()).await;
+    eventually("the server is asked for", async || rig.sandbox.list("server").pop()).await;
     rig.sandbox.finish_builds();
     rig.runnel.process(ServiceName::Gateway).start().await;
     browser.finds(&node("web", "ready")).await;
