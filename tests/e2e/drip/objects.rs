@@ -65,6 +65,7 @@ async fn other_providers_are_stored_with_their_keys_and_not_driven() {
     );
     let key = text(&native.get(&format!("/v1/provisions/{id}")).await.ok()["deployParameters"][0], "keyPair");
     assert_eq!(native.list(&format!("/v1/key-pairs?name={key}")).await[0]["id"], read["keyPairIDs"][1]);
+    ann.delete(&format!("planner/{plan}")).await.failed(409);
     ann.delete(&format!("provisioner/{id}")).await.said();
 }
 

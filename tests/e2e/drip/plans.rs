@@ -47,6 +47,7 @@ async fn a_plan_reads_as_both_revisions_wrote_it_and_scales() {
     let id = world.provision(&plan).await;
     assert_says(&world.scale(&id, "ingest", 2).await.failed(400), "encode");
     assert_eq!(world.scale(&id, "encode", 3).await.id(), id);
+    assert_eq!(world.provision(&plan).await, id);
     let topologies = &world.key_value(&id).await["topology_main"]["topologies"];
     assert_eq!(
         (each(topologies, "tag"), &topologies[3]["copyOf"]),

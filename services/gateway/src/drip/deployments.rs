@@ -167,7 +167,10 @@ async fn read(session: Session, Path(id): Path<String>) -> Result<Json<v1::Deplo
     let deployment = get(&session, parse_id(&id, "deployment")?).await?;
     let (mut credential, mut running) = (None, None);
     if session.acts_for(deployment.object.owner) {
-        credential = cluster_credential(&session, &deployment).await?;
+        match cluster_credential(&session, &deployment).await {
+            Ok(read) => credential = read,
+            Err(problem) => session.warn(format!("the cluster's credential could not be read: {problem}")),
+        }
         if credential.is_some() && deployment.kind == DeploymentKind::Swarm {
             // A cluster that does not answer is when its key is needed most.
             match services(&session, &deployment).await {

@@ -20,6 +20,7 @@ use super::actions::Action;
 use super::api::Api;
 use super::credentials::{self, CLOUDS};
 use super::documents::{Format, Text};
+use super::provisions::{self, PROVISIONS};
 use super::session::{Named, Scope, Session, found};
 use super::{compute, is_generated, new_name, parse_id};
 
@@ -70,6 +71,17 @@ impl Stored {
 
     /// The plan to apply on one of these clouds.
     pub async fn for_clouds(&self, session: &Session, clouds: &[CloudCredentials]) -> Result<PlanId> {
+        // Scaling moves a provision on to a later plan, which a repeat must not undo.
+        if let Self::Planned(plan) = self
+            && is_generated(&plan.name)
+            && let Some(id) = session.named(PROVISIONS, plan.object.owner, &plan.name).await?.pop()
+        {
+            let made = provisions::get(session, id).await?;
+            let is_named = clouds.iter().any(|cloud| Some(cloud.object.id) == made.cloud_id);
+            if let Some(current) = made.plan_id.filter(|_| is_named) {
+                return Ok(current);
+            }
+        }
         let request = PlanRequest { name: self.name().to_owned(), ..PlanRequest::default() };
         let plan = match self {
             Self::Planned(plan) if clouds.iter().any(|cloud| cloud.object.id == plan.cloud_id) => {
@@ -157,7 +169,10 @@ pub async fn delete(session: &Session, id: Uuid) -> Result<()> {
     if !is_generated(name) {
         return session.delete(&format!("{PLANS}/{id}")).await;
     }
-    if let Some(provision) = session.named("/v1/provisions", owner, name).await?.first() {
+    // Registered machines have the plan's name with a suffix.
+    let all: Vec<Named> = session.list(PROVISIONS, Scope::Readable, &[]).await?;
+    let users = all.iter().filter(|it| it.owner == owner && it.name.split('.').next() == Some(name));
+    if let Some(provision) = users.map(|it| it.id).min() {
         return Err(Problem::conflict(format!("this plan is in use by the provision {provision}")));
     }
     for plan in session.named(PLANS, owner, name).await?.into_iter().rev() {

@@ -41,8 +41,10 @@ pub async fn apply(
     keys: Vec<KeyPairId>,
     script_id: Option<ScriptId>,
 ) -> Result<Uuid> {
+    // An empty list would take an earlier call's keys off the machines.
+    let key_pair_ids = (!keys.is_empty()).then_some(keys);
     let plan_id = Some(plan.for_clouds(session, clouds).await?);
-    let request = ProvisionRequest { plan_id, script_id, key_pair_ids: Some(keys), ..ProvisionRequest::default() };
+    let request = ProvisionRequest { plan_id, script_id, key_pair_ids, ..ProvisionRequest::default() };
     session.finish(session.post(PROVISIONS, &request).await?).await
 }
 
@@ -67,7 +69,17 @@ async fn references(
 
 async fn create(session: Session, Json(request): Json<v1::ProvisionRequest>) -> Result<String> {
     let (plan, named, keys) = references(&session, &request).await?;
-    let clouds = named.into_iter().map(Credential::driven).collect::<Result<Vec<_>>>()?;
+    let (mut clouds, mut refusals) = (Vec::new(), Vec::new());
+    for credential in named {
+        match credential.driven() {
+            Ok(cloud) => clouds.push(cloud),
+            Err(refusal) => refusals.push(refusal),
+        }
+    }
+    if clouds.is_empty() {
+        return Err(refusals.swap_remove(0));
+    }
+    refusals.iter().for_each(|refusal| session.warn(refusal));
     let script = request.script_id.map(|id| parse_id(&id, "script")).transpose()?;
     let keys = keys.iter().map(|key| key.object.id).collect();
     Ok(apply(&session, &plan, &clouds, keys, script).await?.to_string())

@@ -80,6 +80,9 @@ async fn register(session: Session, Xml(given): Xml<v0::Register>) -> Result<Str
 }
 
 async fn configure(session: Session, provider: &'static str, given: Configure) -> Result<String> {
+    if let Some(name) = given.attributes.keys().next().filter(|_| provider != OPENSTACK) {
+        return Err(Problem::bad_request(format!("<configure> has no <{name}>")));
+    }
     let (id, secret) = match provider {
         "geni" => ((given.geni_key_alias, "geniKeyAlias"), (given.geni_key, "geniKey")),
         _ => ((given.keyid, "keyid"), (given.key, "key")),
@@ -161,7 +164,12 @@ async fn execute(session: Session, Xml(given): Xml<v0::Execute>) -> Result<Respo
         Some(id) => vec![credentials::find(&session, id.into()).await?.driven()?],
         None => credentials::clouds(&session).await?,
     };
-    let (name, keys, script) = (format!("provisioned_{}", action.id), action.key_pair_ids.clone(), action.script_id);
+    let stored = native_ids(&session, credentials::KEYS, Scope::Own).await?;
+    let (name, mut keys, script) =
+        (format!("provisioned_{}", action.id), action.key_pair_ids.clone(), action.script_id);
+    for gone in keys.extract_if(.., |key| !stored.contains(&key.0)) {
+        session.warn(format!("the key pair {gone} has been deleted, and is not installed"));
+    }
     let id = provisions::apply(&session, &Stored::Uploaded(action), &clouds, keys, script).await?;
     let (plan, _) = provisions::documents(&session, &provisions::get(&session, id).await?).await?;
     Ok(outcome(vec![Attribute::document(&name, 0, &plan.merged())]))
