@@ -96,6 +96,12 @@ pub async fn standing(db: &PgPool, provision: ProvisionId, kind: Option<Deployme
     sqlx::query_as(query).bind(provision).bind(kind).fetch_all(db).await
 }
 
+/// The tasks of all of a provision's deployments of one kind, however they ended.
+pub async fn tasks(db: &PgPool, provision: ProvisionId, kind: DeploymentKind) -> sqlx::Result<Vec<Sealed>> {
+    let query = "SELECT task FROM deployments WHERE provision_id = $1 AND kind = $2";
+    sqlx::query_scalar(query).bind(provision).bind(kind).fetch_all(db).await
+}
+
 /// The ids of the machines that need no more of a series: they have it, or a script's outcome there is unknown.
 pub async fn served(db: &PgPool, provision: ProvisionId, series: &str) -> sqlx::Result<Vec<String>> {
     let query =

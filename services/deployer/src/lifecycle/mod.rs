@@ -145,11 +145,7 @@ impl<'a> Lifecycle<'a> {
         let missing = |input: &str| format!("the input {input} of {key} {} has no value", step.name);
         let mut inputs = Map::new();
         for (name, value) in &step.inputs {
-            let evaluated = value.evaluate(&topology::NothingKnown)?;
-            let value = evaluated.value.with_context(|| missing(name))?;
-            if evaluated.sensitive {
-                self.run.mask.add_value(&value);
-            }
+            let value = value.evaluate(&topology::NothingKnown)?.value.with_context(|| missing(name))?;
             inputs.insert(name.clone(), value);
         }
         let records = self.records();

@@ -89,8 +89,9 @@ pub async fn get_service_logs(
     kept.push(cluster.query(&program).await?.as_bytes());
     let mask = Mask::default();
     cluster.fleet.access.secrets.iter().for_each(|secret| mask.add(secret));
-    for deployment in store::standing(&core.db, id, Some(DeploymentKind::Swarm)).await? {
-        if let Action::Swarm(settings) = core.sealer.open::<Task>(&deployment.task)?.action {
+    // A deployment that failed or was superseded may have left its secrets in the log too.
+    for task in store::tasks(&core.db, id, DeploymentKind::Swarm).await? {
+        if let Action::Swarm(settings) = core.sealer.open::<Task>(&task)?.action {
             swarm::hide_secrets(&mask, &settings);
         }
     }
