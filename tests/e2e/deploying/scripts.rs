@@ -53,6 +53,7 @@ pub async fn bad_requests_are_refused(rig: &mut Rig) {
         (json!({"playbook": {"folder": {"files": {"../site.yml": "[]"}}}}), "relative path"),
         (json!({"swarm": {"advertise": "eth0"}}), "advertise"),
         (json!({"kubernetes": {"kubeadmConfig": "a: 1"}}), "no kind"),
+        (json!({"name": "template", "swarm": {"compose": "services: {}"}}), "pass --name"),
     ] {
         request["provisionId"] = json!(id);
         let detail = rig.client.post("/v1/deployments", request).await.refused(422);

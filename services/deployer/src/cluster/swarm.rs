@@ -48,6 +48,16 @@ pub fn check(settings: &SwarmRun) -> Result<(), String> {
     }
 }
 
+/// Refuses a Compose file under the name of the stack that a lifecycle deployment replaces or removes.
+pub fn check_stack_name(name: &str, settings: &SwarmRun) -> Result<(), String> {
+    if settings.compose.is_some() && name == TEMPLATE {
+        return Err(format!(
+            "the stack name {TEMPLATE} is kept for the template's own containers; pass --name to choose another"
+        ));
+    }
+    Ok(())
+}
+
 pub fn hide_secrets(mask: &Mask, settings: &SwarmRun) {
     let passwords = settings.registries.iter().map(|login| &login.password);
     settings.secret_variables.values().chain(passwords).for_each(|secret| mask.add(secret));

@@ -12,6 +12,7 @@ use shared_models::{
 use utoipa::IntoParams;
 
 use super::{owner_of, playbooks};
+use crate::cluster::swarm;
 use crate::store::{self, DEPLOYMENTS, NewDeployment};
 use crate::task::{Action, Task};
 
@@ -43,6 +44,9 @@ pub async fn create_deployment(
         _ => ("lifecycle", None, false),
     };
     let name = request.name.or(stored_name).unwrap_or_else(|| usual_name.to_owned());
+    if let Action::Swarm(settings) = &action {
+        swarm::check_stack_name(&name, settings).map_err(Problem::invalid)?;
+    }
     let DeployRequest { machines, timeout_seconds, connect_timeout_seconds, once, .. } = request;
     let task = Task { machines, timeout_seconds, connect_timeout_seconds, ..Task::new(action) };
     task.check(&provision.deploy_parameters).map_err(Problem::invalid)?;
