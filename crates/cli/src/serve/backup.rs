@@ -118,12 +118,33 @@ async fn client_program(store: &mut OpenStore, name: &str) -> anyhow::Result<Com
     let mut command = Command::new(postgres::programs(Some(&major)).unwrap_or_default().join(name));
     let mut url: Url = store.config.database_url.as_ref().context("no database is set")?.expose_secret().parse()?;
     // Every user of this machine can read a command line.
-    if let Some(password) = url.password() {
-        command.env("PGPASSWORD", &*percent_encoding::percent_decode_str(password).decode_utf8()?);
-        url.set_password(None).ok().context("DATABASE_URL has no host")?;
+    if let Some(password) = take_password(&mut url)? {
+        command.env("PGPASSWORD", password);
     }
     command.arg("--no-password").arg(format!("--dbname={url}"));
     Ok(command)
+}
+
+/// Takes every password out of a database's URL, and returns the one that counts: the last.
+fn take_password(url: &mut Url) -> anyhow::Result<Option<String>> {
+    let mut password = None;
+    if let Some(encoded) = url.password() {
+        password = Some(percent_encoding::percent_decode_str(encoded).decode_utf8()?.into_owned());
+        url.set_password(None).ok().context("DATABASE_URL has no host")?;
+    }
+    // The other pairs stay as they are written: encoded anew, a space would be a `+`, which libpq takes literally.
+    let mut kept = Vec::new();
+    let written = url.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty());
+    for (pair, (name, value)) in written.zip(url.query_pairs()) {
+        if name == "password" {
+            password = Some(value.into_owned());
+        } else {
+            kept.push(pair);
+        }
+    }
+    let query = kept.join("&");
+    url.set_query((!query.is_empty()).then_some(query.as_str()));
+    Ok(password)
 }
 
 fn run(command: &mut Command) -> anyhow::Result<()> {
@@ -131,4 +152,23 @@ fn run(command: &mut Command) -> anyhow::Result<()> {
     let output = command.output().with_context(|| format!("cannot run {program} (package postgresql-client)"))?;
     ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_password_stays_in_the_url() {
+        for (given, left, password) in [
+            ("postgres://me:a%40b@localhost/db", "postgres://me@localhost/db", Some("a@b")),
+            ("postgres://me:old@localhost/db?password=a%26b", "postgres://me@localhost/db", Some("a&b")),
+            ("postgres:///db?host=/a%20b&password=c&user=me", "postgres:///db?host=/a%20b&user=me", Some("c")),
+            ("postgres://localhost/db?sslmode=require", "postgres://localhost/db?sslmode=require", None),
+        ] {
+            let mut url: Url = given.parse().unwrap();
+            assert_eq!(take_password(&mut url).unwrap().as_deref(), password);
+            assert_eq!(url.as_str(), left);
+        }
+    }
 }
