@@ -159,6 +159,15 @@ async fn site_settings_change_one_at_a_time_and_hold_their_jump_key() {
         [&json!("one"), &Value::Null, &Value::Null]
     );
     assert_eq!(site["systems"], json!({"debian": {"image": "debian-12", "user": "admin"}}));
+
+    set(&["--system-user", "ubuntu 24.04=ubuntu", "--flavor-alias", "t2.small=m1.small"]).await.ok();
+    for wrong in ["zoen", "zone.a", "systems.debain", "systems.debian.usr", "flavor-aliases.t2"] {
+        assert!(set(&["--unset", wrong]).await.failed(1).contains("names no setting"), "{wrong}");
+    }
+    let unset = ["--unset=systems.debian.user", "--unset=systems.ubuntu 24.04", "--unset=flavor-aliases.t2.small"];
+    let site = &set(&unset).await.json()["site"];
+    assert_eq!(site["systems"], json!({"debian": {"image": "debian-12", "user": null}}));
+    assert_eq!(site["flavorAliases"], json!({}));
     cli.run(&["key", "delete", "gate"]).await.ok();
 }
 

@@ -37,7 +37,7 @@ pub enum CloudCommand {
     /// Change site settings
     Set {
         name: String,
-        /// Return a setting to its default, by its name in `cloud show`: zone, systems.debian
+        /// Return a setting to its default, by its name in `cloud show`: zone, systems.debian, systems.debian.user
         #[arg(long, value_name = "SETTING")]
         unset: Vec<String>,
         #[command(flatten)]
@@ -71,7 +71,12 @@ impl CloudCommand {
                 context.print(&catalog, || describe(&catalog))
             }
             Self::Set { name, unset, site } => {
-                let patch = site.patch(&unset)?;
+                let mut paths = Vec::new();
+                if !unset.is_empty() {
+                    let cloud: CloudCredentials = api.get(&CLOUDS.address(&api, &name).await?).await?;
+                    paths = self::site::paths(&cloud.site, &unset)?;
+                }
+                let patch = site.patch(&paths)?;
                 if patch.is_empty() {
                     bail!(Usage("no setting was given; see `runnel cloud set --help`".into()));
                 }

@@ -68,20 +68,16 @@ impl SiteOptions {
         SiteSettings::default().patched(&self.patch(&[])?).map_err(|reason| anyhow!("wrong site settings: {reason}"))
     }
 
-    /// The options as a JSON merge patch, in which the `unset` settings are null.
-    pub fn patch(&self, unset: &[String]) -> Result<Map<String, Value>> {
+    /// The options as a JSON merge patch, in which the settings at the `unset` paths are null.
+    pub fn patch(&self, unset: &[Vec<String>]) -> Result<Map<String, Value>> {
         let mut patch = match &self.site {
             Some(path) => template::parse_parameters(&path.to_string_lossy(), &output::read_bytes(path)?)
                 .map_err(|fault| anyhow!("{}:{}:{}: {}", fault.file, fault.line, fault.column, fault.message))
                 .context("the site settings must be a YAML or JSON map")?,
             None => Map::new(),
         };
-        for name in unset {
-            let name = name.strip_prefix("site.").unwrap_or(name);
-            match name.split_once('.') {
-                Some((setting, entry)) => set(&mut patch, &[&camel_case(setting), entry], Value::Null),
-                None => set(&mut patch, &[&camel_case(name)], Value::Null),
-            }
+        for path in unset {
+            set(&mut patch, &Vec::from_iter(path.iter().map(String::as_str)), Value::Null);
         }
         let jump_host = self.jump_host.as_ref().map(|Destination { user, address, port }| {
             json!({"user": user, "address": address, "port": port, "keyPair": self.jump_key})
@@ -107,6 +103,35 @@ impl SiteOptions {
             .for_each(|(alias, flavor)| set(&mut patch, &["flavorAliases", alias], json!(flavor)));
         Ok(patch)
     }
+}
+
+/// Where in the settings each name of `--unset` is. One that names nothing there is refused.
+pub fn paths(settings: &SiteSettings, names: &[String]) -> Result<Vec<Vec<String>>> {
+    let settings = json!(settings);
+    let mut paths = Vec::new();
+    for name in names {
+        let path = path_of(&settings, name.strip_prefix("site.").unwrap_or(name));
+        paths.push(path.with_context(|| format!("--unset {name} names no setting; `runnel cloud show` lists them"))?);
+    }
+    // Where a setting and a part of it are both named, the whole comes last and so prevails.
+    paths.sort_by_key(|path| std::cmp::Reverse(path.len()));
+    Ok(paths)
+}
+
+/// An entry's own name may have dots, as `t2.small` and `ubuntu 24.04` do, so the settings decide where to split.
+fn path_of(settings: &Value, name: &str) -> Option<Vec<String>> {
+    let Some((setting, rest)) = name.split_once('.') else {
+        let setting = camel_case(name);
+        return settings.get(&setting).is_some().then(|| vec![setting]);
+    };
+    let setting = camel_case(setting);
+    let entries = settings.get(&setting)?;
+    let entry = if setting == "jumpHost" { camel_case(rest) } else { rest.to_owned() };
+    if entries.get(&entry).is_some() {
+        return Some(vec![setting, entry]);
+    }
+    let (entry, field) = rest.rsplit_once('.')?;
+    entries.get(entry)?.get(field).is_some().then(|| vec![setting, entry.to_owned(), field.to_owned()])
 }
 
 fn set(map: &mut Map<String, Value>, path: &[&str], value: Value) {
