@@ -159,7 +159,7 @@ impl<'a> Evaluation<'a> {
         let Some(key) = self.name(name, "a parameter's name", &call.at) else { return Expr::Unknown };
         let parameters = &self.stack.parameters;
         if let Some(value) = parameters.get(&key) {
-            return self.apply(F::ParameterPath, [std::slice::from_ref(value), path].concat(), &call.at);
+            return partial::follow(F::ParameterPath, value, path).unwrap_or_else(|fault| self.fail(&call.at, fault.0));
         }
         let shown = partial::shown(name);
         let message = match (call.op, self.within) {

@@ -73,8 +73,7 @@ impl Made {
     /// An attribute, or the part of it that `path` leads to.
     pub fn attribute(&self, name: &str, path: &[Expr], reader: &Reader, at: &Position) -> Result<Expr, Diagnostic> {
         let fault = |message: String| at.diagnostic(Severity::Error, message);
-        let follow =
-            |value: Expr| partial::call(F::AttributePath, [&[value], path].concat()).map_err(|error| fault(error.0));
+        let follow = |value: &Expr| partial::follow(F::AttributePath, value, path).map_err(|error| fault(error.0));
         let first_of = |path: &[Expr]| {
             let attribute = path.first().and_then(partial::text);
             attribute.ok_or_else(|| fault(format!("`{name}` must be followed by the name of a member's attribute")))
@@ -89,12 +88,12 @@ impl Made {
             return Ok(NULL);
         }
         if let Some(value) = self.attributes.get(name) {
-            return follow(value.clone()?);
+            return follow(value.as_ref().map_err(Diagnostic::clone)?);
         }
         match (&self.others, name) {
             (Others::Always(value), _) => Ok(value.clone()),
             (Others::Entity(type_name), _) => {
-                follow(entity::attribute(type_name, &self.paths[0], name).map_err(fault)?)
+                follow(&entity::attribute(type_name, &self.paths[0], name).map_err(fault)?)
             }
             (_, name) if let Some(rest) = name.strip_prefix("resource.") => {
                 let (key, attribute) =

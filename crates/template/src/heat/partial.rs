@@ -112,6 +112,46 @@ pub(super) fn call(function: F, arguments: Vec<Expr>) -> Result<Expr, EvalError>
     Ok(evaluated.value.map_or(call, |value| hide(value.into(), evaluated.sensitive)))
 }
 
+/// What `get_param` or `get_attr` finds along `path`. Only that part of a collection is copied.
+pub(super) fn follow(function: F, value: &Expr, path: &[Expr]) -> Result<Expr, EvalError> {
+    let (part, rest) = descend(value, path, function == F::ParameterPath);
+    call(function, [part].into_iter().chain(rest.iter().cloned()).collect())
+}
+
+/// Takes the leading steps that plainly name a member, and returns that member with the steps that are left.
+/// With `numerals`, a text of digits is an index too.
+fn descend<'p>(value: &Expr, path: &'p [Expr], numerals: bool) -> (Expr, &'p [Expr]) {
+    let index = |key: &Value| -> Option<usize> {
+        match key {
+            Value::String(digits) if numerals => digits.parse().ok(),
+            other => usize::try_from(other.as_u64()?).ok(),
+        }
+    };
+    let member = match (value, path.first()) {
+        (Expr::Sensitive(inner), Some(_)) if **inner != NULL => {
+            let (part, rest) = descend(inner, path, numerals);
+            return (expression::hide(part), rest);
+        }
+        (Expr::Value(whole), _) => {
+            let (mut part, mut rest) = (whole, path);
+            while let [Expr::Value(key), later @ ..] = rest {
+                let member = match part {
+                    Value::Array(items) => index(key).and_then(|index| items.get(index)),
+                    Value::Object(entries) => key.as_str().and_then(|key| entries.get(key)),
+                    _ => None,
+                };
+                let Some(member) = member else { break };
+                (part, rest) = (member, later);
+            }
+            return (Expr::Value(part.clone()), rest);
+        }
+        (Expr::List(items), Some(Expr::Value(key))) => index(key).and_then(|index| items.get(index)),
+        (Expr::Map(entries), Some(Expr::Value(Value::String(key)))) => entries.get(key),
+        _ => None,
+    };
+    member.map_or_else(|| (value.clone(), path), |member| descend(member, &path[1..], numerals))
+}
+
 /// The result of a function that need not look at the leaves of its arguments.
 fn rearrange(function: F, arguments: &[Expr]) -> Option<Result<Expr, EvalError>> {
     let present = |parts: &Expr| Some(items(parts)?.into_iter().filter(|part| *part != NULL));

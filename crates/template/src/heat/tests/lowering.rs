@@ -228,3 +228,26 @@ fn a_stack_takes_its_template_from_the_files_and_never_from_the_network() {
         "HeatTemplateFormatVersion: 2012-12-12\nParameters: {N: {Type: Number}}\nOutputs: {Got: {Value: {Ref: N}}}";
     assert_eq!(output(&lowered(&bundle.with(url, child)), "Out"), 7);
 }
+
+#[test]
+fn large_creation_batches_wait_for_each_other_through_a_barrier() {
+    let group = |batch: u32| {
+        lowered(&hot(&format!(
+            "
+resources:
+  g:
+    type: OS::Heat::ResourceGroup
+    update_policy: {{batch_create: {{max_batch_size: {batch}}}}}
+    properties: {{count: 200, resource_def: {{type: OS::Neutron::Net}}}}
+"
+        )))
+    };
+    assert_eq!(json!(group(2).resources["g/3"].depends_on), json!(["g/0", "g/1"]));
+    let large = group(100);
+    assert!(large.resources["g/99"].depends_on.is_empty());
+    assert_eq!(json!(large.resources["g/199"].depends_on), json!(["g/before-100"]));
+    let awaited = &large.resources["g/before-100"].depends_on;
+    assert!((0..100).all(|member| awaited.contains(&format!("g/{member}"))));
+    assert_eq!(large.resources.values().map(|resource| resource.depends_on.len()).sum::<usize>(), 400);
+    assert!(large.graph().is_ok());
+}

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use topology::function::heat::{Function as F, python};
 use topology::workload::Group;
-use topology::{Expr, Kind, Path, Rolling};
+use topology::{Expr, Kind, Path, Resource, Rolling};
 
 use super::ResourceType;
 use crate::document::Node;
@@ -20,6 +20,8 @@ const BATCH_SIZE: Property = integer("max_batch_size").or("1").at_least(1);
 const PAUSE: Property = number("pause_time").or("0").at_least(0);
 const ROLLING: &[Property] = &[integer("min_in_service").or("0").at_least(0), BATCH_SIZE, PAUSE];
 const MEMBER: &[Property] = &[text("type").required(), map("properties").or("{}"), map("metadata").or("{}")];
+/// The most resources of a creation batch that each member of the next waits for directly.
+const MOST_DIRECT_WAITS: usize = 16;
 pub(super) const NO_POLICIES: &str = "the group keeps its size until `runnel scale` changes it";
 
 pub(super) const TYPES: &[ResourceType] = &[
@@ -140,6 +142,11 @@ pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Made> {
         }
         if members.creation_batch.is_some_and(|batch_size| index % batch_size.max(1) == 0) {
             earlier = std::mem::take(&mut batch);
+            if earlier.len() > MOST_DIRECT_WAITS {
+                // One barrier between two batches keeps the edges from growing with the square of their size.
+                let barrier = Resource { depends_on: earlier.into_iter().collect(), ..Resource::new(Kind::Value) };
+                earlier = vec![declared.add_part(&format!("before-{name}"), barrier)];
+            }
         }
         let request = Request {
             name: &name,
