@@ -18,7 +18,7 @@ impl Attempt {
     pub fn unreachable(cloud: &str, entry: &str, cause: &str) -> Self {
         let mut notes = Notes::new(entry, Vec::new());
         notes.error(None, format!("its catalog could not be read: {cause}"));
-        Self { cloud: cloud.to_owned(), unit: String::new(), outcome: Err(notes.diagnostics) }
+        Self { cloud: cloud.to_owned(), unit: String::new(), outcome: Err(Vec::from_iter(notes.diagnostics)) }
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexSet;
 use shared_models::{Diagnostic, Flavor, Image, Reason, Severity};
+use template::limits::DIAGNOSTICS;
 use topology::{Expr, Kind, NothingKnown, Origin, Path, Presence, Resource, Topology};
 
 use super::memory::{Memory, Previous};
@@ -29,13 +31,17 @@ impl<'a> Sites<'a> {
 pub struct Notes {
     /// The template's first file, which stands for the template as a whole.
     entry: String,
-    pub diagnostics: Vec<Diagnostic>,
+    pub diagnostics: IndexSet<Diagnostic>,
+    /// How many of the diagnostics are errors.
+    errors: usize,
     pub reasons: Vec<Reason>,
 }
 
 impl Notes {
     pub fn new(entry: &str, diagnostics: Vec<Diagnostic>) -> Self {
-        Self { entry: entry.to_owned(), diagnostics, reasons: Vec::new() }
+        let diagnostics: IndexSet<Diagnostic> = diagnostics.into_iter().collect();
+        let errors = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).count();
+        Self { entry: entry.to_owned(), diagnostics, errors, reasons: Vec::new() }
     }
 
     pub fn error(&mut self, origin: Option<&Origin>, message: impl Into<String>) {
@@ -52,16 +58,22 @@ impl Notes {
     }
 
     pub fn has_errors(&self) -> bool {
-        self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+        self.errors > 0
     }
 
-    /// The members of a group share an origin, and one message serves them all.
+    /// The members of a group share an origin, and one message serves them all. Each severity has a cap.
     fn report(&mut self, severity: Severity, origin: Option<&Origin>, message: String) {
         let (file, line, column) = origin.map_or((&self.entry, 1, 1), |at| (&at.file, at.line, at.column));
-        let diagnostic = Diagnostic { severity, message, file: file.clone(), line, column };
-        if !self.diagnostics.contains(&diagnostic) {
-            self.diagnostics.push(diagnostic);
+        let mut diagnostic = Diagnostic { severity, message, file: file.clone(), line, column };
+        let is_error = severity == Severity::Error;
+        let count = if is_error { self.errors } else { self.diagnostics.len() - self.errors };
+        if count > DIAGNOSTICS || self.diagnostics.contains(&diagnostic) {
+            return;
         }
+        if count == DIAGNOSTICS {
+            diagnostic.message = format!("there are more than {DIAGNOSTICS} of these; the rest are left out");
+        }
+        self.errors += usize::from(self.diagnostics.insert(diagnostic) && is_error);
     }
 }
 
@@ -173,4 +185,20 @@ pub fn field(record: &Expr, name: &str) -> Option<serde_json::Value> {
 /// A whole number, which Heat's dialects may spell as text.
 pub fn whole(value: &serde_json::Value) -> Option<u64> {
     value.as_u64().or_else(|| value.as_str()?.trim().parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_of_warnings_is_cut_short_and_hides_no_error() {
+        let mut notes = Notes::new("app.yaml", Vec::new());
+        (0..4 * DIAGNOSTICS).for_each(|number| notes.warn(None, (number / 2).to_string()));
+        assert!(!notes.has_errors());
+        notes.error(None, "wrong");
+        assert!(notes.has_errors());
+        assert_eq!(notes.diagnostics.len(), DIAGNOSTICS + 2);
+        assert!(notes.diagnostics[DIAGNOSTICS].message.contains("the rest are left out"));
+    }
 }

@@ -71,7 +71,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
     }
     let home = clouds::with_overrides(input.home, &source.reading.topology, &mut notes);
     if notes.has_errors() {
-        return Err(notes.diagnostics);
+        return Err(Vec::from_iter(notes.diagnostics));
     }
     for warning in &home.catalog.warnings {
         notes.warn(None, format!("`{}`: {warning}", home.name));
@@ -95,7 +95,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
     wiring::wire(&mut draft);
     storable::check(&mut draft);
     if draft.notes.has_errors() {
-        return Err(draft.notes.diagnostics);
+        return Err(Vec::from_iter(draft.notes.diagnostics));
     }
 
     login::set_users(&mut draft);
@@ -107,7 +107,9 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
     for problem in graph.as_ref().err().into_iter().flatten() {
         draft.notes.error(draft.origin(&problem.resource).as_ref(), problem.to_string());
     }
-    let Some(graph) = graph.ok().filter(|_| !draft.notes.has_errors()) else { return Err(draft.notes.diagnostics) };
+    let Some(graph) = graph.ok().filter(|_| !draft.notes.has_errors()) else {
+        return Err(Vec::from_iter(draft.notes.diagnostics));
+    };
     let over_quota = limits::over_quota(&draft);
     if let Some(shortfall) = &over_quota {
         draft.notes.warn(None, shortfall);
@@ -126,7 +128,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
         comparison: Vec::new(),
         explanation: draft.notes.reasons,
         schedule,
-        diagnostics: draft.notes.diagnostics,
+        diagnostics: Vec::from_iter(draft.notes.diagnostics),
     };
     // Nothing reads them after placement, and a workflow has thousands.
     let mut topology = draft.topology;

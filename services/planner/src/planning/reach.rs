@@ -23,14 +23,28 @@ pub fn floating_servers(draft: &Draft) -> BTreeSet<Path> {
     draft.managed(Kind::Server).into_iter().filter(is_bound).collect()
 }
 
+/// The rules that are resources of their own, by their security group.
+type Rules = BTreeMap<Path, Vec<Expr>>;
+
+fn separate_rules(draft: &Draft) -> Rules {
+    let mut rules = Rules::new();
+    for rule in draft.topology.resources.values().filter(|other| other.kind == Kind::SecurityGroupRule) {
+        for (group, _) in draft.follow(rule, "security_group_id") {
+            rules.entry(group.to_owned()).or_default().push(Expr::map(rule.attributes.clone()));
+        }
+    }
+    rules
+}
+
 /// Warns once for each obstacle, naming the machines that it stands in front of.
 pub fn check_logins(draft: &mut Draft) {
     let floating = floating_servers(draft);
+    let rules = separate_rules(draft);
     let mut blocked: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for (name, machine) in &draft.topology.machines {
         let server = draft.topology.resources.get(&machine.server);
         let Some(server) = server.filter(|server| server.presence == Presence::Managed) else { continue };
-        for obstacle in obstacles(draft, machine, server, &floating) {
+        for obstacle in obstacles(draft, machine, server, &floating, &rules) {
             blocked.entry(obstacle).or_default().push(name);
         }
     }
@@ -41,7 +55,13 @@ pub fn check_logins(draft: &mut Draft) {
     }
 }
 
-fn obstacles(draft: &Draft, machine: &Machine, server: &Resource, floating: &BTreeSet<Path>) -> Vec<String> {
+fn obstacles(
+    draft: &Draft,
+    machine: &Machine,
+    server: &Resource,
+    floating: &BTreeSet<Path>,
+    rules: &Rules,
+) -> Vec<String> {
     let mut found = Vec::new();
     if machine.user.is_none() {
         found.push("the image does not say who its user is; give the login a `user`".to_owned());
@@ -58,7 +78,7 @@ fn obstacles(draft: &Draft, machine: &Machine, server: &Resource, floating: &BTr
         found.push(format!("the network is private and no machine has a floating address; {advice}"));
     }
     let port = machine.port.unwrap_or(22);
-    if is_closed(draft, server, port) {
+    if is_closed(draft, rules, server, port) {
         found.push(format!("no security group rule admits TCP port {port}"));
     }
     found
@@ -93,24 +113,22 @@ fn is_on_own_networks(draft: &Draft, server: &Resource) -> bool {
 }
 
 /// Whether the plan is sure to keep a TCP port shut: every group is its own, and none has a rule that could admit it.
-fn is_closed(draft: &Draft, server: &Resource, port: u16) -> bool {
+fn is_closed(draft: &Draft, rules: &Rules, server: &Resource, port: u16) -> bool {
     let ports = draft.follow(server, "ports");
     let holders = if ports.is_empty() { vec![server] } else { ports.into_iter().map(|(_, port)| port).collect() };
     holders.into_iter().all(|holder| {
         let listed = stated(holder, "security_groups").and_then(items).unwrap_or_default();
         let groups = draft.follow(holder, "security_groups");
-        !listed.is_empty() && listed.len() == groups.len() && groups.iter().all(|(path, _)| shuts(draft, path, port))
+        !listed.is_empty()
+            && listed.len() == groups.len()
+            && groups.iter().all(|(path, _)| shuts(draft, rules, path, port))
     })
 }
 
-fn shuts(draft: &Draft, path: &str, port: u16) -> bool {
+fn shuts(draft: &Draft, separate: &Rules, path: &str, port: u16) -> bool {
     let group = &draft.topology.resources[path];
-    let Some(mut rules) = stated(group, "rules").map_or(Some(Vec::new()), items) else { return false };
-    for rule in draft.topology.resources.values().filter(|other| other.kind == Kind::SecurityGroupRule) {
-        if draft.follow(rule, "security_group_id").iter().any(|(owner, _)| *owner == path) {
-            rules.push(Expr::map(rule.attributes.clone()));
-        }
-    }
+    let Some(own) = stated(group, "rules").map_or(Some(Vec::new()), items) else { return false };
+    let mut rules = own.iter().chain(separate.get(path).into_iter().flatten());
     let may_admit = |rule: &Expr| {
         let text = |name| field(rule, name).map(|value| value.as_str().map_or(value.to_string(), str::to_lowercase));
         let bound = |name| field(rule, name).as_ref().and_then(whole);
@@ -119,7 +137,7 @@ fn shuts(draft: &Draft, path: &str, port: u16) -> bool {
             && bound("port_range_min").is_none_or(|first| first <= port.into())
             && bound("port_range_max").is_none_or(|last| last >= port.into())
     };
-    group.kind == Kind::SecurityGroup && group.presence == Presence::Managed && !rules.iter().any(may_admit)
+    group.kind == Kind::SecurityGroup && group.presence == Presence::Managed && !rules.any(may_admit)
 }
 
 /// Warns of wait conditions that no guest could signal, given the URL under which Runnel is published.

@@ -184,7 +184,7 @@ pub(super) fn bare(topology: Topology, notes: Notes) -> Reading {
     Reading {
         dialect: None,
         topology,
-        diagnostics: notes.diagnostics,
+        diagnostics: Vec::from_iter(notes.diagnostics),
         resources: Vec::new(),
         parameters: Vec::new(),
         description: None,

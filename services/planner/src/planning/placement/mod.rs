@@ -128,13 +128,12 @@ fn timed_components<'w>(draft: &mut Draft, workload: &'w Workload, limits: &Limi
     let (timed, untimed): (Vec<_>, Vec<_>) =
         workload.components.iter().partition(|(_, component)| has_run_time(component));
     let is_due = |(_, component): &(&String, &Component)| limits.deadline.or(component.deadline_seconds).is_some();
-    let is_linked =
-        |name: &String| workload.connections.iter().any(|link| link.source == *name || link.target == *name);
+    let linked: BTreeSet<&String> = workload.connections.iter().flat_map(|link| [&link.source, &link.target]).collect();
 
     // Beside a schedule, a component with no run time is a service, unless something waits for it or times it.
     let missed = untimed.iter().filter(|entry| match timed.is_empty() {
         true => is_due(entry),
-        false => entry.1.deadline_seconds.is_some() || is_linked(entry.0),
+        false => entry.1.deadline_seconds.is_some() || linked.contains(entry.0),
     });
     let missed: Vec<_> = missed.collect();
     if let Some((_, first)) = missed.first() {
