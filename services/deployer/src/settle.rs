@@ -1,5 +1,7 @@
 //! What a provision's new machines are owed: its users' keys, its script and its standing deployments.
 
+use std::collections::HashSet;
+
 use service::Core;
 use shared_models::internal::ProvisionAccess;
 use shared_models::{DeployParameter, ScriptRun};
@@ -43,6 +45,7 @@ pub async fn owed(core: &Core, access: &ProvisionAccess) -> anyhow::Result<Vec<N
     let mut owed = Vec::new();
     for mut deployment in wanted {
         let served = store::served(&core.db, provision, &deployment.series).await?;
+        let served: HashSet<String> = served.into_iter().collect();
         let ids = |machine: &DeployParameter| Some(machine.machine_id.clone()).filter(|id| !served.contains(id));
         let newcomers = deployment.task.targets(&access.provision.deploy_parameters).into_iter().filter_map(ids);
         let newcomers = Vec::from_iter(newcomers);

@@ -1,5 +1,6 @@
 //! What a deployment is to do: checked, and complete in itself, so that it can be run again later.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -115,7 +116,8 @@ impl Task {
         if !self.machines.is_empty() && !self.action.is_per_machine() {
             return Err("only a playbook or a script can be limited to some machines".into());
         }
-        if let Some(unknown) = self.machines.iter().find(|word| !machines.iter().any(|machine| names(word, machine))) {
+        let words: HashSet<&str> = machines.iter().flat_map(names).collect();
+        if let Some(unknown) = self.machines.iter().find(|word| !words.contains(word.as_str())) {
             let known = Vec::from_iter(machines.iter().take(30).map(|machine| machine.name.as_str())).join(", ");
             return Err(format!("no machine has the name, node or role {unknown}; the machines are {known}"));
         }
@@ -124,9 +126,11 @@ impl Task {
 
     /// The machines that it is for.
     pub fn targets<'a>(&self, machines: &'a [DeployParameter]) -> Vec<&'a DeployParameter> {
+        let words: HashSet<&str> = self.machines.iter().map(String::as_str).collect();
+        let newcomers: Option<HashSet<&String>> = self.newcomers.as_ref().map(|ids| ids.iter().collect());
         let is_chosen = |machine: &&DeployParameter| {
-            (self.machines.is_empty() || self.machines.iter().any(|word| names(word, machine)))
-                && self.newcomers.as_ref().is_none_or(|ids| ids.contains(&machine.machine_id))
+            (words.is_empty() || names(machine).any(|name| words.contains(name)))
+                && newcomers.as_ref().is_none_or(|ids| ids.contains(&machine.machine_id))
         };
         machines.iter().filter(is_chosen).collect()
     }
@@ -137,8 +141,9 @@ impl Task {
     }
 }
 
-fn names(word: &str, machine: &DeployParameter) -> bool {
-    machine.name == word || machine.node == word || machine.role.as_deref() == Some(word)
+/// The words that choose a machine.
+fn names(machine: &DeployParameter) -> impl Iterator<Item = &str> {
+    [machine.name.as_str(), machine.node.as_str()].into_iter().chain(machine.role.as_deref())
 }
 
 fn check_names<'a>(mut names: impl Iterator<Item = &'a String>) -> Result<(), String> {

@@ -15,9 +15,10 @@ const RESERVED: [&str; 8] = ["environment", "group_names", "groups", "hostvars",
 pub fn host_names(machines: &[DeployParameter]) -> Vec<String> {
     let is_plain = |character: char| character.is_ascii_alphanumeric() || "_-.".contains(character);
     let mut taken: BTreeSet<String> = ["", "all", "ungrouped", "localhost"].map(String::from).into();
+    let given: BTreeSet<&str> = machines.iter().map(|machine| machine.name.as_str()).collect();
     let unique = |machine: &DeployParameter| {
         let mut name = machine.name.replace(|character| !is_plain(character), "_");
-        let is_anothers = |name: &str| name != machine.name && machines.iter().any(|other| other.name == name);
+        let is_anothers = |name: &str| name != machine.name && given.contains(name);
         while is_anothers(&name) || !taken.insert(name.clone()) {
             name.push('_');
         }

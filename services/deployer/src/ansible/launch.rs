@@ -1,5 +1,6 @@
 //! Hands a playbook to `ansible-playbook`, and reads what that prints.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Context;
@@ -128,7 +129,8 @@ pub async fn ansible_playbook(
 fn support_files(run: &Run<'_>, play: &Play<'_>) -> Vec<(&'static str, String)> {
     let machines = run.fleet.machines();
     let mut inventory = inventory(&run.provision().name, machines, &run.fleet.access.outputs, |_, _| Map::new());
-    let targets = machines.iter().zip(host_names(machines)).filter(|(machine, _)| play.targets.contains(machine));
+    let chosen: HashSet<&String> = play.targets.iter().map(|machine| &machine.name).collect();
+    let targets = machines.iter().zip(host_names(machines)).filter(|(machine, _)| chosen.contains(&machine.name));
     inventory["all"]["children"][TARGETS]["hosts"] =
         Value::Object(targets.map(|(_, name)| (name, Value::Null)).collect());
     let variables = play.options.variables.clone().into_iter().chain(play.options.secret_variables.clone());

@@ -2,6 +2,7 @@
 //!
 //! `plugins/connection.py` is the other end, and describes the protocol.
 
+use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Context;
@@ -32,20 +33,26 @@ pub struct Relay<'a> {
     run: &'a Run<'a>,
     play: &'a Play<'a>,
     work: &'a Work,
+    /// The play's machines. This set and the next two hold names.
+    targets: HashSet<&'a str>,
     /// Where a command of an earlier run may still be going on.
-    interrupted: Vec<&'a DeployParameter>,
-    touched: Mutex<Vec<&'a DeployParameter>>,
+    interrupted: HashSet<&'a str>,
+    touched: Mutex<HashSet<&'a str>>,
 }
 
 impl<'a> Relay<'a> {
     pub fn new(run: &'a Run<'a>, play: &'a Play<'a>, work: &'a Work, interrupted: Vec<&'a DeployParameter>) -> Self {
-        Self { run, play, work, interrupted, touched: Mutex::default() }
+        let targets = play.targets.iter().map(|machine| machine.name.as_str()).collect();
+        let interrupted = interrupted.into_iter().map(|machine| machine.name.as_str()).collect();
+        Self { run, play, work, targets, interrupted, touched: Mutex::default() }
     }
 
     /// The machines on which the playbook may have something running.
     pub fn touched(&self) -> Vec<&'a DeployParameter> {
         let touched = self.touched.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_touched = |machine: &&DeployParameter| touched.contains(machine) || self.interrupted.contains(machine);
+        let is_touched = |machine: &&DeployParameter| {
+            touched.contains(machine.name.as_str()) || self.interrupted.contains(machine.name.as_str())
+        };
         self.run.fleet.machines().iter().filter(is_touched).collect()
     }
 
@@ -92,10 +99,10 @@ impl<'a> Relay<'a> {
         };
         let mut session = self.run.reach(machine).await?;
         if self.touch(machine) {
-            if self.play.targets.contains(&machine) {
+            if self.targets.contains(machine.name.as_str()) {
                 self.run.begin(machine, self.play.step).await?;
             }
-            if self.interrupted.contains(&machine) {
+            if self.interrupted.contains(machine.name.as_str()) {
                 self.work.outlast(&session).await;
             }
         }
@@ -113,10 +120,7 @@ impl<'a> Relay<'a> {
 
     /// Whether this is the first command for `machine`.
     fn touch(&self, machine: &'a DeployParameter) -> bool {
-        let mut touched = self.touched.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_first = !touched.contains(&machine);
-        touched.extend(is_first.then_some(machine));
-        is_first
+        self.touched.lock().unwrap_or_else(PoisonError::into_inner).insert(machine.name.as_str())
     }
 }
 

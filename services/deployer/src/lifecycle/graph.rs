@@ -3,27 +3,35 @@
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
-/// Runs items `0..count`. An item whose needs have not all succeeded is never started, and its result is `None`.
+/// Runs an item for each list of `needs`, which holds the positions of the items that it needs. An item whose needs
+/// have not all succeeded is never started, and its result is `None`.
 pub async fn walk<F: Future<Output = anyhow::Result<()>>>(
-    count: usize,
-    needs: impl Fn(usize, usize) -> bool,
+    needs: Vec<Vec<usize>>,
     start: impl Fn(usize) -> F,
 ) -> Vec<Option<anyhow::Result<()>>> {
-    let mut waiting: Vec<Option<Vec<usize>>> = (0..count)
-        .map(|item| Some((0..count).filter(|&other| other != item && needs(item, other)).collect()))
-        .collect();
+    let count = needs.len();
+    let mut unmet = vec![0_usize; count];
+    let mut dependents: Vec<Vec<usize>> = vec![Vec::new(); count];
+    for (item, needed) in needs.into_iter().enumerate() {
+        for other in needed.into_iter().filter(|&other| other != item) {
+            unmet[item] += 1;
+            dependents[other].push(item);
+        }
+    }
+    let mut ready = Vec::from_iter((0..count).filter(|&item| unmet[item] == 0));
     let mut results: Vec<_> = (0..count).map(|_| None).collect();
     let mut running = FuturesUnordered::new();
     loop {
-        for (item, needed) in waiting.iter_mut().enumerate() {
-            if needed.take_if(|needed| needed.is_empty()).is_some() {
-                let work = start(item);
-                running.push(async move { (item, work.await) });
-            }
+        for item in std::mem::take(&mut ready) {
+            let work = start(item);
+            running.push(async move { (item, work.await) });
         }
         let Some((item, result)) = running.next().await else { return results };
         if result.is_ok() {
-            waiting.iter_mut().flatten().for_each(|needed| needed.retain(|&other| other != item));
+            for &dependent in &dependents[item] {
+                unmet[dependent] -= 1;
+                ready.extend((unmet[dependent] == 0).then_some(dependent));
+            }
         }
         results[item] = Some(result);
     }
@@ -38,17 +46,13 @@ mod tests {
     #[tokio::test]
     async fn independent_items_overlap_and_a_failure_holds_back_only_its_dependents() {
         let both = &Barrier::new(2);
-        let results = walk(
-            4,
-            |item, other| item == other + 2,
-            |item| async move {
-                if item < 2 {
-                    both.wait().await;
-                }
-                anyhow::ensure!(item != 0);
-                Ok(())
-            },
-        );
+        let results = walk(vec![vec![], vec![], vec![0], vec![1]], |item| async move {
+            if item < 2 {
+                both.wait().await;
+            }
+            anyhow::ensure!(item != 0);
+            Ok(())
+        });
         let verdicts = Vec::from_iter(results.await.into_iter().map(|result| result.map(|result| result.is_ok())));
         assert_eq!(verdicts, [Some(false), Some(true), None, Some(true)]);
     }

@@ -5,6 +5,7 @@ mod installed;
 mod operation;
 mod removal;
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, bail};
@@ -42,8 +43,13 @@ pub fn as_text(value: &Value) -> String {
 /// The installed nodes while a deployment works on them.
 struct Lifecycle<'a> {
     run: &'a Run<'a>,
-    installed: Mutex<Vec<Installed>>,
+    /// By name.
+    machines: HashMap<&'a str, &'a DeployParameter>,
+    installed: Mutex<Records>,
 }
+
+/// By node. One that has moved has a record for each machine.
+type Records = BTreeMap<String, Vec<Installed>>;
 
 pub async fn deploy(run: &Run<'_>, settings: &LifecycleRun) -> anyhow::Result<()> {
     let software = software(&run.fleet.access)?;
@@ -53,9 +59,11 @@ pub async fn deploy(run: &Run<'_>, settings: &LifecycleRun) -> anyhow::Result<()
     }
     lifecycle.remove_obsolete(&software, &[]).await?;
     let nodes = Vec::from_iter(&software.nodes);
-    let needs = |item: usize, other: usize| nodes[item].1.depends_on.contains(nodes[other].0);
-    let results =
-        graph::walk(nodes.len(), needs, |item| lifecycle.install(&software, nodes[item].0, settings.force)).await;
+    let mut needs = Vec::new();
+    for node in software.nodes.values() {
+        needs.push(Vec::from_iter(node.depends_on.iter().filter_map(|key| software.nodes.get_index_of(key))));
+    }
+    let results = graph::walk(needs, |item| lifecycle.install(&software, nodes[item].0, settings.force)).await;
     let held_back = Vec::from_iter(
         nodes.iter().zip(&results).filter(|(_, result)| result.is_none()).map(|((key, _), _)| key.as_str()),
     );
@@ -118,25 +126,26 @@ async fn deploy_cluster(run: &Run<'_>, software: &Software, settings: &Lifecycle
 
 impl<'a> Lifecycle<'a> {
     async fn load(run: &'a Run<'a>) -> anyhow::Result<Self> {
-        let installed = installed::load(&run.job.core, run.provision_id()).await?;
-        Ok(Self { run, installed: Mutex::new(installed) })
+        let mut installed = Records::new();
+        for record in installed::load(&run.job.core, run.provision_id()).await? {
+            installed.entry(record.key.clone()).or_default().push(record);
+        }
+        let machines = run.fleet.machines().iter().map(|machine| (machine.name.as_str(), machine)).collect();
+        Ok(Self { run, machines, installed: Mutex::new(installed) })
     }
 
-    fn records(&self) -> std::sync::MutexGuard<'_, Vec<Installed>> {
+    fn records(&self) -> std::sync::MutexGuard<'_, Records> {
         self.installed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn save(&self, record: &Installed) -> anyhow::Result<()> {
         record.save(self.run).await?;
-        let mut records = self.records();
-        records.retain(|other| other.key != record.key);
-        records.push(record.clone());
+        self.records().insert(record.key.clone(), vec![record.clone()]);
         Ok(())
     }
 
     fn machine_of(&self, key: &str, node: &SoftwareNode) -> anyhow::Result<&'a DeployParameter> {
-        let machine =
-            self.run.fleet.machines().iter().find(|machine| node.host.machine.as_ref() == Some(&machine.name));
+        let machine = node.host.machine.as_deref().and_then(|name| self.machines.get(name).copied());
         machine.with_context(|| format!("the machine of {key} does not exist; apply the plan first"))
     }
 
@@ -151,7 +160,7 @@ impl<'a> Lifecycle<'a> {
         let records = self.records();
         for (name, source) in &step.passed {
             let left = |record: &Installed| record.done.get(&source.step)?.outputs.get(&source.name).cloned();
-            let value = records.iter().filter(|record| record.key == source.node).find_map(left);
+            let value = records.get(&source.node).into_iter().flatten().find_map(left);
             inputs.insert(name.clone(), value.with_context(|| missing(name))?);
         }
         Ok(inputs)
@@ -162,7 +171,7 @@ impl<'a> Lifecycle<'a> {
         let (run, node) = (self.run, &software.nodes[key]);
         let own = self.machine_of(key, node)?;
         let earlier =
-            self.records().iter().find(|record| record.key == key && record.machine_id == own.machine_id).cloned();
+            self.records().get(key).into_iter().flatten().find(|record| record.machine_id == own.machine_id).cloned();
         let mut done = earlier.map(|earlier| earlier.done).unwrap_or_default();
         done.retain(|name, _| name == FILES || node.install.iter().any(|step| step.name == *name));
         let secrets = run.fleet.access.secrets.clone();

@@ -1,5 +1,7 @@
 //! `stop` and `delete` for nodes that go, and the relationship operations of those that lose a partner.
 
+use std::collections::HashMap;
+
 use service::{Core, ServiceName};
 use shared_models::DeployParameter;
 use shared_models::internal::{DrainRequest, InternalPlan, ProvisionAccess};
@@ -43,6 +45,17 @@ fn removals(
     records.into_iter().filter_map(removal).collect()
 }
 
+/// For each removal, those of the nodes that depend on its node.
+fn dependents(removals: &[Removal]) -> Vec<Vec<usize>> {
+    let mut by_key: HashMap<&String, Vec<usize>> = HashMap::new();
+    for (position, removal) in removals.iter().enumerate() {
+        for key in &removal.record.node.depends_on {
+            by_key.entry(key).or_default().push(position);
+        }
+    }
+    removals.iter().map(|removal| by_key.get(&removal.record.key).cloned().unwrap_or_default()).collect()
+}
+
 async fn next_software(core: &Core, access: &ProvisionAccess, request: &DrainRequest) -> service::Result<Software> {
     let Some(plan) = request.next_plan_id else { return Ok(Software::default()) };
     let planner = core.peer(ServiceName::Planner, access.provision.object.owner, None);
@@ -74,19 +87,16 @@ pub async fn drain(run: &Run<'_>, request: &DrainRequest) -> anyhow::Result<()> 
 impl Lifecycle<'_> {
     /// Runs the removals, each node before those that it depends on. A failure is a warning, and holds nothing back.
     pub(super) async fn remove_obsolete(&self, next: &Software, leaving: &[String]) -> anyhow::Result<()> {
-        let records = self.records().clone();
+        let records = Vec::from_iter(self.records().values().flatten().cloned());
         let removals = removals(records, self.run.fleet.machines(), next, leaving);
-        let needs =
-            |item: usize, other: usize| removals[other].record.node.depends_on.contains(&removals[item].record.key);
-        let results = graph::walk(removals.len(), needs, |item| self.remove(&removals[item])).await;
+        let results = graph::walk(dependents(&removals), |item| self.remove(&removals[item])).await;
         together(results.into_iter().flatten())?;
         // Only now: until the end, a step may need another node's outputs or its machine.
-        let is_gone = |record: &Installed| {
-            removals.iter().any(|removal| {
-                removal.whole && (&removal.record.key, &removal.record.machine_id) == (&record.key, &record.machine_id)
-            })
-        };
-        self.records().retain(|record| !is_gone(record));
+        for Removal { record: gone, .. } in removals.iter().filter(|removal| removal.whole) {
+            if let Some(records) = self.records().get_mut(&gone.key) {
+                records.retain(|record| record.machine_id != gone.machine_id);
+            }
+        }
         Ok(())
     }
 
@@ -96,9 +106,7 @@ impl Lifecycle<'_> {
         let machine = |id: &str| run.fleet.machines().iter().find(|machine| machine.machine_id == id);
         for step in steps {
             let host = match &step.runs_on {
-                Some(key) => {
-                    self.records().iter().find(|other| other.key == *key).and_then(|other| machine(&other.machine_id))
-                }
+                Some(key) => self.records().get(key).and_then(|records| machine(&records.first()?.machine_id)),
                 None => machine(&record.machine_id),
             };
             // A machine that is gone has taken its software with it.
