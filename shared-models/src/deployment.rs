@@ -179,6 +179,8 @@ pub enum PodNetwork {
 pub struct LifecycleRun {
     /// Also runs the operations that have already run with the same artifact and inputs.
     pub force: bool,
+    /// Makes the template's cluster `offline`, and keeps its other settings.
+    pub offline: bool,
     /// The settings of the template's cluster; those of the last deployment that formed it when absent.
     pub swarm: Option<SwarmRun>,
     pub kubernetes: Option<KubernetesRun>,

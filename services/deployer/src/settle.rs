@@ -33,7 +33,7 @@ pub async fn owed(core: &Core, access: &ProvisionAccess) -> anyhow::Result<Vec<N
         let as_root = ScriptRun { become_root: true, ..Default::default() };
         wanted.push(NewDeployment { series: SCRIPT.to_owned(), ..script(SCRIPT, contents, as_root) });
     }
-    for origin in store::standing(&core.db, provision, None).await? {
+    for origin in store::standing(&core.db, provision).await? {
         let mut task: Task = core.sealer.open(&origin.task)?;
         if let Action::Lifecycle(run) = &mut task.action {
             run.force = false;

@@ -85,15 +85,15 @@ pub async fn enqueue(
 }
 
 /// What machines that come later get, oldest first: the latest success of each kind and name.
-pub async fn standing(db: &PgPool, provision: ProvisionId, kind: Option<DeploymentKind>) -> sqlx::Result<Vec<Stored>> {
+pub async fn standing(db: &PgPool, provision: ProvisionId) -> sqlx::Result<Vec<Stored>> {
     // In the order in which each name was first deployed, so that repeating a base layer keeps it first.
     let query = "SELECT id, provision_id, name, task FROM (
                      SELECT DISTINCT ON (kind, name) *, first_value(id) OVER (PARTITION BY kind, name ORDER BY id) AS first
                      FROM deployments
-                     WHERE provision_id = $1 AND standing AND state = 'succeeded' AND kind = coalesce($2, kind)
+                     WHERE provision_id = $1 AND standing AND state = 'succeeded'
                      ORDER BY kind, name, id DESC) latest
                  ORDER BY first";
-    sqlx::query_as(query).bind(provision).bind(kind).fetch_all(db).await
+    sqlx::query_as(query).bind(provision).fetch_all(db).await
 }
 
 /// The tasks of all of a provision's deployments of one kind, however they ended.

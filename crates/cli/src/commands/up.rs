@@ -3,9 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
-use shared_models::{
-    LifecycleRun, ProvisionRequest, ProvisionResponse, Rollout, RolloutRequest, ScaleRequest, SwarmRun,
-};
+use shared_models::{LifecycleRun, ProvisionRequest, ProvisionResponse, Rollout, RolloutRequest, ScaleRequest};
 
 use super::{
     apply::ApplyOptions,
@@ -20,7 +18,7 @@ pub struct Up {
     name: String,
     /// A TOSCA, CloudFormation or HOT template, a CSAR archive, or a workflow
     file: PathBuf,
-    /// For container nodes, download nothing: Docker and the images are on the machines
+    /// For container nodes, download nothing: Docker or Kubernetes, and the images, are on the machines
     #[arg(long)]
     offline: bool,
     #[command(flatten)]
@@ -43,10 +41,9 @@ impl Up {
         // To say `up` is to ask for what is not there yet. A change to what is there is asked about.
         self.options.yes |= preview.provision_id.is_none() && self.adoptions.resources.is_empty();
         self.options.approve(&preview)?;
-        let offline = SwarmRun { offline: true, ..SwarmRun::default() };
         let request = RolloutRequest {
             preview_id: Some(preview.object.id),
-            lifecycle: self.offline.then(|| LifecycleRun { swarm: Some(offline), ..LifecycleRun::default() }),
+            lifecycle: self.offline.then(|| LifecycleRun { offline: true, ..LifecycleRun::default() }),
             allow_data_loss,
             ignore_quota,
             resource_timeout_seconds,

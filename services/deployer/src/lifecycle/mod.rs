@@ -1,6 +1,7 @@
 //! A template's software: its nodes' operations in dependency order, then its cluster and containers.
 
 mod graph;
+mod inherit;
 mod installed;
 mod operation;
 mod removal;
@@ -78,36 +79,18 @@ pub async fn deploy(run: &Run<'_>, settings: &LifecycleRun) -> anyhow::Result<()
 }
 
 async fn deploy_cluster(run: &Run<'_>, software: &Software, settings: &LifecycleRun) -> anyhow::Result<()> {
-    // The site's settings, such as a mirror, are those that the cluster was last deployed with.
-    let (mut swarm, mut kubernetes) = (None, None);
-    let mut earlier = store::standing(&run.job.core.db, run.provision_id(), None).await?;
-    earlier.sort_by_key(|deployment| deployment.id);
-    for deployment in earlier {
-        match run.job.core.sealer.open::<Task>(&deployment.task)?.action {
-            Action::Swarm(settings) => swarm = Some(shared_models::SwarmRun { cluster_only: false, ..settings }),
-            Action::Kubernetes(settings) => {
-                kubernetes = Some(shared_models::KubernetesRun { cluster_only: false, ..settings })
-            }
-            Action::Lifecycle(settings) => {
-                (swarm, kubernetes) = (settings.swarm.or(swarm), settings.kubernetes.or(kubernetes))
-            }
-            _ => {}
-        }
+    let mut standing = store::standing(&run.job.core.db, run.provision_id()).await?;
+    standing.sort_by_key(|deployment| deployment.id);
+    let mut earlier = Vec::new();
+    for deployment in standing {
+        earlier.push(run.job.core.sealer.open::<Task>(&deployment.task)?.action);
     }
     let kind = software.cluster.or((!software.containers.is_empty()).then_some(ClusterKind::Swarm));
-    let mut kept = LifecycleRun { force: settings.force, ..Default::default() };
-    match kind {
-        Some(ClusterKind::Swarm) => {
-            let swarm = kept.swarm.insert(settings.swarm.clone().or(swarm).unwrap_or_default());
-            (swarm.compose, swarm.files, swarm.variables, swarm.secret_variables) = Default::default();
-            swarm::deploy(run, swarm).await?;
-        }
-        Some(ClusterKind::Kubernetes) => {
-            let kubernetes = kept.kubernetes.insert(settings.kubernetes.clone().or(kubernetes).unwrap_or_default());
-            kubernetes.manifest = None;
-            kubernetes::deploy(run, kubernetes).await?;
-        }
-        None => swarm::remove_containers(run).await?,
+    let kept = inherit::settings(kind, settings, earlier).map_err(anyhow::Error::msg)?;
+    match (&kept.swarm, &kept.kubernetes) {
+        (Some(swarm), _) => swarm::deploy(run, swarm).await?,
+        (None, Some(kubernetes)) => kubernetes::deploy(run, kubernetes).await?,
+        (None, None) => swarm::remove_containers(run).await?,
     }
     for (kind, is_unused) in [
         (DeploymentKind::Swarm, settings.swarm.is_some() && kept.swarm.is_none()),
