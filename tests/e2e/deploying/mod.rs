@@ -2,6 +2,7 @@
 
 pub mod failures;
 mod lifecycle;
+mod logs;
 pub mod playbooks;
 mod rig;
 pub mod scripts;
