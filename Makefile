@@ -11,7 +11,7 @@ RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-serve
 TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench chromium chromium-driver
 LINT_PACKAGES := build-essential shellcheck python3-venv npm
 
-.PHONY: help demo test test-api fuzz fixtures test-soak test-lab test-kubernetes test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+.PHONY: help demo bench test test-api fuzz fixtures test-soak test-lab test-kubernetes test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -60,6 +60,11 @@ test-helm: $(DEBUG_BINARY) ## Install the Helm chart on Kubernetes in a lab gues
 
 test-package: $(DEBUG_BINARY) ## Install the .deb in a lab guest, and run the packaged demo
 	tests/packaging/debian $(DEBUG_BINARY)
+
+bench: $(BINARY) ## Take the figures of docs/performance.md on a quiet machine (root, Debian 12); exits 1 on a miss
+	@scripts/require $(RUN_PACKAGES)
+	missed=0; tests/bench/scale $(BINARY) || missed=1; tests/bench/users $(BINARY) || missed=1; \
+	tests/lab/with-lab tests/bench/race $(BINARY) || missed=1; exit $$missed
 
 lint: ## Check formatting, and lint the Rust, shell, Python and JavaScript
 	@scripts/require $(LINT_PACKAGES)
