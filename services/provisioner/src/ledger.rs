@@ -71,7 +71,7 @@ struct Index {
     by_id: HashMap<String, Key>,
     /// Records that bind (or once bound) a floating address, by the id of the port or server.
     bindings: HashMap<String, BTreeSet<Key>>,
-    /// The ids of the objects that this operation has set out to delete.
+    /// The ids of the objects that are to go with the delete of another.
     doomed: HashSet<String>,
     /// Where the generation in use is not simply the newest that is ready.
     pinned: HashMap<Path, u32>,
@@ -90,10 +90,6 @@ impl Ledger {
         let mut index = self.write();
         if let Some(id) = &record.id {
             index.by_id.insert(id.clone(), record.key.clone());
-            match record.state == ResourceState::Deleting && !record.borrowed {
-                true => index.doomed.insert(id.clone()),
-                false => index.doomed.remove(id),
-            };
         }
         for target in addresses::bound_to(&record) {
             index.bindings.entry(target.to_owned()).or_default().insert(record.key.clone());
@@ -127,7 +123,11 @@ impl Ledger {
         self.read().by_id.contains_key(id)
     }
 
-    /// Whether the object with this id is ours and on its way out, or has gone that way during the operation.
+    /// Lets the delete of another object take the one with this id along. It is not stored: nothing was sent yet.
+    pub fn doom(&self, id: &str) {
+        self.write().doomed.insert(id.to_owned());
+    }
+
     pub fn is_doomed(&self, id: &str) -> bool {
         self.read().doomed.contains(id)
     }

@@ -1,10 +1,12 @@
 //! The calls that are saved, and that nothing goes unnoticed for it.
 
 use openstack::Api;
+use sandbox::{Call, Verdict};
 use serde_json::json;
 
 use super::rig::{Rig, edited};
 use super::scenarios::shop;
+use crate::harness::eventually;
 
 fn two_subnets() -> serde_json::Value {
     json!({
@@ -66,4 +68,29 @@ async fn an_old_preview_with_no_change_is_not_believed() {
     sqlx::query("UPDATE previews SET created_at = now() - interval '1 minute'").execute(&rig.core.db).await.unwrap();
     let refusal = rig.client.post("/v1/provisions", json!({"previewId": preview["id"]})).await.refused(409);
     assert!(refusal.contains("would also create back"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_subnet_whose_network_would_not_go_can_be_had_back_as_it_is() {
+    let rig = Rig::on_sandbox().await;
+    rig.apply(&two_subnets()).await;
+    let stranger = rig.by_hand("port", json!({"network_id": rig.id("net").await})).await;
+    let error = rig.failed(&rig.begin_destroy().await).await;
+    assert!(error.contains(&format!("net: it is held by the port {stranger}")), "{error}");
+    rig.apply_as(&two_subnets(), &[]).await;
+}
+
+#[tokio::test]
+async fn a_subnet_that_a_stranger_adds_during_the_destroy_is_not_taken_along() {
+    let rig = Rig::on_sandbox().await;
+    rig.apply(&edited(&two_subnets(), json!({"port": {"kind": "port", "network_id": "@net"}}))).await;
+    let network = rig.id("net").await;
+    let is_port_delete = |call: &Call| call.method == "DELETE" && call.path.contains("/ports/");
+    rig.sandbox().intercept(move |call| if is_port_delete(call) { Verdict::HoldHanging } else { Verdict::Pass });
+    let destroy = rig.begin_destroy().await;
+    eventually("the port's delete is held", async || (rig.sandbox().pending() == 1).then_some(())).await;
+    let theirs = rig.by_hand("subnet", json!({"network_id": network, "cidr": "10.3.0.0/24", "ip_version": 4})).await;
+    rig.sandbox().release_held();
+    let error = rig.failed(&destroy).await;
+    assert!(error.contains(&format!("net: it is held by the subnet {theirs}")), "{error}");
 }

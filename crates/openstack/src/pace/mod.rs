@@ -35,7 +35,7 @@ impl State {
 
 pub(crate) struct Pace {
     permits: Semaphore,
-    /// Ordinary calls join the queue for permits one at a time, so urgent ones pass all but one of them.
+    /// Ordinary calls wait for a turn one at a time, so urgent ones pass all but one of them.
     ordinary: tokio::sync::Mutex<()>,
     /// Held by the call that waits for the next time at which one may be sent.
     next_up: tokio::sync::Mutex<()>,
@@ -77,9 +77,9 @@ impl Pace {
     /// `patience`.
     pub async fn turn(&self, priority: Priority, patience: Duration) -> Result<Turn<'_>, Error> {
         loop {
-            let place = if priority == Priority::Ordinary { Some(self.ordinary.lock().await) } else { None };
+            let _place = if priority == Priority::Ordinary { Some(self.ordinary.lock().await) } else { None };
             self.permits.acquire().await.map_err(|_| Error::cancelled())?.forget();
-            drop(place);
+
             let mut turn = Turn { pace: self, round: 0, granted: Instant::now() };
             let _next_up = self.next_up.lock().await;
             // A cut has made this permit one too many. It is not worth a wait.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
+use chrono::Utc;
 use serde_json::{Value, json};
 use service::{Access, Caller, Core, Json, Path, Problem, Result};
 use shared_models::{
@@ -14,10 +15,9 @@ use sqlx::PgConnection;
 
 use super::previews::{self, Findings, PREVIEWS, fetch_plan, look, provision_for};
 use crate::app::App;
-use crate::cloud::is_fresh;
 use crate::engine::moved;
-use crate::store::provisions::{NewProvision, PROVISIONS, Plan, Provision};
-use crate::work::{self, APPLY, Approval, DESTROY, DRIFT};
+use crate::store::provisions::{KeyUse, NewProvision, PROVISIONS, Plan, Provision};
+use crate::work::{self, APPLY, Approval, DESTROY, DRIFT, FRESH};
 use crate::{keys, scripts};
 
 /// How long a destroy waits for the operation that it cancels, which may first have to outlast a dead process's lease.
@@ -65,8 +65,8 @@ pub async fn apply_plan(
         return start(&app, &caller, owner, seen(provision.as_ref()), &plan, findings, &request).await;
     };
     let mut findings = preview.findings(core)?;
-    // The operation checks it in any case; this is for a refusal at once.
-    if !is_fresh(preview.object.created_at) {
+    // The operation makes no change that the preview lacks; this is for a refusal at once.
+    if Utc::now() - preview.object.created_at > FRESH {
         let now = look(&app, owner, provision.as_ref(), &plan, findings.adopt.clone()).await?;
         let unseen = moved(&findings.changes, &now.changes, false);
         if !unseen.is_empty() {
@@ -186,9 +186,9 @@ async fn start(
     let asker = (caller.actor(), caller.operation());
     let operation = work::enqueue(core, &mut tx, &provision, (APPLY, json!(approval)), asker).await?;
     provision.add_revision(core, &mut tx, plan, Some(operation.object.id)).await?;
-    provision.set_keys(&mut tx, &login_keys, false).await?;
+    provision.set_keys(&mut tx, &login_keys, KeyUse::Login).await?;
     if let Some(keys) = &request.key_pair_ids {
-        provision.set_keys(&mut tx, keys, true).await?;
+        provision.set_keys(&mut tx, keys, KeyUse::Installed).await?;
     }
     if let Some(script) = request.script_id {
         sqlx::query("UPDATE provisions SET script_id = $2 WHERE id = $1")

@@ -17,6 +17,7 @@ use utoipa::IntoParams;
 
 use crate::app::App;
 use crate::engine::{Decision, Options, World, decide, report, shortfalls};
+use crate::store;
 use crate::store::provisions::{PROVISIONS, Plan, Provision};
 
 pub const PREVIEWS: Table = Table::new("previews", "preview");
@@ -82,7 +83,7 @@ pub async fn look(
     plan: &Plan,
     adopt: BTreeMap<String, String>,
 ) -> Result<Findings> {
-    let began = Utc::now();
+    let began = store::now(&app.core).await?;
     let world = World::observe(app, owner, provision, plan, &CancellationToken::new()).await?;
     let options = Options { adopt, ..Options::default() };
     let mut decision = decide(&world, &options).await?;

@@ -11,7 +11,7 @@ use shared_models::{DeployParameter, ProblemType, ProvisionResponse, RegisteredM
 use uuid::Uuid;
 
 use crate::keys;
-use crate::store::provisions::{NewProvision, PROVISIONS, Provision};
+use crate::store::provisions::{KeyUse, NewProvision, PROVISIONS, Provision};
 
 fn parameter(machine: RegisteredMachine) -> Result<DeployParameter> {
     let RegisteredMachine { name, address, port, user, role, key_pair } = machine;
@@ -74,7 +74,7 @@ pub async fn register_machines(
     let provision = provision.ok_or_else(|| {
         Problem::conflict(format!("the provision name {name} is taken")).of_type(ProblemType::NameTaken)
     })?;
-    provision.set_keys(&mut tx, &key_ids, false).await?;
+    provision.set_keys(&mut tx, &key_ids, KeyUse::Login).await?;
     let update = sqlx::query("UPDATE provisions SET machines = $2 WHERE id = $1");
     update.bind(provision.id()).bind(sqlx::types::Json(machines)).execute(&mut *tx).await?;
     let provision: Provision = PROVISIONS.owned_by(&mut *tx, owner, provision.id()).await?;

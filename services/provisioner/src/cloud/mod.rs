@@ -9,7 +9,6 @@ mod watch;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::{DateTime, TimeDelta, Utc};
 use openstack::{Api, Client};
 use serde_json::Value;
 use service::Core;
@@ -28,11 +27,6 @@ use crate::json::Fields;
 use crate::ledger::Ledger;
 use crate::marker::Prefix;
 
-/// Whether what was read of a cloud at this time is as good as reading it again. A call can wait as long for its turn.
-pub fn is_fresh(read_at: DateTime<Utc>) -> bool {
-    Utc::now() - read_at < TimeDelta::seconds(5)
-}
-
 /// A cloud, and what the steps of one operation share of it.
 pub struct Site {
     pub core: Core,
@@ -48,7 +42,6 @@ pub struct Site {
     /// Held while a router's whole list of routes is rewritten.
     pub routes: tokio::sync::Mutex<()>,
     cancel: CancellationToken,
-    opened: DateTime<Utc>,
     batches: bulk::Batches,
     watches: Once<Kind, Arc<watch::Watch>>,
     candidates: Once<(Target, String), Arc<Vec<Value>>>,
@@ -75,7 +68,6 @@ impl Site {
             prefix,
             ledger,
             cancel,
-            opened: Utc::now(),
             routes: tokio::sync::Mutex::default(),
             batches: bulk::Batches::default(),
             watches: Once::default(),
@@ -83,11 +75,6 @@ impl Site {
             flavors: OnceCell::new(),
             extensions: OnceCell::new(),
         })
-    }
-
-    /// Whether all that the operation has read still [`is_fresh`].
-    pub fn is_freshly_read(&self) -> bool {
-        is_fresh(self.opened)
     }
 
     /// Sleeps, unless the operation is cancelled meanwhile.

@@ -35,19 +35,26 @@ fn interval(since: Instant) -> Duration {
 }
 
 impl Site {
-    /// The object as the cloud has it after this call began.
+    /// The object as the cloud has it after this call began, from a list that serves all who ask at about this time.
+    pub async fn read_together(&self, kind: Kind, id: &str) -> Result<Option<Value>> {
+        self.read_listed(kind, id, SHORTEST).await
+    }
+
     async fn poll(&self, kind: Kind, id: &str, since: Instant) -> Result<Option<Value>> {
-        let driver = kinds::driver(kind);
-        if !driver.is_slow() {
-            return driver.read(&self.glance(), id).await;
+        match kinds::driver(kind).is_slow() {
+            true => self.read_listed(kind, id, interval(since)).await,
+            false => kinds::driver(kind).read(&self.glance(), id).await,
         }
-        let asked = Instant::now();
+    }
+
+    async fn read_listed(&self, kind: Kind, id: &str, shortest_pause: Duration) -> Result<Option<Value>> {
+        let (driver, asked) = (kinds::driver(kind), Instant::now());
         let watch = self.watches.get(kind, async { Ok(Arc::default()) }).await?;
         let mut latest = watch.0.lock().await;
         if latest.as_ref().is_none_or(|listing| listing.started < asked) {
             // Those who ask during this pause share the list. A cloud that is slow to list gets time to work in.
             let took = latest.as_ref().map_or(Duration::ZERO, |listing| listing.took);
-            self.pause(interval(since).max((took * 4).min(LONGEST))).await?;
+            self.pause(shortest_pause.max((took * 4).min(LONGEST))).await?;
             let started = Instant::now();
             let objects = driver.list(&self.glance(), Scope::Project).await?;
             let objects = objects.iter().map(|object| (object.text("id").to_owned(), object.clone())).collect();

@@ -34,7 +34,7 @@ pub fn masked(outputs: &[(String, Evaluated)]) -> Map<String, Value> {
     outputs.iter().map(|(name, output)| (name.clone(), output.shown().unwrap_or_default())).collect()
 }
 
-/// Whether the cloud as just read gives the outputs and the machines that are on record.
+/// Whether the cloud as just read gives the outputs, the machines and the security rules that are on record.
 pub fn is_up_to_date(world: &World<'_>, provision: &Provision) -> bool {
     let stored = Ledger::default();
     world.stored.values().for_each(|record| stored.put(record.clone()));
@@ -43,6 +43,7 @@ pub fn is_up_to_date(world: &World<'_>, provision: &Provision) -> bool {
     problems.is_empty()
         && now == outputs(topology, &Facts { ledger: &stored, ..world.facts() }).0
         && machines(world) == *provision.machines
+        && ingress(topology, &world.ledger) == ingress(topology, &stored)
 }
 
 /// A name for a server's present disk.

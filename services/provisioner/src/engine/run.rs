@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use openstack::Class;
 use serde_json::json;
 use service::{Job, NewEvent};
-use shared_models::{Action, EventStatus, ResourceState};
+use shared_models::{Action, EventStatus};
 use topology::{Path, Removal};
 
 use super::World;
@@ -235,7 +235,8 @@ impl<'a> Run<'a> {
             return self.journal.forget(&record.key, None).await;
         }
         if self.decision.clearing.carriers.contains_key(&record.key) {
-            return self.journal.save(&Record { state: ResourceState::Deleting, ..record.clone() }).await;
+            self.world.ledger.doom(record.id());
+            return Ok(());
         }
         let removal = self.decision.going[&record.key].removal;
         self.narrate(&record.key.0, self.words_for(record, removal), self.remove(record, removal)).await?;

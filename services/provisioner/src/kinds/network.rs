@@ -59,10 +59,7 @@ impl Driver for Network {
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
         // Neutron takes a network's subnets along, which only those of ours that are on their way out may be.
-        let now = match site.is_freshly_read() {
-            true => object.clone(),
-            false => NETWORKS.read(&site.glance(), object.text("id")).await?.unwrap_or_default(),
-        };
+        let now = site.read_together(Kind::Network, object.text("id")).await?.unwrap_or_default();
         match now.texts("subnets").into_iter().find(|id| !site.ledger.is_doomed(id)) {
             Some(subnet) => Err(Fault::in_use(format!("the subnet {subnet} is still on it"))),
             None => NETWORKS.delete(site, object.text("id")).await,

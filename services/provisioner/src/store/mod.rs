@@ -14,3 +14,8 @@ use crate::fault::{Fault, Result};
 fn kind_named(name: &str) -> Result<Kind> {
     Kind::named(name).ok_or_else(|| Fault::refused(format!("the kind `{name}` needs a newer Runnel")))
 }
+
+/// The database's clock, which all replicas share.
+pub async fn now(core: &service::Core) -> sqlx::Result<chrono::DateTime<chrono::Utc>> {
+    sqlx::query_scalar("SELECT now()").fetch_one(&core.db).await
+}

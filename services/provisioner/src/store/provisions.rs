@@ -99,6 +99,13 @@ impl NewProvision<'_> {
     }
 }
 
+/// What a provision does with a stored key pair.
+#[derive(Clone, Copy, PartialEq)]
+pub enum KeyUse {
+    Installed,
+    Login,
+}
+
 impl Provision {
     pub fn id(&self) -> ProvisionId {
         self.object.id
@@ -161,7 +168,8 @@ impl Provision {
     }
 
     /// Sets the key pairs that it installs, or those that it logs in with.
-    pub async fn set_keys(&self, tx: &mut PgConnection, keys: &[KeyPairId], installed: bool) -> Result<()> {
+    pub async fn set_keys(&self, tx: &mut PgConnection, keys: &[KeyPairId], purpose: KeyUse) -> Result<()> {
+        let installed = purpose == KeyUse::Installed;
         let clear = sqlx::query("DELETE FROM provision_keys WHERE provision_id = $1 AND installed = $2");
         clear.bind(self.id()).bind(installed).execute(&mut *tx).await?;
         let insert = sqlx::query("INSERT INTO provision_keys SELECT DISTINCT $1, unnest($2), $3");

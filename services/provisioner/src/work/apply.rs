@@ -1,16 +1,18 @@
 //! Makes the cloud match a provision's current plan.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use service::{Job, NewEvent, Outcome};
 use shared_models::{Change, EventStatus};
 
 use super::{deployer, publish};
 use crate::app::App;
-use crate::cloud::is_fresh;
 use crate::engine::{Decision, Options, Run, World, decide, moved};
 use crate::fault::{Fault, Result};
-use crate::store::provisions::Provision;
+use crate::store::{self, provisions::Provision};
+
+/// For this long after a look at the cloud, applying needs no other to tell that it has nothing to do.
+pub const FRESH: TimeDelta = TimeDelta::seconds(5);
 
 /// What a user has agreed to: an apply's input.
 #[derive(Serialize, Deserialize)]
@@ -24,7 +26,8 @@ pub struct Approval {
 
 pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<Outcome> {
     let approval: Approval = job.input()?;
-    if !approval.settled_at.is_some_and(is_fresh) {
+    let now = store::now(&app.core).await?;
+    if approval.settled_at.is_none_or(|read_at| now - read_at > FRESH) {
         reconcile(app, job, provision, approval).await?;
     }
 

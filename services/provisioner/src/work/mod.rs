@@ -12,7 +12,7 @@ use shared_models::{Operation, OperationId, UserId};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-pub use self::apply::Approval;
+pub use self::apply::{Approval, FRESH};
 use crate::app::App;
 use crate::engine::{World, report};
 use crate::fault::Result;
