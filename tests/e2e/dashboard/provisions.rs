@@ -152,28 +152,28 @@ async fn a_thousand_resources_fold_and_a_schedule_is_drawn() {
     let mut resources = json!({"net": {"type": "OS::Neutron::Net"}});
     for index in 0..333 {
         let port = json!({"get_resource": format!("port{index}")});
-        let server = json!({"flavor": "m1.small", "image": "debian-12", "networks": [{"port": port}]});
         let mut add = |name: &str, kind: &str, properties: Value| {
             resources[format!("{name}{index}")] = json!({"type": kind, "properties": properties});
         };
         add("port", "OS::Neutron::Port", json!({"network": {"get_resource": "net"}}));
         add("address", "OS::Neutron::FloatingIP", json!({"floating_network": "public", "port_id": port}));
-        add("server", "OS::Nova::Server", server);
+        add("disk", "OS::Cinder::Volume", json!({"size": 1}));
     }
     let fleet = json!({"heat_template_version": "2018-08-31", "resources": resources}).to_string();
-    let browser = rig.browser(&rig.review(&fleet).await).await;
+    let plan = rig.ann.create("/v1/plans", json!({"name": "fleet", "template": bundle(&fleet)})).await;
+    let browser = rig.browser(&format!("/#/plans/{plan}")).await;
     let nodes = async || browser.evaluate("document.querySelectorAll('.node').length").await;
-    browser.sees("1000 create").await;
+    browser.sees("1000 planned").await;
     assert_eq!(nodes().await, 4);
-    browser.click_at(&node("server*", "create")).await;
+    browser.click_at(&node("disk*", "planned")).await;
     browser.click("Unfold 12").await;
-    browser.finds(&node("server11", "create")).await;
+    browser.finds(&node("disk11", "planned")).await;
     browser.fill("Find a resource", "port332").await;
     browser.click_at("//aside//li/button[span='port332']").await;
-    browser.finds(&node("port332", "create")).await;
+    browser.finds(&node("port332", "planned")).await;
     assert_eq!(nodes().await, 17);
     browser.click("Fold groups").await;
-    browser.misses(&node("port332", "create")).await;
+    browser.misses(&node("port332", "planned")).await;
 
     browser.click("Templates").await;
     browser.click("A deadline").await;
