@@ -103,6 +103,13 @@ async fn a_failure_is_found_drift_is_repaired_and_markup_stays_text() {
     browser.fill("The text of shop.yaml", &SHOP.replace("  disk:", "  # disk:")).await;
     browser.click("Save and plan").await;
     browser.click("Review plan").await;
+    browser.sees("A provision of this name exists").await;
+    for label in ["Overview", "shop", "Update"] {
+        browser.click(label).await;
+    }
+    browser.choose("Template", "shop").await;
+    browser.fill("<b>Range</b>", "10.7.0.0/24").await;
+    browser.click("Review plan").await;
     browser.finds(&card("Data loss", "disk")).await;
     browser.click("Apply").await;
     browser.fill("Type shop to confirm", "sho").await;

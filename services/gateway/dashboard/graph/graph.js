@@ -14,7 +14,7 @@ import { GraphNode, tally, URGENCY } from "./node.js";
 /** How many of a group's members one click unfolds. */
 const UNFOLD_STEP = 12;
 /** Below this scale the labels are too small to read, so the graph scrolls instead. */
-const SMALLEST_FIT = 0.72;
+const SMALLEST_FIT = 0.8;
 
 /** @param {{resources: Resource[], describe: (path: string) => Children}} props */
 export function Topology({ resources, describe }) {

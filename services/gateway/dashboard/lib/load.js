@@ -1,6 +1,6 @@
 /** @file Reading from the server: once, or again and again while something is going on. */
 
-import { get, isPassing, list } from "./api.js";
+import { ApiError, get, isPassing, list } from "./api.js";
 import { useEffect, useMemo, useState } from "./html.js";
 
 /** Milliseconds between reads, while work is going on and while it is not. */
@@ -38,8 +38,9 @@ export function useLoad(load, keys, pace) {
         if (delay) later(delay);
       } catch (error) {
         if (!isWanted) return;
-        setResult((last) => ({ key, error, data: isPassing(error) && last.key === key ? last.data : undefined }));
-        if (isPassing(error)) later(RETRY);
+        const goesOn = isPassing(error) || (pace && error instanceof ApiError && error.status >= 500);
+        setResult((last) => ({ key, error, data: goesOn && last.key === key ? last.data : undefined }));
+        if (goesOn) later(RETRY);
       }
     };
     run();

@@ -16,10 +16,13 @@ export function Dialog({ title, wide, onClose, children }) {
     element.current?.querySelector(/** @type {"input"} */ ("input:not([readonly]), select, textarea"))?.focus();
     return () => queueMicrotask(() => opener instanceof HTMLElement && opener.focus());
   }, []);
-  return html`<dialog ref=${element} class=${wide ? "wide" : undefined} aria-label=${title} onClose=${onClose}>
+  // Closing would not call back a form that is being sent, so it must not seem to.
+  const isSending = () => Boolean(element.current?.querySelector("[type=submit][aria-busy=true]"));
+  return html`<dialog ref=${element} class=${wide ? "wide" : undefined} aria-label=${title} onClose=${onClose}
+      onCancel=${(event) => isSending() && event.preventDefault()}>
     <header>
       <h2>${title}</h2>
-      <button type="button" class="quiet" aria-label="Close" onClick=${onClose}><${Icon} name="close" /></button>
+      <button type="button" class="quiet" aria-label="Close" onClick=${() => isSending() || onClose()}><${Icon} name="close" /></button>
     </header>
     ${children}
   </dialog>`;

@@ -39,7 +39,7 @@ export function Form({ onSubmit, submit, danger, confirm, onCancel, children }) 
     ${confirm && html`<${Field} label="Type ${confirm} to confirm" onInput=${(event) => setTyped(event.target.value)} />`}
     ${error ? html`<${Refusal} error=${error} />` : null}
     <footer class="actions">
-      ${onCancel && html`<button type="button" onClick=${onCancel}>Cancel</button>`}
+      ${onCancel && html`<button type="button" disabled=${isBusy} onClick=${onCancel}>Cancel</button>`}
       <button type="submit" class=${danger ? "danger solid" : "primary"} disabled=${isHeld} aria-busy=${isBusy}>${submit}</button>
     </footer>
   </form>`;

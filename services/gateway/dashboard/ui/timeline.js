@@ -44,8 +44,9 @@ export function Timeline({ progress: { operation, events } }) {
   const line = ({ at, status, subject, message }) => html`<li class=${toneOf(status)}>
     <time>${new Date(at).toLocaleTimeString("en-GB")}</time><span>${subject && html`<b>${subject} </b>`}${message}</span>
   </li>`;
-  // Failures come first, so that a long list cannot hide them.
-  const ordered = spans.toSorted((a, b) => Number(b.status === "failed") - Number(a.status === "failed"));
+  /** A long list must hide neither failures nor what is running. @param {Span} span */
+  const rank = ({ status }) => (status === "failed" ? 0 : status === "started" && spans.length > 30 ? 1 : 2);
+  const ordered = spans.toSorted((a, b) => rank(a) - rank(b));
   const warnings = events.filter(({ status }) => status === "warning").slice(0, 10);
   return html`<div class="padded stack">
     <${Warnings} warnings=${warnings.map(({ subject, message }) => (subject ? `On ${subject}: ${message}` : message))} />

@@ -62,7 +62,7 @@ export function Shell({ section, place, children }) {
   useLayoutEffect(() => {
     setMenuOpen(false);
     scrollTo(0, 0);
-    toContent();
+    if (!document.activeElement?.matches(".sidebar select")) toContent();
   }, [place]);
   const current = ["provisions", "plans", "deployments"].includes(section) ? "" : section;
   /** @param {string[]} link */

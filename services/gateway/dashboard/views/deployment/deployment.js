@@ -62,7 +62,7 @@ export function Deployment({ id }) {
       ${error && html`<${Banner} tone="bad" title="The deployment failed"><p class="message">${error}</p><//>`}
       <${Warnings} warnings=${warnings} />
       <${Card} title="Tasks" note="Select a result to see its output.">
-        ${results.length + tasks.length ? html`<${Grid} steps=${results} tasks=${tasks} />` : nothing}
+        ${whenLoaded(following, () => (results.length + tasks.length ? html`<${Grid} steps=${results} tasks=${tasks} />` : nothing))}
       <//>
       <${Cluster} provision=${provision} deployments=${[deployment]} />
       ${progress && html`<${Card} title="Timeline"><${Timeline} progress=${progress} /><//>`}`;

@@ -58,6 +58,10 @@ function Request({ clouds, templates, provision, base, query }) {
   const template = templates.find(({ id }) => id === (keeps ? base?.templateId : choice));
   /** @param {Values} values */
   const plan = async (values) => {
+    // The API would plan an update, with every parameter that is left empty back at its default.
+    if (!provision && (await list("provisions", { name: values.name })).length) {
+      throw new Error("a provision of this name exists: choose another name, or use Update on its page");
+    }
     const minutes = optionalNumber(values.deadline);
     const { id } = await post("plans", {
       name: provision?.name ?? values.name,

@@ -30,7 +30,7 @@ function field({ name, label, type, description, required, hidden, allowedValues
   }
   if (/^(integer|float|number)$/i.test(type))
     return html`<${Field} ...${shared} type="number" step="any" placeholder=${fallback} />`;
-  return html`<${Field} ...${shared} rows=${/^(json|map|list)$/.test(type) ? 3 : undefined} placeholder=${fallback} />`;
+  return html`<${Field} ...${shared} rows=${/^(json|map|list)$/.test(type) ? 3 : /^string$/i.test(type) ? 1 : undefined} placeholder=${fallback} />`;
 }
 
 /**

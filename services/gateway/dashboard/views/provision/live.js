@@ -6,7 +6,7 @@ import { html, useMemo } from "../../lib/html.js";
 import { useProgress } from "../../lib/load.js";
 import { ChangeDetails } from "../../ui/changes.js";
 import { Card, Copyable, facts, Some } from "../../ui/page.js";
-import { Badge, Banner, Time } from "../../ui/status.js";
+import { Badge, Banner, Time, whenLoaded } from "../../ui/status.js";
 import { spansOf, Timeline } from "../../ui/timeline.js";
 import { titleOf } from "../operations.js";
 
@@ -38,11 +38,12 @@ const Failure = ({ message, requestId }) => html`
 export function Live({ provision, plan, operations, resources: rows }) {
   // A repair is worth following too, for as long as it runs or if it fails.
   const newest = operations.find(({ kind }) => ["apply", "destroy", "drift"].includes(kind));
-  const progress = useProgress(
+  const following = useProgress(
     newest?.kind === "drift" && newest.state !== "succeeded" && provision.state === "ready"
       ? newest.id
       : provision.operationId,
-  ).data;
+  );
+  const progress = following.data;
   const operation = progress?.operation;
   const resources = useMemo(() => {
     const spans = spansOf(progress?.events ?? []);
@@ -93,6 +94,8 @@ export function Live({ provision, plan, operations, resources: rows }) {
   /** @param {(typeof failed)[0]} resource */
   const failure = ({ path, kind, failure }) =>
     html`<div class="failure" key=${path}><p><b>${path}</b> <span class="muted">${words(kind)}</span></p><${Failure} ...${failure} /></div>`;
+  // Without the operation, running work would be drawn as abandoned.
+  if (progress === undefined) return whenLoaded(following, () => null);
   return html`
     ${failed.length > 0 && html`<${Card} tone="bad" title="What failed"><${Some} items=${failed} step=${3}>${(shown) => shown.map(failure)}<//><//>`}
     <${Topology} resources=${resources} describe=${describe} />

@@ -7,7 +7,7 @@ import { useLoad } from "../../lib/load.js";
 import { go, redirect } from "../../lib/route.js";
 import { mayAct, useWorkspaceOf } from "../../lib/session.js";
 import { notify } from "../../lib/state.js";
-import { ActionButton, DeleteButton } from "../../ui/dialog.js";
+import { ActionButton, DeleteButton, FormButton } from "../../ui/dialog.js";
 import { Field } from "../../ui/form.js";
 import { Card, Heading, table } from "../../ui/page.js";
 import { Badge, Banner, Refusal, toneOf, whenLoaded } from "../../ui/status.js";
@@ -120,7 +120,7 @@ function Workbench({ id, name: initialName, source }) {
   };
   return html`
     <${Heading} title=${id ? name : "New template"} parent=${["Templates", "templates"]} badge=${isEdited && html`<${Badge} status="unsaved" />`}>
-      ${isEdited && html`<button type="button" class="quiet" onClick=${discard}>Discard edits</button>`}
+      ${isEdited && html`<${FormButton} label="Discard edits" look="quiet" title="Discard your edits?" submit="Discard" danger onSubmit=${async () => discard()} />`}
       ${id && html`<${DeleteButton} look="danger" path="templates/${id}" name=${name} onDone=${leave} />`}
       <${ActionButton} disabled=${id && !isEdited} run=${() => save().then(() => dispatchEvent(new HashChangeEvent("hashchange")))}>Save<//>
       <${ActionButton} look="primary" run=${async () => go(`plans/new?template=${await save()}`)}>${id && !isEdited ? "Plan" : "Save and plan"}<//>
