@@ -20,11 +20,16 @@ fn credentials(lab: &Lab, site: Value) -> Value {
     openstack(&login.auth_url, &login.password.unwrap(), site)
 }
 
+/// Every guest is Debian whatever its image, so the login user must be that of Debian.
+fn with_guests() -> Value {
+    json!({"cidr": GUEST_CIDR, "systems": {"default": {"image": "debian-12"}}})
+}
+
 #[tokio::test]
 #[ignore = "needs the lab"]
 async fn version_1_from_register_to_nothing_left() {
     let (lab, runnel) = (Lab::with_guests(), Runnel::start().await);
-    version_1(&runnel, credentials(&lab, json!({"cidr": GUEST_CIDR}))).await;
+    version_1(&runnel, credentials(&lab, with_guests())).await;
     lab.assert_no_leftovers();
 }
 
@@ -32,7 +37,7 @@ async fn version_1_from_register_to_nothing_left() {
 #[ignore = "needs the lab"]
 async fn version_0_forms_a_swarm_whose_services_scale() {
     let (lab, runnel) = (Lab::with_guests(), Runnel::start().await);
-    let played = version_0(&runnel, credentials(&lab, json!({"cidr": GUEST_CIDR})), LOAD_IMAGE).await;
+    let played = version_0(&runnel, credentials(&lab, with_guests()), LOAD_IMAGE).await;
     let Some((user, provision)) = played else { return };
 
     let compose = user.send("deployer/configuration/post", COMPOSE).await.id();
