@@ -4,7 +4,7 @@ import { get, inWorkspace, list, post } from "../lib/api.js";
 import { capital, elapsed } from "../lib/format.js";
 import { html, useEffect, useState } from "../lib/html.js";
 import { BUSY, IDLE, useLoad, useProgress } from "../lib/load.js";
-import { redirect } from "../lib/route.js";
+import { idIn, redirect } from "../lib/route.js";
 import { mayAct, useWorkspaceOf } from "../lib/session.js";
 import { FormButton } from "../ui/dialog.js";
 import { Card, Heading, table } from "../ui/page.js";
@@ -36,14 +36,17 @@ export const CancelButton = ({ operation, onDone }) =>
     <p>No new call is made, and those in flight are settled. Nothing that has been done is undone.</p>
   <//>`;
 
-export function Operations() {
+/** With `?subject`, only the work on that object. @param {{query: URLSearchParams}} props */
+export function Operations({ query }) {
+  const subjectId = idIn(query, "subject");
+  const scope = subjectId ? { subjectId, all: "true" } : inWorkspace();
   const [cursors, setCursors] = useState(/** @type {string[]} */ ([]));
   /** @returns {Promise<Api<"Page_Operation">>} */
-  const load = () => get("operations", { ...inWorkspace(), limit: "50", ...(cursors[0] && { cursor: cursors[0] }) });
+  const load = () => get("operations", { ...scope, limit: "50", ...(cursors[0] && { cursor: cursors[0] }) });
   const loaded = useLoad(load, cursors, ({ items }) => (items.some((one) => !one.finishedAt) ? 2 * BUSY : IDLE));
   const next = loaded.data?.next;
   return html`
-    <${Heading} title="Operations" about="All long work, the newest first.">
+    <${Heading} title="Operations" about="All long work${subjectId ? " on one provision" : ""}, the newest first.">
       ${cursors.length > 0 && html`<button type="button" onClick=${() => setCursors(cursors.slice(1))}>Newer</button>`}
       ${next && html`<button type="button" onClick=${() => setCursors([next, ...cursors])}>Older</button>`}
     <//>

@@ -4,6 +4,7 @@ import { post, remove, send } from "../../lib/api.js";
 import { capital, count } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { isAdmin, loadAccount, mayAct } from "../../lib/session.js";
+import { state } from "../../lib/state.js";
 import { ActionButton, DeleteButton, FormButton } from "../../ui/dialog.js";
 import { Field, NameField } from "../../ui/form.js";
 import { Card, Heading, table } from "../../ui/page.js";
@@ -47,10 +48,16 @@ function Team({ team: { id, name, members }, onChange }) {
       Role: ({ role }) => capital(role),
       ">": ({ username, role }) => {
         const other = role === "viewer" ? "operator" : "viewer";
+        const change = () => put({ username, role: other });
+        const changeButton =
+          username === state.user?.username
+            ? html`<${FormButton} label="Make viewer" look="quiet" title="Become a viewer of ${name}?" submit="Become a viewer" danger
+                onSubmit=${change}><p>You can no longer change the team's objects or members, so you cannot undo this.</p><//>`
+            : html`<${ActionButton} look="quiet" run=${change}>Make ${other}<//>`;
         return (
           mayAct(id) &&
           html`<div class="actions">
-            <${ActionButton} look="quiet" run=${() => put({ username, role: other })}>Make ${other}<//>
+            ${changeButton}
             <${FormButton} label="Remove" look="quiet danger" title="Remove ${username} from ${name}?" submit="Remove" danger
               onSubmit=${() => remove(path(username)).then(onChange)}><p>They lose access to the team's objects at once.</p><//>
           </div>`

@@ -2,7 +2,7 @@
 
 import { get } from "../../lib/api.js";
 import { asText, capital, elapsed, naturally, words } from "../../lib/format.js";
-import { html, useState } from "../../lib/html.js";
+import { html, useMemo, useState } from "../../lib/html.js";
 import { useLoad } from "../../lib/load.js";
 import { Dialog } from "../../ui/dialog.js";
 import { facts, Output, Some } from "../../ui/page.js";
@@ -11,6 +11,8 @@ import { Badge, Banner, toneOf, Warnings, whenLoaded } from "../../ui/status.js"
 /** @typedef {{status: string, step?: Api<"StepResult">, outputId?: string}} Cell */
 /** @typedef {{key: string, title: string, isStep: boolean, cells: Map<string, Cell>}} Row */
 /** @typedef {{host: string, task: string, taskNumber: number, verdict: string, at: string, outputId: string}} Task */
+
+const HOSTS_AT_FIRST = 20;
 
 /** Each step, with Ansible's tasks after the step that they ran in. @param {Api<"StepResult">[]} steps @param {Task[]} tasks */
 function rowsOf(steps, tasks) {
@@ -37,12 +39,17 @@ function rowsOf(steps, tasks) {
     isStep: key.startsWith("step"),
     cells: new Map(all.map(({ host, cell }) => [host, cell])),
   }));
-  return { rows, hosts: [...new Set(entries.map(({ host }) => host))].sort(naturally) };
+  // Only some hosts are drawn at first, and those that failed must be among them.
+  const failed = new Set(entries.filter(({ cell }) => toneOf(cell.status) === "bad").map(({ host }) => host));
+  const hosts = [...new Set(entries.map(({ host }) => host))];
+  return { rows, hosts: hosts.sort((a, b) => Number(failed.has(b)) - Number(failed.has(a)) || naturally(a, b)) };
 }
 
 /** @param {{steps: Api<"StepResult">[], tasks: Task[]}} props */
 export function Grid({ steps, tasks }) {
-  const { rows, hosts } = rowsOf(steps, tasks);
+  const { rows, hosts } = useMemo(() => rowsOf(steps, tasks), [steps, tasks]);
+  const [width, setWidth] = useState(HOSTS_AT_FIRST);
+  const columns = hosts.slice(0, width);
   const [open, setOpen] = useState({ key: "", host: "" });
   /** @param {Row} row @param {string} host */
   const cell = ({ key, title, cells }, host) => {
@@ -54,15 +61,22 @@ export function Grid({ steps, tasks }) {
   };
   /** @param {Row} row */
   const line = (row) => html`<tr key=${row.key} class=${row.isStep ? "step" : undefined}>
-    <th scope="row">${row.title}</th>${hosts.map((host) => cell(row, host))}<td />
+    <th scope="row">${row.title}</th>${columns.map((host) => cell(row, host))}<td />
   </tr>`;
   const row = rows.find(({ key }) => key === open.key);
   const { step, outputId } = row?.cells.get(open.host) ?? {};
   return html`
     <${Some} items=${rows} step=${200}>${(shown) => html`<div class="scroll"><table class="grid">
-      <thead><tr><th>Task</th>${hosts.map((host) => html`<th scope="col">${host}</th>`)}<td /></tr></thead>
+      <thead><tr><th>Task</th>${columns.map((host) => html`<th scope="col">${host}</th>`)}<td /></tr></thead>
       <tbody>${shown.map(line)}</tbody>
     </table></div>`}<//>
+    ${
+      hosts.length > width &&
+      html`<div class="more">
+        <button type="button" onClick=${() => setWidth(width * 4)}>Show more hosts</button>
+        <span class="muted">${width} of ${hosts.length}, those that failed first</span>
+      </div>`
+    }
     ${
       row &&
       html`<${Dialog} title="${row.title} on ${open.host}" wide onClose=${() => setOpen({ key: "", host: "" })}>

@@ -22,8 +22,8 @@ function field({ name, label, type, description, required, hidden, allowedValues
     required: required && !keeps,
     hint: html`<code>${type}</code>${required && !keeps ? " Required." : ""} ${hint.join(" ")}`,
   };
-  if (hidden)
-    return html`<${Field} ...${shared} type="password" autocomplete="new-password" placeholder=${fallback} />`;
+  // A password field would drop the line breaks of a pasted key.
+  if (hidden) return html`<${Field} ...${shared} rows="1" class="masked" placeholder=${fallback} />`;
   if (allowed.length) {
     const blank = fallback && !keeps ? `${fallback} (default)` : fallback || "Choose…";
     return html`<${Field} ...${shared} options=${[["", blank], ...allowed.map((value) => [value, value])]} />`;

@@ -25,9 +25,10 @@ export function History({ provision, operations }) {
         <a class="button quiet" href="#/plans/${planId}">Plan</a>
       </div>`,
     });
+  const all = html`<a class="button" href="#/operations?subject=${provision.id}">See all</a>`;
   return html`
     <${Card} title="Revisions" note="To go back to one, open its plan, preview it and apply it.">
       ${whenLoaded(loaded, (revisions) => (revisions.length ? draw(revisions) : html`<${Empty} icon="list" title="No plan has been applied" />`))}
     <//>
-    ${operations.length > 0 && html`<${Card} title="Latest operations">${operationsTable(operations)}<//>`}`;
+    ${operations.length > 0 && html`<${Card} title="Latest operations" actions=${all}>${operationsTable(operations)}<//>`}`;
 }

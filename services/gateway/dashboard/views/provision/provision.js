@@ -95,7 +95,7 @@ export function Provision({ id, tab = "" }) {
             <${DeployButton} ...${props} />`
         }
       <//>
-      <${Situation} ...${props} running=${running} />
+      <${Situation} ...${props} running=${running} listsFailures=${current.view === Live} />
       <${Tabs} base="provisions/${id}" current=${current.path} tabs=${tabs.map(({ path, label }) => [path, label])} />
       <${current.view} ...${props} />`;
   });
@@ -109,8 +109,11 @@ const deployingTitle = ({ kind, name }) =>
       ? "Draining machines"
       : `Deploying ${name}`;
 
-/** What is going on now, or what went wrong last. @param {Props & {running?: Api<"Operation">}} props */
-function Situation({ provision, operations, deployments, running, reload }) {
+/**
+ * What is going on now, or what went wrong last. With `listsFailures`, the tab below gives each resource's error.
+ * @param {Props & {running?: Api<"Operation">, listsFailures: boolean}} props
+ */
+function Situation({ provision, operations, deployments, resources, running, listsFailures, reload }) {
   const deploying = unfinished(deployments);
   /** @param {string} path @param {string} label */
   const link = (path, label) => html`<a class="button" href="#/${path}">${label}</a>`;
@@ -132,8 +135,10 @@ function Situation({ provision, operations, deployments, running, reload }) {
             <${ActionButton} run=${() => review(planId)}>Review and retry<//>`
         : link(`operations/${last.id}`, "Details");
     const title = `${titleOf(last)} ${last.state}`;
+    const failures = listsFailures ? resources.filter(({ error }) => error && last.error?.includes(error)).length : 0;
+    const reason = failures ? `${count(failures, "resource")} failed. The reasons are below.` : last.error;
     return html`<${Banner} tone=${last.state === "failed" ? "bad" : "warn"} title=${title} actions=${ways}>
-      <p class="clamped">${last.error ?? "What was done stays. Another apply carries on from there."}</p>
+      <p class="clamped">${reason ?? "What was done stays. Another apply carries on from there."}</p>
     <//>`;
   }
   const [latest] = deployments;
