@@ -108,10 +108,9 @@ impl Cloud {
             .transact(request, None)
             .unwrap_or_else(|failure| failure.reply(request.path.split('/').find_map(Service::named)));
         let number = self.next_number();
-        reply.with_header(
-            "x-openstack-request-id",
-            format!("req-{}", uuid::Uuid::from_u64_pair(self.config.seed, number)),
-        )
+        let request_id = format!("req-{}", uuid::Uuid::from_u64_pair(self.config.seed, number));
+        crate::compute::history::record(self, request, &reply, &request_id);
+        reply.with_header("x-openstack-request-id", request_id)
     }
 
     /// Carries a request out wholly or not at all. Without a `caller`, its token must name one.

@@ -43,6 +43,7 @@ pub async fn servers(s: &mut Script) {
     body["os:scheduler_hints"] = json!({"group": "$group"});
     s.make("server", create, body.clone()).await;
     settled(s, "ACTIVE").await;
+    s.reads("GET compute/servers/$server/os-instance-actions", json!([{"action": "create", "instance_uuid": "$server", "request_id": "*"}])).await;
     s.refuses(create, body, "409").await;
     let expected = json!([{
         "id": "$server", "description": "mine", "metadata": {"a": "1"}, "key_name": "login", "image": {"id": "$image"},

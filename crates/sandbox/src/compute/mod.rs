@@ -4,6 +4,7 @@ mod action;
 mod attachment;
 mod boot;
 mod flavor;
+pub mod history;
 mod key_pair;
 mod server;
 mod server_group;

@@ -159,6 +159,7 @@ pub(super) fn route(cloud: &mut Cloud, context: &Context, path: &[&str]) -> Resu
         }
         ("DELETE", []) => delete(cloud, &server),
         ("POST", ["action"]) => action::act(cloud, context, &server),
+        ("GET", ["os-instance-actions"]) => Ok(super::history::list(&server)),
         ("GET", ["ips"]) => Ok(Reply::ok(json!({"addresses": addresses(cloud, &server)}))),
         ("GET", ["os-security-groups"]) => Ok(Reply::ok(
             json!({"security_groups": groups(cloud, &server).iter().map(|group| public(group)).collect::<Vec<_>>()}),

@@ -172,7 +172,9 @@ impl Run<'_> {
         }
         let Health::Failed(reason) = driver.health(&record.memory.observed) else { return Ok(()) };
         self.journal.save(record).await?;
-        Err(Fault::refused(reason))
+        let request_id = driver.failed_request(&site.glance(), record.id()).await;
+        let suffix = request_id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
+        Err(Fault { request_id, ..Fault::refused(format!("{reason}{suffix}")) })
     }
 
     pub(super) async fn borrow(&self, subject: &Subject<'_>, foreseen: Option<&Record>) -> Result<()> {

@@ -152,6 +152,11 @@ pub trait Driver: Sync {
         collection(self)?.named(view, name).await
     }
 
+    /// The cloud's id for the accepted request that left an object failed, where it keeps one and will tell.
+    async fn failed_request(&self, _view: &View<'_>, _id: &str) -> Option<String> {
+        None
+    }
+
     /// Adds to an object what [`actual`](Self::actual) needs from other calls.
     async fn enrich(&self, _view: &View<'_>, _object: &mut Value, _applied: &Values) -> Result<()> {
         Ok(())

@@ -187,6 +187,15 @@ impl Driver for Server {
         Ok(all.iter().filter(|server| server["name"] == name).cloned().collect())
     }
 
+    async fn failed_request(&self, view: &View<'_>, id: &str) -> Option<String> {
+        // The failure is the news: this read may neither replace it nor hold it up for long.
+        let path = format!("servers/{id}/os-instance-actions");
+        let read = view.get(Api::Compute, &path, "instanceActions");
+        let actions = tokio::time::timeout(Duration::from_secs(10), read).await.ok()?.ok()??;
+        // Nova lists the newest first.
+        actions[0]["request_id"].as_str().map(str::to_owned)
+    }
+
     async fn enrich(&self, view: &View<'_>, object: &mut Value, _: &Values) -> Result<()> {
         // Nova binds a server's ports late in its build, and unbinds them if that fails.
         if matches!(object.text("status"), "BUILD" | "ERROR") {

@@ -26,6 +26,7 @@ pub async fn a_server_in_error_is_replaced_and_the_rest_finish(cloud: Cloud) {
     for _ in 0..2 {
         let error = rig.failed(&rig.begin(&resources).await).await;
         assert!(error.starts_with("crowded: ERROR: No valid host"), "{error}");
+        assert!(error.contains(" (req-"), "the request that booted it is named: {error}");
         assert_eq!(rig.changes(&resources).await, ["replace crowded"], "it never held data");
         assert_eq!(rig.count("server"), 2);
     }
