@@ -104,20 +104,25 @@ pub fn future_server(component: &str) -> Path {
 }
 
 impl Topology {
-    /// Puts a component on a machine whose server is at `server`: its software runs there, and whatever reads its
-    /// host's attributes reads that server's.
-    pub fn place(&mut self, component: &str, machine: &str, server: &str) {
-        let future = future_server(component);
+    /// Puts each component on its machine, whose server has the machine's name: its software runs there, and whatever
+    /// reads its host's attributes reads that server's.
+    pub fn place(&mut self, homes: &BTreeMap<&str, &str>) {
+        let servers: BTreeMap<_, _> = homes.iter().map(|(component, home)| (future_server(component), *home)).collect();
         for expression in self.expressions_mut() {
-            expression.rewrite(&mut |part| match part {
-                Expr::Attribute { resource, .. } if *resource == future => server.clone_into(resource),
-                _ => {}
+            expression.rewrite(&mut |part| {
+                if let Expr::Attribute { resource, .. } = part
+                    && let Some(&server) = servers.get(resource.as_str())
+                {
+                    server.clone_into(resource);
+                }
             });
         }
         let hosts = self.software.nodes.values_mut().map(|node| &mut node.host);
         let replicas = self.software.containers.values_mut().flat_map(|container| &mut container.replicas);
-        for host in hosts.chain(replicas).filter(|host| host.component.as_deref() == Some(component)) {
-            host.machine = Some(machine.to_owned());
+        for host in hosts.chain(replicas) {
+            if let Some(&home) = host.component.as_deref().and_then(|component| homes.get(component)) {
+                host.machine = Some(home.to_owned());
+            }
         }
     }
 }

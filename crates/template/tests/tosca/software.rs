@@ -89,8 +89,7 @@ node_templates:
     capabilities: {scalable: {properties: {default_instances: 2}}}",
     );
     assert_eq!(topology.workload.components["shop-2"].endpoints.len(), 2);
-    topology.place("shop", "m1", "m1");
-    topology.place("shop-2", "m2", "m2");
+    topology.place(&[("shop", "m1"), ("shop-2", "m2")].into());
     let shop = &topology.software.containers["shop"];
     assert_eq!(shop.command, ["serve", "--title", "My shop"]);
     assert_eq!(shop.ports[0], PublishedPort { published: 22, target: 22, protocol: "tcp".into() });

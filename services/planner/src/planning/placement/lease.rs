@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use topology::workload::{Component, Compute, future_server};
-use topology::{Expr, ImageNeed, Kind, Machine, Need, Resource, Topology};
+use topology::workload::{Component, Compute};
+use topology::{Expr, ImageNeed, Kind, Machine, Need, Resource};
 
 use super::fit::precision;
 use super::{Leased, Problem};
@@ -22,11 +22,11 @@ pub fn add_machines(draft: &mut Draft, problem: &Problem, machines: Vec<Leased>,
     let mut homes = BTreeMap::new();
     for (name, machine) in names.iter().zip(&machines) {
         for component in &machine.components {
-            homes.insert(component.as_str(), name);
+            homes.insert(component.as_str(), name.as_str());
             draft.memory.placement.insert(component.clone(), name.clone());
         }
     }
-    place(&mut draft.topology, &homes);
+    draft.topology.place(&homes);
     for ((name, machine), system) in names.iter().zip(machines).zip(systems) {
         let components = components(&machine);
         let server = Resource::new(Kind::Server).with("flavor", machine.flavor.name.as_str());
@@ -49,28 +49,6 @@ pub fn add_machines(draft: &mut Draft, problem: &Problem, machines: Vec<Leased>,
     let leased: BTreeSet<&String> = names.iter().collect();
     draft.topology.workload.computes.sort_by_cached_key(|name, _| leased.contains(name).then(|| name.clone()));
     names
-}
-
-/// Puts each component on its machine, in one pass: its software runs there, and whatever reads its host's
-/// attributes reads that machine's server.
-fn place(topology: &mut Topology, homes: &BTreeMap<&str, &String>) {
-    let servers: BTreeMap<_, _> = homes.iter().map(|(component, home)| (future_server(component), *home)).collect();
-    for expression in topology.expressions_mut() {
-        expression.rewrite(&mut |part| {
-            if let Expr::Attribute { resource, .. } = part
-                && let Some(server) = servers.get(resource.as_str())
-            {
-                resource.clone_from(*server);
-            }
-        });
-    }
-    let hosts = topology.software.nodes.values_mut().map(|node| &mut node.host);
-    let replicas = topology.software.containers.values_mut().flat_map(|container| &mut container.replicas);
-    for host in hosts.chain(replicas) {
-        if let Some(home) = host.component.as_deref().and_then(|component| homes.get(component).copied()) {
-            host.machine = Some(home.clone());
-        }
-    }
 }
 
 /// What the components of one machine together ask of its system.
