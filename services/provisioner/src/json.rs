@@ -64,3 +64,14 @@ pub fn texts_in(value: &Value) -> Vec<&str> {
         _ => Vec::new(),
     }
 }
+
+/// Every text and number inside a sensitive value, as a program would print it.
+pub fn as_secrets(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text.clone()],
+        Value::Number(number) => vec![number.to_string()],
+        Value::Array(items) => items.iter().flat_map(as_secrets).collect(),
+        Value::Object(entries) => entries.values().flat_map(as_secrets).collect(),
+        Value::Null | Value::Bool(_) => Vec::new(),
+    }
+}

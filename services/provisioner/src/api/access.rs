@@ -12,6 +12,7 @@ use topology::{Evaluated, Expr, Topology};
 use utoipa::IntoParams;
 
 use crate::engine::report::{self, Facts};
+use crate::json::as_secrets;
 use crate::ledger::Ledger;
 use crate::store::provisions::{PROVISIONS, Provision};
 use crate::store::records;
@@ -109,17 +110,6 @@ pub async fn get_provision_key(
     }))
 }
 
-/// Every text and number inside a sensitive value, as a program would print it.
-fn as_secrets(value: &Value) -> Vec<String> {
-    match value {
-        Value::String(text) => vec![text.clone()],
-        Value::Number(number) => vec![number.to_string()],
-        Value::Array(items) => items.iter().flat_map(as_secrets).collect(),
-        Value::Object(entries) => entries.values().flat_map(as_secrets).collect(),
-        Value::Null | Value::Bool(_) => Vec::new(),
-    }
-}
-
 /// All that the deployer needs. From now on it hears of machines that come and go.
 #[utoipa::path(post, path = "/internal/provisions/{id}/access", params(("id" = ProvisionId, Path)))]
 pub async fn give_access(
@@ -176,14 +166,4 @@ pub async fn give_access(
         ingress: report::ingress(&topology, &ledger),
         provision: provision.into(),
     }))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_sensitive_number_is_a_secret_too() {
-        assert_eq!(as_secrets(&json!([48151623, {"a": "word"}, 2.5, true, null])), ["48151623", "word", "2.5"]);
-    }
 }

@@ -11,7 +11,7 @@ use topology::{Expr, Graph, HIDDEN, Kind, Path, Presence, Resource, Scope, Topol
 use super::World;
 use crate::cloud::Site;
 use crate::fault::{Fault, Result};
-use crate::json::{Fields, texts_in};
+use crate::json::{Fields, as_secrets};
 use crate::kinds::{Draft, Identity, driver};
 use crate::ledger::{Memory, Record};
 use crate::marker::ROOM_FOR_TEXT;
@@ -36,9 +36,9 @@ pub struct Prepared {
 
 /// Masks the values of sensitive attributes in a message, as the cloud may quote what it was sent.
 pub fn redact(mut fault: Fault, values: &Values, sensitive: &BTreeSet<String>) -> Fault {
-    let mut secrets: Vec<_> = sensitive.iter().filter_map(|name| values.get(name)).flat_map(texts_in).collect();
+    let mut secrets: Vec<_> = sensitive.iter().filter_map(|name| values.get(name)).flat_map(as_secrets).collect();
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    for secret in secrets.into_iter().flat_map(|secret| [secret].into_iter().chain(secret.lines())) {
+    for secret in secrets.iter().flat_map(|secret| [secret.as_str()].into_iter().chain(secret.lines())) {
         if !secret.trim().is_empty() {
             fault.message = fault.message.replace(secret, HIDDEN);
         }
@@ -262,4 +262,19 @@ impl<'a> Subject<'a> {
 
 fn owned((name, value): (&String, &Value)) -> (String, Value) {
     (name.clone(), value.clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_text_and_number_of_a_sensitive_value_is_masked() {
+        let values = json!({"metadata": {"pin": 48151623, "words": ["sesame", true]}, "name": "web"});
+        let fault = Fault::refused("web: 48151623 and sesame are not true");
+        let masked = redact(fault, values.as_object().unwrap(), &["metadata".to_owned()].into());
+        assert_eq!(masked.message, format!("web: {HIDDEN} and {HIDDEN} are not true"));
+    }
 }
