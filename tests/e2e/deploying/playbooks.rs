@@ -63,7 +63,9 @@ pub async fn a_folder_runs_with_its_options(rig: &mut Rig) {
         rig.on("b", "sudo cat /etc/page; sudo od -An -tx1 /etc/blob").await,
         "green {{ 1 + 1 }} Linux 00 9f 92 96"
     );
-    let [count] = &rig.outputs(&deployment, "machine=a&command=echo%20two").await[..] else { panic!("one task ran that") };
+    let [count] = &rig.outputs(&deployment, "machine=a&command=echo%20two").await[..] else {
+        panic!("one task ran that")
+    };
     let round = &count["result"]["results"][1];
     assert_eq!((&count["verdict"], &count["location"]), (&json!("changed"), &json!("site.yml:6")));
     assert_eq!(
