@@ -35,7 +35,8 @@ impl Resolve for GuardedResolver {
     fn resolve(&self, name: Name) -> Resolving {
         let guard = self.0.clone();
         Box::pin(async move {
-            guard(name.as_str(), None).map_err(Barred)?;
+            // A SOCKS proxy's client sends even an address through here.
+            guard(name.as_str(), name.as_str().trim_matches(['[', ']']).parse().ok()).map_err(Barred)?;
             let found = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
             Ok(Box::new(permitted(&guard, name.as_str(), found).map_err(Barred)?.into_iter()) as Addrs)
         })

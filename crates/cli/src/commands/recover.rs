@@ -3,7 +3,9 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, bail};
-use shared_models::{Orphan, ProvisionResponse, Recovery, RecoveryRequest, RegisteredMachine, RegistrationRequest};
+use shared_models::{
+    Orphan, Page, ProvisionResponse, Recovery, RecoveryRequest, RegisteredMachine, RegistrationRequest,
+};
 
 use super::plan::PlanOptions;
 use crate::{
@@ -68,8 +70,8 @@ impl Orphans {
         };
         let mut found = Vec::new();
         for cloud in clouds {
-            let orphans: Vec<Orphan> = api.list(&format!("/v1/credentials/{}/orphans", cloud.object.id), &[]).await?;
-            found.extend(orphans.into_iter().map(|orphan| Found { cloud: cloud.name.clone(), orphan }));
+            let orphans: Page<Orphan> = api.get(&format!("/v1/credentials/{}/orphans", cloud.object.id)).await?;
+            found.extend(orphans.items.into_iter().map(|orphan| Found { cloud: cloud.name.clone(), orphan }));
         }
         context.print_list(&found, || {
             let rows = found.iter().map(|Found { cloud, orphan }| {
