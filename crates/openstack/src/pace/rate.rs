@@ -15,6 +15,10 @@ const MARGIN: f64 = 0.97;
 const SLOWEST: f64 = 2.0;
 /// The rate creeps up at first, has doubled after this many seconds without an objection, and then soon is no limit.
 const DOUBLING_SECONDS: f64 = 60.0;
+/// The same until two objections in a row agree. Calls that bunch up on their way make the limit look lower than it is.
+const UNSURE_DOUBLING_SECONDS: f64 = 8.0;
+/// Two rates agree if they differ by less than this share.
+const AGREEMENT: f64 = 0.1;
 /// How far behind its times the calls may fall and still catch up, since timers fire late.
 const SLACK: Duration = Duration::from_millis(20);
 
@@ -25,6 +29,9 @@ pub struct Rate {
     admitted: VecDeque<Instant>,
     /// Calls a second, and when that was learnt.
     learnt: Option<(f64, Instant)>,
+    is_confirmed: bool,
+    /// The rate under which the latest call was sent.
+    earlier: f64,
     next: Option<Instant>,
 }
 
@@ -40,7 +47,9 @@ impl Rate {
         }
         self.admitted.push_back(now);
         if let Some((rate, since)) = self.learnt {
-            let rate = rate * (1.0 + ((now - since).as_secs_f64() / DOUBLING_SECONDS).powi(3));
+            self.earlier = rate;
+            let doubling = if self.is_confirmed { DOUBLING_SECONDS } else { UNSURE_DOUBLING_SECONDS };
+            let rate = rate * (1.0 + ((now - since).as_secs_f64() / doubling).powi(3));
             let due = self.next.filter(|due| now - *due < SLACK).unwrap_or(now);
             self.next = Some(due + SECOND.div_f64(rate));
         }
@@ -51,7 +60,9 @@ impl Rate {
         if let Some(position) = self.admitted.iter().rposition(|time| *time == sent) {
             self.admitted.remove(position);
         }
-        self.learnt = Some(((self.admitted.len() as f64 * MARGIN).max(SLOWEST), now));
+        let rate = (self.admitted.len() as f64 * MARGIN).max(SLOWEST);
+        self.is_confirmed = (rate - self.earlier).abs() < rate * AGREEMENT;
+        self.learnt = Some((rate, now));
     }
 }
 
@@ -60,9 +71,9 @@ mod tests {
     use super::*;
 
     /// The seconds that it takes to get 100 seconds' worth of calls past a cloud which counts them second by second.
-    fn seconds_under(limit: u32) -> f64 {
+    fn seconds_under(limit: u32, mut rate: Rate) -> f64 {
         let start = Instant::now();
-        let (mut rate, mut now, mut window, mut served) = (Rate::default(), start, (start, 0), 0);
+        let (mut now, mut window, mut served) = (start, (start, 0), 0);
         while served < 100 * limit {
             now = rate.next().unwrap_or(now).max(now + Duration::from_micros(500));
             rate.sent(now);
@@ -80,8 +91,17 @@ mod tests {
     #[test]
     fn most_of_a_limit_is_used_whatever_it_is() {
         for limit in [5, 20, 50, 300] {
-            assert!(seconds_under(limit) < 112.0, "{} s at {limit} a second", seconds_under(limit));
+            let seconds = seconds_under(limit, Rate::default());
+            assert!(seconds < 112.0, "{seconds} s at {limit} a second");
         }
+    }
+
+    #[test]
+    fn an_objection_at_half_the_limit_costs_little() {
+        let (mut rate, now) = (Rate::default(), Instant::now());
+        (0..=10).for_each(|_| rate.sent(now));
+        rate.exceeded(now, now);
+        assert!(seconds_under(20, rate) < 116.0);
     }
 
     #[test]
