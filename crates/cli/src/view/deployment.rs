@@ -48,7 +48,7 @@ pub fn tasks(outputs: &[AnsibleOutput], verbose: bool) -> String {
         .iter()
         .map(|output| [output.host.clone(), output.task.clone(), word(&output.verdict), word(&output.location)]);
     outputs.iter().filter(|_| verbose).map(printed).collect::<String>()
-        + &table(&["host", "task", "verdict", "place"], rows)
+        + &table(&["machine", "task", "verdict", "place"], rows)
 }
 
 pub fn services(services: &[ClusterService]) -> String {
