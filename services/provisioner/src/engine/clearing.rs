@@ -159,6 +159,7 @@ impl Clearing {
             }
             let claims = claims_of(path);
             let mut releases: BTreeSet<Key> = given_up.against(&claims).iter().map(|other| other.key.clone()).collect();
+            rebind_moved_addresses(world, verdict, forced, &mut releases);
             let mut pending: Vec<&Key> = by_going.against(&claims).iter().map(|other| &other.key).collect();
             pending.extend(in_the_way(verdict, going));
             let mut first = BTreeSet::new();
@@ -224,6 +225,36 @@ fn in_the_way<'a>(verdict: &Verdict, going: &'a BTreeMap<Key, Going>) -> Vec<&'a
             going.iter().filter(|(_, it)| on_gateway(it)).map(|(key, _)| key).collect()
         }
         _ => Vec::new(),
+    }
+}
+
+/// Neutron leaves a floating address bound to a fixed one that its port has given up, so it has to be bound anew.
+fn rebind_moved_addresses(world: &World<'_>, verdict: &Verdict, forced: &mut Forced, releases: &mut BTreeSet<Key>) {
+    let Step::Converge(port) = &verdict.step else { return };
+    if port.kind != Kind::Port || !verdict.changes("fixed_ips") {
+        return;
+    }
+    let stays = |held: &&Value| {
+        verdict.prepared.partial.items("fixed_ips").iter().any(|wanted| match wanted.given("ip_address") {
+            Some(address) => held["ip_address"] == address,
+            None => wanted["subnet_id"] == held["subnet_id"],
+        })
+    };
+    let kept: Vec<_> =
+        port.memory.observed.items("fixed_ips").iter().filter(stays).map(|it| &it["ip_address"]).collect();
+    let reason = || format!("the address of {} changes", port.key.0);
+    for record in world.ledger.bindings(port.id()) {
+        let Record { key, memory, .. } = &*record;
+        let is_declared = world.plan.topology.resources.contains_key(&key.0);
+        if record.borrowed || !is_declared || kept.contains(&&memory.observed["fixed_ip_address"]) {
+            continue;
+        }
+        if record.kind == Kind::FloatingIpAssociation {
+            forced.replaced.entry(key.0.clone()).or_insert_with(reason);
+        } else if !memory.applied.pick(&["port_id", "server_id"]).is_empty() {
+            forced.rebound.entry(key.0.clone()).or_insert_with(reason);
+            releases.insert(key.clone());
+        }
     }
 }
 

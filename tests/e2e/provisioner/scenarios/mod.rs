@@ -62,6 +62,7 @@ macro_rules! staged_scenarios {
         $each!(data, what_was_removed_by_hand_is_restored);
         $each!(data, repair_leaves_stopped_and_shelved_servers_asleep);
         $each!(ordering, two_provisions_each_get_an_address_and_the_spare_stays);
+        $each!(ordering, floating_addresses_follow_their_ports_to_a_new_subnet);
         $each!(ordering, a_group_in_use_is_dropped_in_one_run_unless_a_stranger_holds_it);
         $each!(identity, one_rule_has_many_spellings);
         $each!(identity, namesakes_do_not_disturb);

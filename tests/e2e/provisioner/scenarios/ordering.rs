@@ -113,3 +113,28 @@ async fn two_servers_swap_their_addresses_and_their_ports() {
         ["update address2: port_id !", "update address: port_id !", "update web2: ports !", "update web: ports !"];
     rig.apply_as(&swapped, &changes).await;
 }
+
+pub async fn floating_addresses_follow_their_ports_to_a_new_subnet(cloud: Cloud) {
+    let rig = Rig::start(cloud, "demo").await;
+    let on_subnet = json!([{"subnet_id": "@subnet"}]);
+    let before = edited(
+        &shop(),
+        json!({
+            "web": null,
+            "port": {"fixed_ips": on_subnet},
+            "second": {"kind": "port", "network_id": "@net", "fixed_ips": on_subnet},
+            "spare": {"kind": "floating_ip", "floating_network_id": "public"},
+            "binding": {"kind": "floating_ip_association", "floatingip_id": "@spare", "port_id": "@second"},
+        }),
+    );
+    rig.apply(&before).await;
+    let ids = [rig.id("address").await, rig.id("spare").await];
+    let after = edited(&before, json!({"subnet": {"cidr": "10.2.0.0/24"}}));
+    rig.apply(&after).await;
+    for (path, id) in ["address", "spare"].into_iter().zip(ids) {
+        let address = rig.object(Api::Network, "floatingips", path).await;
+        assert!(address["id"] == id && address["fixed_ip_address"].as_str().unwrap().starts_with("10.2."), "{address}");
+    }
+    rig.assert_settled(&after).await;
+    rig.destroy_cleanly().await;
+}
