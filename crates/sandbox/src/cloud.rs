@@ -27,8 +27,10 @@ pub struct Cloud {
     pub boots: Vec<(String, Boot)>,
     /// Builds that wait for the operator: region and server.
     pub stuck: Vec<(usize, String)>,
-    /// Rows up to this position are the seed, and so are these later ones.
-    pub seed: (u64, HashSet<String>),
+    /// Rows up to this position are the seed.
+    pub seeded_up_to: u64,
+    /// The ids of later rows that are part of it too.
+    pub seeded_later: HashSet<String>,
     pub guest_site: Option<guest::Site>,
     /// The store's revision when the guests last followed it.
     pub guests_revision: u64,
@@ -47,7 +49,8 @@ impl Cloud {
             quotas: HashMap::new(),
             boots: Vec::new(),
             stuck: Vec::new(),
-            seed: (0, HashSet::new()),
+            seeded_up_to: 0,
+            seeded_later: HashSet::new(),
             guest_site,
             guests_revision: 0,
             timers: BTreeMap::new(),

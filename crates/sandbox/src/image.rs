@@ -19,6 +19,7 @@ pub fn add(cloud: &mut Cloud, owner: &str, fields: &Value) -> Row {
         "self": format!("/v2/images/{id}"), "file": format!("/v2/images/{id}/file"), "schema": "/v2/schemas/image",
     });
     image.merge(fields);
+    image.merge(&json!({"id": id, "owner": owner}));
     cloud.store.put(IMAGE, image)
 }
 
@@ -32,7 +33,7 @@ pub fn visible(cloud: &Cloud, caller: &Caller, id: &str) -> Result<Row> {
 
 /// An image that a server or a volume can be made from.
 pub fn usable(cloud: &Cloud, caller: &Caller, id: &str) -> Result<Row> {
-    let image = visible(cloud, caller, id).map_err(|failure| failure.with_status(400))?;
+    let image = visible(cloud, caller, id).map_err(Failure::into_invalid)?;
     if image["status"] == "active" { Ok(image) } else { Err(Failure::invalid(format!("Image {id} is not active."))) }
 }
 
@@ -41,7 +42,9 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
         ("GET", ["images"]) => list(cloud, caller, request),
         ("GET", ["images", id]) => Ok(Reply::ok(public(&*visible(cloud, caller, id)?))),
         ("DELETE", ["images", id]) => {
-            changeable(cloud, caller, id)?;
+            if changeable(cloud, caller, id)?.flag("protected") {
+                return Err(Failure::new(403, "Forbidden", format!("Image {id} is protected and cannot be deleted.")));
+            }
             cloud.store.remove(IMAGE, id);
             Ok(Reply::empty(204))
         }
@@ -56,7 +59,8 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
                 }
                 match (step.text("op"), image.as_object_mut()) {
                     ("remove", Some(fields)) => drop(fields.shift_remove(field)),
-                    _ => image[field] = step["value"].clone(),
+                    ("add" | "replace", _) => image[field] = step["value"].clone(),
+                    (other, _) => return Err(Failure::invalid(format!("Invalid operation: `{other}`."))),
                 }
             }
             image["updated_at"] = json!(now());

@@ -100,7 +100,7 @@ impl Sandbox {
     }
 
     /// A file that holds [`Self::authority_pem`] for as long as the sandbox runs.
-    pub fn authority_file(&self) -> Option<PathBuf> {
+    fn authority_file(&self) -> Option<PathBuf> {
         self.authority.as_ref().map(|_| self.folder.path().join("ca.pem"))
     }
 

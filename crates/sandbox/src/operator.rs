@@ -1,7 +1,5 @@
 //! Looking at the cloud and changing it from outside, with no request logged and no fault injected.
 
-use std::time::Duration;
-
 use anyhow::Context;
 use axum::http::{HeaderMap, HeaderValue};
 use serde_json::{Value, json};
@@ -30,8 +28,7 @@ pub struct Item {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Boot {
     Normal,
-    /// It takes this long.
-    Slow(Duration),
+
     /// It stays in BUILD until [`Sandbox::finish_builds`].
     Stuck,
     /// It ends in ERROR with this fault.
@@ -50,8 +47,8 @@ impl Sandbox {
     pub fn inventory(&self) -> Vec<Item> {
         let mut cloud = self.front.cloud();
         let mut items = Vec::new();
-        for (region, kind, row) in cloud.store.since(cloud.seed.0) {
-            if cloud.seed.1.contains(row.id()) {
+        for (region, kind, row) in cloud.store.since(cloud.seeded_up_to) {
+            if cloud.seeded_later.contains(row.id()) {
                 continue;
             }
             cloud.store.region = region;
@@ -99,7 +96,7 @@ impl Sandbox {
         let mut cloud = self.front.cloud();
         let image =
             image::add(&mut cloud, "", &json!({"name": name, "os_distro": distribution, "os_version": version}));
-        cloud.seed.1.insert(image.id().into());
+        cloud.seeded_later.insert(image.id().into());
         image.id().into()
     }
 

@@ -134,7 +134,7 @@ pub fn cloud(config: Config, url: String, guest_site: Option<guest::Site>) -> Re
 
     let mut cloud = seeder.cloud;
     cloud.config.quotas = quotas;
-    cloud.seed.0 = cloud.store.mark();
+    cloud.seeded_up_to = cloud.store.mark();
     cloud.store.commit();
     Ok(cloud)
 }

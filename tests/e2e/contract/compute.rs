@@ -57,6 +57,7 @@ pub async fn servers(s: &mut Script) {
     s.reads("GET network/ports/$first", json!({"device_id": "$server", "device_owner": "compute:nova"})).await;
     s.gives("PUT compute/servers/$server", json!({"server": {"name": "renamed", "description": null}}), json!({"name": "renamed", "description": null})).await;
     s.gives("POST compute/servers/$server/metadata", json!({"metadata": {"b": "2"}}), json!({"a": "1", "b": "2"})).await;
+    s.refuses("PUT compute/servers/$server/tags", json!({"tags": "x"}), "400").await;
     s.gives("PUT compute/servers/$server/tags", json!({"tags": ["x"]}), json!(["x"])).await;
 
     s.call("POST compute/servers/$server/os-interface", json!({"interfaceAttachment": {"port_id": "$second"}})).await;

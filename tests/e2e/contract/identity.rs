@@ -55,6 +55,7 @@ pub async fn records(s: &mut Script) {
     for name in ["service", "twin"] {
         s.make(name, "admin POST identity/services", json!({"service": {"name": "queue", "type": "messaging"}})).await;
     }
+    s.refuses("admin POST identity/regions", json!({"region": {"id": "RegionOne"}}), "409").await;
     let endpoint = |region| json!({"endpoint": {"service_id": "$service", "interface": "public", "url": "http://127.0.0.1:9/", "region_id": region}});
     s.refuses("admin POST identity/endpoints", endpoint("Nowhere"), "400").await;
     s.make("endpoint", "admin POST identity/endpoints", endpoint("RegionOne")).await;

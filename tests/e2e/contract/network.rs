@@ -36,6 +36,7 @@ pub async fn addressing(s: &mut Script) {
     s.refuses("POST network/subnets", json!({"subnet": {"network_id": "$net", "cidr": "10.2.0.0/24"}}), "400").await;
     s.refuses("PUT network/subnets/$subnet", json!({"subnet": {"cidr": "10.2.0.0/24"}}), "400").await;
     s.refuses("PUT network/subnets/$subnet", json!({"subnet": {"gateway_ip": "10.1.0.9"}}), "409 GatewayConflictWithAllocationPools").await;
+    s.refuses("PUT network/subnets/$subnet", json!({"subnet": {"gateway_ip": 5}}), "400").await;
     let six = json!({"subnet": {"network_id": "$plain", "ip_version": 6, "cidr": "fd00::/64"}});
     s.gives("POST network/subnets", six, json!({"gateway_ip": "fd00::", "allocation_pools": [{"start": "fd00::1", "end": "fd00::ffff:ffff:ffff:ffff"}]})).await;
 
@@ -65,6 +66,7 @@ pub async fn addressing(s: &mut Script) {
 
 #[rustfmt::skip]
 pub async fn routing(s: &mut Script) {
+    s.refuses("POST network/routers", json!({"router": {"external_gateway_info": "public"}}), "400").await;
     s.make_network().await;
     s.make("port", "POST network/ports", port(json!({"fixed_ips": [{"ip_address": "10.1.0.7"}]}))).await;
     s.refuses("POST network/routers", json!({"router": {"external_gateway_info": {"network_id": "$net"}}}), "400").await;

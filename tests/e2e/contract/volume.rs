@@ -7,6 +7,7 @@ use super::compute::{server, settled};
 
 #[rustfmt::skip]
 pub async fn volumes(s: &mut Script) {
+    s.refuses("POST volume/volumes", json!({"volume": {"size": i64::MAX}}), "400").await;
     let available = json!({"status": "available"});
     s.refuses("POST volume/volumes", json!({"volume": {"name": "sizeless"}}), "400").await;
     s.make("data", "POST volume/volumes", json!({"volume": {"size": 1, "metadata": {"mark": "m"}}})).await;

@@ -134,8 +134,10 @@ fn rebuild(cloud: &mut Cloud, context: &Context, server: &Value, asked: &Value) 
         }
     }
     if let Some(name) = asked.given("key_name") {
-        let key = key_pair::named(cloud, &context.caller.user, name).map_err(|failure| failure.with_status(400))?;
+        let key = key_pair::named(cloud, &context.caller.user, name).map_err(Failure::into_invalid)?;
         changes["_public_key"] = key["public_key"].clone();
+    } else if asked.get("key_name").is_some() {
+        changes["_public_key"] = Value::Null;
     }
     cloud.store.patch(SERVER, server.id(), changes);
     start(cloud, server, "rebuilding", server.text("status"), json!({}));

@@ -23,10 +23,6 @@ const FIELDS: &[(u32, &str)] = &[
 
 const NO_HOST: &str = "No valid host was found. There are not enough hosts available.";
 
-fn as_invalid(failure: Failure) -> Failure {
-    failure.with_status(400)
-}
-
 pub(super) fn create(cloud: &mut Cloud, context: &Context) -> Result {
     let (caller, asked) = (context.caller, context.request.object("server")?);
     asked.only(&context.fields(FIELDS))?;
@@ -46,7 +42,7 @@ pub(super) fn create(cloud: &mut Cloud, context: &Context) -> Result {
     let hints =
         context.request.body.get("os:scheduler_hints").unwrap_or(&context.request.body["OS-SCH-HNT:scheduler_hints"]);
     if let Some(group) = hints.given("group") {
-        cloud.owned(caller, SERVER_GROUP, group).map_err(as_invalid)?;
+        cloud.owned(caller, SERVER_GROUP, group).map_err(Failure::into_invalid)?;
     }
     let id = cloud.new_id();
     let image = asked.given("imageRef").map(|image| image::usable(cloud, caller, image)).transpose()?;
@@ -69,12 +65,16 @@ pub(super) fn create(cloud: &mut Cloud, context: &Context) -> Result {
         "metadata": asked.get("metadata").unwrap_or(&json!({})), "key_name": asked["key_name"],
         "tenant_id": caller.project, "user_id": caller.user, "created": now(), "locked": false, "links": [],
         "image": image.as_ref().filter(|_| boot_volume.is_none()).map_or(json!(""), |image| json!({"id": image.id(), "links": []})),
-        "config_drive": if asked.flag("config_drive") { "True" } else { "" }, "accessIPv4": "", "accessIPv6": "",
+        "config_drive": if asked.flag("config_drive") { "True" } else { "" },
+        "accessIPv4": asked.text("accessIPv4"), "accessIPv6": asked.text("accessIPv6"),
         "OS-DCF:diskConfig": asked.given("OS-DCF:diskConfig").unwrap_or("MANUAL"), "OS-EXT-AZ:availability_zone": "nova",
         "_flavor": *flavor, "_vcpus": flavor["vcpus"], "_ram": flavor["ram"], "_group": hints["group"], "_disk": 0,
         "_public_key": key.map(|key| key["public_key"].clone()), "_user_data": asked["user_data"],
         "_distribution": distribution, "_interfaces": interfaces,
     });
+    if let Some(hostname) = asked.given("hostname") {
+        server["OS-EXT-SRV-ATTR:hostname"] = json!(hostname);
+    }
     server.merge(&at_rest("BUILD"));
     server[TASK] = json!("spawning");
     cloud.store.put(SERVER, server);
@@ -118,7 +118,7 @@ fn claim_volumes(cloud: &mut Cloud, caller: &Caller, server: &str, asked: &Value
     for device in devices {
         let (source, size) = (&device["uuid"], &device["volume_size"]);
         let disk = match (device.required("source_type")?, device.text("destination_type")) {
-            ("volume", _) => cloud.owned(caller, VOLUME, device.required("uuid")?).map_err(as_invalid)?,
+            ("volume", _) => cloud.owned(caller, VOLUME, device.required("uuid")?).map_err(Failure::into_invalid)?,
             ("image", "volume") => volume::create_now(cloud, caller, &json!({"imageRef": source, "size": size}))?,
             ("snapshot", _) => volume::create_now(cloud, caller, &json!({"snapshot_id": source, "size": size}))?,
             ("blank", "volume") => volume::create_now(cloud, caller, &json!({"size": size}))?,
@@ -190,7 +190,7 @@ pub(super) fn group_id(cloud: &Cloud, project: &str, name: &str) -> Result<Strin
 /// Each interface is the id of a port, or the body of one to make.
 fn plan_interfaces(cloud: &Cloud, context: &Context, asked: &Value) -> Result<Vec<Value>> {
     let caller = context.caller;
-    let missing_is_invalid = |failure: Failure| if failure.status == 404 { as_invalid(failure) } else { failure };
+    let missing_is_invalid = |failure: Failure| if failure.status == 404 { failure.into_invalid() } else { failure };
     let mut interfaces = Vec::new();
     match (&asked["networks"], context.version >= 37) {
         (Value::Array(networks), _) if !networks.is_empty() => {
@@ -243,13 +243,12 @@ fn plan_interfaces(cloud: &Cloud, context: &Context, asked: &Value) -> Result<Ve
 fn schedule_build(cloud: &mut Cloud, id: String, name: &str) {
     let rule = cloud.boots.iter().rfind(|(text, _)| name.contains(text)).map(|(_, boot)| boot.clone());
     let unlucky = cloud.random.random::<f64>() < cloud.config.faults.failed_boot;
-    let (time, fault) = match rule.unwrap_or(Boot::Normal) {
+    let fault = match rule.unwrap_or(Boot::Normal) {
         Boot::Stuck => return cloud.stuck.push((cloud.store.region, id)),
-        Boot::Slow(time) => (time, None),
-        Boot::Fail(fault) => (cloud.config.boot_time, Some(fault)),
-        Boot::Normal => (cloud.config.boot_time, unlucky.then(|| NO_HOST.into())),
+        Boot::Fail(fault) => Some(fault),
+        Boot::Normal => unlucky.then(|| NO_HOST.into()),
     };
-    cloud.later(time, move |cloud| finish_build(cloud, &id, fault));
+    cloud.later(cloud.config.boot_time, move |cloud| finish_build(cloud, &id, fault));
 }
 
 /// Ports are bound only now, so until then nothing stops a second server from asking for the same ones.

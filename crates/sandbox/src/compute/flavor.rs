@@ -15,7 +15,7 @@ pub(super) fn referred(cloud: &Cloud, body: &Value) -> Result<Row> {
     let id = body["flavorRef"]
         .as_u64()
         .map_or_else(|| body.required("flavorRef").map(str::to_owned), |id| Ok(id.to_string()))?;
-    cloud.get(FLAVOR, &id).map_err(|failure| failure.with_status(400))
+    cloud.get(FLAVOR, &id).map_err(Failure::into_invalid)
 }
 
 pub(super) fn route(cloud: &mut Cloud, context: &Context, path: &[&str]) -> Result {
@@ -60,11 +60,9 @@ pub(super) fn route(cloud: &mut Cloud, context: &Context, path: &[&str]) -> Resu
                     format!("Flavor with name {name} or ID {id} already exists."),
                 ));
             }
-            let size = |field| {
-                asked.number(field).ok_or_else(|| Failure::invalid(format!("'{field}' is a required property")))
-            };
             let flavor = json!({
-                "id": id, "name": name, "vcpus": size("vcpus")?, "ram": size("ram")?, "disk": size("disk")?, "swap": 0,
+                "id": id, "name": name, "vcpus": asked.size("vcpus")?, "ram": asked.size("ram")?,
+                "disk": asked.size("disk")?, "swap": 0,
                 "OS-FLV-EXT-DATA:ephemeral": 0, "OS-FLV-DISABLED:disabled": false, "os-flavor-access:is_public": true,
                 "rxtx_factor": 1.0, "description": null, "extra_specs": {}, "links": [],
             });

@@ -47,6 +47,7 @@ pub(super) fn route(cloud: &mut Cloud, context: &Context, path: &[&str]) -> Resu
 fn create(cloud: &mut Cloud, context: &Context, user: &str) -> Result {
     let asked = context.request.object("keypair")?;
     asked.only(&context.fields(&[(1, "name public_key"), (2, "type"), (10, "user_id")]))?;
+    let user = asked.given("user_id").filter(|_| context.caller.admin).unwrap_or(user);
     let (name, text) = (asked.required("name")?, asked.required("public_key")?);
     let punctuation = if context.version >= 92 { "_- @." } else { "_- " };
     if name.len() > 255 || !name.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c)) {

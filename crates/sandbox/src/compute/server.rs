@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Context, action, attachment, boot};
-use crate::api::{Failure, Fields, Reply, Result, among, check_metadata, matches_tags};
+use crate::api::{Failure, Fields, Reply, Result, among, check_metadata, edited_metadata, matches_tags};
 use crate::cloud::{Cloud, now};
 use crate::network::{self, FLOATING_IP, NETWORK, PORT, SECURITY_GROUP};
 use crate::paging::Listing;
@@ -205,22 +205,11 @@ fn list(cloud: &Cloud, context: &Context, detailed: bool) -> Result {
 }
 
 fn metadata(cloud: &mut Cloud, context: &Context, server: &Value, key: Option<&str>) -> Result {
-    let mut metadata = server["metadata"].clone();
-    match (context.method(), key) {
-        ("GET", None) => return Ok(Reply::ok(json!({"metadata": view(cloud, context.version, server)["metadata"]}))),
-        ("PUT", None) => metadata = context.request.object("metadata")?.clone(),
-        ("POST", None) => metadata.merge(context.request.object("metadata")?),
-        ("PUT", Some(_)) => metadata.merge(context.request.object("meta")?),
-        ("DELETE", Some(key)) => {
-            metadata
-                .as_object_mut()
-                .and_then(|fields| fields.shift_remove(key))
-                .ok_or_else(|| Failure::missing("Metadata item", key))?;
-        }
-        _ => return Err(Failure::no_route()),
+    if (context.method(), key) == ("GET", None) {
+        return Ok(Reply::ok(json!({"metadata": view(cloud, context.version, server)["metadata"]})));
     }
+    let metadata = edited_metadata(server, context.request, key)?;
     require(server, "update metadata", "ACTIVE PAUSED SUSPENDED SHUTOFF")?;
-    check_metadata(&metadata)?;
     cloud.store.patch(SERVER, server.id(), json!({"metadata": metadata}));
     Ok(match (context.method(), key) {
         ("DELETE", _) => Reply::empty(204),
@@ -233,7 +222,8 @@ fn tags(cloud: &mut Cloud, context: &Context, server: &Value, tag: Option<&str>)
     let others = || server.items("tags").iter().filter(|known| known.as_str() != tag).cloned();
     let (status, tags): (_, Vec<_>) = match (context.method(), tag) {
         ("GET", None) => return Ok(Reply::ok(json!({"tags": server["tags"]}))),
-        ("PUT", None) => (200, context.request.body.items("tags").to_vec()),
+        ("GET", Some(tag)) if server.items("tags").contains(&json!(tag)) => return Ok(Reply::empty(204)),
+        ("PUT", None) => (200, context.request.body.list("tags")?.to_vec()),
         ("PUT", Some(tag)) => (201, others().chain([json!(tag)]).collect()),
         ("DELETE", None) => (204, Vec::new()),
         ("DELETE", Some(tag)) if server.items("tags").contains(&json!(tag)) => (204, others().collect()),

@@ -1,5 +1,6 @@
 //! Keystone.
 
+mod credential;
 mod grant;
 mod record;
 mod token;
@@ -34,7 +35,7 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
             Ok(grant::projects_of(cloud, user))
         }
         (_, ["users", user, "application_credentials", rest @ ..]) => {
-            token::application_credentials(cloud, caller, request, user, rest)
+            credential::route(cloud, caller, request, user, rest)
         }
         ("GET", ["role_assignments"]) => grant::list(cloud, caller, request),
         (_, [scope @ ("projects" | "domains"), id, "users", user, "roles", role @ ..]) => {

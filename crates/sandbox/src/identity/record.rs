@@ -42,9 +42,16 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, plural: &str
         }
         ("GET", [id]) => Ok(one(200, &*cloud.get(kind, id)?)),
         ("POST", []) => {
-            let mut row = defaults(kind);
-            row["id"] = json!(cloud.new_hex_id());
-            save(cloud, kind, row, request.object(kind.name)?).map(|row| one(201, &row))
+            let mut asked = request.object(kind.name)?.clone();
+            // Only a region's id is the caller's to choose.
+            match asked.given("id").filter(|_| kind.name == "region") {
+                Some(id) if cloud.store.get(kind, id).is_some() => {
+                    return Err(Failure::conflict("Conflict", format!("Duplicate ID, {id}.")));
+                }
+                Some(_) => {}
+                None => asked["id"] = json!(cloud.new_hex_id()),
+            }
+            save(cloud, kind, defaults(kind), &asked).map(|row| one(201, &row))
         }
         ("PATCH", [id]) => {
             let (old, changes) = (cloud.get(kind, id)?, request.object(kind.name)?);
@@ -57,7 +64,7 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, plural: &str
         ("DELETE", [id]) => delete(cloud, kind, id),
         ("GET", [id, "tags"]) if kind.name == "project" => Ok(Reply::ok(json!({"tags": cloud.get(kind, id)?["tags"]}))),
         ("PUT", [id, "tags"]) if kind.name == "project" => {
-            let (old, tags) = (cloud.get(kind, id)?, json!({"tags": request.body.items("tags")}));
+            let (old, tags) = (cloud.get(kind, id)?, json!({"tags": request.body.list("tags")?}));
             save(cloud, kind, Value::clone(&old), &tags).map(|_| Reply::ok(tags))
         }
         _ => Err(Failure::no_route()),
@@ -84,7 +91,7 @@ fn save(cloud: &mut Cloud, kind: Kind, mut row: Value, changes: &Value) -> Resul
         return Err(Failure::invalid("Invalid input for field 'enabled': it is not of type 'boolean'."));
     }
     if let Some(domain) = row.given("domain_id") {
-        cloud.get(DOMAIN, domain).map_err(|failure| failure.with_status(400))?;
+        cloud.get(DOMAIN, domain).map_err(Failure::into_invalid)?;
     }
     if among("domain project user role", kind.name) {
         let name = row.required("name")?;
@@ -103,7 +110,7 @@ fn save(cloud: &mut Cloud, kind: Kind, mut row: Value, changes: &Value) -> Resul
     match kind.name {
         "project" => {
             match row.given("parent_id").filter(|parent| row["domain_id"] != *parent) {
-                Some(parent) => drop(cloud.get(PROJECT, parent).map_err(|failure| failure.with_status(400))?),
+                Some(parent) => drop(cloud.get(PROJECT, parent).map_err(Failure::into_invalid)?),
                 None => row["parent_id"] = row["domain_id"].clone(),
             }
             if row.items("tags").iter().any(|tag| tag.as_str().is_none_or(|tag| tag.contains([',', '/']))) {
@@ -128,9 +135,9 @@ fn complete_endpoint(cloud: &mut Cloud, endpoint: &mut Value, changes: &Value) -
     if !endpoint.required("url")?.contains(':') || !among("public internal admin", endpoint.required("interface")?) {
         return Err(Failure::invalid("Invalid input for field 'url' or 'interface'."));
     }
-    cloud.get(SERVICE, endpoint.required("service_id")?).map_err(|failure| failure.with_status(400))?;
+    cloud.get(SERVICE, endpoint.required("service_id")?).map_err(Failure::into_invalid)?;
     if let Some(region) = changes.given("region_id") {
-        cloud.get(REGION, region).map_err(|failure| failure.with_status(400))?;
+        cloud.get(REGION, region).map_err(Failure::into_invalid)?;
         endpoint["region"] = json!(region);
     } else if let Some(region) = changes.given("region") {
         // The older spelling makes the region if there is none.
@@ -152,9 +159,20 @@ fn delete(cloud: &mut Cloud, kind: Kind, id: &str) -> Result {
             return forbidden("it is not a leaf in the hierarchy");
         }
         "region" if cloud.store.count(ENDPOINT, "region_id", id) > 0 => return forbidden("it has endpoints"),
+        _ => {}
+    }
+    purge(cloud, kind, id);
+    Ok(Reply::empty(204))
+}
+
+/// Removes a record, and all that goes with it.
+fn purge(cloud: &mut Cloud, kind: Kind, id: &str) {
+    match kind.name {
         "domain" => {
-            cloud.store.remove_all(PROJECT, "domain_id", id);
-            cloud.store.remove_all(USER, "domain_id", id);
+            for member in [PROJECT, USER] {
+                let ids: Vec<_> = cloud.store.having(member, "domain_id", id).map(|row| row.id().to_owned()).collect();
+                ids.iter().for_each(|id| purge(cloud, member, id));
+            }
             cloud.store.remove_all(GRANT, "scope_id", id);
         }
         "project" => cloud.store.remove_all(GRANT, "scope_id", id),
@@ -167,5 +185,4 @@ fn delete(cloud: &mut Cloud, kind: Kind, id: &str) -> Result {
         _ => {}
     }
     cloud.store.remove(kind, id);
-    Ok(Reply::empty(204))
 }

@@ -19,7 +19,7 @@ pub(super) fn create(cloud: &mut Cloud, caller: &Caller, asked: &Value, version:
         return Err(Failure::invalid(format!("Availability zone '{zone}' is invalid.")));
     }
     let mut volume = blank(cloud, caller, asked)?;
-    let (mut size, mut least) = (asked.number("size"), Some(1));
+    let (mut size, mut least) = (asked.number("size").map(|_| asked.size("size")).transpose()?, Some(1));
     if let Some(id) = asked.given("imageRef") {
         let image = image::usable(cloud, caller, id)?;
         least = least.max(image.number("min_disk"));
@@ -66,7 +66,7 @@ pub(super) fn act(cloud: &mut Cloud, volume: &Value, body: &Value, version: u32)
     match body.entries().next().map(|(action, asked)| (action.as_str(), asked)) {
         Some(("os-extend", asked)) => {
             require(volume, if version >= 42 { "available in-use" } else { "available" })?;
-            let (old, new) = (volume.number("size").unwrap_or(0), asked.number("new_size").unwrap_or(0));
+            let (old, new) = (volume.number("size").unwrap_or(0), asked.size("new_size")?);
             if new <= old {
                 return Err(Failure::invalid(format!(
                     "New size for extend must be greater than current size. (current: {old}, extended: {new})."

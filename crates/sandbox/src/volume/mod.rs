@@ -7,7 +7,7 @@ use chrono::Utc;
 use serde_json::{Value, json};
 
 pub use self::disk::{ROOT_DEVICE, attach, create_now, detach, reserve};
-use crate::api::{Caller, Failure, Fields, Reply, Request, Result, among, check_metadata};
+use crate::api::{Caller, Failure, Fields, Reply, Request, Result, among, check_metadata, edited_metadata};
 use crate::cloud::Cloud;
 use crate::paging::Listing;
 use crate::store::{Kind, Row, public};
@@ -149,21 +149,7 @@ fn delete(cloud: &mut Cloud, request: &Request, kind: Kind, row: Row) -> Result 
 }
 
 fn metadata(cloud: &mut Cloud, request: &Request, kind: Kind, row: &Value, key: Option<&str>) -> Result {
-    let mut metadata = row["metadata"].clone();
-    match (request.method.as_str(), key) {
-        ("GET", None) => {}
-        ("PUT", None) => metadata = request.object("metadata")?.clone(),
-        ("POST", None) => metadata.merge(request.object("metadata")?),
-        ("PUT", Some(_)) => metadata.merge(request.object("meta")?),
-        ("DELETE", Some(key)) => {
-            metadata
-                .as_object_mut()
-                .and_then(|fields| fields.shift_remove(key))
-                .ok_or_else(|| Failure::missing("Metadata item", key))?;
-        }
-        _ => return Err(Failure::no_route()),
-    }
-    check_metadata(&metadata)?;
+    let mut metadata = edited_metadata(row, request, key)?;
     // The flag is the administrator's metadata, which Cinder shows among the user's.
     if let Some(flag) = row.get("_readonly") {
         metadata["readonly"] = flag.clone();

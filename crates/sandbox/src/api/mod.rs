@@ -1,9 +1,17 @@
 //! Requests, replies and refusals, as the simulated services see them.
 
+mod fields;
+mod filter;
+mod metadata;
+
 use std::fmt;
 
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
+
+pub use self::fields::{Fields, among};
+pub use self::filter::{matches_filter, matches_tags};
+pub use self::metadata::{check_metadata, edited_metadata};
 
 pub type Result<T = Reply> = std::result::Result<T, Failure>;
 
@@ -169,9 +177,9 @@ impl Failure {
         Self::new(404, "HTTPNotFound", "The resource could not be found.")
     }
 
-    /// The same complaint under another status, for a missing thing that is named in a body.
-    pub(crate) fn with_status(self, status: u16) -> Self {
-        Self { status, ..self }
+    /// The same complaint as a 400, for a missing thing that is named in a body.
+    pub(crate) fn into_invalid(self) -> Self {
+        Self { status: 400, ..self }
     }
 
     /// The refusal in the words of `service`.
@@ -208,113 +216,3 @@ impl fmt::Display for Failure {
 }
 
 impl std::error::Error for Failure {}
-
-/// Reads JSON objects, where a missing field counts as empty.
-pub trait Fields {
-    fn text(&self, name: &str) -> &str;
-    /// The text, unless it is empty.
-    fn given(&self, name: &str) -> Option<&str>;
-    fn items(&self, name: &str) -> &[Value];
-    fn flag(&self, name: &str) -> bool;
-    /// The services take digits in a string too.
-    fn number(&self, name: &str) -> Option<i64>;
-    fn entries(&self) -> impl Iterator<Item = (&String, &Value)>;
-    fn id(&self) -> &str;
-    /// Overwrites fields with those of `changes`.
-    fn merge(&mut self, changes: &Value);
-    /// Refuses a field that is not among the space-separated `allowed`.
-    fn only(&self, allowed: &str) -> Result<()>;
-    /// The text of a field that must be there.
-    fn required(&self, name: &str) -> Result<&str>;
-}
-
-impl Fields for Value {
-    fn text(&self, name: &str) -> &str {
-        self[name].as_str().unwrap_or_default()
-    }
-
-    fn given(&self, name: &str) -> Option<&str> {
-        self[name].as_str().filter(|text| !text.is_empty())
-    }
-
-    fn items(&self, name: &str) -> &[Value] {
-        self[name].as_array().map_or(&[], Vec::as_slice)
-    }
-
-    fn flag(&self, name: &str) -> bool {
-        self[name] == true
-    }
-
-    fn number(&self, name: &str) -> Option<i64> {
-        self[name].as_i64().or_else(|| self.text(name).parse().ok())
-    }
-
-    fn entries(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.as_object().into_iter().flatten()
-    }
-
-    fn id(&self) -> &str {
-        self.text("id")
-    }
-
-    fn merge(&mut self, changes: &Value) {
-        for (name, value) in changes.entries() {
-            self[name] = value.clone();
-        }
-    }
-
-    fn only(&self, allowed: &str) -> Result<()> {
-        match self.entries().find(|(name, _)| !among(allowed, name)) {
-            Some((name, _)) => {
-                Err(Failure::invalid(format!("Additional properties are not allowed ('{name}' was unexpected)")))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn required(&self, name: &str) -> Result<&str> {
-        self.given(name).ok_or_else(|| Failure::invalid(format!("'{name}' is a required property")))
-    }
-}
-
-/// Whether `word` is one of the space-separated `words`.
-pub fn among(words: &str, word: &str) -> bool {
-    words.split_ascii_whitespace().any(|known| known == word)
-}
-
-/// Whether a field has the value that a query's filter asks for.
-pub fn matches_filter(value: &Value, wanted: &str) -> bool {
-    match value {
-        Value::String(text) => text == wanted,
-        Value::Bool(flag) => wanted.eq_ignore_ascii_case(if *flag { "true" } else { "false" }),
-        Value::Number(number) => number.to_string() == wanted,
-        Value::Array(items) => items.iter().any(|item| matches_filter(item, wanted)),
-        Value::Object(_) => wanted.split_once('=').is_some_and(|(name, wanted)| matches_filter(&value[name], wanted)),
-        Value::Null => false,
-    }
-}
-
-/// Whether a row passes `tags`, `tags-any`, `not-tags` and `not-tags-any`.
-pub fn matches_tags(row: &Value, request: &Request) -> bool {
-    let has = |tag: &str| matches_filter(&row["tags"], tag);
-    request.query.iter().all(|(name, tags)| match name.as_str() {
-        "tags" => tags.split(',').all(has),
-        "tags-any" => tags.split(',').any(has),
-        "not-tags" => !tags.split(',').all(has),
-        "not-tags-any" => !tags.split(',').any(has),
-        _ => true,
-    })
-}
-
-/// Refuses metadata that is not short text under short keys.
-pub fn check_metadata(metadata: &Value) -> Result<()> {
-    let fits = |text: &str| text.chars().count() <= 255;
-    let bad = metadata.entries().find(|(key, value)| key.is_empty() || !fits(key) || !value.as_str().is_some_and(fits));
-    match bad {
-        Some((key, _)) => Err(Failure::invalid(format!(
-            "Invalid input for field/attribute {key}: it must be a string of at most 255 characters."
-        ))),
-        None if metadata.is_object() => Ok(()),
-        None => Err(Failure::invalid("Invalid input for field/attribute metadata: it is not of type 'object'.")),
-    }
-}
