@@ -52,7 +52,12 @@ pub fn differences(
                 None => return None,
             },
         };
-        if effect == Effect::Ignored || to.as_ref().is_some_and(|to| satisfies(&attribute.shape, &from, to)) {
+        let is_met = |to: &Value| match (&from, to) {
+            // Clouds trim what they show. What was applied is known exactly, and a script's first byte matters.
+            (Value::String(from), Value::String(to)) if attribute.unreadable => from == to,
+            _ => satisfies(&attribute.shape, &from, to),
+        };
+        if effect == Effect::Ignored || to.as_ref().is_some_and(is_met) {
             return None;
         }
         let drifted = to.is_some() && to.as_ref() == before;
@@ -66,7 +71,7 @@ pub fn differences(
 
 /// Whether `actual` is what `wanted` asks for. A record's undeclared fields are the cloud's to fill in, unless
 /// they are fixed ones, which say what the record is.
-pub fn satisfies(shape: &Shape, actual: &Value, wanted: &Value) -> bool {
+fn satisfies(shape: &Shape, actual: &Value, wanted: &Value) -> bool {
     match (shape, actual, wanted) {
         _ if actual == wanted => true,
         (Shape::Any, ..) => false,
@@ -111,5 +116,20 @@ fn is_empty(value: &Value) -> bool {
         Value::Array(items) => items.is_empty(),
         Value::Object(entries) => entries.is_empty(),
         Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn white_space_counts_only_where_the_cloud_cannot_have_trimmed_it() {
+        let values =
+            |text: &str| ["name", "user_data"].map(|name| (name.to_owned(), text.into())).into_iter().collect();
+        let wanted = Wanted { values: values("#!/bin/sh"), ..Wanted::default() };
+        let before = values("\n#!/bin/sh");
+        let found = differences(Kind::Server, &BTreeMap::new(), &before, &before, &wanted);
+        assert_eq!(Vec::from_iter(found.iter().map(|difference| difference.attribute.name)), ["user_data"]);
     }
 }

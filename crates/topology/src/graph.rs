@@ -56,6 +56,7 @@ impl Topology {
             needed.extend(implied.needs(resource).into_iter().filter(|other| other != path).map(str::to_owned));
             needs.insert(path.clone(), needed);
         }
+        implied.await_subnets(&mut needs);
         let order = order(&needs, &mut problems);
         if problems.is_empty() { Ok(Graph { needs, order }) } else { Err(problems) }
     }
@@ -211,11 +212,28 @@ impl<'a> Implied<'a> {
         found
     }
 
+    /// Nova picks a network for a server that has no ports, so it waits for every subnet of its cloud, unless a subnet
+    /// waits for it.
+    fn await_subnets(&self, needs: &mut BTreeMap<Path, BTreeSet<Path>>) {
+        let (mut awaited, mut queue) =
+            (BTreeSet::new(), self.subnets.iter().map(|path| path.to_string()).collect::<Vec<_>>());
+        while let Some(path) = queue.pop() {
+            queue.extend(needs[&path].iter().filter(|needed| awaited.insert((*needed).clone())).cloned());
+        }
+        for (path, needed) in needs.iter_mut().filter(|(path, _)| !awaited.contains(*path)) {
+            let Some(server) = self.resources.get(path.as_str()).filter(|it| it.kind == Kind::Server) else { continue };
+            if server.presence == Presence::Managed && pointees(server, "ports", "").is_empty() {
+                let beside = self.subnets.iter().filter(|subnet| self.resources[**subnet].cloud == server.cloud);
+                needed.extend(beside.map(|subnet| subnet.to_string()));
+            }
+        }
+    }
+
     fn needs(&self, resource: &'a Resource) -> Vec<&'a str> {
         match resource.kind {
             Kind::Port | Kind::RouterGateway => self.subnets_on(&pointees(resource, "network_id", "")),
             Kind::Router => self.subnets_on(&pointees(resource, "external_gateway_info", "network_id")),
-            Kind::Server if pointees(resource, "ports", "").is_empty() => self.subnets.clone(),
+
             Kind::Route => {
                 let routers = pointees(resource, "router_id", "");
                 [listed(&self.interfaces_of_router, &routers), listed(&self.gateways_of_router, &routers)].concat()

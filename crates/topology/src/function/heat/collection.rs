@@ -109,7 +109,7 @@ pub(super) fn map_replace(arguments: &Value) -> Result<Value, String> {
         if let Some(name) = keys.get(key).filter(|name| name.is_array() || name.is_object()) {
             return Err(expected("a new key", "a string", name));
         }
-        let renamed = keys.get(key).filter(|name| !name.is_null()).map(key_text);
+        let renamed = keys.get(key).filter(|name| !name.is_null()).map(python::text_or_json);
         if let Some(name) =
             renamed.as_ref().filter(|name| *name != key && map.contains_key(*name) || result.contains_key(*name))
         {
@@ -121,10 +121,6 @@ pub(super) fn map_replace(arguments: &Value) -> Result<Value, String> {
         result.insert(renamed.unwrap_or_else(|| key.clone()), value.clone());
     }
     Ok(result.into())
-}
-
-fn key_text(key: &Value) -> String {
-    key.as_str().map_or_else(|| python::json(key), str::to_owned)
 }
 
 pub(super) fn repeat(for_each: &Value, template: &Value, over_maps: bool, permutations: bool) -> Result<Value, String> {

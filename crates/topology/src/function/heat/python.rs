@@ -56,6 +56,11 @@ pub(super) fn numeral(number: &Number) -> String {
     }
 }
 
+/// Text as it is, and anything else as [`json`].
+pub fn text_or_json(value: &Value) -> String {
+    value.as_str().map_or_else(|| json(value), str::to_owned)
+}
+
 /// `json.dumps(value)`: ASCII only, with a space after each comma and colon.
 pub fn json(value: &Value) -> String {
     match value {

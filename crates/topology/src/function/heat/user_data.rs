@@ -63,7 +63,10 @@ pub(super) fn multipart(items: &Value) -> Result<Value, String> {
     for item in items.as_array().into_iter().flatten() {
         let field = |name: &str| item.get(name).and_then(Value::as_str).unwrap_or_default();
         match field("type") {
-            "multipart" => parts.extend(mime::read(field("config")).into_iter().flatten()),
+            "multipart" if field("config").trim().is_empty() => {}
+            "multipart" => parts.extend(
+                mime::read(field("config")).ok_or("a part of type `multipart` must be a MIME message of text parts")?,
+            ),
             _ => parts.push(Part::new(field("config"), field("filename"), field("subtype"))),
         }
     }
@@ -72,8 +75,8 @@ pub(super) fn multipart(items: &Value) -> Result<Value, String> {
 
 pub(super) fn server_metadata(map: &Value) -> Result<Value, String> {
     let map = Type::Map.property(map)?;
-    let as_text = |value: &Value| value.as_str().map_or_else(|| python::json(value), str::to_owned);
-    Ok(map.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), as_text(value))).collect())
+
+    Ok(map.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), python::text_or_json(value))).collect())
 }
 
 #[cfg(test)]
@@ -81,6 +84,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_part_that_is_said_to_be_multipart_and_is_not_is_refused() {
+        assert!(multipart(&json!([{"type": "multipart", "config": "#!/bin/sh"}])).unwrap_err().contains("MIME"));
+    }
 
     fn file_names(format: UserDataFormat, text: &str) -> Vec<String> {
         let message = package(format, &json!(text), &json!({"k": 1}), &Value::Null).unwrap();
