@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 use shared_models::{Diagnostic, TemplateBundle};
-use template::{Bundle, Options, limits};
+use template::{Bundle, Options, Reading, limits};
 
 use crate::{api::Problem, arguments, output};
 
@@ -43,6 +43,13 @@ pub struct Sources {
 impl TemplateOptions {
     /// Reads the template at `path`, for the provision `name`, and whatever it names.
     pub fn gather(&self, path: &Path, name: Option<&str>) -> Result<Sources> {
+        let mut sources = self.open(path, name)?;
+        sources.read(&Options { partial: true, ..sources.options.clone() })?;
+        Ok(sources)
+    }
+
+    /// Reads the template at `path` and the files that these options name, but not yet those that it names.
+    pub fn open(&self, path: &Path, name: Option<&str>) -> Result<Sources> {
         let entry = path.file_name().with_context(|| format!("{} is not a file", path.display()))?;
         let mut sources = Sources {
             bundle: Bundle::new(entry.to_string_lossy(), output::read_bytes(path)?),
@@ -70,7 +77,7 @@ impl TemplateOptions {
         for (name, file) in &self.files {
             sources.bundle.files.insert(template::resolve("", name), output::read_bytes(file)?);
         }
-        sources.add_named_files()?;
+
         Ok(sources)
     }
 }
@@ -82,13 +89,15 @@ impl Sources {
         Ok(Path::new(&file).strip_prefix(folder).map_or(file.clone(), |inside| inside.to_string_lossy().into_owned()))
     }
 
-    /// Files can name further files, so this goes on until a reading asks for nothing that is there to be had.
-    fn add_named_files(&mut self) -> Result<()> {
+    /// Reads the template, adding the files that it names. Those can name further ones, so this goes on until a reading
+    /// asks for nothing that is there to be had.
+    pub fn read(&mut self, options: &Options) -> Result<Reading> {
         let mut bytes = 0;
         loop {
             let before = self.bundle.files.len();
-            for name in template::missing_files(&self.bundle, &self.options) {
-                let Some(path) = self.path_of(&name).filter(|path| path.is_file()) else { continue };
+            let reading = template::read(&self.bundle, options);
+            for name in &reading.missing_files {
+                let Some(path) = self.path_of(name).filter(|path| path.is_file()) else { continue };
                 bytes += path.metadata()?.len();
                 if bytes > limits::BUNDLE_BYTES as u64 {
                     bail!("with {}, the template's files exceed {} MiB", path.display(), limits::BUNDLE_BYTES >> 20);
@@ -97,10 +106,10 @@ impl Sources {
                 if name.starts_with('/') || name.starts_with("../") || name.starts_with("file:") {
                     output::note(format_args!("note: the template reads {}, outside its folder", path.display()));
                 }
-                self.bundle.files.insert(name, output::read_bytes(path)?);
+                self.bundle.files.insert(name.clone(), output::read_bytes(path)?);
             }
             if self.bundle.files.len() == before {
-                return Ok(());
+                return Ok(reading);
             }
         }
     }

@@ -64,6 +64,12 @@ pub fn render(diagnostics: &[Diagnostic], bundle: &Bundle, colour: bool) -> Stri
     each.collect()
 }
 
+const VALUE_KEYS: [&str; 2] = ["default", "value"];
+
+fn is_password(key: &str) -> bool {
+    key.ends_with("password") || key == "token" || key == "admin_pass"
+}
+
 /// A file with its passwords and hidden defaults starred out, since diagnostics end up in build logs.
 fn masked(text: &str) -> String {
     fn mask(node: &Node, is_secret: bool, lines: &mut [String]) {
@@ -74,20 +80,35 @@ fn masked(text: &str) -> String {
             let end = line[start..].find(&secret).map_or(line.len(), |offset| start + offset + secret.len());
             line.replace_range(start..end, &"*".repeat(line[start..end].chars().count()));
         }
-        let marks = ["sensitive", "hidden", "NoEcho"].map(|key| node.get(key).and_then(|mark| flag(&mark.to_value())));
+        let in_metadata = node.get("metadata").and_then(|metadata| metadata.get("sensitive"));
+        let marks = [node.get("sensitive"), node.get("hidden"), node.get("NoEcho"), in_metadata]
+            .map(|mark| flag(&mark?.to_value()));
         for (key, entry) in node.entries() {
             let key = key.to_lowercase();
-            let is_hidden = marks.contains(&Some(true)) && (key == "default" || key == "value");
-            let is_password = key.ends_with("password") || key == "token" || key == "admin_pass";
-            mask(&entry.value, is_hidden || is_password && entry.value.written().is_some() || is_secret, lines);
+            let is_hidden = marks.contains(&Some(true)) && VALUE_KEYS.contains(&key.as_str());
+            mask(&entry.value, is_hidden || is_password(&key) && entry.value.written().is_some() || is_secret, lines);
         }
         node.as_list().into_iter().flatten().for_each(|item| mask(item, is_secret, lines));
     }
     let mut lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().map(str::to_owned).collect();
-    if let Ok(loaded) = load("", text.as_bytes(), Keys::AsWritten) {
-        mask(&loaded.root, false, &mut lines);
+    match load("", text.as_bytes(), Keys::AsWritten) {
+        Ok(loaded) => mask(&loaded.root, false, &mut lines),
+        Err(_) => lines.iter_mut().for_each(mask_unparsed),
     }
     lines.join("\n")
+}
+
+/// In a file that cannot be read, nothing says which defaults are hidden. The rest of the line goes after any of them.
+fn mask_unparsed(line: &mut String) {
+    let follows_key = |colon: &usize| {
+        let before = line[..*colon].trim_end_matches(['"', '\'', ' ']);
+        let key = before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default().to_lowercase();
+        VALUE_KEYS.contains(&key.as_str()) || is_password(&key)
+    };
+    if let Some(colon) = line.match_indices(':').map(|(index, _)| index).find(follows_key) {
+        let stars: String = line[colon + 1..].chars().map(|c| if c == ' ' { c } else { '*' }).collect();
+        line.replace_range(colon + 1.., &stars);
+    }
 }
 
 fn group<'a>(diagnostic: &'a Diagnostic, text: &'a str) -> Group<'a> {
@@ -121,6 +142,15 @@ mod tests {
             masked(text),
             format!("a: {{password: *******, user: me}}\nb: {{Default: {}\nc: {{default: 1}}", "*".repeat(22))
         );
+    }
+
+    #[test]
+    fn secrets_are_starred_out_by_their_metadata_and_in_a_broken_file() {
+        assert_eq!(
+            masked("a: {default: hunter2, metadata: {sensitive: true}}"),
+            "a: {default: *******, metadata: {sensitive: true}}"
+        );
+        assert_eq!(masked("a: [\nb: {\"Default\": hunter2 x"), "a: [\nb: {\"Default\": ******* *");
     }
 
     #[test]

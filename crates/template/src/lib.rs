@@ -13,7 +13,7 @@ pub mod heat;
 pub mod limits;
 mod offline;
 mod parameters;
-pub mod reader;
+mod reader;
 mod reading;
 mod tosca;
 mod units;

@@ -7,16 +7,21 @@ use topology::{Context, Evaluated, Kind, Scope, Topology};
 
 use crate::document::Position;
 use crate::reader::{Lowered, Reader};
-use crate::{Bundle, Options, ValidationReport, limits, read};
+use crate::{Bundle, Options, Reading, ValidationReport, limits, read};
 
 /// The verdict that `runnel validate` prints.
 pub fn validate(bundle: &Bundle, options: &Options) -> ValidationReport {
-    let reading = read(bundle, &Options { offline: true, ..options.clone() });
-    ValidationReport {
-        valid: reading.is_valid(),
-        diagnostics: reading.diagnostics,
-        resources: reading.resources,
-        outputs: reading.known_outputs,
+    read(bundle, &Options { offline: true, ..options.clone() }).into()
+}
+
+impl From<Reading> for ValidationReport {
+    fn from(reading: Reading) -> Self {
+        Self {
+            valid: reading.is_valid(),
+            diagnostics: reading.diagnostics,
+            resources: reading.resources,
+            outputs: reading.known_outputs,
+        }
     }
 }
 

@@ -23,21 +23,29 @@ pub fn parse_parameters(file: &str, bytes: &[u8]) -> Result<Map<String, Value>, 
         Data::Null => Ok(Map::new()),
         Data::Map(map) => map.iter().map(|(name, entry)| Ok((name.clone(), value(&entry.value)?))).collect(),
         Data::List(items) => {
-            let pair =
-                |item: &Node| match (item.get("ParameterKey").and_then(Node::written), item.get("ParameterValue")) {
-                    (Some(name), Some(given)) => Ok((name, value(given)?)),
-                    _ => Err(refuse(item)),
-                };
-            items.iter().map(pair).collect()
+            let mut values = Map::new();
+            for item in items {
+                let pair = item.get("ParameterKey").and_then(Node::written).zip(item.get("ParameterValue"));
+                let (name, given) = pair.ok_or_else(|| refuse(item))?;
+                if values.insert(name.clone(), value(given)?).is_some() {
+                    return Err(item.at.diagnostic(Severity::Error, format!("`{name}` is repeated")));
+                }
+            }
+            Ok(values)
         }
         _ => Err(refuse(&loaded.root)),
     }
 }
 
-fn value(node: &Node) -> Result<Value, Diagnostic> {
+fn refuse_tags(node: &Node) -> Result<(), Diagnostic> {
     if let Some(tag) = &node.tag {
         return Err(node.at.diagnostic(Severity::Error, format!("`!{tag}` is a YAML tag; put the value in quotes")));
     }
+    node.entries().map(|(_, entry)| &entry.value).chain(node.as_list().into_iter().flatten()).try_for_each(refuse_tags)
+}
+
+fn value(node: &Node) -> Result<Value, Diagnostic> {
+    refuse_tags(node)?;
     let value = node.to_value();
     let canonical = value.to_string();
     let respelt = node.written().filter(|written| !value.is_string() && !written.eq_ignore_ascii_case(&canonical));
@@ -61,6 +69,11 @@ mod tests {
     fn aws_lists_are_read_and_repeats_refused() {
         let read = parse_parameters("p.json", br#"[{"ParameterKey": "Size", "ParameterValue": "2"}]"#);
         assert_eq!(Value::from(read.unwrap()), json!({"Size": "2"}));
+        let pair = r#"{"ParameterKey": "Size", "ParameterValue": "2"}"#;
+        assert!(
+            parse_parameters("p", format!("[{pair}, {pair}]").as_bytes()).unwrap_err().message.contains("repeated")
+        );
+        assert!(parse_parameters("p", b"a: {b: [!Ref c]}").unwrap_err().message.contains("YAML tag"));
         assert!(parse_parameters("p", b"\n").unwrap_err().message.contains("is empty"));
         assert_eq!(parse_parameters("p", b"a: 1\na: 2").unwrap_err().to_string(), "p:2:1: error: `a` is repeated");
     }

@@ -4,6 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use shared_models::{Diagnostic, Severity, ValidationReport};
+use template::Options;
 
 use crate::{api::Problem, context::Context, output::count, sources::TemplateOptions};
 
@@ -24,21 +25,24 @@ pub struct Validate {
 
 impl Validate {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let report = match self.template.gather(&self.file, self.name.as_deref()) {
-            Ok(mut sources) => {
-                sources.options.partial = self.partial;
-                let mut report = template::validate(&sources.bundle, &sources.options);
-                if !context.json {
-                    sources.report(&report.diagnostics);
-                }
-                sources.localise(&mut report.diagnostics);
-                report
-            }
+        let report = match self.check(context) {
+            Ok(report) => report,
             Err(error) if context.json => self.unreadable(error),
             Err(error) => return Err(error),
         };
         context.print(&report, || self.verdict(&report))?;
         Ok(if report.valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    fn check(&self, context: &Context) -> Result<ValidationReport> {
+        let mut sources = self.template.open(&self.file, self.name.as_deref())?;
+        let options = Options { partial: self.partial, offline: true, ..sources.options.clone() };
+        let mut report = ValidationReport::from(sources.read(&options)?);
+        if !context.json {
+            sources.report(&report.diagnostics);
+        }
+        sources.localise(&mut report.diagnostics);
+        Ok(report)
     }
 
     /// A program gets a report of the usual shape even when a file cannot be read.

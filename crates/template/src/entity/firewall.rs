@@ -2,6 +2,8 @@
 //!
 //! An IPrule becomes part of its group. A GroupRule is a resource of its own, so that two groups can admit each other.
 
+use std::collections::HashMap;
+
 use topology::{Expr, Kind, Presence, Resource};
 
 use super::Output;
@@ -66,11 +68,12 @@ impl Model<'_> {
 impl<'a> Output<'a> {
     pub(super) fn security_group(&mut self, item: &'a Item) {
         let model = self.model;
-        let mut seen: Vec<(Fields, &Item)> = Vec::new();
+        let mut seen = HashMap::new();
         let mut inline = Vec::new();
         for rule in model.sources(item, "group", &[Entity::IPrule, Entity::GroupRule]) {
             let fields = model.rule(rule);
-            if let Some((_, first)) = seen.iter().find(|(earlier, _)| *earlier == fields) {
+            let first = *seen.entry(serde_json::json!(fields).to_string()).or_insert(rule);
+            if first.path != rule.path {
                 model.reader.warning(&rule.at, format!("this rule is the same as `{}`, and is dropped", first.path));
                 self.fold(rule, Some(item.path.clone()));
             } else if rule.entity == Entity::IPrule && item.presence() != Presence::Borrowed {
@@ -79,7 +82,6 @@ impl<'a> Output<'a> {
             } else {
                 self.add(rule, model.part_of(Some(item), self.separate_rule(rule, fields.clone())));
             }
-            seen.push((fields, rule));
         }
         // The model has no IPv6, so the cloud's own IPv6 rules are not its to remove.
         let prune = if model.is(item, "manage_all", false) { "none" } else { "ipv4" };

@@ -100,7 +100,10 @@ impl<'a> Definition<'a> {
             }
         }
         let mut calls = Vec::new();
-        [&self.properties, &self.metadata, &self.update_policy].iter().for_each(|term| term.calls(&mut calls));
+        [&self.properties, &self.metadata, &self.update_policy]
+            .into_iter()
+            .chain(&self.external_id)
+            .for_each(|term| term.calls(&mut calls));
         for call in calls.into_iter().filter(|call| matches!(call.op, Op::Ref | Op::Resource | Op::Attribute)) {
             let name = Evaluation::before_creation(stack).value(&call.arguments[0]);
             match partial::text(&name) {

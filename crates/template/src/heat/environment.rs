@@ -125,7 +125,7 @@ impl Environment {
 fn load(reader: &Reader, name: &str, content: &[u8]) -> Option<Node> {
     let mut root = reader.parse(name, content, Keys::Resolved)?;
     expand_tags(reader, None, &mut root);
-    warn_of_spellings(reader, &root, false);
+    warn_of_spellings(reader, &root);
     if root.as_map().is_none() && !root.is_null() {
         reader.error(&root.at, format!("an environment is a map, and this file holds {}", root.describe()));
     }

@@ -23,6 +23,7 @@ mod term;
 #[cfg(test)]
 mod tests;
 mod types;
+mod unused;
 mod version;
 
 pub use convert::{Conversion, convert};

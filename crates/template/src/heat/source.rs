@@ -21,7 +21,7 @@ impl Source {
         let version = Version::of(reader, root)?;
         let mut root = root.clone();
         expand_tags(reader, Some(version), &mut root);
-        warn_of_spellings(reader, &root, true);
+        warn_of_spellings(reader, &root);
         let sections = version.sections();
         for (name, entry) in root.entries() {
             let is_map = ["Parameters", "Resources", "Outputs"].iter().any(|word| version.word(word) == name);
@@ -78,16 +78,13 @@ pub(super) fn expand_tags(reader: &Reader, version: Option<Version>, node: &mut 
     node.data = Data::Map(Map::from([(name.clone(), Entry { key: text(&name), value })]));
 }
 
-/// Warns of numbers that YAML 1.1 reads in a way that few expect. With `quote`, the message gives the value.
-pub(super) fn warn_of_spellings(reader: &Reader, node: &Node, quote: bool) {
+/// Warns of numbers that YAML 1.1 reads in a way that few expect.  The value may be a secret, and is not quoted.
+pub(super) fn warn_of_spellings(reader: &Reader, node: &Node) {
     let spelling = node.spelling.as_deref().unwrap_or_default();
     let digits = spelling.trim_start_matches(['-', '+']);
     let trap = match &node.data {
-        Data::List(items) => return items.iter().for_each(|item| warn_of_spellings(reader, item, quote)),
-        Data::Map(map) => {
-            let quote = quote && !map.contains_key("NoEcho") && !map.contains_key("hidden");
-            return map.values().for_each(|entry| warn_of_spellings(reader, &entry.value, quote));
-        }
+        Data::List(items) => return items.iter().for_each(|item| warn_of_spellings(reader, item)),
+        Data::Map(map) => return map.values().for_each(|entry| warn_of_spellings(reader, &entry.value)),
         Data::Integer(_) | Data::Float(_) if digits.contains(':') => "as a number in base 60",
         Data::Integer(_) if digits.len() > 1 && digits.starts_with('0') && !digits.contains(['x', 'b']) => "as octal",
         Data::Float(_) if digits.ends_with('0') && !digits.ends_with(".0") && !digits.contains(['e', 'E']) => {
@@ -95,10 +92,5 @@ pub(super) fn warn_of_spellings(reader: &Reader, node: &Node, quote: bool) {
         }
         _ => return,
     };
-    let reading = if quote {
-        format!("`{spelling}` is read {trap}: {}", node.to_value())
-    } else {
-        format!("this is read {trap}")
-    };
-    reader.warning(&node.at, format!("{reading}; put it in quotes to keep it as text"));
+    reader.warning(&node.at, format!("this is read {trap}; put it in quotes to keep it as text"));
 }

@@ -230,7 +230,7 @@ impl<'m> Model<'m> {
     fn declared(&self, assigned: &Node, definition: &Node, label: String, place: Place, at: &Position) -> Expr {
         let is_long = assigned.entries().all(|(key, _)| key == "description" || key == "value");
         let assigned = assigned.get("value").filter(|_| is_long).unwrap_or(assigned);
-        match assigned.stated().or(definition.part("value").stated()).or(definition.part("default").stated()) {
+        match assigned.stated().or(definition.default_value()) {
             Some(written) => self.once(place, label.clone(), at, || self.value(written, definition, &label, place)),
             None => {
                 self.log.warning(at, format!("nothing gives {label} a value, so it is null"));

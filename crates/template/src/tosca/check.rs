@@ -3,7 +3,7 @@
 use super::grammar;
 use super::imports;
 use super::model::{Class, Model, Place, Template};
-use super::syntax::{NOTHING, Parts};
+use super::syntax::{NOTHING, Parts, is_among};
 use super::types::{Section, Type};
 use crate::did_you_mean;
 use crate::document::{Entry, Node};
@@ -115,6 +115,7 @@ impl Model<'_> {
     /// A template can only fill in the interfaces and operations that its type has.
     fn check_interfaces(&self, of_type: &Type, assigned: &Node) {
         let declared = of_type.definition.part("interfaces");
+        assigned.entries().for_each(|(_, interface)| self.check_shape_of_interface(&interface.value));
         for (name, Entry { key, value }) in grammar::interfaces(assigned).entries() {
             let Some(interface) = declared.get(name) else {
                 let hint = did_you_mean(name, declared.entries().map(|(known, _)| known));
@@ -136,6 +137,19 @@ impl Model<'_> {
         }
     }
 
+    /// The long form has no place for what is in the wrong shape, so that is refused as it is written.
+    fn check_shape_of_interface(&self, interface: &Node) {
+        if interface.written().is_some() && self.types.find(Section::Interface, interface).is_some() {
+            return;
+        }
+        let interface = self.log.map(interface, "an interface");
+        let operations = self.log.map(interface.part("operations"), "`operations`").entries();
+        let direct = interface.entries().filter(|(key, _)| !is_among(key, grammar::INTERFACE));
+        for holder in direct.chain(operations).map(|(_, operation)| &operation.value).chain([interface]) {
+            self.log.named(holder.part("inputs"), "each of `inputs`");
+        }
+    }
+
     /// Computes every operation's inputs, and warns of operations that nothing will run.
     fn check_operations(&self, interfaces: &Node, lifecycle: &str, place: Place) {
         const RUN: &str = "create configure start stop delete pre_configure_source pre_configure_target \
@@ -145,7 +159,15 @@ impl Model<'_> {
             for (operation, Entry { key, value }) in interface.value.part("operations").entries() {
                 self.log.keys(value, "an operation", "description implementation inputs outputs");
                 self.inputs(&NOTHING, value, place);
-                let is_run = name == lifecycle && super::syntax::is_among(operation, RUN);
+                for (variable, output) in self.log.map(value.part("outputs"), "`outputs`").entries() {
+                    let is_own = matches!(output.value.items(), [own, _] if own.as_str() == Some("SELF"));
+                    if !is_own || lifecycle != "Standard" {
+                        let message =
+                            format!("`{variable}` sets nothing: only a node's operation can, as [SELF, ATTRIBUTE]");
+                        self.log.warning(&output.key.at, message);
+                    }
+                }
+                let is_run = name == lifecycle && is_among(operation, RUN);
                 if !is_run && !value.part("implementation").is_null() {
                     self.log
                         .warning(&key.at, format!("`{name}.{operation}` is never run: it is no part of the lifecycle"));

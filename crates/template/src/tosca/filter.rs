@@ -24,7 +24,7 @@ impl Model<'_> {
     pub fn clauses(&self, filter: &Node) -> Vec<Clause> {
         self.log.keys(filter, "a node filter", "properties capabilities");
         let mut clauses = self.conditions(None, filter.part("properties"));
-        for (_, entry) in filter.part("capabilities").named() {
+        for (_, entry) in self.log.named(filter.part("capabilities"), "each of a filter's `capabilities`") {
             clauses.extend(self.conditions(Some(&entry.key), entry.value.get("properties").unwrap_or(&entry.value)));
         }
         clauses
@@ -32,7 +32,7 @@ impl Model<'_> {
 
     fn conditions(&self, capability: Option<&Node>, properties: &Node) -> Vec<Clause> {
         let mut clauses = Vec::new();
-        for (property, entry) in properties.named() {
+        for (property, entry) in self.log.named(properties, "each of a filter's properties") {
             for condition in entry.value.items() {
                 let (operator, operand) = match condition.named()[..] {
                     [(operator, operand)] if is_among(operator, OPERATORS) => (operator, &operand.value),

@@ -89,7 +89,11 @@ impl Model<'_> {
                 let fitting = all.filter(|(_, index)| self.nodes[**index].of_type.is(wanted.name()));
                 Ok(Expr::List(fitting.map(|(name, _)| (*name).into()).collect()))
             }
-            ("get_operation_output", [node, _, operation, variable]) => {
+            ("get_operation_output", [node, interface, operation, variable]) => {
+                if !["Standard", "Configure"].iter().any(|run| interface.ends_with(run)) {
+                    self.log
+                        .unfit(at, format!("the operations of `{interface}` are never run, so they have no outputs"));
+                }
                 let (node, instance) = self.subject(node, place)?;
                 Ok(operation_output(node, instance, operation, variable))
             }

@@ -9,7 +9,7 @@ pub(super) const DEFINITION: &str = "type description required default value sta
     key_schema external-schema metadata sensitive";
 
 /// The keys of an interface that are not operations.
-const INTERFACE: &str = "type derived_from version metadata description inputs operations notifications";
+pub(super) const INTERFACE: &str = "type derived_from version metadata description inputs operations notifications";
 
 /// A type's definition in long form. Its `requirements` become a map.
 pub(super) fn type_definition(section: Section, node: &Node) -> Node {

@@ -8,7 +8,7 @@ use super::model::{Model, Place};
 use super::syntax::Parts;
 use super::values::{Source, is_required, is_sensitive};
 use crate::document::{Entry, Node, Position};
-use crate::expression::{NULL, hide};
+use crate::expression::{self, NULL, hide};
 use crate::{ParameterDescription, did_you_mean};
 
 impl Model<'_> {
@@ -32,7 +32,7 @@ impl Model<'_> {
                 .supplied(name, key, &super::syntax::NOTHING, place.scope)
                 .unwrap_or_else(|| self.absent(&what, key));
         }
-        let written = definition.part("value").stated().or(definition.part("default").stated());
+        let written = definition.default_value();
         let default = written.map(|node| self.value(node, definition, &format!("the default of `{name}`"), place));
         match self.supplied(name, key, definition, place.scope).or(default) {
             Some(value) if is_sensitive(definition) => hide(value),
@@ -77,6 +77,12 @@ impl Model<'_> {
         for (index, scope) in self.scopes.iter().enumerate() {
             for (name, entry) in self.log.map(scope.body.part("inputs"), "`inputs`").entries() {
                 self.log.keys(&entry.value, "an input", DEFINITION);
+                for flag in ["sensitive", "required"] {
+                    let stated = entry.value.part(flag).stated();
+                    if let Some(other) = stated.filter(|value| expression::flag(&value.to_value()).is_none()) {
+                        self.log.error(&other.at, format!("`{flag}` must be true or false"));
+                    }
+                }
                 self.input(index, name, &entry.key.at);
             }
         }
@@ -101,7 +107,7 @@ impl Model<'_> {
             "version" | "string" => node.written().map_or_else(|| node.to_value(), Into::into),
             _ => node.to_value(),
         };
-        let default = definition.part("value").stated().or(definition.part("default").stated());
+        let default = definition.default_value();
         let hidden =
             is_sensitive(definition) || schema.data_type.as_ref().is_some_and(|t| t.is("tosca.datatypes.Credential"));
         ParameterDescription {

@@ -1,7 +1,7 @@
 //! The node templates and policies of a topology, with those of the topologies that stand in for its nodes.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
@@ -68,6 +68,10 @@ pub(super) struct Template {
     pub host: Option<usize>,
     /// The machine that a port or volume belongs to.
     pub owner: Option<usize>,
+    /// A machine's port nodes.
+    pub ports: Vec<usize>,
+    /// The policies that target it.
+    pub policies: Vec<usize>,
     /// What it asks of a machine that the planner picks.
     pub wishes: Vec<Clause>,
     /// The scope that stands in for it.
@@ -214,6 +218,8 @@ impl<'a> Model<'a> {
             links: Vec::new(),
             host: None,
             owner: None,
+            ports: Vec::new(),
+            policies: Vec::new(),
             wishes: self.clauses(body.part("node_filter")),
             inner: None,
             at,
@@ -271,10 +277,11 @@ impl<'a> Model<'a> {
     fn add_policies(&mut self, scope: usize) {
         let body = self.scopes[scope].body;
         let groups = self.groups(scope);
-        for item in body.part("policies").items() {
-            self.log.map(item, "each of `policies`");
-        }
-        for (name, Entry { key, value }) in body.part("policies").named() {
+        let mut names = HashSet::new();
+        for (name, Entry { key, value }) in self.log.named(body.part("policies"), "each of `policies`") {
+            if !names.insert(name) {
+                self.log.error(&key.at, format!("there is a policy `{name}` already"));
+            }
             self.log.keys(value, "a policy", "type description metadata properties targets triggers reservation");
             let Some(of_type) = self.type_of(Section::Policy, name, &key.at, value) else { continue };
             let mut targets = Vec::new();
@@ -286,8 +293,14 @@ impl<'a> Model<'a> {
             let mut targets: Vec<_> = targets.into_iter().flat_map(|target| self.leaves(target)).collect();
             targets.sort_unstable();
             targets.dedup();
+            targets.iter().for_each(|target| self.nodes[*target].policies.push(self.policies.len()));
             self.policies.push(Policy { name, scope, at: &key.at, of_type, body: value, targets });
         }
+    }
+
+    /// The policies of one type that target a node.
+    pub fn policies_on(&self, node: &Template, of_type: &str) -> Vec<&Policy<'a>> {
+        node.policies.iter().map(|index| &self.policies[*index]).filter(|policy| policy.of_type.is(of_type)).collect()
     }
 
     fn groups(&self, scope: usize) -> HashMap<&'a str, Vec<usize>> {

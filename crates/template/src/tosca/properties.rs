@@ -93,8 +93,8 @@ impl<'m> Model<'m> {
         let states = |holder: &Holder| {
             ["min_instances", "max_instances", "default_instances"].iter().any(|name| holder.is_stated(name))
         };
-        let mut policies = self.policies.iter().filter(|policy| policy.of_type.is("tosca.policies.Scaling"));
-        let by_policy = policies.find_map(|p| p.targets.contains(&node.index).then(|| self.policy(p)).filter(states));
+        let by_policy =
+            self.policies_on(node, "tosca.policies.Scaling").into_iter().map(|it| self.policy(it)).find(states);
         by_policy.or_else(|| {
             let mut own = node.of_type.capabilities.iter();
             let (name, _) = own.find(|(_, capability)| capability.of_type.is("tosca.capabilities.Scalable"))?;
@@ -148,7 +148,7 @@ impl<'m> Holder<'m> {
 
     fn written(&self, name: &str) -> Option<&'m Node> {
         let definition = self.definition(name);
-        self.given.part(name).stated().or(definition.part("value").stated()).or(definition.part("default").stated())
+        self.given.part(name).stated().or(definition.default_value())
     }
 
     /// Whether the template or one of its own types gives the value, rather than a built-in default.

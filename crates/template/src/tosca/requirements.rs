@@ -275,6 +275,9 @@ impl Model<'_> {
             Class::Port => {
                 let owner = targets(Class::Compute).next().map(|link| link.target);
                 self.nodes[index].owner = owner;
+                if let Some(owner) = owner {
+                    self.nodes[owner].ports.push(index);
+                }
             }
             Class::Software | Class::Container | Class::Inert => {
                 let mut hosts = node.links.iter().filter(|link| link.is_hosting);

@@ -19,6 +19,8 @@ pub(super) trait Parts {
     fn items(&self) -> &[Node];
     /// The entries of a map, or of a list of maps.
     fn named(&self) -> Vec<(&str, &Entry)>;
+    /// A definition's `value`, or else its `default`.
+    fn default_value(&self) -> Option<&Node>;
 }
 
 impl Parts for Node {
@@ -36,6 +38,10 @@ impl Parts for Node {
 
     fn named(&self) -> Vec<(&str, &Entry)> {
         self.items().iter().flat_map(Node::entries).collect()
+    }
+
+    fn default_value(&self) -> Option<&Node> {
+        self.part("value").stated().or(self.part("default").stated())
     }
 }
 
@@ -98,6 +104,11 @@ impl<'a> Log<'a> {
         }
         self.error(&node.at, format!("{what} must be a map, not {}", node.describe()));
         &NOTHING
+    }
+
+    /// Requires a map, a list of maps, or nothing.
+    pub fn named<'n>(&self, node: &'n Node, what: &str) -> Vec<(&'n str, &'n Entry)> {
+        node.items().iter().flat_map(|item| self.map(item, what).entries()).collect()
     }
 
     /// Requires a list, or nothing.

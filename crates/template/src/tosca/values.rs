@@ -126,7 +126,7 @@ impl Model<'_> {
             ("list" | "map" | "record" | "range", Data::Text(text), Source::Supplied) => {
                 match load_among(&self.log.reader.expanded, &node.at.file, text.as_bytes(), Keys::AsWritten)
                     .ok()
-                    .filter(|l| l.root.written().is_none())
+                    .filter(|loaded| matches!(loaded.root.data, Data::List(_) | Data::Map(_)))
                 {
                     Some(loaded) => return self.conform(&relocated(loaded.root, node), definition, what, source),
                     None => Err("must be written as JSON, such as [1, 2] or {\"a\": 1}".to_owned()),
@@ -250,6 +250,9 @@ impl Model<'_> {
     }
 
     fn meets(&self, value: &Expr, schema: &Schema, node: &Node, what: &str) -> bool {
+        for stated in schema.own_and_inherited("constraints") {
+            self.log.named(stated, "a constraint");
+        }
         let constraints = schema.constraints();
         let Some(known) = constraints.first().and_then(|_| value.constant()) else { return true };
         let mut all_hold = true;

@@ -183,3 +183,38 @@ fn no_misshapen_value_panics() {
     }
     assert!(refusals > 100);
 }
+
+#[test]
+fn what_is_in_the_wrong_shape_is_refused_rather_than_dropped() {
+    let node = |rest: &str| format!("node_templates: {{app: {{type: tosca.nodes.SoftwareComponent, {rest}}}}}");
+    for (topology, fault) in [
+        (node("interfaces: {Standard: [{create: a.sh}]}"), "an interface must be a map"),
+        (node("interfaces: {Standard: a.sh}"), "an interface must be a map"),
+        (node("interfaces: {Standard: {operations: [{create: a.sh}]}}"), "`operations` must be a map"),
+        (node("interfaces: {Standard: {create: {inputs: [A=1]}}}"), "each of `inputs` must be a map"),
+        (node("node_filter: {properties: [num_cpus >= 8]}"), "each of a filter's properties must be a map"),
+        ("inputs: {n: {type: integer, default: 9, constraints: [less_than 5]}}".into(), "a constraint must be a map"),
+        ("inputs: {n: {type: string, default: a, sensitive: ture}}".into(), "`sensitive` must be true or false"),
+    ] {
+        assert_refused(&topology, &[fault]);
+    }
+}
+
+#[test]
+fn empty_text_is_no_list() {
+    let reading = read(&bundle("inputs: {zones: {type: list}}", ""), &parameters(json!({"zones": ""})));
+    assert_reports(&reading, Severity::Error, &["must be written as JSON"]);
+}
+
+#[test]
+fn policies_neither_share_a_name_nor_contradict_each_other_on_deletion() {
+    let with = |first: &str, second: &str| {
+        let policy = |name, policy| {
+            format!("{{{name}: {{type: runnel.policies.Deletion, targets: [vm], properties: {{policy: {policy}}}}}}}")
+        };
+        let policies = [policy("keep", "Retain"), policy(first, second)].join(", ");
+        format!("node_templates: {{vm: {{type: tosca.nodes.Compute}}}}\npolicies: [{policies}]")
+    };
+    assert_refused(&with("drop", "Delete"), &["`vm` has the deletion policy Retain already"]);
+    assert_refused(&with("keep", "Retain"), &["there is a policy `keep` already"]);
+}

@@ -50,7 +50,7 @@ Outputs:
     );
     let found = messages(&reading, Severity::Warning);
     let expected = [
-        "`0644` is read as octal: 420",
+        "this is read as octal",
         "did you mean `DependsOn`?",
         "`cfn-hup` will see no changes",
         "passed on as data",
@@ -123,4 +123,52 @@ outputs: {refs: {value: {get_attr: [group, refs]}}, plain: {value: 1}}
     let found = messages(&reading, Severity::Error);
     assert!(matches!(&found[..], [only] if only.contains("`nmae`")), "{found:?}");
     assert_eq!(reading.known_outputs.keys().collect::<Vec<_>>(), ["plain"]);
+}
+
+#[test]
+fn a_wrong_port_or_protocol_never_widens_an_ec2_rule() {
+    let group = |rule: &str| {
+        let properties = format!("{{GroupDescription: d, SecurityGroupIngress: [{{CidrIp: 10.0.0.0/8, {rule}}}]}}");
+        errors(&cfn(&format!("Resources: {{G: {{Type: AWS::EC2::SecurityGroup, Properties: {properties}}}}}")))
+    };
+    assert_eq!(group("IpProtocol: icmp, FromPort: -1, ToPort: -1"), [""; 0]);
+    for (rule, fault) in [
+        ("IpProtocol: tcp, FromPort: -22, ToPort: 22", "`FromPort` must be a whole number from 0 to 65535"),
+        ("IpProtocol: tcp, FromPort: 22, ToPort: 70000", "`ToPort` must be a whole number from 0 to 65535"),
+        ("IpProtocol: tcp, FromPort: 90, ToPort: 80", "`ToPort` is below the first port"),
+        ("IpProtocol: tpc, FromPort: 80, ToPort: 80", "a name such as tcp"),
+    ] {
+        let found = group(rule);
+        assert!(found.len() == 1 && found[0].contains(fault), "{found:?}");
+    }
+}
+
+#[test]
+fn an_empty_group_asks_for_the_files_that_it_would_grow_from() {
+    let mut bundle = hot("\
+resources:
+  group: {type: OS::Heat::AutoScalingGroup, properties: {min_size: 0, max_size: 2, resource: {type: member.yaml}}}
+");
+    let reading = valid(&bundle, &Options::default());
+    assert!(messages(&reading, Severity::Warning)[0].contains("cannot grow: the file `member.yaml` is missing"));
+    assert_eq!(Vec::from_iter(reading.missing_files), ["member.yaml"]);
+    let member = "resources: {a: {type: member.yaml}, b: {type: disk.yaml, properties: {c: [{get_file: boot.sh}]}}}";
+    bundle.files.insert("member.yaml".into(), member.into());
+    assert_eq!(Vec::from_iter(valid(&bundle, &Options::default()).missing_files), ["boot.sh", "disk.yaml"]);
+}
+
+#[test]
+fn what_a_port_or_a_volume_has_already_is_not_dropped_in_silence() {
+    let bundle = hot("\
+resources:
+  server:
+    type: OS::Nova::Server
+    properties:
+      flavor: f
+      networks: [{port: p, subnet: s}]
+      block_device_mapping_v2: [{volume_id: v, volume_size: 500}]
+");
+    let found = messages(&valid(&bundle, &Options::default()), Severity::Warning).join("\n");
+    assert!(found.contains("`subnet` is ignored beside `port`"), "{found}");
+    assert!(found.contains("`volume_size` is ignored beside `volume_id`"), "{found}");
 }

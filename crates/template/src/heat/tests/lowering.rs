@@ -251,3 +251,26 @@ resources:
     assert_eq!(large.resources.values().map(|resource| resource.depends_on.len()).sum::<usize>(), 400);
     assert!(large.graph().is_ok());
 }
+
+#[test]
+fn an_external_id_can_come_from_a_resource_that_is_written_later() {
+    let topology = lowered(&hot("\
+resources:
+  net: {type: OS::Neutron::Net, external_id: {get_attr: [which, value]}}
+  which: {type: OS::Heat::Value, properties: {value: abc}}
+"));
+    assert_eq!(attribute(&topology, "net", "name"), "abc");
+}
+
+#[test]
+fn a_server_without_ports_waits_for_the_subnets_unless_one_waits_for_it() {
+    let topology = lowered(&hot("\
+resources:
+  names: {type: OS::Nova::Server, properties: {flavor: f, image: i}}
+  other: {type: OS::Nova::Server, properties: {flavor: f, image: i}}
+  subnet:
+    type: OS::Neutron::Subnet
+    properties: {network: n, cidr: 10.0.0.0/24, dns_nameservers: [{get_attr: [names, first_address]}]}
+"));
+    assert_eq!(topology.graph().unwrap().order, ["names", "subnet", "other"]);
+}

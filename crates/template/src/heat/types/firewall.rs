@@ -19,11 +19,8 @@ const PORT_MIN: Property = integer("port_range_min").between(0, 65535).kept();
 const PORT_MAX: Property = integer("port_range_max").between(0, 65535).kept();
 const PROTOCOL_NAMES: &str = "ah dccp egp esp gre icmp icmpv6 igmp ipv6-encap ipv6-frag ipv6-icmp ipv6-nonxt ipv6-opts \
                               ipv6-route ospf pgm rsvp sctp tcp udp udplite vrrp";
-const PROTOCOL: Property = text("protocol")
-    .which_is("a name such as tcp, udp or icmp, or a number up to 255", |text| {
-        text.parse::<u8>().is_ok() || PROTOCOL_NAMES.split(' ').any(|name| name == text)
-    })
-    .kept();
+const PROTOCOLS: &str = "a name such as tcp, udp or icmp, or a number up to 255";
+const PROTOCOL: Property = text("protocol").which_is(PROTOCOLS, is_protocol).kept();
 const PREFIX: Property = text("remote_ip_prefix").format("net_cidr").kept();
 const DESCRIPTION: Property = text("description").kept();
 const NEUTRON_RULE: &[Property] = &[
@@ -37,8 +34,11 @@ const NEUTRON_RULE: &[Property] = &[
     text("remote_mode").one_of(&["remote_ip_prefix", "remote_group_id"]),
     text("remote_group_id").kept(),
 ];
+const EVERY_PROTOCOL: &str = "-1";
 const EC2_RULE: &[Property] = &[
-    text("IpProtocol").to("protocol"),
+    text("IpProtocol")
+        .which_is(PROTOCOLS, |text| text == EVERY_PROTOCOL || is_protocol(&text.to_lowercase()))
+        .to("protocol"),
     text("FromPort"),
     text("ToPort"),
     text("CidrIp").to("remote_ip_prefix"),
@@ -59,7 +59,7 @@ pub(super) const TYPES: &[ResourceType] = &[
     ResourceType {
         lower: |declared| {
             declared.at_most_one(&declared.properties, &["remote_group", "remote_ip_prefix"]);
-            check_ports(declared, &declared.properties);
+            check_ports(declared, &copied(&declared.properties), &declared.properties, "port_range_max");
             declared.add(declared.resource())
         },
         ..ResourceType::new(
@@ -96,6 +96,10 @@ pub(super) const TYPES: &[ResourceType] = &[
 
 type Rule = IndexMap<&'static str, Expr>;
 
+fn is_protocol(text: &str) -> bool {
+    text.parse::<u8>().is_ok() || PROTOCOL_NAMES.split(' ').any(|name| name == text)
+}
+
 fn copied(fields: &Fields) -> Rule {
     fields.copied().map(|(name, value, _)| (name, value)).collect()
 }
@@ -109,20 +113,23 @@ fn add_group(declared: &Declared, rules: Vec<Rule>) -> Made {
     declared.add(declared.resource().with("rules", partial::list(rules.into_iter().map(partial::map).chain(open))))
 }
 
-fn check_ports(declared: &Declared, rule: &Fields) {
-    let [low, high] = ["port_range_min", "port_range_max"].map(|name| rule.value(name).constant()?.as_i64());
+/// `last` is the name of the field that holds the last port.
+fn check_ports(declared: &Declared, rule: &Rule, fields: &Fields, last: &str) {
+    let [low, high] = ["port_range_min", "port_range_max"].map(|name| rule.get(name)?.constant()?.as_i64());
     // For ICMP, the two are a type and a code.
-    let has_ports = partial::text(&rule.value("protocol"))
-        .is_some_and(|protocol| !protocol.contains("icmp") && protocol != "1" && protocol != "58");
+    let has_ports = rule
+        .get("protocol")
+        .and_then(partial::text)
+        .is_some_and(|protocol| !protocol.to_lowercase().contains("icmp") && protocol != "1" && protocol != "58");
     if has_ports && low.zip(high).is_some_and(|(low, high)| low > high) {
-        declared.error(rule.place("port_range_max"), "`port_range_max` is below `port_range_min`");
+        declared.error(fields.place(last), format!("`{last}` is below the first port"));
     }
 }
 
 fn neutron_rule(declared: &Declared, fields: &Fields) -> Rule {
-    check_ports(declared, fields);
     declared.known(fields, "direction");
     let mut rule = copied(fields);
+    check_ports(declared, &rule, fields, "port_range_max");
     let ignore = |rule: &mut Rule, name: &str, reason: &str| {
         if rule.shift_remove(name).is_some() {
             declared.warning(fields.place(name), format!("`{name}` is ignored {reason}"));
@@ -160,14 +167,16 @@ fn ec2_rule(declared: &Declared, fields: &Fields, direction: &str) -> Rule {
     rule.extend([("direction", direction.into()), ("ethertype", "IPv4".into())]);
     for (name, attribute) in [("FromPort", "port_range_min"), ("ToPort", "port_range_max")] {
         let Some(port) = fields.get(name) else { continue };
-        match partial::call(F::Property(Type::Integer), vec![port]) {
-            Ok(port) if port.constant().and_then(|port| port.as_i64()).is_some_and(i64::is_negative) => {}
-            Ok(port) => drop(rule.insert(attribute, port)),
-            Err(_) => declared.error(fields.place(name), format!("`{name}` must be a whole number")),
+        let port = partial::call(F::Property(Type::Integer), vec![port]).ok();
+        match (port.as_ref().and_then(|port| port.constant()?.as_i64()), port) {
+            // EC2's way to say every port.
+            (Some(-1), _) => {}
+            (None | Some(0..=65535), Some(port)) => drop(rule.insert(attribute, port)),
+            _ => declared.error(fields.place(name), format!("`{name}` must be a whole number from 0 to 65535, or -1")),
         }
     }
-    declared.at_most_one(fields, &["CidrIp", "SourceSecurityGroupId"]);
-    declared.at_most_one(fields, &["CidrIp", "SourceSecurityGroupName"]);
+    check_ports(declared, &rule, fields, "ToPort");
+    declared.at_most_one(fields, &["CidrIp", "SourceSecurityGroupId", "SourceSecurityGroupName"]);
     rule
 }
 

@@ -10,11 +10,14 @@ use topology::workload::Group;
 use topology::{Expr, Kind, Path, Resource, Rolling};
 
 use super::ResourceType;
-use crate::document::Node;
+use crate::document::{Node, Position};
 use crate::heat::declared::{Declared, Request};
 use crate::heat::made::{Made, Others};
 use crate::heat::partial::{self, NULL};
+use crate::heat::registry::{Maker, Registry};
 use crate::heat::schema::{Fields, Property, integer, list, map, number, text};
+use crate::heat::unused::ask_for_files;
+use crate::reader::Reader;
 
 const BATCH_SIZE: Property = integer("max_batch_size").or("1").at_least(1);
 const PAUSE: Property = number("pause_time").or("0").at_least(0);
@@ -55,7 +58,7 @@ pub(super) const TYPES: &[ResourceType] = &[
                 map("resource").required().of(MEMBER),
                 integer("min_size").required().at_least(0),
                 integer("max_size").required().at_least(0),
-                integer("desired_capacity"),
+                integer("desired_capacity").at_least(0),
                 integer("cooldown").ignored(NO_POLICIES),
                 map("rolling_updates").or("{}").of(ROLLING),
             ],
@@ -105,6 +108,20 @@ pub(super) fn bounded_size(declared: &Declared, [min, max, desired]: [&str; 3]) 
     Some(Group { size, min: low, max: Some(high) })
 }
 
+/// An empty group can be scaled up later, from the files that its plan has. A count of 0 also switches a feature off,
+/// so what is amiss is only a warning.
+fn foresee_member(reader: &Reader, registry: &Registry, type_name: &str, at: &Position) {
+    let amiss = |fault: String| reader.warning(at, format!("the group cannot grow: {fault}"));
+    match registry.resolve(type_name, "0", at) {
+        Ok(Maker::Template { file, at, .. }) => match reader.find(&file, &at) {
+            Some(template) => ask_for_files(reader, registry, template),
+            None => amiss(format!("the file `{file}` is missing")),
+        },
+        Ok(_) => {}
+        Err(fault) => amiss(fault),
+    }
+}
+
 /// Lowers the members, which are named by number, and the group that waits for them all.
 pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Made> {
     let (build, at) = (declared.build, declared.request.at);
@@ -126,11 +143,14 @@ pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Made> {
     if members.pace.is_some_and(|pace| pace.in_service >= size && size > 0) {
         declared.warning(at, "a rolling update adds no spare members, so one at a time will be out of service");
     }
+    let type_at = members.node.and_then(|node| node.get("type")).map_or(at, |node| &node.at);
+    if size == 0 {
+        foresee_member(build.reader, &place.registry, members.type_name, type_at);
+    }
     let mut made = IndexMap::new();
     let (mut earlier, mut batch): (Vec<Path>, Vec<Path>) = Default::default();
     let names = (0_u64..).map(|number| number.to_string()).filter(|name| !members.skipped.contains(name));
     for (index, name) in (0..size).zip(names) {
-        let type_at = members.node.and_then(|node| node.get("type")).map_or(at, |node| &node.at);
         let maker = place
             .registry
             .resolve(members.type_name, &name, type_at)

@@ -149,9 +149,8 @@ fn port(declared: &Declared, network: &Fields, index: usize, groups: Option<&Exp
                 "`security_groups` cannot be given with a `port`; set them on the port",
             );
         }
-        if network.has("port_extra_properties") {
-            declared
-                .warning(network.place("port_extra_properties"), "`port_extra_properties` is ignored beside `port`");
+        if network.surely_has("port") {
+            ignore(declared, network, &["network", "subnet", "port_extra_properties"], "beside `port`");
         }
         return Some(port);
     }
@@ -265,6 +264,12 @@ pub(super) fn implied_volume(
     )
 }
 
+fn ignore(declared: &Declared, fields: &Fields, names: &[&str], reason: &str) {
+    for name in names.iter().filter(|name| fields.has(name)) {
+        declared.warning(fields.place(name), format!("`{name}` is ignored {reason}"));
+    }
+}
+
 /// The first form of block device boots if it is named `vda`.
 pub(super) fn boot_index_of(device_name: &Expr) -> Expr {
     let boots = partial::text(device_name).is_some_and(|name| name.trim_start_matches("/dev/") == "vda");
@@ -304,6 +309,9 @@ fn block_device(declared: &Declared, device: &Fields, index: usize, is_v2: bool)
             implied_volume(declared, index, attributes.map(|(to, from)| (to, device.get(from))), goes),
         ));
     } else {
+        if device.surely_has("volume_id") {
+            ignore(declared, device, &["volume_size", "volume_type"], "beside `volume_id`");
+        }
         entry.extend(device.get(DELETE.name).map(|flag| (DELETE.name, flag)));
     }
     partial::map(entry)

@@ -8,8 +8,10 @@ use super::Lowering;
 use crate::document::Position;
 use crate::tosca::model::{Class, Template};
 use crate::tosca::properties::Holder;
+use crate::tosca::syntax::is_among;
 
-pub(super) const ANYWHERE: &str = "0.0.0.0/0";
+const PROTOCOLS: &str = "tcp udp sctp http https ftp ssh ws wss grpc";
+const ANYWHERE: &str = "0.0.0.0/0";
 
 impl<'m> Lowering<'m> {
     pub(super) fn endpoints(&mut self, node: &'m Template) {
@@ -65,6 +67,9 @@ impl<'m> Lowering<'m> {
         } else if let Some(port) =
             endpoint.known("port").as_ref().and_then(port).or(usual.filter(|_| endpoint.some("port").is_none()))
         {
+            if !protocol.is_empty() && !is_among(&protocol, PROTOCOLS) {
+                self.model.log.warning(endpoint.position("protocol"), format!("`{protocol}` is taken to run over TCP"));
+            }
             let transport = if protocol == "udp" || protocol == "sctp" { &protocol } else { "tcp" };
             found.push((transport.to_owned(), Some((port, port))));
         }

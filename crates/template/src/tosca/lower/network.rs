@@ -21,8 +21,7 @@ impl<'m> Model<'m> {
 
     /// A machine's interfaces: the default one first, then by their `order`.
     pub(in crate::tosca) fn ports_of(&'m self, machine: &'m Template, instance: u32) -> Vec<Port<'m>> {
-        let declared = self.nodes.iter().filter(|node| node.class == Class::Port && node.owner == Some(machine.index));
-        let mut declared: Vec<_> = declared.collect();
+        let mut declared: Vec<_> = machine.ports.iter().map(|index| &self.nodes[*index]).collect();
         declared.sort_by_cached_key(|port| {
             let properties = self.properties(port, instance);
             (properties.flag("is_default") != Some(true), properties.number("order"))

@@ -17,9 +17,13 @@ use crate::units::Dimension;
 impl<'m> Lowering<'m> {
     /// The deletion policy that targets a node.
     pub(super) fn removal(&self, node: &Template) -> Option<Removal> {
-        let mut policies = self.model.policies.iter().filter(|policy| policy.of_type.is("runnel.policies.Deletion"));
-        let policy = policies.rfind(|policy| policy.targets.contains(&node.index))?;
-        Some(match self.model.policy(policy).text("policy")?.as_str() {
+        let policies = self.model.policies_on(node, "runnel.policies.Deletion");
+        let stated = |policy: &&'m Policy| self.model.policy(policy).text("policy");
+        let first = stated(policies.first()?)?;
+        if let Some(other) = policies.iter().find(|policy| stated(policy).is_some_and(|other| other != first)) {
+            self.model.log.fatal(other.at, format!("`{}` has the deletion policy {first} already", node.name));
+        }
+        Some(match first.as_str() {
             "Retain" => Removal::Retain,
             "Snapshot" => Removal::Snapshot,
             _ => Removal::Delete,

@@ -31,7 +31,7 @@ impl Model<'_> {
     ) -> IndexMap<String, (Expr, &'n Position)> {
         let all = interface.part("inputs").entries().chain(operation.part("inputs").entries());
         let each = all.filter_map(|(name, entry)| {
-            let written = entry.value.part("value").stated().or(entry.value.part("default").stated())?;
+            let written = entry.value.default_value()?;
             let value = self.value(written, &crate::tosca::syntax::NOTHING, &format!("`{name}`"), place);
             Some((name.to_owned(), (self.adapt(value, written, &entry.value, &format!("`{name}`")), &written.at)))
         });
@@ -218,10 +218,9 @@ impl<'m> Lowering<'m> {
             }
         }
         for (reader, position, StepOutput { node, step, name }) in wanted {
-            let is_needed = needs(nodes, &reader, |_| true).contains(&node);
             let earlier = if node == reader {
                 position
-            } else if is_needed {
+            } else if nodes[&reader].depends_on.contains(&node) || needs(nodes, &reader, |_| true).contains(&node) {
                 usize::MAX
             } else {
                 0
