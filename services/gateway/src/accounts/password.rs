@@ -1,13 +1,16 @@
 //! Argon2 password hashes.
 
-use argon2::Argon2;
-use argon2::password_hash::phc::PasswordHash;
-use argon2::password_hash::{PasswordHasher, PasswordVerifier};
+use argon2::password_hash::phc::{Output, ParamsString, PasswordHash, Salt};
+use argon2::{Algorithm, Argon2, Block, Params, Version};
 use service::{Problem, Result};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// Each hash takes 19 MiB and a core, so a flood of logins must queue.
 static HASHING: Semaphore = Semaphore::const_new(2);
+
+/// glibc hands back to the system only what is larger than 32 MiB, and would keep a hash's memory for good. Room that
+/// is never written to costs nothing.
+const RESERVED_BLOCKS: usize = (33 << 20) / Block::SIZE;
 
 /// Leave to compute a hash.
 pub struct Turn(SemaphorePermit<'static>);
@@ -22,16 +25,17 @@ impl Turn {
         let Some(hash) = hash else { return self.hash(password).await.map(|_| false) };
         self.compute(password, move |password| {
             let hash = PasswordHash::new(&hash).map_err(Problem::internal)?;
-            Ok(Argon2::default().verify_password(password, &hash).is_ok())
+            let (Some(salt), Ok(params)) = (hash.salt, Params::try_from(&hash)) else {
+                return Err(Problem::internal("a stored password hash lacks its salt or its parameters"));
+            };
+            // Outputs are compared in constant time.
+            Ok(digest(password, salt, params)?.hash == hash.hash)
         })
         .await
     }
 
     pub async fn hash(self, password: &str) -> Result<String> {
-        self.compute(password, |password| {
-            Ok(Argon2::default().hash_password(password).map_err(Problem::internal)?.to_string())
-        })
-        .await
+        self.compute(password, |password| Ok(digest(password, Salt::generate(), Params::default())?.to_string())).await
     }
 
     /// The permit goes with the work, which carries on even if the client hangs up.
@@ -49,6 +53,23 @@ impl Turn {
     }
 }
 
+fn digest(password: &[u8], salt: Salt, params: Params) -> Result<PasswordHash> {
+    let (algorithm, version) = (Algorithm::Argon2id, Version::V0x13);
+    let mut blocks = Vec::with_capacity(RESERVED_BLOCKS);
+    blocks.resize(params.block_count(), Block::default());
+    let (stated, mut output) = (ParamsString::try_from(&params), [0; Params::DEFAULT_OUTPUT_LEN]);
+    Argon2::new(algorithm, version, params)
+        .hash_password_into_with_memory(password, &salt, &mut output, blocks)
+        .map_err(Problem::internal)?;
+    Ok(PasswordHash {
+        algorithm: algorithm.ident(),
+        version: Some(version.into()),
+        params: stated.map_err(Problem::internal)?,
+        salt: Some(salt),
+        hash: Some(Output::new(&output).map_err(Problem::internal)?),
+    })
+}
+
 /// Checks a password that a user has chosen.
 pub fn check(password: &str) -> Result<()> {
     let fits = (8..=1024).contains(&password.chars().count());
@@ -58,4 +79,20 @@ pub fn check(password: &str) -> Result<()> {
 /// A random password of 96 bits.
 pub fn generate() -> String {
     hex::encode(rand::random::<[u8; 12]>())
+}
+
+#[cfg(test)]
+mod tests {
+    use argon2::PasswordHasher;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn hashes_are_those_of_the_library() {
+        let theirs = Argon2::default().hash_password(b"open sesame").unwrap();
+        assert_eq!(digest(b"open sesame", theirs.salt.unwrap(), Params::default()).unwrap(), theirs);
+        for (password, fits) in [("open sesame", true), ("open barley", false)] {
+            assert_eq!(Turn::wait().await.unwrap().verify(password, Some(theirs.to_string())).await.unwrap(), fits);
+        }
+    }
 }
