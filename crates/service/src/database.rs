@@ -12,6 +12,11 @@ use crate::Config;
 /// The `application_name` of a server's connections, by which maintenance commands see that one is running.
 pub const SERVER_APPLICATION: &str = "runnel-server";
 
+/// One field of every row: an array to bind, so that one statement writes all the rows.
+pub fn column<'a, R, T>(rows: &'a [R], field: impl Fn(&'a R) -> T) -> Vec<T> {
+    rows.iter().map(field).collect()
+}
+
 /// The code with which the SQL function `fence` fails.
 const LOST_LEASE: &str = "RN001";
 

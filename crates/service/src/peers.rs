@@ -6,7 +6,7 @@ use chrono::{TimeDelta, Utc};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use shared_models::{OperationId, OwnerId, ProblemDocument, UserId};
+use shared_models::{OperationId, OwnerId, Page, ProblemDocument, UserId};
 use tokio::time::Instant;
 
 use crate::http::{REQUEST_ID, REQUEST_ID_HEADER};
@@ -58,6 +58,21 @@ impl Peer {
     /// GETs a path with a query string.
     pub async fn get_with<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<T> {
         self.read(self.send(Method::GET, path, |request| request.query(query)).await?).await
+    }
+
+    /// GETs every page of a list.
+    pub async fn list<T: DeserializeOwned>(&self, path: &str, filter: &[(&str, &str)]) -> Result<Vec<T>> {
+        let (mut items, mut cursor) = (Vec::new(), None::<String>);
+        loop {
+            let mut query = [filter, &[("limit", "1000")]].concat();
+            query.extend(cursor.as_deref().map(|cursor| ("cursor", cursor)));
+            let page: Page<T> = self.get_with(path, &query).await?;
+            items.extend(page.items);
+            cursor = page.next;
+            if cursor.is_none() {
+                return Ok(items);
+            }
+        }
     }
 
     /// POSTs JSON. A reply with no body reads as `null`, so ask for an `Option` where 204 is possible.

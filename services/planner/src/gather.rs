@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
-use serde::de::DeserializeOwned;
 use service::{Caller, Core, Peer, Problem, Result, ServiceName};
 use shared_models::{
-    Catalog, CloudCredentials, CloudId, KeyPair, Login, OwnerId, Page, ProvisionResource, ProvisionResponse,
+    Catalog, CloudCredentials, CloudId, KeyPair, Login, OwnerId, ProvisionResource, ProvisionResponse,
 };
 
 use crate::planning::memory::Previous;
@@ -26,7 +25,7 @@ impl Gatherer {
     /// For an owner that the caller may act for.
     pub async fn new(core: &Core, caller: &Caller, owner: OwnerId) -> Result<Self> {
         let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
-        let clouds = every_page(&provisioner, "/v1/credentials", &[]).await?;
+        let clouds = provisioner.list("/v1/credentials", &[]).await?;
         Ok(Self { core: core.clone(), owner, provisioner, clouds })
     }
 
@@ -42,7 +41,7 @@ impl Gatherer {
     /// A cloud with its catalog and its prices.
     pub async fn site(&self, cloud: &CloudCredentials) -> Result<Site> {
         let id: CloudId = cloud.object.id;
-        let catalog: Catalog = self.provisioner.get(&format!("/v1/credentials/{id}/catalog")).await?;
+        let catalog: Catalog = self.provisioner.get(&format!("/internal/credentials/{id}/catalog")).await?;
         Ok(Site {
             id,
             name: cloud.name.clone(),
@@ -66,7 +65,7 @@ impl Gatherer {
 
     /// The provision of this name.
     pub async fn provision(&self, name: &str) -> Result<Option<ProvisionResponse>> {
-        Ok(every_page(&self.provisioner, "/v1/provisions", &[("name", name)]).await?.pop())
+        Ok(self.provisioner.list("/v1/provisions", &[("name", name)]).await?.pop())
     }
 
     /// What the provision's plan chose, and which of its resources were made.
@@ -82,7 +81,7 @@ impl Gatherer {
             memory.fall_back_on(plans::memory(&self.core, self.owner, good).await?);
         }
         let path = format!("/v1/provisions/{}/resources", provision.object.id);
-        let resources: Vec<ProvisionResource> = every_page(&self.provisioner, &path, &[]).await?;
+        let resources: Vec<ProvisionResource> = self.provisioner.list(&path, &[]).await?;
         let made = resources.into_iter().filter(|resource| resource.resource_id.is_some());
         Ok(Previous { memory, existing: made.map(|resource| resource.path).collect() })
     }
@@ -90,7 +89,7 @@ impl Gatherer {
     /// Refuses logins that name a key pair with which the deployer could not log in.
     pub async fn check_keys(&self, logins: &BTreeMap<String, Login>) -> Result<()> {
         for name in logins.values().filter_map(|login| login.key_pair.as_deref()).collect::<BTreeSet<_>>() {
-            match every_page::<KeyPair>(&self.provisioner, "/v1/key-pairs", &[("name", name)]).await?.pop() {
+            match self.provisioner.list::<KeyPair>("/v1/key-pairs", &[("name", name)]).await?.pop() {
                 Some(key_pair) if key_pair.has_private_key => {}
                 Some(_) => {
                     return Err(Problem::invalid(format!("the key pair `{name}` has no private key to log in with")));
@@ -101,19 +100,5 @@ impl Gatherer {
             }
         }
         Ok(())
-    }
-}
-
-async fn every_page<T: DeserializeOwned>(peer: &Peer, path: &str, filter: &[(&str, &str)]) -> Result<Vec<T>> {
-    let (mut items, mut cursor) = (Vec::new(), None::<String>);
-    loop {
-        let mut query = [filter, &[("limit", "1000")]].concat();
-        query.extend(cursor.as_deref().map(|cursor| ("cursor", cursor)));
-        let page: Page<T> = peer.get_with(path, &query).await?;
-        items.extend(page.items);
-        cursor = page.next;
-        if cursor.is_none() {
-            return Ok(items);
-        }
     }
 }

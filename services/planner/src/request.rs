@@ -181,7 +181,12 @@ async fn candidates<'g>(
             let options =
                 Options { parameters: shared.request.parameters.clone(), partial: true, ..Options::default() };
             let named = compute(gatherer.owner, move || Source::read(&shared.template, &options).clouds()).await?;
-            let unclear = || Problem::invalid(format!("say which cloud: {}", listing(several.iter().map(|c| &c.name))));
+            let unclear = || {
+                Problem::invalid(format!(
+                    "say which cloud, with --cloud (cloud): {}",
+                    listing(several.iter().map(|c| &c.name))
+                ))
+            };
             Ok(vec![gatherer.cloud(named.first().ok_or_else(unclear)?)?])
         }
     }

@@ -6,6 +6,7 @@ use shared_models::{EventStatus, OperationId};
 use sqlx::{PgConnection, PgExecutor};
 
 use crate::Core;
+use crate::database::column;
 
 /// An event to store. Its text must hold no secret.
 #[derive(Debug, Clone)]
@@ -92,9 +93,6 @@ async fn insert(
     batch: Option<(i64, i32)>,
     events: &[NewEvent],
 ) -> sqlx::Result<()> {
-    fn column<'a, T>(events: &'a [NewEvent], field: impl Fn(&'a NewEvent) -> T) -> Vec<T> {
-        events.iter().map(field).collect()
-    }
     let (epoch, number) = batch.unzip();
     sqlx::query(
         "WITH counted AS (

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use service::token::Bearer;
 use service::{Access, Caller, Core, Peer, Problem, Result, ServiceName};
-use shared_models::{Operation, OperationState, OwnedObject, OwnerId, Page};
+use shared_models::{Operation, OperationState, OwnedObject, OwnerId};
 use uuid::Uuid;
 
 /// The user behind a call. Cheap to clone.
@@ -136,17 +136,7 @@ impl Session {
     /// Every page of a list.
     pub async fn list<T: DeserializeOwned>(&self, path: &str, scope: Scope, filter: &[(&str, &str)]) -> Result<Vec<T>> {
         let all = if self.lists_all(scope) { "true" } else { "false" };
-        let (mut items, mut cursor) = (Vec::new(), None::<String>);
-        loop {
-            let mut query = [filter, &[("limit", "1000"), ("all", all)]].concat();
-            query.extend(cursor.as_deref().map(|cursor| ("cursor", cursor)));
-            let page: Page<T> = self.get_with(path, &query).await?;
-            items.extend(page.items);
-            cursor = page.next;
-            if cursor.is_none() {
-                return Ok(items);
-            }
-        }
+        self.peer(path).list(path, &[filter, &[("all", all)]].concat()).await
     }
 
     /// One owner's objects of one name, oldest first.

@@ -6,20 +6,20 @@ use openstack::{Api, Client, Error};
 use serde_json::Value;
 use shared_models::{Catalog, CatalogNetwork, Flavor, Image, SiteSettings};
 
-pub use quotas::quotas;
+pub use quotas::{is_compute_quota, quotas};
 
 const GIB: u64 = 1 << 30;
 
-/// Reads the whole catalog. Without flavors, images or networks a plan would be wrong, so those are errors; zones and
-/// quotas that cannot be read are warnings.
-pub async fn read(client: &Client, site: SiteSettings) -> Result<Catalog, Error> {
+/// Reads the catalog, with the quotas that are wanted. Without flavors, images or networks a plan would be wrong, so
+/// those are errors; zones and quotas that cannot be read are warnings.
+pub async fn read(client: &Client, site: SiteSettings, wants_quota: fn(&str) -> bool) -> Result<Catalog, Error> {
     let identity = client.identity().await?;
     let (flavors, images, networks, zones, (quotas, mut warnings)) = tokio::join!(
         flavors(client),
         images(client),
         networks(client, &identity.project_id),
         zones(client),
-        quotas(client, |_| true)
+        quotas(client, wants_quota)
     );
     let zones = zones.unwrap_or_else(|error| {
         warnings.push(format!("the availability zones could not be read: {error}"));

@@ -29,6 +29,10 @@ const NETWORK: [(&str, &str); 7] = [
     ("securityGroupRules", "security_group_rule"),
 ];
 
+pub fn is_compute_quota(name: &str) -> bool {
+    COMPUTE.iter().any(|quota| quota.0 == name)
+}
+
 /// The quotas that could be read, by the names in `Catalog::quotas`, and a warning for each service that withheld its.
 /// A service that has no wanted quota is not asked.
 pub async fn quotas(client: &Client, is_wanted: impl Fn(&str) -> bool) -> (BTreeMap<String, Quota>, Vec<String>) {

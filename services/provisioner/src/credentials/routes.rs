@@ -1,7 +1,7 @@
 //! `/v1/credentials`.
 
 use axum::{extract::State, http::StatusCode, response::Response};
-use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, check_name};
+use service::{Access, Caller, Core, Internal, Json, ListQuery, Path, Problem, Query, Result, check_name};
 use shared_models::{Catalog, CloudCredentials, CloudId, CloudRequest, CloudUpdate, Page};
 use sqlx::types::Json as Jsonb;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -14,6 +14,7 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(create_credentials, list_credentials))
         .routes(routes!(get_credentials, update_credentials, delete_credentials))
         .routes(routes!(get_catalog))
+        .routes(routes!(get_planning_catalog))
 }
 
 /// Store a cloud's credentials
@@ -168,7 +169,21 @@ async fn delete_credentials(State(app): State<App>, caller: Caller, Path(id): Pa
 #[utoipa::path(get, path = "/v1/credentials/{id}/catalog", tag = "clouds", params(("id" = CloudId, Path)),
     responses((status = OK, description = "Flavors, images, zones, networks and quotas", body = Catalog)))]
 async fn get_catalog(State(app): State<App>, caller: Caller, Path(id): Path<CloudId>) -> Result<Json<Catalog>> {
-    let row: Row = CLOUDS.get(&app.core.db, &caller, id, Access::Act).await?;
+    read_catalog(&app, &caller, id, |_| true).await
+}
+
+/// Only the compute quotas steer a plan, and Neutron is slow to count.
+#[utoipa::path(get, path = "/internal/credentials/{id}/catalog", params(("id" = CloudId, Path)))]
+async fn get_planning_catalog(
+    State(app): State<App>,
+    Internal(caller): Internal,
+    Path(id): Path<CloudId>,
+) -> Result<Json<Catalog>> {
+    read_catalog(&app, &caller, id, catalog::is_compute_quota).await
+}
+
+async fn read_catalog(app: &App, caller: &Caller, id: CloudId, wants_quota: fn(&str) -> bool) -> Result<Json<Catalog>> {
+    let row: Row = CLOUDS.get(&app.core.db, caller, id, Access::Act).await?;
     let client = app.connections.client(&row).await?;
-    catalog::read(&client, row.site.0).await.map(Json).map_err(|error| cloud_problem(&row.name, &error))
+    catalog::read(&client, row.site.0, wants_quota).await.map(Json).map_err(|error| cloud_problem(&row.name, &error))
 }

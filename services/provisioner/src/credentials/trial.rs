@@ -51,7 +51,7 @@ pub(super) async fn warnings(client: &Client, login: &CloudLogin, site: &SiteSet
     if login.method() == AuthType::Token {
         warnings.push("a token cannot be renewed: rotate it when it expires, or use an application credential".into());
     }
-    match timeout(LIMIT, catalog::read(client, SiteSettings::default())).await {
+    match timeout(LIMIT, catalog::read(client, SiteSettings::default(), |_| true)).await {
         Ok(Ok(catalog)) => warnings.extend(unknown_names(site, &catalog)),
         Ok(Err(error)) => warnings.push(format!("the cloud's catalog could not be read: {error}")),
         Err(_) => warnings.push(format!("the cloud's catalog could not be read within {} s", LIMIT.as_secs())),

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use service::database::column;
 use service::{Core, Job, Sealed};
 use shared_models::ProvisionId;
 use sqlx::types::Json;
@@ -34,10 +35,6 @@ struct Saving {
 struct Forgetting {
     key: Key,
     spared: Option<String>,
-}
-
-fn column<'a, R, T>(rows: &'a [R], field: impl Fn(&'a R) -> T) -> Vec<T> {
-    rows.iter().map(field).collect()
 }
 
 /// Without a job, there is no fence.
