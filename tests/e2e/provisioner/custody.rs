@@ -109,3 +109,18 @@ async fn the_snapshot_of_a_shelved_server_is_refused_in_the_preview() {
     let refusal = rig.preview(&edited(&shop(), json!({"web": null}))).await.refused(422);
     assert!(refusal.contains("web: its deletion policy is Snapshot"), "{refusal}");
 }
+
+#[tokio::test]
+async fn a_provision_is_forgotten_without_a_call_to_its_cloud() {
+    let rig = Rig::on_sandbox().await;
+    rig.apply(&shop()).await;
+    let (before, address) = (rig.leftovers(), rig.at("").await);
+    let forget = async || rig.client.delete(&format!("{address}?forget=true")).await;
+    rig.client.patch(&address, json!({"protected": true})).await.ok();
+    forget().await.refused(409);
+    rig.client.patch(&address, json!({"protected": false})).await.ok();
+    rig.sandbox().clear_calls();
+    rig.succeeded(&forget().await.ok()).await;
+    rig.client.get(&address).await.refused(404);
+    assert_eq!((rig.sandbox().call_count(), rig.leftovers()), (0, before));
+}

@@ -46,6 +46,9 @@ pub struct Destroy {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
+    /// Delete only Runnel's records, and leave the cloud as it is: for a project that is gone
+    #[arg(long)]
+    forget: bool,
 }
 
 impl Destroy {
@@ -60,14 +63,21 @@ impl Destroy {
             own.retain(|resource| !resource.borrowed);
             output::note(view::provision::resources(&own));
             let question = match provision.cloud_id {
+                Some(_) if self.forget => format!(
+                    "Forget {}? Its {} will stay in the cloud, and be billed.",
+                    self.name,
+                    count(own.len(), "resource")
+                ),
                 Some(_) => format!("Destroy {} and its {}, with their data?", self.name, count(own.len(), "resource")),
                 None => format!("Forget {}? Its machines stay as they are.", self.name),
             };
             output::confirm(&question, false)?;
         }
-        let operation: Operation = api.delete(&format!("/v1/provisions/{}", provision.object.id)).await?;
+        let operation: Operation =
+            api.delete(&format!("/v1/provisions/{}?forget={}", provision.object.id, self.forget)).await?;
         let operation = progress::follow(&api, operation).await?;
-        context.print(&operation, || format!("{} is destroyed.", self.name))
+        context
+            .print(&operation, || format!("{} is {}.", self.name, if self.forget { "forgotten" } else { "destroyed" }))
     }
 }
 

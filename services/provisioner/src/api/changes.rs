@@ -6,8 +6,8 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use chrono::Utc;
-use serde_json::{Value, json};
-use service::{Access, Caller, Core, Json, Path, Problem, Result};
+use serde_json::json;
+use service::{Access, Caller, Core, Json, Path, Problem, Query, Result};
 use shared_models::{
     DriftRequest, Operation, OwnerId, ProblemType, ProvisionId, ProvisionRequest, ProvisionState, RollbackRequest,
 };
@@ -17,7 +17,7 @@ use super::previews::{self, Findings, PREVIEWS, fetch_plan, look, provision_for}
 use crate::app::App;
 use crate::engine::moved;
 use crate::store::provisions::{KeyUse, NewProvision, PROVISIONS, Plan, Provision};
-use crate::work::{self, APPLY, Approval, DESTROY, DRIFT, FRESH};
+use crate::work::{self, APPLY, Approval, DESTROY, DRIFT, Destruction, FRESH};
 use crate::{keys, scripts};
 
 /// How long a destroy waits for the operation that it cancels, which may first have to outlast a dead process's lease.
@@ -233,15 +233,16 @@ fn check_unprotected(provision: &Provision) -> Result<()> {
 /// Destroy a provision
 ///
 /// Cancels whatever is changing it, removes its resources, and then deletes it. Registered machines are only forgotten.
-#[utoipa::path(delete, path = "/v1/provisions/{id}", params(("id" = ProvisionId, Path)),
+#[utoipa::path(delete, path = "/v1/provisions/{id}", params(("id" = ProvisionId, Path), Destruction),
     responses((status = ACCEPTED, description = "The operation", body = Operation)))]
 pub async fn destroy_provision(
     State(core): State<Core>,
     caller: Caller,
     Path(id): Path<ProvisionId>,
+    Query(asked): Query<Destruction>,
 ) -> Result<Response> {
     check_unprotected(&PROVISIONS.get(&core.db, &caller, id, Access::Act).await?)?;
-    let is_destroying = |running: &Operation| running.kind == DESTROY && !running.cancel_requested;
+    let is_destroying = |running: &Operation| running.kind == DESTROY && !running.cancel_requested && !asked.forget;
     if let Some(running) = core.operation_in_progress(&core.db, id).await?.filter(|running| !is_destroying(running)) {
         let mut tx = core.db.begin().await?;
         core.cancel(&mut tx, running.object.id).await?;
@@ -255,7 +256,7 @@ pub async fn destroy_provision(
     let operation = match core.operation_in_progress(&mut *tx, id).await?.filter(is_destroying) {
         Some(running) => running,
         None => {
-            work::enqueue(&core, &mut tx, &provision, (DESTROY, Value::Null), (caller.actor(), caller.operation()))
+            work::enqueue(&core, &mut tx, &provision, (DESTROY, json!(asked)), (caller.actor(), caller.operation()))
                 .await?
         }
     };

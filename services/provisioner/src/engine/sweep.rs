@@ -123,6 +123,9 @@ async fn sweep(app: &App, cloud: CloudId, prefix: &Prefix, group: &[&Tombstone])
         found.retain(|it| known.iter().all(|id| it["id"] != **id));
         if found.is_empty() {
             swept.quiet.push(tombstone.id);
+        } else if !tombstones::exists(&app.core, tombstone.id).await? {
+            // Its provision has just been forgotten, with the rows that would have spared these.
+            continue;
         }
         strays.extend(found.into_iter().map(|object| ((kind, object.text("id").to_owned()), object)));
     }

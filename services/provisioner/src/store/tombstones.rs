@@ -68,6 +68,10 @@ pub async fn claim_due(core: &Core, shortest: Duration, busy: &[CloudId]) -> Res
     Ok(query.bind(shortest.as_secs_f64()).bind(busy).fetch_all(&core.db).await?)
 }
 
+pub async fn exists(core: &Core, id: Uuid) -> Result<bool> {
+    Ok(sqlx::query_scalar("SELECT EXISTS (SELECT FROM tombstones WHERE id = $1)").bind(id).fetch_one(&core.db).await?)
+}
+
 pub async fn expire(core: &Core, ids: &[Uuid]) -> Result<()> {
     sqlx::query("DELETE FROM tombstones WHERE id = ANY($1)").bind(ids).execute(&core.db).await?;
     Ok(())

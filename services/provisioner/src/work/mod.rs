@@ -13,6 +13,7 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 
 pub use self::apply::{Approval, FRESH};
+pub use self::destroy::Destruction;
 use crate::app::App;
 use crate::engine::{World, report};
 use crate::fault::Result;
