@@ -43,7 +43,7 @@ pub struct ProvisionAccess {
 }
 
 /// Traffic that a machine admits.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Ingress {
     /// Any when absent.

@@ -50,6 +50,44 @@ async fn a_group_that_only_gains_rules_is_not_read_back() {
 }
 
 #[tokio::test]
+async fn an_apply_with_no_change_reads_each_thing_once_and_looks_no_name_up() {
+    let rig = Rig::on_sandbox().await;
+    let rule = |port| json!({"protocol": "tcp", "port_range_min": port, "port_range_max": port});
+    let group = json!({"prune": "none", "rules": Vec::from_iter((8000..8010).map(rule))});
+    let resources = edited(&shop(), json!({"group": group}));
+    rig.apply(&resources).await;
+    rig.sandbox().clear_calls();
+    rig.apply(&resources).await;
+    let mut read: Vec<_> =
+        rig.sandbox().calls().iter().map(|call| call.path.split('/').nth(3).unwrap().to_owned()).collect();
+    read.sort();
+    assert_eq!(
+        read,
+        ["floatingips", "networks", "os-keypairs", "ports", "routers", "security-groups", "servers", "subnets"]
+    );
+}
+
+#[tokio::test]
+async fn the_names_that_new_resources_give_are_looked_up_together() {
+    let rig = Rig::on_sandbox().await;
+    let is_look_up = |call: &Call| ["/flavors", "/images", "/networks"].iter().any(|part| call.path.contains(part));
+    rig.sandbox().intercept(move |call| if is_look_up(call) { Verdict::HoldHanging } else { Verdict::Pass });
+    let resources = shop();
+    tokio::select! {
+        _ = rig.preview(&resources) => panic!("the preview needed no look-up"),
+        () = eventually("three are under way", async || (rig.sandbox().pending() == 3).then_some(())) => {}
+    }
+}
+
+#[tokio::test]
+async fn many_siblings_are_shared_between_two_bulk_calls() {
+    let rig = Rig::on_sandbox().await;
+    rig.apply(&(0..20).map(|index| (format!("net{index}"), json!({"kind": "network"}))).collect()).await;
+    let posts = rig.sandbox().writes().len();
+    assert!((2..=6).contains(&posts), "{posts} calls");
+}
+
+#[tokio::test]
 async fn an_apply_with_no_change_still_brings_the_outputs_up_to_date() {
     let rig = Rig::on_sandbox().await;
     let resources = edited(&shop(), json!({"outputs": {"power": "@web.status"}}));

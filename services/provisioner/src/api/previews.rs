@@ -108,7 +108,7 @@ async fn is_settled(world: &World<'_>, decision: &Decision) -> Result<bool> {
 
 /// Preview a plan
 ///
-/// Reads the live cloud and says what applying the plan would change. Nothing is changed. A preview is kept for a week.
+/// Reads the live cloud and says what applying the plan would change. Nothing is changed.
 #[utoipa::path(post, path = "/v1/previews", request_body = PreviewRequest,
     responses((status = CREATED, description = "What would change", body = Preview)))]
 pub async fn create_preview(
@@ -122,8 +122,7 @@ pub async fn create_preview(
     let findings = look(&app, owner, provision.as_ref(), &plan, request.adopt).await?;
     let mut tx = core.db.begin().await?;
     let row: Row = sqlx::query_as(
-        "WITH expired AS (DELETE FROM previews WHERE owner_id = $2 AND created_at < now() - interval '7 days')
-         INSERT INTO previews (id, owner_id, name, plan_id, provision_id, revision, document)
+        "INSERT INTO previews (id, owner_id, name, plan_id, provision_id, revision, document)
          VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *",
     )
     .bind(PreviewId::generate())

@@ -18,6 +18,8 @@ use crate::kinds::Collection;
 const QUIET: Duration = Duration::from_millis(15);
 /// Neutron makes a batch in one transaction, which must end well within the client's timeout.
 const MOST: usize = 50;
+/// One of Neutron's workers makes a whole batch, so more objects than this are shared between two at least.
+const FEW: usize = 10;
 
 /// The answer is absent when the object has to be sent by itself.
 type Waiting = (Value, oneshot::Sender<Option<Result<Value>>>);
@@ -57,15 +59,16 @@ impl Site {
             tokio::time::sleep(QUIET).await;
         }
         let mut queue = self.batches.with(collection, std::mem::take);
+        let size = queue.len().div_ceil(2).clamp(FEW, MOST);
         let batches = std::iter::from_fn(|| {
-            Some(queue.drain(..queue.len().min(MOST)).collect::<Vec<_>>()).filter(|batch| !batch.is_empty())
+            Some(queue.drain(..queue.len().min(size)).collect::<Vec<_>>()).filter(|batch| !batch.is_empty())
         });
         join_all(batches.filter(|batch| batch.len() > 1).map(|batch| self.send_batch(collection, batch))).await;
     }
 
     async fn send_batch(&self, collection: &Collection, batch: Vec<Waiting>) {
         let bodies: Vec<_> = batch.iter().map(|(body, _)| body).collect();
-        let reply = self.client.post(Api::Network, collection.path, &json!({collection.many: bodies})).await;
+        let reply = self.client.urgently().post(Api::Network, collection.path, &json!({collection.many: bodies})).await;
         for (body, sender) in batch {
             let answer = match &reply {
                 Ok(reply) => {

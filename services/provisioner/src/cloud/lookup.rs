@@ -11,6 +11,7 @@ use super::Site;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::kinds;
+use crate::ledger::Record;
 
 fn noun(target: Target) -> String {
     match target {
@@ -34,6 +35,9 @@ impl Site {
         if let (Target::Image | Target::Flavor, Some(earlier)) = (target, earlier) {
             return Ok(earlier.to_owned());
         }
+        if let Some(earlier) = earlier.filter(|id| target == Target::ExternalNetwork && self.is_uplink(id)) {
+            return Ok(earlier.to_owned());
+        }
         if let Some(earlier) = earlier.filter(|earlier| *earlier != text) {
             let by_name = self.candidates(target, text).await?;
             if by_name.iter().any(|found| found["id"] == earlier) || !self.candidates(target, earlier).await?.is_empty()
@@ -42,6 +46,23 @@ impl Site {
             }
         }
         Ok(self.find(target, text, project).await?.text("id").to_owned())
+    }
+
+    /// Whether a router or a floating address of ours has just been seen on this network, which shows that it exists.
+    fn is_uplink(&self, network: &str) -> bool {
+        let uplink = |record: &Arc<Record>| {
+            let object = &record.memory.observed;
+            object
+                .given("floating_network_id")
+                .or(object["external_gateway_info"].given("network_id"))
+                .map(str::to_owned)
+        };
+        self.uplinks.get_or_init(|| self.ledger.all().iter().filter_map(uplink).collect()).contains(network)
+    }
+
+    /// Begins a look-up that will be needed. Its failure is kept for whoever needs it.
+    pub async fn look_ahead(&self, target: Target, text: &str) {
+        self.candidates(target, text).await.ok();
     }
 
     /// The one object that `text` stands for in `project`.

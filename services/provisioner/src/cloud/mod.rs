@@ -6,7 +6,8 @@ mod once;
 mod view;
 mod watch;
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use openstack::{Api, Client};
@@ -45,6 +46,7 @@ pub struct Site {
     batches: bulk::Batches,
     watches: Once<Kind, Arc<watch::Watch>>,
     candidates: Once<(Target, String), Arc<Vec<Value>>>,
+    uplinks: OnceLock<HashSet<String>>,
     flavors: OnceCell<Vec<Flavor>>,
     extensions: OnceCell<Option<Vec<Value>>>,
 }
@@ -72,6 +74,7 @@ impl Site {
             batches: bulk::Batches::default(),
             watches: Once::default(),
             candidates: Once::default(),
+            uplinks: OnceLock::new(),
             flavors: OnceCell::new(),
             extensions: OnceCell::new(),
         })

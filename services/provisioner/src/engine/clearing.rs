@@ -132,6 +132,11 @@ impl<'a> Held<'a> {
 }
 
 impl Clearing {
+    /// The records that go before something is made.
+    pub fn early(&self) -> BTreeSet<&Key> {
+        self.first.values().flatten().collect()
+    }
+
     /// Works out the order, and adds to `forced` whatever stays but cannot stay as it is.
     pub fn plan(
         world: &World<'_>,
@@ -175,7 +180,7 @@ impl Clearing {
             clearing.releasing.extend(releases.iter().cloned());
             clearing.releases.insert(path.clone(), releases);
         }
-        let early: BTreeSet<&Key> = clearing.first.values().flatten().collect();
+        let early = clearing.early();
         let late = going.iter().filter(|(key, _)| !early.contains(key));
         clearing.carriers = late.filter_map(|(key, it)| Some((key.clone(), carrier(world, going, it)?))).collect();
         clearing

@@ -11,7 +11,7 @@ use topology::{Effect, Graph, Kind, Path, Removal};
 use super::clearing::Clearing;
 use super::foresight::Foresight;
 use super::judge::Judge;
-use super::prepare::{Prepared, Subject, order};
+use super::prepare::{Prepared, Subject, look_ahead, order};
 use super::report::machine_id;
 use super::{World, describe};
 use crate::fault::{Fault, Result};
@@ -113,6 +113,11 @@ pub struct Forced {
 }
 
 pub async fn decide(world: &World<'_>, options: &Options) -> Result<Decision> {
+    // Resources are judged one by one, and would otherwise wait for each name in turn.
+    tokio::join!(judge_all(world, options), look_ahead(world)).0
+}
+
+async fn judge_all(world: &World<'_>, options: &Options) -> Result<Decision> {
     let topology = &world.plan.topology;
     let graph = order(topology)?;
     if let Some(path) = options.adopt.keys().find(|path| !topology.resources.contains_key(*path)) {

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use futures::future::join_all;
 use serde_json::Value;
 use shared_models::ResourceState;
 use topology::diff::Wanted;
-use topology::kind::{Target, Values};
+use topology::kind::{Shape, Target, Values};
 use topology::{Expr, Graph, HIDDEN, Kind, Path, Presence, Resource, Scope, Topology};
 
 use super::World;
@@ -71,6 +72,24 @@ pub fn order(topology: &Topology) -> Result<Graph> {
         topology.graph()
     };
     graph.map_err(|problems| Fault::refused(problems.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")))
+}
+
+/// Looks up, all at once, the flavors, images and external networks that new resources name.
+pub async fn look_ahead(world: &World<'_>) {
+    let mut names = HashMap::new();
+    for (path, resource) in &world.plan.topology.resources {
+        let is_new = resource.presence == Presence::Managed && world.ledger.generations(path).is_empty();
+        let Some(site) = world.site_for(resource).ok().filter(|_| is_new) else { continue };
+        for attribute in resource.kind.spec().attributes {
+            if let Shape::Reference(target @ (Target::Flavor | Target::Image | Target::ExternalNetwork)) =
+                attribute.shape
+                && let Some(Value::String(text)) = resource.attributes.get(attribute.name).and_then(Expr::constant)
+            {
+                names.insert((site.cloud.id, target, text.clone()), site);
+            }
+        }
+    }
+    join_all(names.iter().map(|((_, target, text), site)| site.look_ahead(*target, text))).await;
 }
 
 fn kind_of(target: Target) -> Option<Kind> {

@@ -1,6 +1,6 @@
 //! Holds what a decision adds against what each project has left.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use shared_models::{CloudId, Shortfall};
 use topology::Kind;
@@ -47,7 +47,7 @@ pub async fn shortfalls(world: &World<'_>, decision: &Decision) -> Result<(Vec<S
             _ => {}
         }
     }
-    let early: BTreeSet<_> = decision.clearing.first.values().flatten().collect();
+    let early = decision.clearing.early();
     for record in early.into_iter().map(|key| &decision.going[key].record).filter(|record| !record.borrowed) {
         tally.add(world.site_of(record), record.kind, &record.memory.applied, -1).await?;
     }

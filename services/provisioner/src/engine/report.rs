@@ -1,6 +1,6 @@
 //! What a provision yields: outputs, the way to each machine, and what each machine admits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -134,7 +134,8 @@ fn admitted(ledger: &Ledger, single_rules: &[Value], server: &Record) -> Option<
             source: (!meaning.contains_key("remote_group_id")).then_some(source),
         })
     };
-    (!ports.is_empty()).then(|| rules.iter().filter_map(ingress).collect())
+    // Neutron gives a group's rules in no fixed order.
+    (!ports.is_empty()).then(|| Vec::from_iter(rules.iter().filter_map(ingress).collect::<BTreeSet<_>>()))
 }
 
 /// What each machine admits, by its name.

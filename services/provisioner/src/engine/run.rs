@@ -66,7 +66,9 @@ impl<'a> Run<'a> {
             walk(&paths, needs, |path| self.ensure(path, !self.earlier_batch(&batches, path).is_empty())).await?;
         self.conclude(paths.iter().copied().zip(results))?;
 
-        let keys: Vec<&Key> = self.decision.going.keys().collect();
+        let mut keys: Vec<&Key> = self.decision.going.keys().collect();
+        // What the cloud is slow to delete is asked for first, so that it goes while the rest does.
+        keys.sort_by_key(|key| !driver(self.decision.going[*key].record.kind).is_slow());
         let results = self.remove_all(&keys).await?;
         self.conclude(keys.iter().map(|key| &key.0).zip(results))
     }

@@ -26,8 +26,11 @@ pub struct Approval {
 
 pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<Outcome> {
     let approval: Approval = job.input()?;
-    let now = store::now(&app.core).await?;
-    if approval.settled_at.is_none_or(|read_at| now - read_at > FRESH) {
+    let is_settled = match approval.settled_at {
+        Some(read_at) => store::now(&app.core).await? - read_at <= FRESH,
+        None => false,
+    };
+    if !is_settled {
         reconcile(app, job, provision, approval).await?;
     }
 
