@@ -65,12 +65,6 @@ impl Session {
         };
         write().map(drop).with_context(|| format!("cannot write {}", path.display()))
     }
-
-    /// Removes the stored login.
-    pub fn forget() -> Result<()> {
-        let path = path()?;
-        fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))
-    }
 }
 
 /// A server's address in the one spelling that is stored and compared.

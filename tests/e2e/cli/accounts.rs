@@ -29,7 +29,9 @@ async fn a_login_is_remembered_for_its_own_server_until_logout() {
     assert!(reader.run(&["key", "add", "mine"]).await.failed(1).contains("read-only"));
     cli.run(&["token", "delete", "reader"]).await.ok();
     cli.run(&["logout"]).await.ok();
-    assert!(runnel.admin.list("/v1/api-tokens").await.is_empty() && !stored.exists());
+    assert!(runnel.admin.list("/v1/api-tokens").await.is_empty());
+    assert!(!std::fs::read_to_string(&stored).unwrap().contains("runnel_"));
+    assert!(cli.run(&["whoami"]).await.failed(1).contains(&format!("not logged in to {}", runnel.url)));
 }
 
 #[tokio::test]

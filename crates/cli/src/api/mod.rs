@@ -196,7 +196,7 @@ impl Api {
                 }
                 Err(error) => {
                     let passing = self.has_answered.load(Ordering::Relaxed) && !error.is_timeout();
-                    let cause = anyhow::Error::new(error).root_cause().to_string();
+                    let cause = in_plain_words(anyhow::Error::new(error).root_cause().to_string());
                     (anyhow!("cannot reach the server at {}: {cause}", self.url), passing)
                 }
             };
@@ -223,5 +223,18 @@ impl Api {
             problem.document.detail += "; run `runnel login`";
         }
         (problem.into(), is_away || (status == StatusCode::TOO_MANY_REQUESTS && soon))
+    }
+}
+
+/// rustls names most faults of a certificate only in its debug form.
+fn in_plain_words(cause: String) -> String {
+    match cause.strip_prefix("invalid peer certificate: ") {
+        Some(fault) if fault.contains("CaUsedAsEndEntity") => {
+            "its certificate is marked as an authority's; it needs one with `basicConstraints=CA:FALSE`".into()
+        }
+        Some(fault) if ["UnknownIssuer", "Signature"].iter().any(|sign| fault.contains(sign)) => {
+            "no known authority has signed its certificate; name one with `login --cacert` or RUNNEL_CACERT".into()
+        }
+        _ => cause,
     }
 }

@@ -115,11 +115,12 @@ async fn revoke(session: &Session) {
 
 /// Revokes and forgets the stored login.
 pub async fn logout(context: &Context) -> Result<ExitCode> {
-    let Some(session) = Session::stored()? else {
+    let Some(session) = Session::stored()?.filter(|session| session.token.is_some()) else {
         return context.print(&json!({"url": null}), || "Not logged in.".into());
     };
     revoke(&session).await;
-    Session::forget()?;
+    // The next login goes to the same server.
+    Session { token: None, token_id: None, ..session.clone() }.store()?;
     context.print(&json!({"url": session.url}), || format!("Logged out of {}.", session.url))
 }
 

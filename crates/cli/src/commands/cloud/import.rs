@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use openstack::config::{self, Source};
 use shared_models::{AuthType, CloudLogin};
 
@@ -51,6 +51,9 @@ impl Import {
             let entries = config::entries(source)?;
             let mut likely = [Some(name.to_owned()), variable("OS_CLOUD")].into_iter().flatten();
             entry = entry.or_else(|| likely.find(|candidate| entries.contains(candidate)));
+            if entry.is_none() && entries.len() > 1 {
+                bail!("{file_name} has several entries; choose one with --entry: {}", entries.join(", "));
+            }
             secure = secure.or_else(|| search("OS_CLIENT_SECURE_FILE", "secure", Some(folder)));
         }
         let secure =
