@@ -36,6 +36,19 @@ def request(method, url, body=None, headers=None):
     return json.loads(text) if text else None
 
 
+def keystone_login(variables):
+    """A token, and each service's URL by its type, for the OS_* variables of an openrc."""
+    domain = {"name": "Default"}
+    user = {"name": variables["OS_USERNAME"], "password": variables["OS_PASSWORD"], "domain": domain}
+    auth = {"identity": {"methods": ["password"], "password": {"user": user}},
+            "scope": {"project": {"name": variables["OS_PROJECT_NAME"], "domain": domain}}}
+    login = urllib.request.Request(variables["OS_AUTH_URL"].rstrip("/") + "/auth/tokens",
+                                   json.dumps({"auth": auth}).encode(), {"Content-Type": "application/json"})
+    with HTTP.open(login) as reply:
+        catalog = json.load(reply)["token"]["catalog"]
+        return reply.headers["X-Subject-Token"], {it["type"]: it["endpoints"][0]["url"].rstrip("/") for it in catalog}
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
