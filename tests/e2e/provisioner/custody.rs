@@ -115,7 +115,7 @@ async fn a_provision_is_forgotten_without_a_call_to_its_cloud() {
     let rig = Rig::on_sandbox().await;
     rig.apply(&shop()).await;
     let (before, address) = (rig.leftovers(), rig.at("").await);
-    let forget = async || rig.client.delete(&format!("{address}?forget=true")).await;
+    let forget = async || rig.client.post(&format!("{address}/forget"), json!({})).await;
     rig.client.patch(&address, json!({"protected": true})).await.ok();
     forget().await.refused(409);
     rig.client.patch(&address, json!({"protected": false})).await.ok();

@@ -209,8 +209,7 @@ async fn a_wait_condition_hears_signals_across_a_crash() {
     assert_eq!(rig.provision().await["keyValue"]["data"], r#"{"a":"one","2":"two"}"#);
 }
 
-#[tokio::test]
-async fn a_tombstone_keeps_its_cloud_until_it_has_expired() {
+async fn destroyed_but_for_a_tombstone() -> Rig {
     let rig = Rig::on_sandbox().await;
     let is_first = std::sync::atomic::AtomicBool::new(true);
     rig.sandbox().intercept(move |call| {
@@ -221,12 +220,28 @@ async fn a_tombstone_keeps_its_cloud_until_it_has_expired() {
     });
     rig.apply(&json!({"net": {"kind": "network"}})).await;
     rig.destroy_cleanly().await;
+    rig
+}
+
+#[tokio::test]
+async fn a_tombstone_keeps_its_cloud_until_it_has_expired_even_if_the_cloud_is_gone() {
+    let rig = destroyed_but_for_a_tombstone().await;
     let cloud = format!("/v1/credentials/{}", rig.cloud_id);
     assert!(rig.client.delete(&cloud).await.refused(409).contains("in case a request lands late"));
-    sqlx::query("UPDATE tombstones SET created_at = now() - interval '1 day', next_sweep = now()")
-        .execute(&rig.core.db)
-        .await
-        .unwrap();
-    eventually("the cloud can be deleted", async || (rig.client.delete(&cloud).await.status == 204).then_some(()))
-        .await;
+    rig.sandbox().intercept(|_| Verdict::FailBefore(403));
+    sqlx::query("UPDATE tombstones SET created_at = now() - interval '1 day'").execute(&rig.core.db).await.unwrap();
+    assert_eq!(rig.client.delete(&cloud).await.status, 204);
+}
+
+#[tokio::test]
+async fn the_sweeper_drops_a_tombstone_after_its_time_or_much_later_if_it_cannot_look() {
+    for (days, verdict) in [(1, Verdict::Pass), (31, Verdict::FailBefore(403))] {
+        let rig = destroyed_but_for_a_tombstone().await;
+        rig.sandbox().intercept(move |_| verdict);
+        let age =
+            sqlx::query("UPDATE tombstones SET created_at = now() - make_interval(days => $1), next_sweep = now()");
+        age.bind(days).execute(&rig.core.db).await.unwrap();
+        let left = async || sqlx::query("SELECT FROM tombstones").fetch_all(&rig.core.db).await.unwrap().len();
+        eventually("the tombstone is dropped", async || (left().await == 0).then_some(())).await;
+    }
 }

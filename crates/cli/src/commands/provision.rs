@@ -73,8 +73,11 @@ impl Destroy {
             };
             output::confirm(&question, false)?;
         }
-        let operation: Operation =
-            api.delete(&format!("/v1/provisions/{}?forget={}", provision.object.id, self.forget)).await?;
+        let path = format!("/v1/provisions/{}", provision.object.id);
+        let operation: Operation = match self.forget {
+            true => api.post(&format!("{path}/forget"), &serde_json::json!({})).await?,
+            false => api.delete(&path).await?,
+        };
         let operation = progress::follow(&api, operation).await?;
         context
             .print(&operation, || format!("{} is {}.", self.name, if self.forget { "forgotten" } else { "destroyed" }))

@@ -1,13 +1,11 @@
 //! The routes that start work on a provision.
 
-use std::time::Duration;
-
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use chrono::Utc;
 use serde_json::json;
-use service::{Access, Caller, Core, Json, Path, Problem, Query, Result};
+use service::{Access, Caller, Core, Json, Path, Problem, Result};
 use shared_models::{
     DriftRequest, Operation, OwnerId, ProblemType, ProvisionId, ProvisionRequest, ProvisionState, RollbackRequest,
 };
@@ -17,11 +15,8 @@ use super::previews::{self, Findings, PREVIEWS, fetch_plan, look, provision_for}
 use crate::app::App;
 use crate::engine::moved;
 use crate::store::provisions::{KeyUse, NewProvision, PROVISIONS, Plan, Provision};
-use crate::work::{self, APPLY, Approval, DESTROY, DRIFT, Destruction, FRESH};
+use crate::work::{self, APPLY, Approval, DRIFT, FRESH};
 use crate::{keys, scripts};
-
-/// How long a destroy waits for the operation that it cancels, which may first have to outlast a dead process's lease.
-const CANCEL_PATIENCE: Duration = Duration::from_secs(45);
 
 fn stale(reason: impl std::fmt::Display) -> Problem {
     Problem::conflict(format!("the preview is stale: {reason}; plan again")).of_type(ProblemType::StalePreview)
@@ -220,49 +215,6 @@ pub async fn roll_back(
     let findings = look(&app, owner, Some(&provision), &plan, Default::default()).await?;
     let request = ProvisionRequest { allow_data_loss, ..ProvisionRequest::default() };
     start(&app, &caller, owner, seen(Some(&provision)), &plan, findings, &request).await
-}
-
-fn check_unprotected(provision: &Provision) -> Result<()> {
-    match provision.protected {
-        true => Err(Problem::conflict(format!("{} is protected; lift that before you destroy it", provision.name))
-            .of_type(ProblemType::Protected)),
-        false => Ok(()),
-    }
-}
-
-/// Destroy a provision
-///
-/// Cancels whatever is changing it, removes its resources, and then deletes it. Registered machines are only forgotten.
-#[utoipa::path(delete, path = "/v1/provisions/{id}", params(("id" = ProvisionId, Path), Destruction),
-    responses((status = ACCEPTED, description = "The operation", body = Operation)))]
-pub async fn destroy_provision(
-    State(core): State<Core>,
-    caller: Caller,
-    Path(id): Path<ProvisionId>,
-    Query(asked): Query<Destruction>,
-) -> Result<Response> {
-    check_unprotected(&PROVISIONS.get(&core.db, &caller, id, Access::Act).await?)?;
-    let is_destroying = |running: &Operation| running.kind == DESTROY && !running.cancel_requested && !asked.forget;
-    if let Some(running) = core.operation_in_progress(&core.db, id).await?.filter(|running| !is_destroying(running)) {
-        let mut tx = core.db.begin().await?;
-        core.cancel(&mut tx, running.object.id).await?;
-        tx.commit().await?;
-        // If it has not ended by then, the 409 below names it.
-        tokio::time::timeout(CANCEL_PATIENCE, core.await_operation(running.object.id)).await.ok().transpose()?;
-    }
-    let mut tx = core.db.begin().await?;
-    let provision: Provision = PROVISIONS.lock(&mut tx, &caller, id).await?;
-    check_unprotected(&provision)?;
-    let operation = match core.operation_in_progress(&mut *tx, id).await?.filter(is_destroying) {
-        Some(running) => running,
-        None => {
-            work::enqueue(&core, &mut tx, &provision, (DESTROY, json!(asked)), (caller.actor(), caller.operation()))
-                .await?
-        }
-    };
-    let update = "UPDATE provisions SET state = 'destroying', operation_id = $2, updated_at = now() WHERE id = $1";
-    sqlx::query(update).bind(id).bind(operation.object.id).execute(&mut *tx).await?;
-    caller.commit(tx, StatusCode::ACCEPTED, &operation).await
 }
 
 /// Check a provision for drift

@@ -2,6 +2,7 @@
 
 mod access;
 mod changes;
+mod endings;
 mod previews;
 mod provisions;
 mod recovery;
@@ -20,7 +21,8 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(previews::create_preview, previews::list_previews))
         .routes(routes!(previews::get_preview, previews::delete_preview))
         .routes(routes!(changes::apply_plan, provisions::list_provisions))
-        .routes(routes!(provisions::get_provision, provisions::update_provision, changes::destroy_provision))
+        .routes(routes!(provisions::get_provision, provisions::update_provision, endings::destroy_provision))
+        .routes(routes!(endings::forget_provision))
         .routes(routes!(provisions::list_resources))
         .routes(routes!(provisions::list_history))
         .routes(routes!(changes::roll_back))

@@ -7,7 +7,7 @@ use sqlx::types::Json as Jsonb;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{CLOUDS, Reach, Row, cloud_problem, import, site, trial};
-use crate::{app::App, catalog, labels};
+use crate::{app::App, catalog, labels, store::tombstones};
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -158,6 +158,8 @@ async fn get_credentials(
 #[utoipa::path(delete, path = "/v1/credentials/{id}", tag = "clouds", params(("id" = CloudId, Path)),
     responses((status = NO_CONTENT, description = "Deleted")))]
 async fn delete_credentials(State(app): State<App>, caller: Caller, Path(id): Path<CloudId>) -> Result<StatusCode> {
+    CLOUDS.get::<Row>(&app.core.db, &caller, id, Access::Act).await?;
+    tombstones::abandon(&app.core, id, app.settings.tombstone_lifetime).await?;
     CLOUDS.delete(&app.core.db, &caller, id).await?;
     app.connections.forget(id).await;
     Ok(StatusCode::NO_CONTENT)

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::pending;
 use shared_models::Change;
 use topology::diff::Difference;
 use topology::kind::Values;
@@ -114,7 +116,11 @@ pub struct Forced {
 
 pub async fn decide(world: &World<'_>, options: &Options) -> Result<Decision> {
     // Resources are judged one by one, and would otherwise wait for each name in turn.
-    tokio::join!(judge_all(world, options), look_ahead(world)).0
+    tokio::select! {
+        biased;
+        decision = judge_all(world, options) => decision,
+        never = look_ahead(world).then(|()| pending()) => never,
+    }
 }
 
 async fn judge_all(world: &World<'_>, options: &Options) -> Result<Decision> {

@@ -24,6 +24,9 @@ use crate::marker::{Marker, Prefix};
 use crate::store::tombstones::Tombstone;
 use crate::store::{records, tombstones};
 
+/// A tombstone that cannot be looked for stays this long. By then its project has most likely expired.
+const UNANSWERED_SECONDS: f64 = 30.0 * 86_400.0;
+
 /// What one look found.
 #[derive(Default)]
 struct Swept {
@@ -63,10 +66,9 @@ async fn sweep_due(app: &App, due: &[Tombstone]) -> Result<()> {
     let sweeps = grouped(due).into_iter().map(|((cloud, prefix), group)| async move {
         match sweep(app, cloud, prefix, &group).await {
             Ok(swept) => swept.quiet,
-            // A tombstone that cannot be looked for stays, however old it is.
             Err(fault) => {
                 tracing::warn!(%fault, %cloud, "could not look for late arrivals");
-                Vec::new()
+                group.iter().filter(|it| it.age_seconds > UNANSWERED_SECONDS).map(|it| it.id).collect()
             }
         }
     });

@@ -68,6 +68,13 @@ pub async fn claim_due(core: &Core, shortest: Duration, busy: &[CloudId]) -> Res
     Ok(query.bind(shortest.as_secs_f64()).bind(busy).fetch_all(&core.db).await?)
 }
 
+/// Gives up on a cloud's tombstones that are older than `lifetime`, if the cloud has no provision left.
+pub async fn abandon(core: &Core, cloud: CloudId, lifetime: Duration) -> sqlx::Result<()> {
+    let old = "DELETE FROM tombstones t WHERE cloud_id = $1 AND created_at < now() - make_interval(secs => $2)
+               AND NOT EXISTS (SELECT FROM provisions WHERE id = t.provision_id OR cloud_id = $1)";
+    sqlx::query(old).bind(cloud).bind(lifetime.as_secs_f64()).execute(&core.db).await.map(drop)
+}
+
 pub async fn exists(core: &Core, id: Uuid) -> Result<bool> {
     Ok(sqlx::query_scalar("SELECT EXISTS (SELECT FROM tombstones WHERE id = $1)").bind(id).fetch_one(&core.db).await?)
 }

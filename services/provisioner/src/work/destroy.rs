@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use service::{Job, Outcome};
 use topology::{Presence, Topology};
-use utoipa::IntoParams;
 
 use super::{deployer, publish};
 use crate::app::App;
@@ -16,19 +14,7 @@ use crate::store::provisions::{Plan, Provision};
 /// How often the last sweep looks again while what it found is still on its way out.
 const MOST_SWEEPS: u32 = 120;
 
-/// A destroy's input.
-#[derive(Serialize, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Destruction {
-    /// Delete only the records, and leave the cloud and the machines as they are. For a project that is out of reach.
-    #[serde(default)]
-    pub forget: bool,
-}
-
 pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<Outcome> {
-    if job.input::<Option<Destruction>>()?.is_some_and(|asked| asked.forget) {
-        return forget(job, provision).await;
-    }
     let machines = provision.machines.iter().map(|machine| machine.machine_id.clone()).collect();
     deployer::drain(job, provision, machines, None).await?;
     if let Some(last) = provision.plan(&app.core, &app.core.db, provision.revision).await? {
@@ -53,13 +39,6 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
     }
     let mut tx = job.begin().await?;
     sqlx::query("DELETE FROM provisions WHERE id = $1").bind(provision.id()).execute(&mut *tx).await?;
-    Ok(job.finish(tx, Outcome::Succeeded(None)).await?)
-}
-
-async fn forget(job: &Job, provision: &Provision) -> Result<Outcome> {
-    let mut tx = job.begin().await?;
-    let both = "WITH buried AS (DELETE FROM tombstones WHERE provision_id = $1) DELETE FROM provisions WHERE id = $1";
-    sqlx::query(both).bind(provision.id()).execute(&mut *tx).await?;
     Ok(job.finish(tx, Outcome::Succeeded(None)).await?)
 }
 

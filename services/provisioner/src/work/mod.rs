@@ -4,6 +4,7 @@ mod apply;
 mod deployer;
 mod destroy;
 pub mod drift;
+mod forget;
 
 use anyhow::bail;
 use openstack::Class;
@@ -13,7 +14,6 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 
 pub use self::apply::{Approval, FRESH};
-pub use self::destroy::Destruction;
 use crate::app::App;
 use crate::engine::{World, report};
 use crate::fault::Result;
@@ -22,6 +22,7 @@ use crate::store::provisions::{PROVISIONS, Provision};
 pub const APPLY: &str = "apply";
 pub const DESTROY: &str = "destroy";
 pub const DRIFT: &str = "drift";
+pub const FORGET: &str = "forget";
 
 /// Who asks for an operation: a user, a parent operation, both or (for scheduled work) neither.
 pub type Asker = (Option<UserId>, Option<OperationId>);
@@ -48,6 +49,7 @@ impl Handler for App {
             APPLY => apply::run(self, job, &provision).await,
             DESTROY => destroy::run(self, job, &provision).await,
             DRIFT => drift::run(self, job, &provision).await,
+            FORGET => forget::run(job, &provision).await,
             other => bail!("the operation `{other}` needs a newer Runnel"),
         };
         match outcome {

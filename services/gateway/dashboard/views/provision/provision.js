@@ -47,7 +47,7 @@ async function load(id) {
     const running = operations.find((one) => !one.finishedAt) ?? (parent?.finishedAt ? undefined : parent);
     return { operations, running, found: { provision, plan, resources, deployments } };
   } catch (error) {
-    if (isMissing(error) && operations.some(({ kind }) => kind === "destroy")) return { operations };
+    if (isMissing(error) && operations.some(({ kind }) => ["destroy", "forget"].includes(kind))) return { operations };
     throw error;
   }
 }
@@ -151,9 +151,12 @@ function Situation({ provision, operations, deployments, resources, running, lis
 }
 
 /** @param {{operations: Api<"Operation">[]}} props */
-const Destroyed = ({ operations }) => html`
-  <${Heading} title=${operations[0].name} parent=${["Overview", ""]} badge=${html`<${Badge} status="destroyed" />`} />
+function Destroyed({ operations }) {
+  const fate = operations[0].kind === "forget" ? "forgotten" : "destroyed";
+  return html`
+  <${Heading} title=${operations[0].name} parent=${["Overview", ""]} badge=${html`<${Badge} status=${fate} />`} />
   <${Card}>
-    <${Empty} icon="check" title="This provision has been destroyed" action=${html`<a class="button" href="#/">Go to the overview</a>`} />
+    <${Empty} icon="check" title=${`This provision has been ${fate}`} action=${html`<a class="button" href="#/">Go to the overview</a>`} />
   <//>
   <${Card} title="Operations">${operationsTable(operations)}<//>`;
+}

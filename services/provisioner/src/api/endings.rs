@@ -1,0 +1,76 @@
+//! The routes that end a provision.
+
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::Response;
+use serde_json::Value;
+use service::{Access, Caller, Core, Path, Problem, Result};
+use shared_models::{Operation, ProblemType, ProvisionId};
+
+use crate::store::provisions::{PROVISIONS, Provision};
+use crate::work::{self, DESTROY, FORGET};
+
+/// How long to wait for the operation that is cancelled, which may first have to outlast a dead process's lease.
+const CANCEL_PATIENCE: Duration = Duration::from_secs(45);
+
+fn check_unprotected(provision: &Provision) -> Result<()> {
+    match provision.protected {
+        true => Err(Problem::conflict(format!("{} is protected; lift that before you destroy it", provision.name))
+            .of_type(ProblemType::Protected)),
+        false => Ok(()),
+    }
+}
+
+/// Destroy a provision
+///
+/// Cancels whatever is changing it, removes its resources, and then deletes it. Registered machines are only forgotten.
+#[utoipa::path(delete, path = "/v1/provisions/{id}", params(("id" = ProvisionId, Path)),
+    responses((status = ACCEPTED, description = "The operation", body = Operation)))]
+pub async fn destroy_provision(
+    State(core): State<Core>,
+    caller: Caller,
+    Path(id): Path<ProvisionId>,
+) -> Result<Response> {
+    end(&core, &caller, id, DESTROY).await
+}
+
+/// Forget a provision
+///
+/// Cancels whatever is changing it, and deletes only its records. What it has in the cloud stays there, and is billed.
+/// This is for a project that has expired or is out of reach for good.
+#[utoipa::path(post, path = "/v1/provisions/{id}/forget", params(("id" = ProvisionId, Path)),
+    responses((status = ACCEPTED, description = "The operation", body = Operation)))]
+pub async fn forget_provision(
+    State(core): State<Core>,
+    caller: Caller,
+    Path(id): Path<ProvisionId>,
+) -> Result<Response> {
+    end(&core, &caller, id, FORGET).await
+}
+
+/// Starts an operation of this kind in place of any other, or joins one that is under way.
+async fn end(core: &Core, caller: &Caller, id: ProvisionId, kind: &str) -> Result<Response> {
+    check_unprotected(&PROVISIONS.get(&core.db, caller, id, Access::Act).await?)?;
+    let is_the_same = |running: &Operation| running.kind == kind && !running.cancel_requested;
+    if let Some(running) = core.operation_in_progress(&core.db, id).await?.filter(|running| !is_the_same(running)) {
+        let mut tx = core.db.begin().await?;
+        core.cancel(&mut tx, running.object.id).await?;
+        tx.commit().await?;
+        // If it has not ended by then, the 409 below names it.
+        tokio::time::timeout(CANCEL_PATIENCE, core.await_operation(running.object.id)).await.ok().transpose()?;
+    }
+    let mut tx = core.db.begin().await?;
+    let provision: Provision = PROVISIONS.lock(&mut tx, caller, id).await?;
+    check_unprotected(&provision)?;
+    let operation = match core.operation_in_progress(&mut *tx, id).await?.filter(is_the_same) {
+        Some(running) => running,
+        None => {
+            work::enqueue(core, &mut tx, &provision, (kind, Value::Null), (caller.actor(), caller.operation())).await?
+        }
+    };
+    let update = "UPDATE provisions SET state = 'destroying', operation_id = $2, updated_at = now() WHERE id = $1";
+    sqlx::query(update).bind(id).bind(operation.object.id).execute(&mut *tx).await?;
+    caller.commit(tx, StatusCode::ACCEPTED, &operation).await
+}
