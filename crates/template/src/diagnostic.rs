@@ -93,21 +93,33 @@ fn masked(text: &str) -> String {
     let mut lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().map(str::to_owned).collect();
     match load("", text.as_bytes(), Keys::AsWritten) {
         Ok(loaded) => mask(&loaded.root, false, &mut lines),
-        Err(_) => lines.iter_mut().for_each(mask_unparsed),
+        Err(_) => mask_unparsed(&mut lines),
     }
     lines.join("\n")
 }
 
-/// In a file that cannot be read, nothing says which defaults are hidden. The rest of the line goes after any of them.
-fn mask_unparsed(line: &mut String) {
-    let follows_key = |colon: &usize| {
-        let before = line[..*colon].trim_end_matches(['"', '\'', ' ']);
-        let key = before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default().to_lowercase();
-        VALUE_KEYS.contains(&key.as_str()) || is_password(&key)
-    };
-    if let Some(colon) = line.match_indices(':').map(|(index, _)| index).find(follows_key) {
-        let stars: String = line[colon + 1..].chars().map(|c| if c == ' ' { c } else { '*' }).collect();
-        line.replace_range(colon + 1.., &stars);
+/// In a file that cannot be read, nothing says which defaults are hidden. All of them go, each to the end of its block.
+fn mask_unparsed(lines: &mut [String]) {
+    let mut secret_indent = None;
+    for line in lines.iter_mut().filter(|line| !line.trim().is_empty()) {
+        let indent = line.len() - line.trim_start().len();
+        let follows_key = |colon: &usize| {
+            let before = line[..*colon].trim_end_matches(['"', '\'', ' ']);
+            let key =
+                before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default().to_lowercase();
+            VALUE_KEYS.contains(&key.as_str()) || is_password(&key)
+        };
+        let start = if secret_indent.is_some_and(|outer| indent > outer) {
+            Some(0)
+        } else {
+            let colon = line.match_indices(':').map(|(index, _)| index).find(follows_key);
+            secret_indent = colon.map(|_| indent);
+            colon.map(|colon| colon + 1)
+        };
+        if let Some(start) = start {
+            let stars: String = line[start..].chars().map(|c| if c == ' ' { c } else { '*' }).collect();
+            line.replace_range(start.., &stars);
+        }
     }
 }
 
@@ -151,6 +163,7 @@ mod tests {
             "a: {default: *******, metadata: {sensitive: true}}"
         );
         assert_eq!(masked("a: [\nb: {\"Default\": hunter2 x"), "a: [\nb: {\"Default\": ******* *");
+        assert_eq!(masked("default:\n  'pin' x\nb: 1"), "default:\n  ***** *\nb: 1");
     }
 
     #[test]

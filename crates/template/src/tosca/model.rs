@@ -280,7 +280,7 @@ impl<'a> Model<'a> {
         let mut names = HashSet::new();
         for (name, Entry { key, value }) in self.log.named(body.part("policies"), "each of `policies`") {
             if !names.insert(name) {
-                self.log.error(&key.at, format!("there is a policy `{name}` already"));
+                self.log.warning(&key.at, format!("there is a policy `{name}` already; both hold"));
             }
             self.log.keys(value, "a policy", "type description metadata properties targets triggers reservation");
             let Some(of_type) = self.type_of(Section::Policy, name, &key.at, value) else { continue };

@@ -207,7 +207,7 @@ fn empty_text_is_no_list() {
 }
 
 #[test]
-fn policies_neither_share_a_name_nor_contradict_each_other_on_deletion() {
+fn one_policy_never_overrides_another_in_silence() {
     let with = |first: &str, second: &str| {
         let policy = |name, policy| {
             format!("{{{name}: {{type: runnel.policies.Deletion, targets: [vm], properties: {{policy: {policy}}}}}}}")
@@ -216,5 +216,8 @@ fn policies_neither_share_a_name_nor_contradict_each_other_on_deletion() {
         format!("node_templates: {{vm: {{type: tosca.nodes.Compute}}}}\npolicies: [{policies}]")
     };
     assert_refused(&with("drop", "Delete"), &["`vm` has the deletion policy Retain already"]);
-    assert_refused(&with("keep", "Retain"), &["there is a policy `keep` already"]);
+    let place = |kind, target| format!("{{p: {{type: runnel.policies.{kind}, targets: [{target}]}}}}");
+    let policies = [place("Separate", "a"), place("Colocate", "b")].join(", ");
+    let machines = "node_templates: {a: {type: tosca.nodes.Compute}, b: {type: tosca.nodes.Compute}}";
+    assert_refused(&format!("{machines}\npolicies: [{policies}]"), &["two placement policies are named `p`"]);
 }

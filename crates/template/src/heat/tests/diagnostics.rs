@@ -172,3 +172,13 @@ resources:
     assert!(found.contains("`subnet` is ignored beside `port`"), "{found}");
     assert!(found.contains("`volume_size` is ignored beside `volume_id`"), "{found}");
 }
+
+#[test]
+fn a_user_data_hook_that_is_switched_off_is_left_out_with_a_warning() {
+    let bundle = hot("\
+resources:
+  hook: {type: OS::Heat::None}
+  data: {type: OS::Heat::MultipartMime, properties: {parts: [{config: {get_resource: hook}, type: multipart}]}}
+");
+    assert!(messages(&valid(&bundle, &Options::default()), Severity::Warning)[0].contains("this part is left out"));
+}

@@ -60,9 +60,17 @@ pub(super) fn text_of(declared: &Declared, value: &Expr) -> Option<Expr> {
 }
 
 fn multipart(declared: &Declared) -> Made {
-    let parts = declared.properties.records("parts").iter().map(|part| {
-        let config = text_of(declared, &part.value("config")).map(|text| ("config", text));
-        partial::map(part.values().chain(config))
+    let parts = declared.properties.records("parts").iter().filter_map(|part| {
+        let config = text_of(declared, &part.value("config"));
+        let text = partial::text(config.as_ref().unwrap_or(&part.value("config")));
+        // This is how a hook is switched off: by mapping it to `OS::Heat::None`, or to an empty template.
+        if declared.is(part, "type", "multipart")
+            && text.is_some_and(|text| !text.to_lowercase().contains("multipart/"))
+        {
+            declared.warning(part.place("config"), "this part is left out: it is no multipart MIME message");
+            return None;
+        }
+        Some(partial::map(part.values().chain(config.map(|text| ("config", text)))))
     });
     keep(declared, declared.call(F::Multipart, vec![partial::list(parts)], "parts"))
 }

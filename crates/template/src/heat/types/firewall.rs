@@ -176,7 +176,11 @@ fn ec2_rule(declared: &Declared, fields: &Fields, direction: &str) -> Rule {
         }
     }
     check_ports(declared, &rule, fields, "ToPort");
-    declared.at_most_one(fields, &["CidrIp", "SourceSecurityGroupId", "SourceSecurityGroupName"]);
+    declared.at_most_one(fields, &["CidrIp", "SourceSecurityGroupId"]);
+    declared.at_most_one(fields, &["CidrIp", "SourceSecurityGroupName"]);
+    if fields.surely_has("SourceSecurityGroupId") && fields.has("SourceSecurityGroupName") {
+        declared.warning(fields.place("SourceSecurityGroupName"), "the group's name is ignored beside its id");
+    }
     rule
 }
 

@@ -155,7 +155,9 @@ impl<'m> Lowering<'m> {
                     .error(policy.at, format!("`{name}` has a placement policy already, and a server can have one"));
             }
         }
-        resources.insert(path, group);
+        if resources.insert(path, group).is_some() {
+            model.log.fatal(policy.at, format!("two placement policies are named `{}`", policy.name));
+        }
     }
 
     fn site(&mut self, properties: &Holder) {
