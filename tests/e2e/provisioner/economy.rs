@@ -32,6 +32,20 @@ async fn a_network_takes_its_subnets_along() {
 }
 
 #[tokio::test]
+async fn a_destroy_lists_neither_subnets_nor_groups_and_copes_if_they_are_gone() {
+    let rig = Rig::on_sandbox().await;
+    rig.apply(&edited(&two_subnets(), json!({"group": shop()["group"], "other": {"kind": "network"}}))).await;
+    for (collection, path) in [("subnets", "back"), ("security-groups", "group"), ("networks", "other")] {
+        rig.remove(Api::Network, &format!("{collection}/{}", rig.id(path).await)).await;
+    }
+    rig.sandbox().clear_calls();
+    rig.destroy().await;
+    let is_list = |call: &Call| call.path.ends_with("/subnets") || call.path.ends_with("/security-groups");
+    assert!(!rig.sandbox().calls().iter().any(is_list));
+    assert_eq!(rig.leftovers(), [""; 0]);
+}
+
+#[tokio::test]
 async fn a_subnet_that_goes_alone_is_deleted_by_itself() {
     let rig = Rig::on_sandbox().await;
     rig.apply(&two_subnets()).await;

@@ -31,6 +31,14 @@ impl Batches {
     fn with<T>(&self, collection: &Collection, change: impl FnOnce(&mut Vec<Waiting>) -> T) -> T {
         change(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(collection.many).or_default())
     }
+
+    /// Waits a moment for the batches that are forming. Each takes long, and many single calls would keep it waiting.
+    async fn give_way(&self) {
+        tokio::task::yield_now().await;
+        if self.0.lock().unwrap_or_else(PoisonError::into_inner).values().any(|queue| !queue.is_empty()) {
+            tokio::time::sleep(QUIET * 2).await;
+        }
+    }
 }
 
 impl Site {
@@ -48,6 +56,8 @@ impl Site {
             if let Ok(Some(result)) = answer.await {
                 return result;
             }
+        } else {
+            self.batches.give_way().await;
         }
         let mut reply = self.client.post(collection.api, collection.path, &json!({collection.one: body})).await?;
         Ok(reply[collection.one].take())

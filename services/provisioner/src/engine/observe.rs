@@ -16,11 +16,11 @@ use crate::kinds::{Health, Identity, Scope, driver};
 use crate::ledger::{Key, Record};
 use crate::marker::Marker;
 
-/// Updates every record's object, and takes out and returns the records that have none.
-pub async fn refresh(world: &World<'_>) -> Result<BTreeMap<Key, Record>> {
+/// Updates the wanted records' objects, and takes out and returns those records that have none.
+pub async fn refresh(world: &World<'_>, is_wanted: impl Fn(&Record) -> bool) -> Result<BTreeMap<Key, Record>> {
     let views: BTreeMap<CloudId, View<'_>> = world.sites.iter().map(|(id, site)| (*id, site.survey())).collect();
     let mut groups: BTreeMap<(CloudId, Kind, Scope), Vec<Arc<Record>>> = BTreeMap::new();
-    for record in world.ledger.all() {
+    for record in world.ledger.all().into_iter().filter(|record| is_wanted(record)) {
         let scope = Scope::of(world.site_of(&record), &record.memory.applied);
         groups.entry((record.cloud, record.kind, scope)).or_default().push(record);
     }

@@ -41,6 +41,25 @@ impl<'a> World<'a> {
         plan: &'a Plan,
         cancel: &CancellationToken,
     ) -> Result<Self> {
+        let mut world = Self::load(app, owner, provision, plan, cancel).await?;
+        world.read(|_| true).await?;
+        Ok(world)
+    }
+
+    /// Brings these records up to what the clouds hold.
+    pub async fn read(&mut self, is_wanted: impl Fn(&Record) -> bool) -> Result<()> {
+        self.gone = super::observe::refresh(self, is_wanted).await?;
+        Ok(())
+    }
+
+    /// Loads the records, and logs in to the clouds.
+    pub async fn load(
+        app: &'a App,
+        owner: OwnerId,
+        provision: Option<&'a Provision>,
+        plan: &'a Plan,
+        cancel: &CancellationToken,
+    ) -> Result<Self> {
         let (records, tombstones) = match provision {
             Some(provision) => (
                 records::load(&app.core, provision.id()).await?,
@@ -79,10 +98,10 @@ impl<'a> World<'a> {
             sites.insert(id, Site::open(app, cloud, prefix, ledger.clone(), cancel.clone()).await?);
         }
         let stored = records.into_iter().map(|record| (record.key.clone(), record)).collect();
-        let mut world =
+        let world =
             Self { app, provision, plan, ledger, sites, stored, gone: BTreeMap::new(), tombstones, generations };
         world.check_clouds().await?;
-        world.gone = super::observe::refresh(&world).await?;
+
         Ok(world)
     }
 
