@@ -27,6 +27,22 @@ struct Listing {
     started: Instant,
     took: Duration,
     objects: ById,
+    /// Many have changed since the list before, so the rest are about to.
+    is_moving: bool,
+}
+
+impl Listing {
+    fn after(before: Option<&Self>, started: Instant, objects: ById) -> Self {
+        let has_changed =
+            |(id, old): &(&String, &Value)| objects.get(*id).is_none_or(|new| new["status"] != old["status"]);
+        let is_moving = before.is_some_and(|it| it.objects.iter().filter(has_changed).count() * 10 > it.objects.len());
+        Self { started, took: started.elapsed(), objects, is_moving }
+    }
+
+    /// The pause before the next list. A cloud that is slow to list gets time to work in.
+    fn pause(&self, usual: Duration) -> Duration {
+        if self.is_moving { self.took.clamp(SHORTEST, LONGEST) } else { usual.max((self.took * 4).min(LONGEST)) }
+    }
 }
 
 /// Polls come quickly at first, and then a tenth as often as the wait has been long.
@@ -52,13 +68,12 @@ impl Site {
         let watch = self.watches.get(kind, async { Ok(Arc::default()) }).await?;
         let mut latest = watch.0.lock().await;
         if latest.as_ref().is_none_or(|listing| listing.started < asked) {
-            // Those who ask during this pause share the list. A cloud that is slow to list gets time to work in.
-            let took = latest.as_ref().map_or(Duration::ZERO, |listing| listing.took);
-            self.pause(shortest_pause.max((took * 4).min(LONGEST))).await?;
+            // Those who ask during this pause share the list.
+            self.pause(latest.as_ref().map_or(shortest_pause, |listing| listing.pause(shortest_pause))).await?;
             let started = Instant::now();
             let objects = driver.list(&self.glance(), Scope::Project).await?;
             let objects = objects.iter().map(|object| (object.text("id").to_owned(), object.clone())).collect();
-            *latest = Some(Listing { started, took: started.elapsed(), objects });
+            *latest = Some(Listing::after(latest.as_ref(), started, objects));
         }
         let listed = latest.as_ref().and_then(|listing| listing.objects.get(id).cloned());
         drop(latest);
@@ -100,5 +115,23 @@ impl Site {
     pub async fn wait_until_idle(&self, kind: Kind, id: &str, patience: Duration) -> Result<Value> {
         let is_idle = |object: &Value| kinds::driver(kind).health(object) != Health::Busy;
         self.wait(kind, id, patience, is_idle).await?.ok_or_else(|| kinds::vanished(kind, id))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_next_poll_comes_at_once_only_while_many_are_finishing() {
+        let listing = |before: Option<&Listing>, active| {
+            let server = |n: u32| (n.to_string(), json!({"status": if n < active { "ACTIVE" } else { "BUILD" }}));
+            Listing { took: Duration::ZERO, ..Listing::after(before, Instant::now(), (0..100).map(server).collect()) }
+        };
+        let building = listing(None, 0);
+        let pauses = [0, 5, 30].map(|active| listing(Some(&building), active).pause(LONGEST));
+        assert_eq!(pauses, [LONGEST, LONGEST, SHORTEST]);
     }
 }
