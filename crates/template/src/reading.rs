@@ -112,7 +112,7 @@ const VERSION_KEYS: &[(&str, Dialect)] = &[
 
 fn read_unpacked(reader: Reader) -> Reading {
     let Some((dialect, root)) = entry(&reader) else { return finish(reader, None, Lowered::default()) };
-    let mut lowered = if dialect == Dialect::Tosca { tosca::read(&reader, &root) } else { heat::read(&reader, &root) };
+    let mut lowered = if dialect == Dialect::Tosca { tosca::read(&reader, &root) } else { heat::read(&reader, root) };
     entity::lower(&reader, &mut lowered);
     check(&reader, &lowered);
     finish(reader, Some(dialect), lowered)

@@ -249,6 +249,8 @@ impl<'a> Loader<'a> {
             }
         }
         if merged.is_empty() {
+            // Most maps have one entry, and would keep room for three.
+            own.shrink_to_fit();
             return Ok(own);
         }
         merged.extend(own);

@@ -32,7 +32,7 @@ pub(super) struct Template {
 }
 
 impl Template {
-    pub fn new(reader: &Reader, root: &Node) -> Option<Self> {
+    pub fn new(reader: &Reader, root: Node) -> Option<Self> {
         let source = Source::new(reader, root)?;
         Some(Self { parameters: parameter::declare(reader, &source), source })
     }
@@ -91,9 +91,10 @@ impl<'a> Build<'a> {
     pub fn template(&self, reference: &str, at: &Position) -> Option<Rc<Template>> {
         let root = self.reader.document(reference, at, Keys::Resolved)?;
         let mut templates = self.templates.borrow_mut();
-        let template =
-            templates.entry(root.at.file.to_string()).or_insert_with(|| Template::new(self.reader, &root).map(Rc::new));
-        template.clone().filter(|template| self.charge(template.source.weight, at))
+        let template = templates
+            .entry(root.at.file.to_string())
+            .or_insert_with(|| Template::new(self.reader, Node::clone(&root)).map(Rc::new));
+        template.clone().filter(|template| self.charge(template.source.weight(), at))
     }
 
     /// Whether a limit has been passed and reported, so that nothing more is worth computing.

@@ -38,10 +38,10 @@ use crate::document::{Node, Position};
 use crate::reader::{Lowered, Reader};
 
 /// Lowers the template whose entry file is `root`.
-pub(crate) fn read(reader: &Reader, root: &Node) -> Lowered {
+pub(crate) fn read(reader: &Reader, root: Node) -> Lowered {
     let Some(template) = Template::new(reader, root) else { return Lowered::default() };
     let build = Build::new(reader, Environment::read(reader, &template.parameters));
-    let environment = &build.environment;
+    let (root, environment) = (&template.source.root, &build.environment);
 
     let settings =
         environment.parameters.iter().map(|(name, (value, at))| (name.clone(), (value.clone().into(), at.clone())));

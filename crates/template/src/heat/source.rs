@@ -1,5 +1,7 @@
 //! One template file, checked and made ready to instantiate any number of times.
 
+use std::cell::OnceCell;
+
 use topology::function::heat::{python, weight};
 
 use super::version::Version;
@@ -11,32 +13,36 @@ use crate::reader::Reader;
 pub(super) struct Source {
     pub version: Version,
     pub root: Node,
-    /// What one instance of it costs of the expansion limit.
-    pub weight: usize,
+    weight: OnceCell<usize>,
 }
 
 impl Source {
     /// Checks the version and the sections. Nothing is returned if the version is not known.
-    pub fn new(reader: &Reader, root: &Node) -> Option<Self> {
-        let version = Version::of(reader, root)?;
-        let mut root = root.clone();
+    pub fn new(reader: &Reader, mut root: Node) -> Option<Self> {
+        let version = Version::of(reader, &root)?;
         expand_tags(reader, Some(version), &mut root);
         warn_of_spellings(reader, &root);
         let sections = version.sections();
         for (name, entry) in root.entries() {
             let is_map = ["Parameters", "Resources", "Outputs"].iter().any(|word| version.word(word) == name);
-            let must_be_map = is_map && python::truthy(&entry.value.to_value()) || name == version.word("Conditions");
+            let must_be_map =
+                || is_map && python::truthy(&entry.value.to_value()) || name == version.word("Conditions");
             if name == version.word("Conditions") && !version.has_conditions() {
                 let needed =
                     if version.is_hot() { "heat_template_version 2016-10-14" } else { "AWSTemplateFormatVersion" };
                 reader.error(&entry.key.at, format!("`{name}` needs {needed}"));
             } else if !sections.contains(&name) {
                 reader.error(&entry.key.at, format!("Heat has no section `{name}`{}", did_you_mean(name, &sections)));
-            } else if must_be_map && entry.value.as_map().is_none() {
+            } else if entry.value.as_map().is_none() && must_be_map() {
                 reader.error(&entry.value.at, format!("`{name}` must be a map, not {}", entry.value.describe()));
             }
         }
-        Some(Self { version, weight: weight(&root.to_value()), root })
+        Some(Self { version, root, weight: OnceCell::new() })
+    }
+
+    /// What one instance of it costs of the expansion limit.
+    pub fn weight(&self) -> usize {
+        *self.weight.get_or_init(|| weight(&self.root.to_value()))
     }
 
     /// The entries of the section that CloudFormation calls `word`.

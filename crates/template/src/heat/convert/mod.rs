@@ -37,7 +37,7 @@ pub fn convert(bundle: &Bundle, to: Option<Dialect>) -> Conversion {
     let reader = Reader::new(bundle, &options);
     let start = Position::start_of(&bundle.entry);
     let root = reader.document(bundle.entry.rsplit('/').next().unwrap_or_default(), &start, Keys::Resolved);
-    let text = root.and_then(|root| Source::new(&reader, &root)).and_then(|source| {
+    let text = root.and_then(|root| Source::new(&reader, Node::clone(&root))).and_then(|source| {
         let (target, dialect) = match source.version.is_hot() {
             true => (Version::AwsCfn, Dialect::CloudFormation),
             false => (Version::Hot(Release::Wallaby), Dialect::Hot),
