@@ -308,6 +308,10 @@ impl Call<'_> {
                 .header("OpenStack-API-Version", format!("compute 2.{minor}"))
                 .header("X-OpenStack-Nova-API-Version", format!("2.{minor}")),
         };
+        // A connection stays with one of Neutron's workers, and a write keeps that busy for seconds. A new one goes to a
+        // worker that is free.
+        let is_slow = self.api == Api::Network && matches!(self.method, Method::POST | Method::PUT);
+        let request = if is_slow { request.header("Connection", "close") } else { request };
         if self.body.is_null() { request } else { request.json(self.body) }
     }
 }

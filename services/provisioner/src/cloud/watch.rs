@@ -68,8 +68,9 @@ impl Site {
         let watch = self.watches.get(kind, async { Ok(Arc::default()) }).await?;
         let mut latest = watch.0.lock().await;
         if latest.as_ref().is_none_or(|listing| listing.started < asked) {
-            // Those who ask during this pause share the list.
-            self.pause(latest.as_ref().map_or(shortest_pause, |listing| listing.pause(shortest_pause))).await?;
+            // Those who ask during this pause share the list. The wait for an earlier list counts towards it.
+            let pause = latest.as_ref().map_or(shortest_pause, |listing| listing.pause(shortest_pause));
+            self.pause(pause.saturating_sub(asked.elapsed()).max(SHORTEST)).await?;
             let started = Instant::now();
             let objects = driver.list(&self.glance(), Scope::Project).await?;
             let objects = objects.iter().map(|object| (object.text("id").to_owned(), object.clone())).collect();
