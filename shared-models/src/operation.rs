@@ -13,6 +13,7 @@ use crate::{OperationId, OwnedObject, UserId};
 /// |---|---|---|---|
 /// | `apply` | Creates, updates or rolls back a provision | The provision | null |
 /// | `destroy` | Deletes a provision and its resources | The provision | null |
+/// | `forget` | Deletes a provision and leaves its resources in the cloud | The provision | null |
 /// | `drift` | Compares the cloud with the plan, and may repair it | The provision | `DriftReport` |
 /// | `deploy` | Runs a deployment, or scales a Swarm service | The deployment | null |
 /// | `drain` | Stops software on machines that are about to go | The provision | null |

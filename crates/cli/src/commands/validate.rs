@@ -1,6 +1,6 @@
 //! `runnel validate`: checks a template with no server and no cloud.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{mem, path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use shared_models::{Diagnostic, Severity, ValidationReport};
@@ -37,7 +37,10 @@ impl Validate {
     fn check(&self, context: &Context) -> Result<ValidationReport> {
         let mut sources = self.template.open(&self.file, self.name.as_deref())?;
         let options = Options { partial: self.partial, offline: true, ..sources.options.clone() };
-        let mut report = ValidationReport::from(sources.read(&options)?);
+        let mut reading = sources.read(&options)?;
+        // The program is about to exit, and a large topology is slow to free piece by piece.
+        mem::forget(mem::take(&mut reading.topology));
+        let mut report = ValidationReport::from(reading);
         if !context.json {
             sources.report(&report.diagnostics);
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use serde_json::Value;
-use topology::function::heat::{Function as F, Type};
+use topology::function::heat::Function as F;
 use topology::{Expr, Kind, Path, Presence, Removal, Resource};
 
 use super::build::{Build, MAX_DEPTH, Place};
@@ -213,20 +213,9 @@ impl Declared<'_> {
         }
         let removal = if resource.kind.spec().snapshots { self.removal() } else { self.part_removal() };
         self.insert(&self.path, Resource { type_name: self.request.type_name.to_owned(), removal, ..resource });
-        let field = |name: &str| Expr::attribute(&self.path, name);
-        let mut made = Made::new(self.request.name, field(self.of.reference), vec![self.path.clone()]);
-        made.unavailable = self.of.unavailable;
-        let same = self.of.fields.iter().map(|name| (*name, field(name)));
-        let renamed = self.of.renamed.iter().map(|(name, source)| (*name, field(source)));
-        let as_text = self
-            .of
-            .as_text
-            .iter()
-            .map(|name| (*name, partial::deferred(F::Parameter(Type::String), vec![field(name)])));
-        let is_local =
-            matches!(self.of.kind, Kind::Value | Kind::RandomString | Kind::WaitHandle | Kind::WaitCondition);
-        let show = ("show", if is_local { NULL } else { field("show") });
-        same.chain(renamed).chain(as_text).chain([show]).fold(made, |made, (name, value)| made.with(name, value))
+        let reference = Expr::attribute(&self.path, self.of.reference);
+        let made = Made::new(self.request.name, reference, vec![self.path.clone()]);
+        Made { fields: Some((self.of, self.path.clone())), ..made }
     }
 
     /// The parts of a retained resource are retained too.

@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use topology::function::heat::Function as F;
 use topology::{Expr, Path};
 
 use super::partial::{self, NULL};
+use super::types::ResourceType;
 use crate::document::Position;
 use crate::reader::Reader;
 use crate::{Diagnostic, Severity, did_you_mean, entity};
@@ -16,10 +17,11 @@ pub(super) struct Made {
     pub name: String,
     /// What `Ref` and `get_resource` give.
     pub reference: Expr,
-    /// An error stands for a nested template's output that fails, which matters only if it is read.
+    /// Its type and path. Most of a type's attributes are never read, so each is built when it is asked for.
+    pub fields: Option<(&'static ResourceType, Path)>,
+    /// These add to the type's, or replace them. An error stands for a nested template's output that fails, which
+    /// matters only if it is read.
     pub attributes: IndexMap<String, Result<Expr, Diagnostic>>,
-    /// Attributes of Heat's that are always null here.
-    pub unavailable: &'static [&'static str],
     /// What `resource.NAME` reaches.
     pub members: IndexMap<String, Rc<Made>>,
     pub others: Others,
@@ -44,7 +46,7 @@ impl Made {
     /// A resource with no attributes.
     pub fn new(name: &str, reference: Expr, paths: Vec<Path>) -> Self {
         let (attributes, members) = Default::default();
-        Self { name: name.to_owned(), reference, attributes, unavailable: &[], members, others: Others::Refused, paths }
+        Self { name: name.to_owned(), reference, fields: None, attributes, members, others: Others::Refused, paths }
     }
 
     /// A resource that could not be lowered. Anything may be asked of it.
@@ -58,6 +60,17 @@ impl Made {
         self
     }
 
+    fn names(&self) -> IndexSet<&str> {
+        let of_type = self.fields.iter().flat_map(|(of, _)| of.attribute_names()).map(|name| -> &str { name });
+        of_type.chain(self.attributes.keys().map(String::as_str)).collect()
+    }
+
+    /// An attribute that it has by name.
+    pub fn listed(&self, name: &str) -> Option<Result<Expr, Diagnostic>> {
+        let of_type = || self.fields.as_ref().and_then(|(of, path)| of.attribute(path, name)).map(Ok);
+        self.attributes.get(name).cloned().or_else(of_type)
+    }
+
     pub fn all_attributes(&self, at: &Position) -> Result<Expr, Diagnostic> {
         if self.others == Others::Always(Expr::Unknown) {
             return Ok(Expr::Unknown);
@@ -65,8 +78,9 @@ impl Made {
         if matches!(self.others, Others::Entity(_)) {
             return Err(at.diagnostic(Severity::Error, format!("name the attribute of `{}` that is wanted", self.name)));
         }
-        let listed = self.attributes.iter().filter(|(name, _)| *name != "show");
-        let values: Result<Vec<_>, Diagnostic> = listed.map(|(name, value)| Ok((name, value.clone()?))).collect();
+        let names = self.names().into_iter().filter(|name| *name != "show");
+        let values: Result<Vec<_>, Diagnostic> =
+            names.filter_map(|name| Some(self.listed(name)?.map(|value| (name, value)))).collect();
         values.map(partial::map)
     }
 
@@ -83,12 +97,12 @@ impl Made {
                 self.members.iter().map(|(key, member)| Ok((key, member.attribute(attribute, path, reader, at)?)));
             each.collect::<Result<IndexMap<_, _>, Diagnostic>>()
         };
-        if self.unavailable.contains(&name) {
+        if self.fields.as_ref().is_some_and(|(of, _)| of.unavailable.contains(&name)) {
             reader.warning(at, format!("Runnel does not provide the attribute `{name}`, so it is null"));
             return Ok(NULL);
         }
-        if let Some(value) = self.attributes.get(name) {
-            return follow(value.as_ref().map_err(Diagnostic::clone)?);
+        if let Some(value) = self.listed(name) {
+            return follow(&value?);
         }
         match (&self.others, name) {
             (Others::Always(value), _) => Ok(value.clone()),
@@ -118,11 +132,9 @@ impl Made {
                 Ok(partial::list(of_members(&first_of(path)?, &path[1..])?.into_values()))
             }
             (Others::OfMembers, _) => Ok(partial::list(of_members(name, path)?.into_values())),
-            (Others::Refused | Others::Outputs, _) => Err(fault(format!(
-                "`{}` has no attribute `{name}`{}",
-                self.name,
-                did_you_mean(name, self.attributes.keys())
-            ))),
+            (Others::Refused | Others::Outputs, _) => {
+                Err(fault(format!("`{}` has no attribute `{name}`{}", self.name, did_you_mean(name, self.names()))))
+            }
         }
     }
 }

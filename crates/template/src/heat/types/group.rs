@@ -188,10 +188,9 @@ pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Made> {
         batch.extend(member.paths.clone());
         made.insert(name, Rc::new(member));
     }
-    let mut anchor =
+    let anchor =
         declared.add_anchor(build.uuid(&place.prefix).into(), made.values().flat_map(|member| member.paths.clone()));
-    anchor.attributes.clear();
-    group.map(|_| Made { members: made, ..anchor })
+    group.map(|_| Made { fields: None, members: made, ..anchor })
 }
 
 fn pace(declared: &Declared, policy: &[Fields]) -> Option<Pace> {

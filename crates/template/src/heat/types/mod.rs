@@ -18,10 +18,12 @@ mod vpc;
 use std::collections::HashMap;
 
 pub(super) use local::PLACEHOLDER;
+use topology::function::heat::{Function as F, Type};
 use topology::{Expr, Kind, Path};
 
 use super::declared::Declared;
 use super::made::Made;
+use super::partial::{self, NULL};
 use super::schema::{Property, Support};
 
 /// Its properties and its metadata.
@@ -64,6 +66,27 @@ impl ResourceType {
             unavailable: &[],
             makes: "",
             lower: |declared| declared.add(declared.resource()),
+        }
+    }
+
+    pub fn attribute_names(&self) -> impl Iterator<Item = &'static str> {
+        let renamed = self.renamed.iter().map(|(name, _)| name);
+        self.fields.iter().chain(renamed).chain(self.as_text).copied().chain(["show"])
+    }
+
+    /// An attribute of the resource of this type at `path`.
+    pub fn attribute(&self, path: &str, name: &str) -> Option<Expr> {
+        let field = |name: &str| Expr::attribute(path, name);
+        if name == "show" {
+            let is_local =
+                matches!(self.kind, Kind::Value | Kind::RandomString | Kind::WaitHandle | Kind::WaitCondition);
+            Some(if is_local { NULL } else { field(name) })
+        } else if self.as_text.contains(&name) {
+            Some(partial::deferred(F::Parameter(Type::String), vec![field(name)]))
+        } else if let Some((_, source)) = self.renamed.iter().find(|(shown, _)| *shown == name) {
+            Some(field(source))
+        } else {
+            self.fields.contains(&name).then(|| field(name))
         }
     }
 

@@ -124,7 +124,7 @@ fn nest(
     let instance = instantiate(build, template, &place, given, Some((facade, request.at)));
     let paths = instance.resources.values().flat_map(|made| made.paths.clone());
     let mut made = declared.add_anchor(build.arn(&place).into(), paths);
-    made.attributes.clear();
+    made.fields = None;
     for (name, output) in instance.outputs {
         for fault in &output.faults {
             let message = format!("the output `{name}` fails if it is read: {}", fault.message);

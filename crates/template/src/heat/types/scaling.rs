@@ -158,7 +158,7 @@ fn instances(declared: &Declared, size: Option<Group>, policy: &str, labels: &[&
         if pace.is_none() {
             keep_as_launched(declared, &made);
         }
-        let addresses = made.members.values().map(|member| member.attributes.get("PublicIp").cloned()?.ok());
+        let addresses = made.members.values().map(|member| member.listed("PublicIp")?.ok());
         let addresses = partial::list(addresses.map(|address| address.unwrap_or(NULL)));
         let list = if made.members.is_empty() { NULL } else { declared.call(F::Join, vec![",".into(), addresses], "") };
         Some(Made { reference: declared.physical_name(), ..made.with("InstanceList", list) })
