@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use topology::{Path, Topology};
 
 use crate::document::{Expanded, Keys, Node, Position, load_among};
@@ -23,7 +23,7 @@ pub struct Lowered {
     /// Where each output's value is written.
     pub output_positions: HashMap<String, Position>,
     /// Where a resource's attribute is written, so that a problem with it is shown there and not at the resource.
-    pub attribute_positions: HashMap<(Path, String), Position>,
+    pub attribute_positions: IndexMap<(Path, String), Position>,
 }
 
 /// Hands out a bundle's files and collects diagnostics.

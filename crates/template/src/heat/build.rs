@@ -1,13 +1,14 @@
 //! What every template of one reading shares: the topology being built, the environment and the limits.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
-use topology::{Expr, Path, Removal, Resource, Rolling};
+use topology::{Expr, Kind, Path, Removal, Resource, Rolling};
 
+use super::declared::borrowed;
 use super::environment::Environment;
 use super::parameter::{self, Parameter};
 use super::partial;
@@ -54,14 +55,20 @@ pub(super) struct Place {
     pub group: Option<Path>,
 }
 
+/// An object of the cloud's that joins the topology only if something reads it.
+pub(super) struct Spare {
+    pub kind: Kind,
+    pub name: Expr,
+    pub at: Position,
+}
+
 /// The state of one reading.
 pub(super) struct Build<'a> {
     pub reader: &'a Reader<'a>,
     pub environment: Environment,
     pub lowered: RefCell<Lowered>,
     pub shared: RefCell<Shared>,
-    /// Borrowed resources that join the topology only if something reads them.
-    pub spares: RefCell<BTreeMap<Path, Resource>>,
+    pub spares: RefCell<IndexMap<Path, Spare>>,
     templates: RefCell<HashMap<String, Option<Rc<Template>>>>,
     expansion: Cell<usize>,
     resources: Cell<usize>,
@@ -165,9 +172,11 @@ impl<'a> Build<'a> {
         let of_entities =
             lowered.entities.iter_mut().flat_map(|entity| entity.properties.values_mut().map(|(value, _)| value));
         for expression in lowered.topology.expressions_mut().chain(of_entities) {
-            needed.extend(expression.references().into_iter().filter_map(|path| spares.remove_entry(path)));
+            needed.extend(expression.references().into_iter().filter_map(|path| spares.swap_remove_entry(path)));
         }
-        lowered.topology.resources.extend(needed);
+        for (path, Spare { kind, name, at }) in needed {
+            lowered.topology.resources.insert(path, Resource { origin: Some(at.origin()), ..borrowed(kind, name) });
+        }
         lowered
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use topology::function::heat::Function as F;
 use topology::{Expr, Kind, Path, Presence, Removal, Resource};
 
-use super::build::{Build, MAX_DEPTH, Place};
+use super::build::{Build, MAX_DEPTH, Place, Spare};
 use super::made::{Made, Others};
 use super::partial::{self, NULL};
 use super::registry::Maker;
@@ -242,8 +242,7 @@ impl Declared<'_> {
     /// Offers an object of the cloud's, found by name or id, to whatever reads it.
     pub fn spare(&self, part: &str, kind: Kind, name: Expr) -> Path {
         let path = format!("{}/{part}", self.path);
-        let resource = Resource { origin: Some(self.request.at.origin()), ..borrowed(kind, name) };
-        self.build.spares.borrow_mut().insert(path.clone(), resource);
+        self.build.spares.borrow_mut().insert(path.clone(), Spare { kind, name, at: self.request.at.clone() });
         path
     }
 
