@@ -111,7 +111,8 @@ impl Client {
         Self { cancel: token, ..self.clone() }
     }
 
-    /// A clone whose calls go ahead of others that wait for their turn. It is for calls that start long work.
+    /// A clone whose calls go ahead of others that wait for their turn. It is for calls that start long work, and
+    /// quick ones that other work waits for.
     pub fn urgently(&self) -> Self {
         Self { priority: Priority::Urgent, ..self.clone() }
     }
@@ -310,7 +311,7 @@ impl Call<'_> {
         };
         // A connection stays with one of Neutron's workers, and a write keeps that busy for seconds. A new one goes to a
         // worker that is free.
-        let is_slow = self.api == Api::Network && matches!(self.method, Method::POST | Method::PUT);
+        let is_slow = self.api == Api::Network && !self.method.is_safe();
         let request = if is_slow { request.header("Connection", "close") } else { request };
         if self.body.is_null() { request } else { request.json(self.body) }
     }

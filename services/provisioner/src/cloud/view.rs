@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use openstack::Api;
+use openstack::{Api, Client};
 use serde_json::Value;
 
 use super::{Once, Site};
@@ -16,6 +16,7 @@ pub struct View<'a> {
     site: &'a Site,
     /// Many resources are read through it, so one list of everything beats a query for each.
     is_survey: bool,
+    pub client: Client,
     objects: Once<String, Option<Value>>,
     lists: Once<String, Arc<Vec<Value>>>,
     ports: Once<(), Arc<HashMap<String, Vec<Value>>>>,
@@ -32,7 +33,13 @@ impl Deref for View<'_> {
 impl Site {
     /// A view for one resource.
     pub fn glance(&self) -> View<'_> {
-        View { site: self, is_survey: false, objects: Once::default(), lists: Once::default(), ports: Once::default() }
+        let (objects, lists, ports) = Default::default();
+        View { site: self, is_survey: false, client: self.client.clone(), objects, lists, ports }
+    }
+
+    /// A view for the last read of a step. It goes ahead of calls that wait their turn, so that the next step can start.
+    pub(super) fn closing_glance(&self) -> View<'_> {
+        View { client: self.client.urgently(), ..self.glance() }
     }
 
     /// A view for a whole provision.

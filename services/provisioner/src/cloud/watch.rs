@@ -59,7 +59,7 @@ impl Site {
     async fn poll(&self, kind: Kind, id: &str, since: Instant) -> Result<Option<Value>> {
         match kinds::driver(kind).is_slow() {
             true => self.read_listed(kind, id, interval(since)).await,
-            false => kinds::driver(kind).read(&self.glance(), id).await,
+            false => kinds::driver(kind).read(&self.closing_glance(), id).await,
         }
     }
 
@@ -81,7 +81,7 @@ impl Site {
         // A list can leave out what exists; only a read by id says that something is gone.
         match listed {
             Some(object) => Ok(Some(object)),
-            None => driver.read(&self.glance(), id).await,
+            None => driver.read(&self.closing_glance(), id).await,
         }
     }
 

@@ -38,7 +38,7 @@ fn interface_ids(router: &str, port: &Value) -> Vec<String> {
 }
 
 async fn act(site: &Site, router: &str, action: &str, body: &Value) -> Result<Value> {
-    Ok(site.client.put_once(Api::Network, &format!("routers/{router}/{action}"), body).await?)
+    Ok(site.client.urgently().put_once(Api::Network, &format!("routers/{router}/{action}"), body).await?)
 }
 
 /// Adds or removes one route, leaving the router's others as they are.
