@@ -1,0 +1,162 @@
+//! The order that Neutron enforces although no reference shows it.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::{Needs, Resources};
+use crate::{Expr, Kind, Presence, Resource};
+
+/// What a reference attribute points at, as far as that can be told without a cloud.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+enum Pointee<'a> {
+    Resource(&'a str),
+    Named(&'a str),
+}
+
+/// The things that an attribute mentions: resources, or else the names under the key `field`.
+fn pointees<'a>(resource: &'a Resource, attribute: &str, field: &str) -> Vec<Pointee<'a>> {
+    fn names<'a>(value: &'a Value, field: &str) -> Vec<Pointee<'a>> {
+        match value {
+            Value::String(name) => vec![Pointee::Named(name)],
+            Value::Array(values) => values.iter().flat_map(|value| names(value, field)).collect(),
+            _ => value.get(field).map(|value| names(value, field)).unwrap_or_default(),
+        }
+    }
+    fn within<'a>(expr: &'a Expr, field: &str) -> Vec<Pointee<'a>> {
+        match expr {
+            Expr::Value(value) => names(value, field),
+            Expr::List(items) => items.iter().flat_map(|item| within(item, field)).collect(),
+            Expr::Map(entries) => entries.get(field).map(|entry| within(entry, field)).unwrap_or_default(),
+            _ => expr.references().into_iter().map(Pointee::Resource).collect(),
+        }
+    }
+    resource.attributes.get(attribute).map(|expr| within(expr, field)).unwrap_or_default()
+}
+
+/// Whether it is a server for which Nova picks the network.
+pub(super) fn is_portless(resource: &Resource) -> bool {
+    resource.kind == Kind::Server
+        && resource.presence == Presence::Managed
+        && pointees(resource, "ports", "").is_empty()
+}
+
+/// The subnets, interfaces and gateways of a topology, by what they belong to.
+pub(super) struct Implied<'a> {
+    resources: &'a Resources<'a>,
+    subnets_of_network: HashMap<Pointee<'a>, Vec<&'a str>>,
+    interfaces_of_subnet: HashMap<Pointee<'a>, Vec<&'a str>>,
+    interfaces_of_router: HashMap<Pointee<'a>, Vec<&'a str>>,
+    gateways_of_router: HashMap<Pointee<'a>, Vec<&'a str>>,
+    subnets: Vec<&'a str>,
+}
+
+impl<'a> Implied<'a> {
+    pub fn index(resources: &'a Resources<'a>) -> Self {
+        let (subnets_of_network, interfaces_of_subnet, interfaces_of_router, gateways_of_router, subnets) =
+            Default::default();
+        let mut index = Self {
+            resources,
+            subnets_of_network,
+            interfaces_of_subnet,
+            interfaces_of_router,
+            gateways_of_router,
+            subnets,
+        };
+        let joins: Vec<_> = resources
+            .iter()
+            .filter(|(_, it)| matches!(it.kind, Kind::Subnet | Kind::RouterInterface | Kind::RouterGateway))
+            .filter(|(_, it)| it.presence != Presence::Absent)
+            .collect();
+        let file = |table: &mut HashMap<Pointee<'a>, Vec<&'a str>>, keys: Vec<Pointee<'a>>, path: &'a str| {
+            keys.into_iter().for_each(|key| table.entry(key).or_default().push(path));
+        };
+        for (path, resource) in joins.iter().filter(|(_, resource)| resource.kind == Kind::Subnet) {
+            index.subnets.push(path);
+            file(&mut index.subnets_of_network, pointees(resource, "network_id", ""), path);
+        }
+        for (path, resource) in joins {
+            let routers = pointees(resource, "router_id", "");
+            match resource.kind {
+                Kind::RouterInterface => {
+                    let mut subnets = pointees(resource, "subnet_id", "");
+                    subnets.extend(index.follow(resource, "port_id").flat_map(|port| index.subnets_of_port(port)));
+                    file(&mut index.interfaces_of_subnet, subnets, path);
+                    file(&mut index.interfaces_of_router, routers, path);
+                }
+                Kind::RouterGateway => file(&mut index.gateways_of_router, routers, path),
+                _ => {}
+            }
+        }
+        index
+    }
+
+    fn follow(&self, resource: &'a Resource, attribute: &str) -> impl Iterator<Item = &'a Resource> {
+        pointees(resource, attribute, "").into_iter().filter_map(|pointee| match pointee {
+            Pointee::Resource(path) => self.resources.get(path).copied().filter(|it| it.presence != Presence::Absent),
+            Pointee::Named(_) => None,
+        })
+    }
+
+    fn subnets_on(&self, networks: &[Pointee<'a>]) -> Vec<&'a str> {
+        listed(&self.subnets_of_network, networks)
+    }
+
+    fn subnets_of_port(&self, port: &'a Resource) -> Vec<Pointee<'a>> {
+        let stated = pointees(port, "fixed_ips", "subnet_id");
+        if !stated.is_empty() {
+            return stated;
+        }
+        self.subnets_on(&pointees(port, "network_id", "")).into_iter().map(Pointee::Resource).collect()
+    }
+
+    /// The interfaces and gateways that carry a floating address to the port or server that `resource` names.
+    fn path_to_outside(&self, resource: &'a Resource) -> Vec<&'a str> {
+        let mut subnets: Vec<_> = self.follow(resource, "port_id").flat_map(|p| self.subnets_of_port(p)).collect();
+        for server in self.follow(resource, "server_id") {
+            subnets.extend(self.follow(server, "ports").flat_map(|port| self.subnets_of_port(port)));
+        }
+        let is_bound = ["port_id", "server_id"].iter().any(|name| resource.attributes.contains_key(*name));
+        if subnets.is_empty() && is_bound {
+            subnets = self.interfaces_of_subnet.keys().cloned().collect();
+        }
+        let mut found = listed(&self.interfaces_of_subnet, &subnets);
+        let routers: Vec<_> = found.iter().flat_map(|path| pointees(self.resources[path], "router_id", "")).collect();
+        found.extend(listed(&self.gateways_of_router, &routers));
+        found
+    }
+
+    /// Nova picks a network for a server that has no ports, so it waits for every subnet of its cloud, unless a subnet
+    /// waits for it.
+    pub fn await_subnets(&self, needs: &mut Needs, portless: &[usize]) {
+        let subnets: Vec<usize> = self.subnets.iter().filter_map(|path| self.resources.get_index_of(path)).collect();
+        let (mut is_awaited, mut queue) = (vec![false; needs.len()], subnets.clone());
+        while let Some(position) = queue.pop() {
+            queue.extend(needs[position].iter().filter(|needed| !std::mem::replace(&mut is_awaited[**needed], true)));
+        }
+        for &server in portless.iter().filter(|server| !is_awaited[**server]) {
+            let cloud = &self.resources[server].cloud;
+            needs[server].extend(subnets.iter().filter(|subnet| self.resources[**subnet].cloud == *cloud));
+        }
+    }
+
+    pub fn needs(&self, resource: &'a Resource) -> Vec<&'a str> {
+        match resource.kind {
+            Kind::Port | Kind::RouterGateway => self.subnets_on(&pointees(resource, "network_id", "")),
+            Kind::Router => self.subnets_on(&pointees(resource, "external_gateway_info", "network_id")),
+            Kind::Route => {
+                let routers = pointees(resource, "router_id", "");
+                [listed(&self.interfaces_of_router, &routers), listed(&self.gateways_of_router, &routers)].concat()
+            }
+            Kind::FloatingIp | Kind::FloatingIpAssociation => {
+                [self.subnets_on(&pointees(resource, "floating_network_id", "")), self.path_to_outside(resource)]
+                    .concat()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn listed<'a>(table: &HashMap<Pointee<'a>, Vec<&'a str>>, keys: &[Pointee<'a>]) -> Vec<&'a str> {
+    keys.iter().filter_map(|key| table.get(key)).flatten().copied().collect()
+}
