@@ -21,7 +21,7 @@ pub fn parse_parameters(file: &str, bytes: &[u8]) -> Result<Map<String, Value>, 
             Err(loaded.root.at.diagnostic(Severity::Error, "the file is empty; write `{}` for no parameters"))
         }
         Data::Null => Ok(Map::new()),
-        Data::Map(map) => map.iter().map(|(name, entry)| Ok((name.clone(), value(&entry.value)?))).collect(),
+        Data::Map(map) => map.iter().map(|(name, entry)| Ok((name.to_owned(), value(&entry.value)?))).collect(),
         Data::List(items) => {
             let mut values = Map::new();
             for item in items {
@@ -38,7 +38,7 @@ pub fn parse_parameters(file: &str, bytes: &[u8]) -> Result<Map<String, Value>, 
 }
 
 fn refuse_tags(node: &Node) -> Result<(), Diagnostic> {
-    if let Some(tag) = &node.tag {
+    if let Some(tag) = node.tag() {
         return Err(node.at.diagnostic(Severity::Error, format!("`!{tag}` is a YAML tag; put the value in quotes")));
     }
     node.entries().map(|(_, entry)| &entry.value).chain(node.as_list().into_iter().flatten()).try_for_each(refuse_tags)

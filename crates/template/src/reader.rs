@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use indexmap::{IndexMap, IndexSet};
-use topology::{Path, Topology};
+use compact_str::CompactString;
+use indexmap::IndexSet;
+use topology::Topology;
 
 use crate::document::{Expanded, Keys, Node, Position, load_among};
 use crate::entity::Declaration;
@@ -22,8 +23,16 @@ pub struct Lowered {
     pub description: Option<String>,
     /// Where each output's value is written.
     pub output_positions: HashMap<String, Position>,
-    /// Where a resource's attribute is written, so that a problem with it is shown there and not at the resource.
-    pub attribute_positions: IndexMap<(Path, String), Position>,
+    /// Of two for the same attribute, the later counts.
+    pub attribute_positions: Vec<AttributePosition>,
+}
+
+/// Where a resource's attribute is written, so that a problem with it is shown there and not at the resource.
+#[derive(Debug)]
+pub struct AttributePosition {
+    pub path: CompactString,
+    pub name: CompactString,
+    pub at: Position,
 }
 
 /// Hands out a bundle's files and collects diagnostics.

@@ -1,6 +1,6 @@
 //! Reads a bundle: finds its dialect, runs that front end, and checks the result.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::{Map, Value};
 use topology::{Problem, Topology};
@@ -161,15 +161,21 @@ fn check(reader: &Reader, lowered: &Lowered) {
     if topology.resources.len() > limits::RESOURCES {
         return reader.error(&start, format!("the template makes more than {} resources", limits::RESOURCES));
     }
+    let problems = topology.problems();
+    if problems.is_empty() {
+        return;
+    }
     let had_errors = reader.has_errors();
-    for Problem { resource: path, attribute, message } in topology.graph().err().unwrap_or_default() {
+    let positions: HashMap<_, _> =
+        lowered.attribute_positions.iter().map(|it| ((it.path.as_str(), it.name.as_str()), &it.at)).collect();
+    for Problem { resource: path, attribute, message } in problems {
         let resource = &topology.resources[&path];
         // What a front end refused is missing from the topology, and has been reported once already.
         let is_about_a_value = attribute.as_ref().is_some_and(|name| resource.attributes.contains_key(name));
         if had_errors && !is_about_a_value && !message.contains("cycle") {
             continue;
         }
-        let exact = attribute.and_then(|name| lowered.attribute_positions.get(&(path.clone(), name)).cloned());
+        let exact = attribute.and_then(|name| positions.get(&(path.as_str(), name.as_str())).copied().cloned());
         let at = exact.or_else(|| resource.origin.as_ref().map(Position::from));
         reader.error(at.as_ref().unwrap_or(&start), format!("`{path}`: {message}"));
     }

@@ -63,7 +63,7 @@ fn stem(name: &str) -> &str {
 fn as_written(node: &Node) -> Value {
     match &node.data {
         Data::List(items) => items.iter().map(as_written).collect(),
-        Data::Map(map) => map.iter().map(|(key, entry)| (key.clone(), as_written(&entry.value))).collect(),
+        Data::Map(map) => map.iter().map(|(key, entry)| (key, as_written(&entry.value))).collect(),
         _ => node.written().into(),
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_saphyr::granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
 
-use super::{Data, Entry, Map, Node, Position, scalar};
+use super::{Data, Entry, Map, Node, Note, Position, scalar};
 use crate::{Diagnostic, Severity, limits};
 
 /// What a map key that looks like a number or a boolean is called.
@@ -108,7 +108,7 @@ struct Anchored {
 
 struct Loader<'a> {
     parser: Parser<'a, StrInput<'a>>,
-    file: Arc<str>,
+    file: Arc<String>,
     is_json: bool,
     keys: Keys,
     anchors: HashMap<usize, Anchored>,
@@ -182,7 +182,9 @@ impl<'a> Loader<'a> {
         let mut node = match (&event, event.scalar()) {
             (_, Some((text, style))) => self.scalar(text, style, event.tag(), at)?,
             (Event::SequenceStart { .. }, _) => {
-                let items = std::iter::from_fn(|| self.child(depth).transpose()).collect::<Result<_, _>>()?;
+                let mut items: Vec<_> =
+                    std::iter::from_fn(|| self.child(depth).transpose()).collect::<Result<_, _>>()?;
+                items.shrink_to_fit();
                 Node::new(Data::List(items), at)
             }
             _ => Node::new(Data::Map(self.map(depth)?), at),
@@ -192,7 +194,7 @@ impl<'a> Loader<'a> {
             if written.starts_with("!!") {
                 return Err(error(&node.at, format!("the tag `{written}` is not supported")));
             }
-            node.tag = Some(written.trim_start_matches('!').to_owned());
+            node.note = Some(Box::new(Note::Tag(written.trim_start_matches('!').into())));
         }
         if let Some(anchor) = event.anchor_id() {
             let size = Size { nodes: self.used.nodes - before.nodes, bytes: self.used.bytes - before.bytes };
@@ -219,37 +221,37 @@ impl<'a> Loader<'a> {
             },
         };
         Ok(match resolved {
-            Some(data) => Node { spelling: Some(text.to_owned()), ..Node::new(data, at) },
-            None => Node::new(Data::Text(text.to_owned()), at),
+            Some(data) => Node { data, at, note: Some(Box::new(Note::Spelling(text.into()))) },
+            None => Node::new(Data::Text(text.into()), at),
         })
     }
 
     fn map(&mut self, depth: usize) -> Result<Map, Diagnostic> {
-        let (mut merged, mut own) = (Map::new(), Map::new());
+        let (mut merged, mut own) = (Map::default(), Map::default());
         while let Some(key) = self.child(depth)? {
             let mut value = self.child(depth)?.unwrap_or_else(|| Node::new(Data::Null, key.at.clone()));
             if value.is_null() {
                 value.at = key.at.clone();
             }
-            let name = match (&key.data, &key.spelling) {
+            let name = match (&key.data, key.spelling()) {
                 (Data::List(_) | Data::Map(_), _) => {
                     return Err(error(&key.at, "a key must be text; a value that starts with `{{` needs quotes"));
                 }
                 (Data::Text(text), _) => text.clone(),
-                (_, Some(spelling)) if self.keys == Keys::AsWritten => spelling.clone(),
-                _ => key.to_value().to_string(),
+                (_, Some(spelling)) if self.keys == Keys::AsWritten => spelling.into(),
+                _ => key.to_value().to_string().into(),
             };
             if name == "<<" && !self.is_json {
                 merge(&mut merged, value)?;
-            } else if let Some(earlier) = own.insert(name.clone(), Entry { key, value })
-                && self.warnings.len() <= limits::DIAGNOSTICS
-            {
-                let message = format!("`{name}` is repeated, so its value on line {} is ignored", earlier.key.at.line);
-                self.warnings.push(own[&name].key.at.diagnostic(Severity::Warning, message));
+                continue;
             }
+            if let Some(earlier) = own.get(&name).filter(|_| self.warnings.len() <= limits::DIAGNOSTICS) {
+                let message = format!("`{name}` is repeated, so its value on line {} is ignored", earlier.key.at.line);
+                self.warnings.push(key.at.diagnostic(Severity::Warning, message));
+            }
+            own.insert(name, Entry { key, value });
         }
         if merged.is_empty() {
-            // Most maps have one entry, and would keep room for three.
             own.shrink_to_fit();
             return Ok(own);
         }
@@ -303,7 +305,7 @@ mod tests {
         let root = read("a: 1.10 # note\nb: !Ref 12\nc: !GetAZs\nd:\n").unwrap();
         let node = |key| root.get(key).unwrap();
         assert_eq!(node("a").written().as_deref(), Some("1.10"));
-        assert_eq!((node("b").tag.as_deref(), node("b").as_str()), (Some("Ref"), Some("12")));
+        assert_eq!((node("b").tag(), node("b").as_str()), (Some("Ref"), Some("12")));
         assert_eq!((node("b").at.line, node("b").at.column), (2, 4));
         assert_eq!(node("c").as_str(), Some(""));
         assert!(node("d").is_null());

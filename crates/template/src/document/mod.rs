@@ -1,12 +1,14 @@
 //! A YAML or JSON document as a tree that remembers where each value was written.
 
 mod load;
+mod map;
 mod scalar;
 
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use compact_str::CompactString;
 pub use load::{Expanded, Keys, Loaded, load, load_among};
+pub use map::{Entry, Map};
 use serde_json::Value;
 use topology::Origin;
 
@@ -15,7 +17,8 @@ use crate::{Diagnostic, Severity};
 /// A place in a file. Lines and columns count from 1.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Position {
-    pub file: Arc<str>,
+    /// Every node has a position, and this pointer is half the size of an `Arc<str>`.
+    pub file: Arc<String>,
     pub line: u32,
     pub column: u32,
 }
@@ -23,7 +26,7 @@ pub struct Position {
 impl Position {
     /// The first character of a file.
     pub fn start_of(file: &str) -> Self {
-        Self { file: file.into(), line: 1, column: 1 }
+        Self { file: Arc::new(file.to_owned()), line: 1, column: 1 }
     }
 
     /// This place as a topology records it.
@@ -40,7 +43,7 @@ impl Position {
 
 impl From<&Origin> for Position {
     fn from(origin: &Origin) -> Self {
-        Self { file: origin.file.as_str().into(), line: origin.line, column: origin.column }
+        Self { file: Arc::new(origin.file.clone()), line: origin.line, column: origin.column }
     }
 }
 
@@ -49,10 +52,14 @@ impl From<&Origin> for Position {
 pub struct Node {
     pub data: Data,
     pub at: Position,
-    /// A local tag without its `!`: `Ref` for `!Ref x`. A scalar that has one is always text.
-    pub tag: Option<String>,
-    /// How a null, boolean or number was spelt: `0644`, `1.10`, `yes`.
-    pub spelling: Option<String>,
+    note: Option<Box<Note>>,
+}
+
+/// What few nodes have. None has both, since a scalar with a tag is always text.
+#[derive(Debug, Clone, PartialEq)]
+enum Note {
+    Tag(CompactString),
+    Spelling(CompactString),
 }
 
 /// What a [`Node`] holds.
@@ -63,25 +70,47 @@ pub enum Data {
     Integer(i64),
     /// Always finite.
     Float(f64),
-    Text(String),
+    Text(CompactString),
     List(Vec<Node>),
     Map(Map),
 }
 
-/// A map's entries in the order of the file, with `<<` merges done.
-pub type Map = IndexMap<String, Entry>;
-
-/// One entry of a [`Map`].
-#[derive(Debug, Clone, PartialEq)]
-pub struct Entry {
-    pub key: Node,
-    pub value: Node,
+impl Data {
+    /// The plain value, without tags.
+    pub fn to_value(&self) -> Value {
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(flag) => (*flag).into(),
+            Self::Integer(number) => (*number).into(),
+            Self::Float(number) => (*number).into(),
+            Self::Text(text) => text.as_str().into(),
+            Self::List(items) => items.iter().map(Node::to_value).collect(),
+            Self::Map(map) => map.iter().map(|(name, entry)| (name, entry.value.to_value())).collect(),
+        }
+    }
 }
 
 impl Node {
     /// An untagged node.
     pub fn new(data: Data, at: Position) -> Self {
-        Self { data, at, tag: None, spelling: None }
+        Self { data, at, note: None }
+    }
+
+    /// A local tag without its `!`: `Ref` for `!Ref x`.
+    pub fn tag(&self) -> Option<&str> {
+        if let Some(Note::Tag(tag)) = self.note.as_deref() { Some(tag) } else { None }
+    }
+
+    /// Removes the tag, and gives it.
+    pub fn take_tag(&mut self) -> Option<String> {
+        let tag = self.tag()?.to_owned();
+        self.note = None;
+        Some(tag)
+    }
+
+    /// How a null, boolean or number was spelt: `0644`, `1.10`, `yes`.
+    pub fn spelling(&self) -> Option<&str> {
+        if let Some(Note::Spelling(text)) = self.note.as_deref() { Some(text) } else { None }
     }
 
     /// A value from outside any file, as if all of it were written at `at`.
@@ -92,11 +121,11 @@ impl Node {
             Value::Number(number) => {
                 number.as_i64().map_or_else(|| Data::Float(number.as_f64().unwrap_or_default()), Data::Integer)
             }
-            Value::String(text) => Data::Text(text.clone()),
+            Value::String(text) => Data::Text(text.into()),
             Value::Array(items) => Data::List(items.iter().map(|item| Self::from_value(item, at)).collect()),
             Value::Object(entries) => {
                 let entry = |(name, value): (&String, &Value)| {
-                    let key = Self::new(Data::Text(name.clone()), at.clone());
+                    let key = Self::new(Data::Text(name.into()), at.clone());
                     (name.clone(), Entry { key, value: Self::from_value(value, at) })
                 };
                 Data::Map(entries.iter().map(entry).collect())
@@ -107,15 +136,7 @@ impl Node {
 
     /// The plain value, without tags.
     pub fn to_value(&self) -> Value {
-        match &self.data {
-            Data::Null => Value::Null,
-            Data::Bool(flag) => (*flag).into(),
-            Data::Integer(number) => (*number).into(),
-            Data::Float(number) => (*number).into(),
-            Data::Text(text) => text.as_str().into(),
-            Data::List(items) => items.iter().map(Self::to_value).collect(),
-            Data::Map(map) => map.iter().map(|(name, entry)| (name.clone(), entry.value.to_value())).collect(),
-        }
+        self.data.to_value()
     }
 
     pub fn is_null(&self) -> bool {
@@ -138,8 +159,8 @@ impl Node {
     pub fn written(&self) -> Option<String> {
         match &self.data {
             Data::Null | Data::List(_) | Data::Map(_) => None,
-            Data::Text(text) => Some(text.clone()),
-            _ => Some(self.spelling.clone().unwrap_or_else(|| self.to_value().to_string())),
+            Data::Text(text) => Some(text.to_string()),
+            _ => Some(self.spelling().map_or_else(|| self.to_value().to_string(), str::to_owned)),
         }
     }
 
@@ -150,7 +171,7 @@ impl Node {
 
     /// A map's entries; none for anything else.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
-        self.as_map().into_iter().flatten().map(|(name, entry)| (name.as_str(), entry))
+        self.as_map().into_iter().flat_map(Map::iter)
     }
 
     /// What sort of value this is, for messages: `a list`, `text`.

@@ -6,15 +6,14 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
-use topology::{Expr, Kind, Path, Removal, Resource, Rolling};
+use topology::{Expr, Path, Removal, Rolling};
 
-use super::declared::borrowed;
 use super::environment::Environment;
 use super::parameter::{self, Parameter};
 use super::partial;
 use super::registry::Registry;
 use super::source::Source;
-use super::types::Shared;
+use super::types::{Shared, network};
 use crate::document::{Keys, Node, Position};
 use crate::limits;
 use crate::reader::{Lowered, Reader};
@@ -55,20 +54,12 @@ pub(super) struct Place {
     pub group: Option<Path>,
 }
 
-/// An object of the cloud's that joins the topology only if something reads it.
-pub(super) struct Spare {
-    pub kind: Kind,
-    pub name: Expr,
-    pub at: Position,
-}
-
 /// The state of one reading.
 pub(super) struct Build<'a> {
     pub reader: &'a Reader<'a>,
     pub environment: Environment,
     pub lowered: RefCell<Lowered>,
     pub shared: RefCell<Shared>,
-    pub spares: RefCell<IndexMap<Path, Spare>>,
     templates: RefCell<HashMap<String, Option<Rc<Template>>>>,
     expansion: Cell<usize>,
     resources: Cell<usize>,
@@ -76,8 +67,8 @@ pub(super) struct Build<'a> {
 
 impl<'a> Build<'a> {
     pub fn new(reader: &'a Reader<'a>, environment: Environment) -> Self {
-        let (lowered, shared, spares, templates, expansion, resources) = Default::default();
-        Self { reader, environment, lowered, shared, spares, templates, expansion, resources }
+        let (lowered, shared, templates, expansion, resources) = Default::default();
+        Self { reader, environment, lowered, shared, templates, expansion, resources }
     }
 
     /// The place of the root template's resources.
@@ -164,18 +155,20 @@ impl<'a> Build<'a> {
         format!("{}-{name}-{}", place.name, &self.digits(&format!("{}{name}", place.prefix))[..12])
     }
 
-    /// The result, with the spare resources that turned out to be needed.
+    /// The result, with the cloud's objects that turned out to be read.
     pub fn finish(self) -> Lowered {
-        let (mut lowered, mut spares) = (self.lowered.into_inner(), self.spares.into_inner());
+        let mut lowered = self.lowered.into_inner();
         self.shared.into_inner().connect_gateways(&mut lowered.topology);
-        let mut needed = Vec::new();
+        let mut parts = BTreeSet::new();
         let of_entities =
             lowered.entities.iter_mut().flat_map(|entity| entity.properties.values_mut().map(|(value, _)| value));
         for expression in lowered.topology.expressions_mut().chain(of_entities) {
-            needed.extend(expression.references().into_iter().filter_map(|path| spares.swap_remove_entry(path)));
+            parts.extend(expression.references().into_iter().filter(|path| path.contains('/')).map(str::to_owned));
         }
-        for (path, Spare { kind, name, at }) in needed {
-            lowered.topology.resources.insert(path, Resource { origin: Some(at.origin()), ..borrowed(kind, name) });
+        for path in parts {
+            if let Some(resource) = network::behind_port(&lowered.topology, &path) {
+                lowered.topology.resources.insert(path, resource);
+            }
         }
         lowered
     }

@@ -11,7 +11,7 @@ use super::stack::Stack;
 use super::term::{Call, Term, Within};
 use super::version::Op;
 use crate::did_you_mean;
-use crate::document::{Node, Position};
+use crate::document::{Data, Node, Position};
 
 /// How long a chain of conditions that name each other may be.
 const MAX_CHAIN: usize = 32;
@@ -35,7 +35,7 @@ impl Stack<'_> {
         let source = self.source;
         for (name, entry) in source.section("Conditions").filter(|_| source.version.has_conditions()) {
             let mut term = self.parse_operand(&entry.value);
-            if !matches!(term, Term::Scalar(Value::Bool(_)) | Term::Call(_) | Term::Unknown) {
+            if !matches!(term, Term::Scalar(Data::Bool(_)) | Term::Call(_) | Term::Unknown) {
                 let message = format!("the condition `{name}` must be true, false or a call of a condition function");
                 self.reader.error(&entry.value.at, message);
                 term = Term::Unknown;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use topology::function::heat::Function as F;
 use topology::{Expr, Kind, Path, Presence, Removal, Resource};
 
-use super::build::{Build, MAX_DEPTH, Place, Spare};
+use super::build::{Build, MAX_DEPTH, Place};
 use super::made::{Made, Others};
 use super::partial::{self, NULL};
 use super::registry::Maker;
@@ -16,6 +16,7 @@ use super::types::{self, ResourceType};
 use crate::document::{Node, Position};
 use crate::entity::Declaration;
 use crate::expression::is_unknown;
+use crate::reader::AttributePosition;
 
 /// A resource of a template or a member of a group, with its values computed.
 pub(super) struct Request<'a> {
@@ -49,7 +50,7 @@ impl<'a> Request<'a> {
     pub fn lower(mut self, build: &'a Build<'a>, place: &'a Place, maker: Maker) -> Made {
         let (reader, at) = (build.reader, self.at);
         if !build.count(at) {
-            return Made::unknown(self.name);
+            return Made::unknown();
         }
         self.waits.extend(place.waits.iter().cloned());
         let of = match &maker {
@@ -82,7 +83,7 @@ impl<'a> Request<'a> {
         };
         match (maker, &declared.request.external_id) {
             (_, Some(id)) => declared.borrow(id.clone()),
-            _ if declared.properties.is_vague => declared.unknown(),
+            _ if declared.properties.is_vague => Made::unknown(),
             (Maker::Type(of), _) => (of.lower)(&declared),
             (Maker::Template { file, at, entry }, _) => types::nested::provider(&declared, &file, &at, &entry),
             (Maker::Entity(type_name), _) => declared.entity(type_name),
@@ -102,10 +103,6 @@ impl Declared<'_> {
 
     pub fn warning(&self, at: &Position, message: impl Into<String>) {
         self.build.reader.warning(at, message);
-    }
-
-    pub fn unknown(&self) -> Made {
-        Made::unknown(self.request.name)
     }
 
     /// A field whose value decides what is made, and so cannot wait for the cloud.
@@ -184,7 +181,7 @@ impl Declared<'_> {
         let mut resource = Resource::new(self.of.kind);
         let positions = &mut self.build.lowered.borrow_mut().attribute_positions;
         for (name, value, at) in self.properties.copied() {
-            positions.insert((self.path.clone(), name.to_owned()), at.clone());
+            positions.push(AttributePosition { path: self.path.as_str().into(), name: name.into(), at: at.clone() });
             resource.attributes.insert(name.to_owned(), value);
         }
         // The resource's own description stands in for the property.
@@ -239,13 +236,6 @@ impl Declared<'_> {
         }
     }
 
-    /// Offers an object of the cloud's, found by name or id, to whatever reads it.
-    pub fn spare(&self, part: &str, kind: Kind, name: Expr) -> Path {
-        let path = format!("{}/{part}", self.path);
-        self.build.spares.borrow_mut().insert(path.clone(), Spare { kind, name, at: self.request.at.clone() });
-        path
-    }
-
     /// The place of what it holds. `entry` is the registry's key that chose its template.
     pub fn inside(&self, entry: Option<&str>) -> Option<Place> {
         if self.place.depth >= MAX_DEPTH {
@@ -270,7 +260,7 @@ impl Declared<'_> {
         }
         if self.of.kind.spec().attribute("name").is_none() {
             self.error(self.request.at, format!("`external_id` is not supported for {}", self.request.type_name));
-            return self.unknown();
+            return Made::unknown();
         }
         if let Some(node) = self.request.node {
             self.warning(&node.at, "the properties of a resource with an `external_id` are ignored");
@@ -284,7 +274,7 @@ impl Declared<'_> {
             if !is_unknown(&request.properties) {
                 self.error(request.at, "its properties must be a map whose keys are known before anything is created");
             }
-            return self.unknown();
+            return Made::unknown();
         };
         self.build.lowered.borrow_mut().entities.push(Declaration {
             path: self.path.clone(),

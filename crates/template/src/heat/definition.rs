@@ -61,7 +61,7 @@ impl<'a> Definition<'a> {
         let map = |word| match field(word, "a map", &|node| node.as_map().is_some()) {
             Some(node) => stack.parse(node, Within::Value),
             None if source.get(node, word).is_some() => Term::Unknown,
-            None => Term::Map(Default::default()),
+            None => Term::Map(Vec::new()),
         };
 
         if source.get(node, "Type").is_none() {

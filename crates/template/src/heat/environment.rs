@@ -8,7 +8,7 @@ use topology::function::heat::Type;
 
 use super::parameter::{Parameter, check_keys};
 use super::registry::Registry;
-use super::source::{expand_tags, warn_of_spellings};
+use super::source::review_yaml;
 use crate::did_you_mean;
 use crate::document::{Keys, Node, Position};
 use crate::reader::Reader;
@@ -124,8 +124,7 @@ impl Environment {
 
 fn load(reader: &Reader, name: &str, content: &[u8]) -> Option<Node> {
     let mut root = reader.parse(name, content, Keys::Resolved)?;
-    expand_tags(reader, None, &mut root);
-    warn_of_spellings(reader, &root);
+    review_yaml(reader, None, &mut root);
     if root.as_map().is_none() && !root.is_null() {
         reader.error(&root.at, format!("an environment is a map, and this file holds {}", root.describe()));
     }

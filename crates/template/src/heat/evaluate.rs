@@ -79,12 +79,15 @@ impl<'a> Evaluation<'a> {
         let is_present = |term: &&Term| !matches!(term, Term::Omitted);
         self.nesting.set(self.nesting.get() + 1);
         let value = match term {
-            Term::Scalar(value) => value.clone().into(),
+            Term::Scalar(data) => data.to_value().into(),
             Term::Omitted => NULL,
             Term::Unknown => Expr::Unknown,
             Term::List(items) => partial::list(items.iter().filter(is_present).map(|item| self.value(item))),
             Term::Map(entries) => partial::map(
-                entries.iter().filter(|(_, term)| is_present(term)).map(|(key, term)| (key, self.value(term))),
+                entries
+                    .iter()
+                    .filter(|(_, term)| is_present(&term))
+                    .map(|(key, term)| (key.as_str(), self.value(term))),
             ),
             Term::Call(_) if self.stack.build.is_exhausted() => Expr::Unknown,
             Term::Call(call) if self.nesting.get() > MAX_NESTING => {

@@ -49,9 +49,9 @@ impl Made {
         Self { name: name.to_owned(), reference, fields: None, attributes, members, others: Others::Refused, paths }
     }
 
-    /// A resource that could not be lowered. Anything may be asked of it.
-    pub fn unknown(name: &str) -> Self {
-        Self { others: Others::Always(Expr::Unknown), ..Self::new(name, Expr::Unknown, Vec::new()) }
+    /// A resource that could not be lowered. Anything may be asked of it, so no message needs its name.
+    pub fn unknown() -> Self {
+        Self { others: Others::Always(Expr::Unknown), ..Self::new("", Expr::Unknown, Vec::new()) }
     }
 
     #[must_use]

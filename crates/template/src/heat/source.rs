@@ -20,8 +20,7 @@ impl Source {
     /// Checks the version and the sections. Nothing is returned if the version is not known.
     pub fn new(reader: &Reader, mut root: Node) -> Option<Self> {
         let version = Version::of(reader, &root)?;
-        expand_tags(reader, Some(version), &mut root);
-        warn_of_spellings(reader, &root);
+        review_yaml(reader, Some(version), &mut root);
         let sections = version.sections();
         for (name, entry) in root.entries() {
             let is_map = ["Parameters", "Resources", "Outputs"].iter().any(|word| version.word(word) == name);
@@ -56,14 +55,19 @@ impl Source {
     }
 }
 
-/// Rewrites AWS's short forms (`!Ref x`) as the maps that they stand for, and refuses any other tag.
-pub(super) fn expand_tags(reader: &Reader, version: Option<Version>, node: &mut Node) {
+/// Deals with what YAML has and JSON lacks: tags, and numbers with surprising spellings.
+pub(super) fn review_yaml(reader: &Reader, version: Option<Version>, node: &mut Node) {
     match &mut node.data {
-        Data::List(items) => items.iter_mut().for_each(|item| expand_tags(reader, version, item)),
-        Data::Map(map) => map.values_mut().for_each(|entry| expand_tags(reader, version, &mut entry.value)),
-        _ => {}
+        Data::List(items) => items.iter_mut().for_each(|item| review_yaml(reader, version, item)),
+        Data::Map(map) => map.values_mut().for_each(|entry| review_yaml(reader, version, &mut entry.value)),
+        _ => warn_of_spelling(reader, node),
     }
-    let Some(tag) = node.tag.take() else { return };
+    expand_tag(reader, version, node);
+}
+
+/// Rewrites one of AWS's short forms (`!Ref x`) as the map that it stands for, and refuses any other tag.
+fn expand_tag(reader: &Reader, version: Option<Version>, node: &mut Node) {
+    let Some(tag) = node.take_tag() else { return };
     let name = if tag == "Ref" || tag == "Condition" { tag.clone() } else { format!("Fn::{tag}") };
     let Some(version) = version.filter(|version| !version.is_hot()) else {
         return reader.error(&node.at, format!("`!{tag}` is a YAML tag, which only CloudFormation templates may have"));
@@ -76,21 +80,19 @@ pub(super) fn expand_tags(reader: &Reader, version: Option<Version>, node: &mut 
             format!("`!{tag}` stands for `{name}`, which this version of Heat's dialect lacks{hint}"),
         );
     }
-    let text = |text: &str| Node::new(Data::Text(text.to_owned()), node.at.clone());
+    let text = |text: &str| Node::new(Data::Text(text.into()), node.at.clone());
     let value = match node.as_str().and_then(|dotted| dotted.split_once('.')).filter(|_| tag == "GetAtt") {
         Some((resource, attribute)) => Node::new(Data::List(vec![text(resource), text(attribute)]), node.at.clone()),
         None => node.clone(),
     };
-    node.data = Data::Map(Map::from([(name.clone(), Entry { key: text(&name), value })]));
+    node.data = Data::Map(Map::from_iter([(name.clone(), Entry { key: text(&name), value })]));
 }
 
-/// Warns of numbers that YAML 1.1 reads in a way that few expect.  The value may be a secret, and is not quoted.
-pub(super) fn warn_of_spellings(reader: &Reader, node: &Node) {
-    let spelling = node.spelling.as_deref().unwrap_or_default();
+/// Warns of a number that YAML 1.1 reads in a way that few expect. The value may be a secret, and is not quoted.
+fn warn_of_spelling(reader: &Reader, node: &Node) {
+    let spelling = node.spelling().unwrap_or_default();
     let digits = spelling.trim_start_matches(['-', '+']);
     let trap = match &node.data {
-        Data::List(items) => return items.iter().for_each(|item| warn_of_spellings(reader, item)),
-        Data::Map(map) => return map.values().for_each(|entry| warn_of_spellings(reader, &entry.value)),
         Data::Integer(_) | Data::Float(_) if digits.contains(':') => "as a number in base 60",
         Data::Integer(_) if digits.len() > 1 && digits.starts_with('0') && !digits.contains(['x', 'b']) => "as octal",
         Data::Float(_) if digits.ends_with('0') && !digits.ends_with(".0") && !digits.contains(['e', 'E']) => {

@@ -93,21 +93,14 @@ pub(super) fn instantiate(
         }
         definitions.insert(name, definition);
     }
-    stack.resources = definitions.keys().map(|name| ((*name).to_owned(), Rc::new(Made::unknown(name)))).collect();
-    let needs: Vec<_> = definitions.values().map(|definition| definition.needs(&stack)).collect();
-    for index in order(reader, &definitions, &needs) {
-        let (name, definition) = definitions.get_index(index).expect("the order lists positions of definitions");
-        if let Some(made) = stack.lower(name, definition, &needs[index], place) {
-            stack.resources[index] = Rc::new(made);
-        }
-    }
-    let outputs =
-        source.section("Outputs").filter_map(|(name, entry)| Some((name.to_owned(), stack.output(name, entry)?)));
-    let outputs = outputs.collect();
     let declared = definitions.iter().filter_map(|(name, definition)| {
         Some(DeclaredResource { name: (*name).to_owned(), type_name: definition.type_name?.written()? })
     });
-    Instance { declared: declared.collect(), outputs, resources: stack.resources }
+    let declared = declared.collect();
+    stack.lower_all(definitions, place);
+    let outputs =
+        source.section("Outputs").filter_map(|(name, entry)| Some((name.to_owned(), stack.output(name, entry)?)));
+    Instance { declared, outputs: outputs.collect(), resources: stack.resources }
 }
 
 fn bind(
@@ -209,6 +202,21 @@ impl Stack<'_> {
             format!("`{shown}` is a parameter, not a resource")
         } else {
             format!("there is no resource `{shown}`{}", did_you_mean(shown, self.resources.keys()))
+        }
+    }
+
+    /// Lowers each resource after those that it needs. Its definition is let go of at once, to make room for the next.
+    fn lower_all(&mut self, definitions: IndexMap<&str, Definition>, place: &Place) {
+        let not_yet = Rc::new(Made::unknown());
+        self.resources = definitions.keys().map(|name| ((*name).to_owned(), not_yet.clone())).collect();
+        let needs: Vec<_> = definitions.values().map(|definition| definition.needs(self)).collect();
+        let order = order(self.reader, &definitions, &needs);
+        let mut waiting: Vec<_> = definitions.into_iter().zip(needs).map(Some).collect();
+        for index in order {
+            let ((name, definition), needs) = waiting[index].take().expect("the order lists each position once");
+            if let Some(made) = self.lower(name, &definition, &needs, place) {
+                self.resources[index] = Rc::new(made);
+            }
         }
     }
 

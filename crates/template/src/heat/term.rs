@@ -1,7 +1,6 @@
 //! Tells calls from data, checks the shape of their arguments, and takes the chosen branch of each `if`.
 
-use indexmap::IndexMap;
-use serde_json::Value;
+use compact_str::CompactString;
 use topology::function::heat::{Function as F, Strictness};
 
 use super::stack::Stack;
@@ -14,9 +13,9 @@ const URL_PARTS: [&str; 8] = ["scheme", "username", "password", "host", "port", 
 /// A value as a template writes it.
 #[derive(Debug, Clone)]
 pub(super) enum Term {
-    Scalar(Value),
+    Scalar(Data),
     List(Vec<Term>),
-    Map(IndexMap<String, Term>),
+    Map(Vec<(CompactString, Term)>),
     Call(Call),
     /// Leaves out the item or entry that holds it.
     Omitted,
@@ -27,7 +26,7 @@ pub(super) enum Term {
 #[derive(Debug, Clone)]
 pub(super) struct Call {
     pub op: Op,
-    pub name: String,
+    pub name: CompactString,
     pub arguments: Vec<Term>,
     pub at: Position,
 }
@@ -44,7 +43,7 @@ impl Term {
     pub fn calls<'t>(&'t self, found: &mut Vec<&'t Call>) {
         match self {
             Self::List(items) => items.iter().for_each(|item| item.calls(found)),
-            Self::Map(entries) => entries.values().for_each(|entry| entry.calls(found)),
+            Self::Map(entries) => entries.iter().for_each(|(_, entry)| entry.calls(found)),
             Self::Call(call) => {
                 found.push(call);
                 call.arguments.iter().for_each(|argument| argument.calls(found));
@@ -76,7 +75,7 @@ impl Stack<'_> {
         match &node.data {
             Data::List(items) => Term::List(items.iter().map(|item| self.parse(item, within)).collect()),
             Data::Map(map) => {
-                for (name, entry) in map {
+                for (name, entry) in map.iter() {
                     let trap = match map.len() {
                         1 => self.version.mistaken_call(name),
                         _ => (self.version.function(name).is_some() && (name == "Ref" || name.contains([':', '_'])))
@@ -86,9 +85,9 @@ impl Stack<'_> {
                         self.reader.warning(&entry.key.at, format!("this is passed on as data: {trap}"));
                     }
                 }
-                Term::Map(map.iter().map(|(name, entry)| (name.clone(), self.parse(&entry.value, within))).collect())
+                Term::Map(map.iter().map(|(name, entry)| (name.into(), self.parse(&entry.value, within))).collect())
             }
-            _ => Term::Scalar(node.to_value()),
+            _ => Term::Scalar(node.data.clone()),
         }
     }
 
@@ -96,7 +95,7 @@ impl Stack<'_> {
     pub fn parse_operand(&self, node: &Node) -> Term {
         match only_entry(node) {
             Some(("Condition", Entry { key, value })) if !self.version.is_hot() && value.as_str().is_some() => {
-                let arguments = vec![Term::Scalar(value.to_value())];
+                let arguments = vec![Term::Scalar(value.data.clone())];
                 Term::Call(Call { op: Op::And, name: "Condition".into(), arguments, at: key.at.clone() })
             }
             _ => self.parse(node, Within::Condition),
@@ -137,7 +136,8 @@ impl Stack<'_> {
                 let words = ["Metadata", "DeletionPolicy", "UpdatePolicy"];
                 let names = words.map(|word| if name == "resource_facade" { version.word(word) } else { word });
                 let part = names.iter().position(|known| given.as_str() == Some(known));
-                vec![Term::Scalar(words[part.ok_or_else(|| format!("takes one of {}", names.join(", ")))?].into())]
+                let part = part.ok_or_else(|| format!("takes one of {}", names.join(", ")))?;
+                vec![Term::Scalar(Data::Text(words[part].into()))]
             }
             Op::Not if !version.is_hot() => vec![self.parse_operand(&listed(1..=1, "a list of one condition")?[0])],
             Op::Not if given.is_null() => return Err("takes a condition".into()),
@@ -196,7 +196,7 @@ impl Stack<'_> {
             }
             _ => vec![parse(given)],
         };
-        Ok(Term::Call(Call { op, name: name.to_owned(), arguments, at: at.clone() }))
+        Ok(Term::Call(Call { op, name: name.into(), arguments, at: at.clone() }))
     }
 
     /// The values under the `required` keys.

@@ -33,10 +33,10 @@ pub(super) const OPERATION_OUTPUT: &str = "output of /";
 
 /// The function that a node calls, and its arguments.
 pub(super) fn call(node: &Node) -> Option<(&str, &Node)> {
-    let (name, entry) = node.as_map().filter(|map| map.len() == 1)?.first()?;
+    let (name, entry) = node.as_map().filter(|map| map.len() == 1)?.iter().next()?;
     // A credential can be a map with nothing but its `token`.
     let is_data = name == "token" && entry.value.as_list().is_none();
-    (FUNCTIONS.contains(&name.as_str()) && !is_data).then_some((name, &entry.value))
+    (FUNCTIONS.contains(&name) && !is_data).then_some((name, &entry.value))
 }
 
 pub(super) fn operation_output(node: &Template, instance: u32, operation: &str, variable: &str) -> Expr {

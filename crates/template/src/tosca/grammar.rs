@@ -76,9 +76,9 @@ fn interface(node: &Node) -> Node {
     let operations = direct.chain(node.part("operations").entries()).map(operation).collect();
     let mut result = rebuild(&node, |key, value| if key == "inputs" { inputs(value) } else { value.clone() });
     if let Data::Map(map) = &mut result.data {
-        map.retain(|key, _| is_among(key, INTERFACE));
+        *map = std::mem::take(map).into_iter().filter(|(key, _)| is_among(key, INTERFACE)).collect();
         let value = Node::new(Data::Map(operations), node.at.clone());
-        map.insert("operations".into(), Entry { key: implied_key(&value), value });
+        map.insert("operations", Entry { key: implied_key(&value), value });
     }
     result
 }
@@ -102,9 +102,9 @@ fn merge_level(under: &Node, over: &Node, has_names: bool) -> Node {
         return over.stated().unwrap_or(under).clone();
     };
     let mut map = lower.clone();
-    for (name, Entry { key, value }) in upper {
+    for (name, Entry { key, value }) in upper.iter() {
         let below = under.part(name);
-        let value = match name.as_str() {
+        let value = match name {
             _ if has_names => merge_level(below, value, false),
             "default" | "value" | "implementation" => value.clone(),
             "constraints" if over.get("type").is_none() => {
@@ -113,7 +113,7 @@ fn merge_level(under: &Node, over: &Node, has_names: bool) -> Node {
             "properties" | "attributes" | "inputs" => merge_level(below, value, true),
             _ => merge_level(below, value, false),
         };
-        map.insert(name.clone(), Entry { key: key.clone(), value });
+        map.insert(name, Entry { key: key.clone(), value });
     }
     Node::new(Data::Map(map), over.at.clone())
 }
@@ -125,14 +125,13 @@ pub(super) fn long(node: &Node, key: &str) -> Node {
 
 fn wrap(key: &str, value: &Node) -> Node {
     let entry = Entry { key: implied_key(value), value: value.clone() };
-    Node::new(Data::Map(Map::from([(key.to_owned(), entry)])), value.at.clone())
+    Node::new(Data::Map(Map::from_iter([(key, entry)])), value.at.clone())
 }
 
 /// A map, or a list of maps, as one map with each value changed.
 fn rebuild(node: &Node, change: impl Fn(&str, &Node) -> Node) -> Node {
     let each = node.named().into_iter();
-    let map = each
-        .map(|(name, Entry { key, value })| (name.to_owned(), Entry { key: key.clone(), value: change(name, value) }));
+    let map = each.map(|(name, Entry { key, value })| (name, Entry { key: key.clone(), value: change(name, value) }));
     Node::new(Data::Map(map.collect()), node.at.clone())
 }
 
@@ -147,14 +146,14 @@ pub(super) fn overlay(under: &Node, over: &Node) -> Node {
         return over.stated().unwrap_or(under).clone();
     };
     let mut map = lower.clone();
-    for (name, Entry { key, value }) in upper {
-        let value = match (name.as_str(), under.part(name).as_map(), value.as_map()) {
+    for (name, Entry { key, value }) in upper.iter() {
+        let value = match (name, under.part(name).as_map(), value.as_map()) {
             ("properties" | "attributes" | "inputs", Some(below), Some(above)) => {
                 Node::new(Data::Map(below.clone().into_iter().chain(above.clone()).collect()), value.at.clone())
             }
             _ => overlay(under.part(name), value),
         };
-        map.insert(name.clone(), Entry { key: key.clone(), value });
+        map.insert(name, Entry { key: key.clone(), value });
     }
     Node::new(Data::Map(map), over.at.clone())
 }

@@ -120,7 +120,7 @@ pub(super) struct Types<'a> {
     log: &'a Log<'a>,
     declared: Vec<Declared<'a>>,
     names: IndexMap<(Section, String), usize>,
-    prefixes: HashMap<Arc<str>, &'a str>,
+    prefixes: HashMap<Arc<String>, &'a str>,
     /// Nothing while a type is being resolved.
     resolved: RefCell<HashMap<usize, Option<Rc<Type>>>>,
     depth: Cell<usize>,

@@ -115,7 +115,7 @@ impl Model<'_> {
     }
 
     fn literal(&self, node: &Node, definition: &Node, what: &str, source: Source) -> Expr {
-        if let Some(tag) = &node.tag {
+        if let Some(tag) = node.tag() {
             self.log.error(&node.at, format!("TOSCA has no tags such as `!{tag}`"));
         }
         if node.is_null() {

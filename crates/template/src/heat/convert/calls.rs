@@ -48,7 +48,7 @@ impl Converter<'_> {
         }
         match &node.data {
             Data::List(items) => items.iter().map(|item| self.value(item, within)).collect(),
-            Data::Map(map) => map.iter().map(|(key, entry)| (key.clone(), self.value(&entry.value, within))).collect(),
+            Data::Map(map) => map.iter().map(|(key, entry)| (key, self.value(&entry.value, within))).collect(),
             _ => node.to_value(),
         }
     }

@@ -252,7 +252,7 @@ fn resource_group(declared: &Declared) -> Made {
         );
         Some(Made { others: Others::OfMembers, ..made })
     };
-    lowered().unwrap_or_else(|| declared.unknown())
+    lowered().unwrap_or_else(Made::unknown)
 }
 
 fn auto_scaling_group(declared: &Declared) -> Made {
@@ -273,5 +273,5 @@ fn auto_scaling_group(declared: &Declared) -> Made {
         let size = Expr::from(made.members.len() as u64);
         Some(Made { others: Others::Outputs, reference: declared.physical_name(), ..made.with("current_size", size) })
     };
-    lowered().unwrap_or_else(|| declared.unknown())
+    lowered().unwrap_or_else(Made::unknown)
 }

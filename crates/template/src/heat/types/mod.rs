@@ -8,7 +8,7 @@ mod group;
 mod identity;
 mod local;
 pub(super) mod nested;
-mod network;
+pub(super) mod network;
 mod routing;
 mod scaling;
 mod server;

@@ -35,7 +35,7 @@ pub(super) const TYPES: &[ResourceType] = &[ResourceType {
 /// A resource whose type is a template: its properties are the parameters, and the outputs are its attributes.
 pub(in crate::heat) fn provider(declared: &Declared, file: &str, at: &Position, entry: &str) -> Made {
     let (reader, request) = (declared.build.reader, &declared.request);
-    let Some(template) = declared.build.template(file, at) else { return declared.unknown() };
+    let Some(template) = declared.build.template(file, at) else { return Made::unknown() };
     check_facade(declared, &template, entry);
     let given = arguments(declared, &request.properties, request.at).map(|given| {
         let received = given.into_iter().map(|(name, value)| {
@@ -49,7 +49,7 @@ pub(in crate::heat) fn provider(declared: &Declared, file: &str, at: &Position, 
         received.collect()
     });
     let Some(mut made) = given.and_then(|given| nest(declared, &template, given, Some(entry), "")) else {
-        return declared.unknown();
+        return Made::unknown();
     };
     if let Some(Ok(reference)) = made.attributes.get(REFERENCE_OUTPUT) {
         made.reference = reference.clone();
@@ -73,7 +73,7 @@ fn stack(declared: &Declared) -> Made {
         });
         nest(declared, &template, given.collect(), None, "Outputs.")
     };
-    lowered().unwrap_or_else(|| declared.unknown())
+    lowered().unwrap_or_else(Made::unknown)
 }
 
 fn arguments(declared: &Declared, given: &Expr, at: &Position) -> Option<IndexMap<String, Expr>> {

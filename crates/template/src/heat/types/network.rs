@@ -2,13 +2,13 @@
 
 use std::net::IpAddr;
 
-use topology::{Expr, Kind, Resource};
+use topology::{Expr, Kind, Resource, Topology};
 
 use super::ResourceType;
 use crate::expression::pick;
-use crate::heat::declared::Declared;
+use crate::heat::declared::{Declared, borrowed};
 use crate::heat::made::Made;
-use crate::heat::partial::{self, NULL};
+use crate::heat::partial;
 use crate::heat::schema::{Fields, Property, flag, integer, list, map, missing, text};
 
 pub(super) const NAME: Property = text("name").kept();
@@ -271,12 +271,23 @@ fn port(declared: &Declared) -> Made {
             "`REPLACE_ALWAYS` is ignored: a port is replaced only when a change needs it",
         );
     }
-    let show = |part: &str, kind, id| Expr::attribute(declared.spare(part, kind, id), "show");
-    let subnets = (0..properties.records("fixed_ips").len().max(1)).map(|index| {
-        let id = pick(Expr::attribute(&declared.path, "fixed_ips"), &index.into())
-            .and_then(|fixed| pick(fixed, &"subnet_id".into()));
-        show(&format!("subnet{index}"), Kind::Subnet, id.unwrap_or(NULL))
-    });
-    let made = declared.add(with_extras(declared, properties, port)).with("subnets", partial::list(subnets));
-    made.with("network", show("network", Kind::Network, Expr::attribute(&declared.path, "network_id")))
+    let show = |part: &str| Expr::attribute(format!("{}/{part}", declared.path), "show");
+    let subnets = (0..properties.records("fixed_ips").len().max(1)).map(|index| show(&format!("subnet{index}")));
+    let made = declared.add(with_extras(declared, properties, port));
+    made.with("subnets", partial::list(subnets)).with("network", show("network"))
+}
+
+/// The network or subnet that a port's `network` or `subnets` reads at this path. It joins the topology only if it is
+/// read, since each costs a call to the cloud.
+pub(in crate::heat) fn behind_port(topology: &Topology, path: &str) -> Option<Resource> {
+    let (owner, part) = path.rsplit_once('/')?;
+    let port = topology.resources.get(owner).filter(|it| it.kind == Kind::Port)?;
+    let found = if part == "network" {
+        borrowed(Kind::Network, Expr::attribute(owner, "network_id"))
+    } else {
+        let index: u64 = part.strip_prefix("subnet")?.parse().ok()?;
+        let fixed = pick(Expr::attribute(owner, "fixed_ips"), &index.into())?;
+        borrowed(Kind::Subnet, pick(fixed, &"subnet_id".into())?)
+    };
+    Some(Resource { origin: port.origin.clone(), ..found })
 }

@@ -163,7 +163,7 @@ fn instances(declared: &Declared, size: Option<Group>, policy: &str, labels: &[&
         let list = if made.members.is_empty() { NULL } else { declared.call(F::Join, vec![",".into(), addresses], "") };
         Some(Made { reference: declared.physical_name(), ..made.with("InstanceList", list) })
     };
-    lowered().unwrap_or_else(|| declared.unknown())
+    lowered().unwrap_or_else(Made::unknown)
 }
 
 /// With no rolling update, a changed launch configuration applies to new servers alone.

@@ -23,7 +23,7 @@ use super::properties::Holder;
 use super::syntax::Parts;
 use crate::entity::{self, Declaration};
 use crate::expression::{self, NULL};
-use crate::reader::Lowered;
+use crate::reader::{AttributePosition, Lowered};
 use crate::{DeclaredResource, limits};
 
 struct Lowering<'m> {
@@ -178,9 +178,8 @@ impl<'m> Lowering<'m> {
             if let Some(mut value) = holder.some(property) {
                 self.without_operation_outputs(&mut value, holder.position(property));
                 resource.attributes.insert((*attribute).to_owned(), value);
-                self.out
-                    .attribute_positions
-                    .insert((path.clone(), (*attribute).to_owned()), holder.position(property).clone());
+                let (name, at) = ((*attribute).into(), holder.position(property).clone());
+                self.out.attribute_positions.push(AttributePosition { path: path.as_str().into(), name, at });
             }
         }
         self.out.topology.resources.insert(path, resource);
