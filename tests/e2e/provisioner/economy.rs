@@ -32,16 +32,29 @@ async fn a_network_takes_its_subnets_along() {
 }
 
 #[tokio::test]
-async fn a_destroy_lists_neither_subnets_nor_groups_and_copes_if_they_are_gone() {
+async fn a_destroy_does_not_list_what_goes_by_its_id_and_copes_if_that_is_gone() {
     let rig = Rig::on_sandbox().await;
-    rig.apply(&edited(&two_subnets(), json!({"group": shop()["group"], "other": {"kind": "network"}}))).await;
-    for (collection, path) in [("subnets", "back"), ("security-groups", "group"), ("networks", "other")] {
+    let idle = json!({
+        "back": two_subnets()["back"], "other": {"kind": "network"}, "spare": {"kind": "router"}, "rules": shop()["group"],
+    });
+    rig.apply(&edited(&shop(), idle)).await;
+    let gone = [
+        ("subnets", "back"),
+        ("security-groups", "rules"),
+        ("networks", "other"),
+        ("routers", "spare"),
+        ("floatingips", "address"),
+    ];
+    for (collection, path) in gone {
         rig.remove(Api::Network, &format!("{collection}/{}", rig.id(path).await)).await;
     }
+    rig.remove(Api::Compute, &format!("servers/{}", rig.id("web").await)).await;
     rig.sandbox().clear_calls();
     rig.destroy().await;
-    let is_list = |call: &Call| call.path.ends_with("/subnets") || call.path.ends_with("/security-groups");
-    assert!(!rig.sandbox().calls().iter().any(is_list));
+    let calls = rig.sandbox().calls();
+    let mut first: Vec<_> = calls.iter().take_while(|call| !call.is_write()).map(|call| call.path.as_str()).collect();
+    first.retain(|path| !path.contains("/os-keypairs/"));
+    assert_eq!(first, ["/network/v2.0/ports"]);
     assert_eq!(rig.leftovers(), [""; 0]);
 }
 

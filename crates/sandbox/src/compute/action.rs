@@ -59,6 +59,14 @@ pub(super) fn act(cloud: &mut Cloud, context: &Context, server: &Value) -> Resul
             require(server, action, "ACTIVE")?;
         }
         "lock" | "unlock" => cloud.store.patch(SERVER, server.id(), json!({"locked": action == "lock"})),
+        "os-resetState" => {
+            context.caller.require_admin("os_compute_api:os-admin-actions:reset_state")?;
+            let state = asked.text("state");
+            if !["active", "error"].contains(&state) {
+                return Err(Failure::invalid(format!("'{state}' is not one of ['active', 'error']")));
+            }
+            cloud.store.patch(SERVER, server.id(), at_rest(&state.to_uppercase()));
+        }
         "addSecurityGroup" | "removeSecurityGroup" => {
             regroup(cloud, context, server, asked, action == "addSecurityGroup")?
         }

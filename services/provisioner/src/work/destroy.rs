@@ -55,7 +55,9 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
 
 /// Whether deleting it takes nothing that a list of its kind would tell. A network is read just before its delete.
 fn goes_by_its_id(record: &Record) -> bool {
-    record.state == ResourceState::Ready && matches!(record.kind, Kind::Network | Kind::Subnet | Kind::SecurityGroup)
+    use Kind::{FloatingIp, Network, Router, SecurityGroup, Server, Subnet};
+    record.state == ResourceState::Ready
+        && matches!(record.kind, Network | Subnet | SecurityGroup | Router | FloatingIp | Server)
 }
 
 /// Success is reported only once whatever has landed late so far is gone too.

@@ -37,6 +37,16 @@ pub async fn a_server_in_error_is_replaced_and_the_rest_finish(cloud: Cloud) {
     rig.destroy_cleanly().await;
 }
 
+/// A destroy does not read a server first, so it takes this one for sound.
+pub async fn a_server_that_failed_unnoticed_is_destroyed(cloud: Cloud) {
+    let rig = Rig::start(cloud, "demo").await;
+    rig.apply(&shop()).await;
+    let action = format!("servers/{}/action", rig.id("web").await);
+    rig.operator().post(Api::Compute, &action, &json!({"os-resetState": {"state": "error"}})).await.unwrap();
+    assert_eq!(rig.object(Api::Compute, "servers", "web").await["status"], "ERROR");
+    rig.destroy_cleanly().await;
+}
+
 pub async fn a_slow_server_is_waited_for_again(cloud: Cloud) {
     let rig = Rig::start(cloud, "demo").await;
     if let Cloud::Sandbox(sandbox) = &rig.cloud {

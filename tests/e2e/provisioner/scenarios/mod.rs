@@ -52,6 +52,7 @@ impl Rig {
 macro_rules! staged_scenarios {
     ($each:ident) => {
         $each!(interruptions, a_server_in_error_is_replaced_and_the_rest_finish);
+        $each!(interruptions, a_server_that_failed_unnoticed_is_destroyed);
         $each!(interruptions, a_slow_server_is_waited_for_again);
         $each!(interruptions, giving_up_halfway_removes_everything);
 
