@@ -331,3 +331,27 @@ pub(crate) fn backoff(failures: u32) -> Duration {
 pub fn segment(name: &str) -> String {
     url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>().replace('+', "%20")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_write_to_neutron_gives_up_its_connection() {
+        let transport = Transport::new(&CloudLogin::default(), &Options::loopback()).unwrap();
+        let closes = |(api, method)| {
+            let (url, body, sort) = ("http://127.0.0.1/".to_owned(), &Value::Null, String::new());
+            let call = Call { method, api, url, body, microversion: 0, repeat: Repeat::Never, sort };
+            call.request(&transport, "token")
+                .build()
+                .unwrap()
+                .headers()
+                .get("Connection")
+                .is_some_and(|it| it == "close")
+        };
+        let writes = [Method::POST, Method::PUT, Method::DELETE];
+        assert!(writes.clone().map(|method| (Api::Network, method)).into_iter().all(closes));
+        assert!(!writes.map(|method| (Api::Compute, method)).into_iter().any(closes));
+        assert!(!closes((Api::Network, Method::GET)));
+    }
+}
