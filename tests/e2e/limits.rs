@@ -80,6 +80,47 @@ async fn a_template_in_excess_is_refused_by_name() {
     }
 }
 
+/// A HOT template of groups, each given as its size and its member.
+fn groups(groups: &[(usize, &str)]) -> Value {
+    let group = |(n, (count, member)): (usize, &(usize, &str))| {
+        format!("  g{n}: {{type: OS::Heat::ResourceGroup, properties: {{count: {count}, resource_def: {member}}}}}\n")
+    };
+    single(format!("{HOT}resources:\n{}", groups.iter().enumerate().map(group).collect::<String>()))
+}
+
+#[tokio::test]
+async fn dependencies_that_grow_with_the_square_are_refused_by_name() {
+    let runnel = capped().await;
+    let subnet = "{type: OS::Neutron::Subnet, properties: {network: n, cidr: 10.0.0.0/24}}";
+    let port = "{type: OS::Neutron::Port, properties: {network: n}}";
+    let server = "{type: OS::Nova::Server, properties: {flavor: f, image: i}}";
+    let names = Vec::from_iter((0..4900).map(|n| format!("n{n}")));
+    let awaited: String = names.iter().map(|name| format!("  {name}: {{type: OS::Heat::None}}\n")).collect();
+    let members = "properties: {count: 4900, resource_def: {type: OS::Heat::None}}";
+    let group = format!("  g: {{type: OS::Heat::ResourceGroup, depends_on: [{}], {members}}}", names.join(","));
+    for (template, expected) in [
+        (groups(&[(4900, subnet), (4900, port)]), "more than 2000000 dependencies"),
+        (groups(&[(4900, subnet), (4900, server)]), "more than 2000000 dependencies"),
+        (single(format!("{HOT}resources:\n{awaited}{group}")), "expands to more than 128 MiB"),
+    ] {
+        let report = validate(&runnel.admin, template).await;
+        let said = report["diagnostics"].to_string();
+        assert!(report["valid"] == false && said.contains(expected), "no `{expected}` in {said:.2000}");
+    }
+}
+
+#[tokio::test]
+async fn a_gateway_that_many_interfaces_lead_to_counts_once() {
+    let runnel = capped().await;
+    let template = groups(&[
+        (300, "{type: OS::Neutron::RouterInterface, properties: {router: r, subnet: s}}"),
+        (300, "{type: OS::Neutron::RouterGateway, properties: {router_id: r, network: outside}}"),
+        (1000, "{type: OS::Neutron::FloatingIP, properties: {floating_network: outside, port_id: p}}"),
+    ]);
+    let report = validate(&runnel.admin, template).await;
+    assert_eq!(report["valid"], true, "{}", report["diagnostics"]);
+}
+
 #[tokio::test]
 async fn ten_thousand_resources_are_within_the_limits() {
     let runnel = capped().await;

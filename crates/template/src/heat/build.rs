@@ -20,8 +20,10 @@ use crate::reader::{Lowered, Reader};
 
 /// How deep templates and groups may nest, as in Heat.
 pub(super) const MAX_DEPTH: usize = 5;
-/// The memory that the functions' results and the instances of templates may add up to.
+/// The memory that the functions' results, the instances of templates and the dependencies may add up to.
 const MAX_EXPANSION: usize = 128 << 20;
+/// What a path in a set takes beside its text.
+const BYTES_PER_WAIT: usize = 96;
 /// How deep a value's stored form may nest, leaving room for what encloses it within JSON's limit of 128.
 const MAX_VALUE_DEPTH: usize = 96;
 
@@ -119,6 +121,11 @@ impl<'a> Build<'a> {
             }
         }
         !self.is_exhausted()
+    }
+
+    /// Counts what one resource waits for, since each member of a group or a nested template gets its own copy.
+    pub fn count_waits(&self, waits: &BTreeSet<Path>, at: &Position) -> bool {
+        self.charge(waits.iter().map(|path| BYTES_PER_WAIT + path.len()).sum(), at)
     }
 
     /// The value, if it is within the limits.

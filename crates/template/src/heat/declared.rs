@@ -49,10 +49,10 @@ impl<'a> Request<'a> {
     /// Adds it, and all that it implies, to the topology.
     pub fn lower(mut self, build: &'a Build<'a>, place: &'a Place, maker: Maker) -> Made {
         let (reader, at) = (build.reader, self.at);
-        if !build.count(at) {
+        self.waits.extend(place.waits.iter().cloned());
+        if !build.count(at) || !build.count_waits(&self.waits, at) {
             return Made::unknown();
         }
-        self.waits.extend(place.waits.iter().cloned());
         let of = match &maker {
             Maker::Type(of) => *of,
             Maker::Template { .. } | Maker::Entity(_) => &types::PLACEHOLDER,

@@ -235,7 +235,8 @@ impl Stack<'_> {
         let is_awaited = |name: &&String| {
             let is_relation =
                 matches!((&maker, &self.resources[*name].others), (Some(Maker::Entity(_)), Others::Entity(_)));
-            !is_relation || definition.depends_on.iter().any(|node| node.as_str() == Some(name))
+            !self.build.is_exhausted()
+                && (!is_relation || definition.depends_on.iter().any(|node| node.as_str() == Some(name)))
         };
         let request = Request {
             name,

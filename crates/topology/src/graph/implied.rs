@@ -1,5 +1,6 @@
 //! The order that Neutron enforces although no reference shows it.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use serde_json::Value;
@@ -7,8 +8,11 @@ use serde_json::Value;
 use super::{Needs, Resources};
 use crate::{Expr, Kind, Presence, Resource};
 
+/// Every port waits for every subnet of its network, and so on, which grows with the square of a topology's size.
+pub(super) const MOST_STEPS: usize = 2_000_000;
+
 /// What a reference attribute points at, as far as that can be told without a cloud.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Pointee<'a> {
     Resource(&'a str),
     Named(&'a str),
@@ -49,6 +53,8 @@ pub(super) struct Implied<'a> {
     interfaces_of_router: HashMap<Pointee<'a>, Vec<&'a str>>,
     gateways_of_router: HashMap<Pointee<'a>, Vec<&'a str>>,
     subnets: Vec<&'a str>,
+    /// The links that have been followed. Beyond [`MOST_STEPS`] no more are, and the topology is refused.
+    steps: Cell<usize>,
 }
 
 impl<'a> Implied<'a> {
@@ -62,6 +68,7 @@ impl<'a> Implied<'a> {
             interfaces_of_router,
             gateways_of_router,
             subnets,
+            steps: Cell::new(0),
         };
         let joins: Vec<_> = resources
             .iter()
@@ -91,23 +98,42 @@ impl<'a> Implied<'a> {
         index
     }
 
+    pub fn is_exhausted(&self) -> bool {
+        self.steps.get() > MOST_STEPS
+    }
+
+    /// What `find` gives, each once; nothing when the steps have run out.
+    fn step<T: Ord>(&self, find: impl FnOnce() -> Vec<T>) -> Vec<T> {
+        let mut found = if self.is_exhausted() { Vec::new() } else { find() };
+        self.steps.set(self.steps.get() + found.len());
+        found.sort_unstable();
+        found.dedup();
+        found
+    }
+
+    fn listed(&self, table: &HashMap<Pointee<'a>, Vec<&'a str>>, mut keys: Vec<Pointee<'a>>) -> Vec<&'a str> {
+        keys.sort_unstable();
+        keys.dedup();
+        self.step(|| keys.iter().filter_map(|key| table.get(key)).flatten().copied().collect())
+    }
+
     fn follow(&self, resource: &'a Resource, attribute: &str) -> impl Iterator<Item = &'a Resource> {
-        pointees(resource, attribute, "").into_iter().filter_map(|pointee| match pointee {
+        self.step(|| pointees(resource, attribute, "")).into_iter().filter_map(|pointee| match pointee {
             Pointee::Resource(path) => self.resources.get(path).copied().filter(|it| it.presence != Presence::Absent),
             Pointee::Named(_) => None,
         })
     }
 
-    fn subnets_on(&self, networks: &[Pointee<'a>]) -> Vec<&'a str> {
-        listed(&self.subnets_of_network, networks)
+    fn subnets_on(&self, networks: Vec<Pointee<'a>>) -> Vec<&'a str> {
+        self.listed(&self.subnets_of_network, networks)
     }
 
     fn subnets_of_port(&self, port: &'a Resource) -> Vec<Pointee<'a>> {
-        let stated = pointees(port, "fixed_ips", "subnet_id");
+        let stated = self.step(|| pointees(port, "fixed_ips", "subnet_id"));
         if !stated.is_empty() {
             return stated;
         }
-        self.subnets_on(&pointees(port, "network_id", "")).into_iter().map(Pointee::Resource).collect()
+        self.subnets_on(pointees(port, "network_id", "")).into_iter().map(Pointee::Resource).collect()
     }
 
     /// The interfaces and gateways that carry a floating address to the port or server that `resource` names.
@@ -118,17 +144,17 @@ impl<'a> Implied<'a> {
         }
         let is_bound = ["port_id", "server_id"].iter().any(|name| resource.attributes.contains_key(*name));
         if subnets.is_empty() && is_bound {
-            subnets = self.interfaces_of_subnet.keys().cloned().collect();
+            subnets = self.step(|| self.interfaces_of_subnet.keys().cloned().collect());
         }
-        let mut found = listed(&self.interfaces_of_subnet, &subnets);
+        let mut found = self.listed(&self.interfaces_of_subnet, subnets);
         let routers: Vec<_> = found.iter().flat_map(|path| pointees(self.resources[path], "router_id", "")).collect();
-        found.extend(listed(&self.gateways_of_router, &routers));
+        found.extend(self.listed(&self.gateways_of_router, routers));
         found
     }
 
     /// Nova picks a network for a server that has no ports, so it waits for every subnet of its cloud, unless a subnet
-    /// waits for it.
-    pub fn await_subnets(&self, needs: &mut Needs, portless: &[usize]) {
+    /// waits for it. Fails with the server at which the steps ran out.
+    pub fn await_subnets(&self, needs: &mut Needs, portless: &[usize]) -> Result<(), usize> {
         let subnets: Vec<usize> = self.subnets.iter().filter_map(|path| self.resources.get_index_of(path)).collect();
         let (mut is_awaited, mut queue) = (vec![false; needs.len()], subnets.clone());
         while let Some(position) = queue.pop() {
@@ -136,27 +162,32 @@ impl<'a> Implied<'a> {
         }
         for &server in portless.iter().filter(|server| !is_awaited[**server]) {
             let cloud = &self.resources[server].cloud;
-            needs[server].extend(subnets.iter().filter(|subnet| self.resources[**subnet].cloud == *cloud));
+            let is_near = |subnet: &usize| self.resources[*subnet].cloud == *cloud;
+            needs[server].extend(self.step(|| subnets.iter().copied().filter(is_near).collect()));
+            if self.is_exhausted() {
+                return Err(server);
+            }
         }
+        Ok(())
     }
 
     pub fn needs(&self, resource: &'a Resource) -> Vec<&'a str> {
         match resource.kind {
-            Kind::Port | Kind::RouterGateway => self.subnets_on(&pointees(resource, "network_id", "")),
-            Kind::Router => self.subnets_on(&pointees(resource, "external_gateway_info", "network_id")),
+            Kind::Port | Kind::RouterGateway => self.subnets_on(pointees(resource, "network_id", "")),
+            Kind::Router => self.subnets_on(pointees(resource, "external_gateway_info", "network_id")),
             Kind::Route => {
                 let routers = pointees(resource, "router_id", "");
-                [listed(&self.interfaces_of_router, &routers), listed(&self.gateways_of_router, &routers)].concat()
+                [
+                    self.listed(&self.interfaces_of_router, routers.clone()),
+                    self.listed(&self.gateways_of_router, routers),
+                ]
+                .concat()
             }
             Kind::FloatingIp | Kind::FloatingIpAssociation => {
-                [self.subnets_on(&pointees(resource, "floating_network_id", "")), self.path_to_outside(resource)]
+                [self.subnets_on(pointees(resource, "floating_network_id", "")), self.path_to_outside(resource)]
                     .concat()
             }
             _ => Vec::new(),
         }
     }
-}
-
-fn listed<'a>(table: &HashMap<Pointee<'a>, Vec<&'a str>>, keys: &[Pointee<'a>]) -> Vec<&'a str> {
-    keys.iter().filter_map(|key| table.get(key)).flatten().copied().collect()
 }

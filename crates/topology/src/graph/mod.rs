@@ -9,7 +9,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use serde_json::Value;
 
-use self::implied::{Implied, is_portless};
+use self::implied::{Implied, MOST_STEPS, is_portless};
 use crate::{Expr, NothingKnown, Path, Presence, Removal, Resource, Topology};
 
 /// Why a topology cannot be provisioned.
@@ -66,6 +66,7 @@ impl<'a> Analysis<'a> {
         let resources: Resources = topology.resources.iter().map(|(path, it)| (path.as_str(), it)).collect();
         let implied = Implied::index(&resources);
         let (mut needs, mut portless, mut problems) = (Needs::new(), Vec::new(), Vec::new());
+        let mut tangled = None;
         for (position, (path, resource)) in resources.iter().enumerate() {
             let mut report = |attribute: Option<&str>, message| {
                 problems.push(Problem { resource: (*path).into(), attribute: attribute.map(str::to_owned), message });
@@ -76,8 +77,17 @@ impl<'a> Analysis<'a> {
             needed.extend(others.filter_map(|other| resources.get_index_of(other)));
             needs.push(needed);
             portless.extend(is_portless(resource).then_some(position));
+            tangled = tangled.or(implied.is_exhausted().then_some(position));
         }
-        implied.await_subnets(&mut needs, &portless);
+        let tangled = tangled.or_else(|| implied.await_subnets(&mut needs, &portless).err());
+        problems.extend(tangled.map(|position| Problem {
+            resource: resources.keys()[position].to_owned(),
+            attribute: None,
+            message: format!(
+                "the order of subnets, ports, routers and addresses takes more than {MOST_STEPS} dependencies; \
+                 put fewer subnets on a network, or split the template"
+            ),
+        }));
         for needed in &mut needs {
             needed.sort_unstable();
             needed.dedup();
