@@ -115,6 +115,8 @@ impl Run<'_> {
 
     async fn wait_until_gone(&self, site: &Site, record: &Record, patience: Duration) -> Result<()> {
         let driver = driver(record.kind);
+        // A destroy may not have read the server, which may have failed since. That does not look like a failed delete,
+        // because Nova sets the task state before it answers the delete.
         let was_sound = !matches!(driver.health(&record.memory.observed), Health::Failed(_));
         let has_failed = |object: &Value| {
             was_sound
