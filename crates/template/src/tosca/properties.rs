@@ -153,7 +153,7 @@ impl<'m> Holder<'m> {
 
     /// Whether the template or one of its own types gives the value, rather than a built-in default.
     pub fn is_stated(&self, name: &str) -> bool {
-        self.written(name).is_some_and(|node| &*node.at.file != super::types::BUILT_IN_FILE)
+        self.written(name).is_some_and(|node| *node.at.file != super::types::BUILT_IN_FILE)
     }
 
     /// Where a property's value is written, or else where its holder is.

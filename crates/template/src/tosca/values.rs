@@ -160,7 +160,7 @@ impl Model<'_> {
 
     /// A field or an entry. Inside a template's own data types a number is not taken for text, as in other tools.
     fn member(&self, node: &Node, definition: &Node, what: &str, source: Source) -> Expr {
-        let is_strict = matches!(source, Source::Written(_)) && &*definition.at.file != BUILT_IN_FILE;
+        let is_strict = matches!(source, Source::Written(_)) && *definition.at.file != BUILT_IN_FILE;
         if is_strict
             && node.written().is_some()
             && node.as_str().is_none()
