@@ -80,32 +80,88 @@ async fn a_template_in_excess_is_refused_by_name() {
     }
 }
 
-/// A HOT template of groups, each given as its size and its member.
-fn groups(groups: &[(usize, &str)]) -> Value {
-    let group = |(n, (count, member)): (usize, &(usize, &str))| {
-        format!("  g{n}: {{type: OS::Heat::ResourceGroup, properties: {{count: {count}, resource_def: {member}}}}}\n")
+/// A HOT template of groups, each given as its name, its size and its member.
+fn groups(groups: &[(&str, usize, &str)]) -> String {
+    let group = |(name, count, member): &(&str, usize, &str)| {
+        format!("  {name}: {{type: OS::Heat::ResourceGroup, properties: {{count: {count}, resource_def: {member}}}}}\n")
     };
-    single(format!("{HOT}resources:\n{}", groups.iter().enumerate().map(group).collect::<String>()))
+    format!("{HOT}resources:\n{}", groups.iter().map(group).collect::<String>())
+}
+
+/// A group of `count` members that each wait for 2,000 resources.
+fn waiting_group(count: usize, member: &str) -> String {
+    let names = Vec::from_iter((0..2000).map(|n| format!("n{n}")));
+    let awaited: String = names.iter().map(|name| format!("  {name}: {{type: OS::Heat::None}}\n")).collect();
+    let members = format!("properties: {{count: {count}, resource_def: {member}}}");
+    format!(
+        "{HOT}resources:\n{awaited}  g: {{type: OS::Heat::ResourceGroup, depends_on: [{}], {members}}}",
+        names.join(",")
+    )
+}
+
+async fn assert_refused(runnel: &Runnel, template: String, expected: &str) {
+    let report = validate(&runnel.admin, single(template)).await;
+    let said = report["diagnostics"].to_string();
+    assert!(report["valid"] == false && said.contains(expected), "no `{expected}` in {said:.2000}");
 }
 
 #[tokio::test]
-async fn dependencies_that_grow_with_the_square_are_refused_by_name() {
+async fn implied_dependencies_that_grow_with_the_square_are_refused_by_name() {
     let runnel = capped().await;
     let subnet = "{type: OS::Neutron::Subnet, properties: {network: n, cidr: 10.0.0.0/24}}";
     let port = "{type: OS::Neutron::Port, properties: {network: n}}";
     let server = "{type: OS::Nova::Server, properties: {flavor: f, image: i}}";
-    let names = Vec::from_iter((0..4900).map(|n| format!("n{n}")));
-    let awaited: String = names.iter().map(|name| format!("  {name}: {{type: OS::Heat::None}}\n")).collect();
-    let members = "properties: {count: 4900, resource_def: {type: OS::Heat::None}}";
-    let group = format!("  g: {{type: OS::Heat::ResourceGroup, depends_on: [{}], {members}}}", names.join(","));
+    let router = "{type: OS::Neutron::Router}";
+    let interface = "{type: OS::Neutron::RouterInterface, properties: {subnet: s, router: {list_join: ['', {get_attr: [r, refs]}]}}}";
+    let address = "{type: OS::Neutron::FloatingIP, properties: {floating_network: outside, port_id: p}}";
     for (template, expected) in [
-        (groups(&[(4900, subnet), (4900, port)]), "more than 2000000 dependencies"),
-        (groups(&[(4900, subnet), (4900, server)]), "more than 2000000 dependencies"),
-        (single(format!("{HOT}resources:\n{awaited}{group}")), "expands to more than 128 MiB"),
+        (groups(&[("a", 4900, subnet), ("b", 4900, port)]), "more than 2000000 steps"),
+        (groups(&[("a", 4900, subnet), ("b", 4900, server)]), "more than 2000000 steps"),
+        (groups(&[("r", 100, router), ("i", 100, interface), ("f", 1000, address)]), "more than 2000000 steps"),
+        (groups(&[(&"a".repeat(900), 600, subnet), ("b", 600, port)]), "dependencies take more than 128 MiB"),
     ] {
-        let report = validate(&runnel.admin, template).await;
-        let said = report["diagnostics"].to_string();
-        assert!(report["valid"] == false && said.contains(expected), "no `{expected}` in {said:.2000}");
+        assert_refused(&runnel, template, expected).await;
+    }
+}
+
+#[tokio::test]
+async fn heat_dependencies_that_grow_with_the_square_are_refused_by_name() {
+    let runnel = capped().await;
+    let networks = "{network: n},".repeat(8);
+    let server = format!("{{type: OS::Nova::Server, properties: {{flavor: f, image: i, networks: [{networks}]}}}}");
+    let table = "{type: AWS::EC2::RouteTable, properties: {VpcId: v}}";
+    let attachment = "{type: AWS::EC2::VPCGatewayAttachment, properties: {VpcId: v, InternetGatewayId: i}}";
+    for (template, expected) in [
+        (waiting_group(4900, "{type: OS::Heat::None}"), "128 MiB with its dependencies"),
+        (waiting_group(800, &server), "128 MiB with its dependencies"),
+        (groups(&[("t", 1000, table), ("a", 1000, attachment)]), "more than 10000 resources"),
+    ] {
+        assert_refused(&runnel, template, expected).await;
+    }
+}
+
+#[tokio::test]
+async fn tosca_dependencies_that_grow_with_the_square_are_refused_by_name() {
+    let runnel = capped().await;
+    let scalable = json!({"scalable": {"properties": {"min_instances": 1000, "max_instances": 1000}}});
+    let machines =
+        |needs: Value| json!({"type": "tosca.nodes.Compute", "capabilities": scalable, "requirements": needs});
+    let software = |needs: Value| {
+        let interfaces = json!({"Standard": {"create": "#!/bin/sh\ntrue\n"}});
+        json!({"type": "tosca.nodes.SoftwareComponent", "interfaces": interfaces, "requirements": needs})
+    };
+    let long = "a".repeat(250);
+    let direct = json!({&long: machines(json!([])), "b": machines(json!([{"dependency": long}]))});
+    let through_an_idle_node = json!({
+        "m": machines(json!([])),
+        "n": machines(json!([])),
+        "before": software(json!([{"host": "m"}])),
+        "idle": {"type": "tosca.nodes.Compute", "requirements": [{"dependency": "before"}]},
+        "after": software(json!([{"host": "n"}, {"dependency": "idle"}])),
+    });
+    for nodes in [direct, through_an_idle_node] {
+        let template = format!("{TOSCA}topology_template: {{node_templates: {nodes}}}");
+        assert_refused(&runnel, template, "expands to more than 64 MiB").await;
     }
 }
 
@@ -113,11 +169,11 @@ async fn dependencies_that_grow_with_the_square_are_refused_by_name() {
 async fn a_gateway_that_many_interfaces_lead_to_counts_once() {
     let runnel = capped().await;
     let template = groups(&[
-        (300, "{type: OS::Neutron::RouterInterface, properties: {router: r, subnet: s}}"),
-        (300, "{type: OS::Neutron::RouterGateway, properties: {router_id: r, network: outside}}"),
-        (1000, "{type: OS::Neutron::FloatingIP, properties: {floating_network: outside, port_id: p}}"),
+        ("i", 300, "{type: OS::Neutron::RouterInterface, properties: {router: r, subnet: s}}"),
+        ("g", 300, "{type: OS::Neutron::RouterGateway, properties: {router_id: r, network: outside}}"),
+        ("f", 1000, "{type: OS::Neutron::FloatingIP, properties: {floating_network: outside, port_id: p}}"),
     ]);
-    let report = validate(&runnel.admin, template).await;
+    let report = validate(&runnel.admin, single(template)).await;
     assert_eq!(report["valid"], true, "{}", report["diagnostics"]);
 }
 

@@ -15,7 +15,7 @@ pub mod workload;
 
 pub use choice::{Choice, FlavorNeed, ImageNeed, Need};
 pub use expr::{Context, EvalError, Evaluated, Expr, HIDDEN, NothingKnown, Scope};
-pub use graph::{Graph, Problem};
+pub use graph::{BYTES_PER_DEPENDENCY, Graph, Problem};
 pub use kind::{Effect, Kind};
 pub use model::{
     CloudExpectation, FORMAT, Machine, Origin, Output, Path, Presence, Removal, Resource, Rolling, Topology,

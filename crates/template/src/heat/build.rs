@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
-use topology::{Expr, Path, Removal, Rolling};
+use topology::{BYTES_PER_DEPENDENCY, Expr, Path, Removal, Rolling};
 
 use super::environment::Environment;
 use super::parameter::{self, Parameter};
@@ -22,8 +22,6 @@ use crate::reader::{Lowered, Reader};
 pub(super) const MAX_DEPTH: usize = 5;
 /// The memory that the functions' results, the instances of templates and the dependencies may add up to.
 const MAX_EXPANSION: usize = 128 << 20;
-/// What a path in a set takes beside its text.
-const BYTES_PER_WAIT: usize = 96;
 /// How deep a value's stored form may nest, leaving room for what encloses it within JSON's limit of 128.
 const MAX_VALUE_DEPTH: usize = 96;
 
@@ -103,10 +101,14 @@ impl<'a> Build<'a> {
     }
 
     fn charge(&self, weight: usize, at: &Position) -> bool {
+        self.charge_advising(weight, at, "")
+    }
+
+    fn charge_advising(&self, weight: usize, at: &Position, advice: &str) -> bool {
         if !self.is_exhausted() {
             self.expansion.set(self.expansion.get() + weight);
             if self.is_exhausted() {
-                self.reader.error(at, format!("the template expands to more than {} MiB", MAX_EXPANSION >> 20));
+                self.reader.error(at, format!("the template expands to more than {} MiB{advice}", MAX_EXPANSION >> 20));
             }
         }
         !self.is_exhausted()
@@ -123,9 +125,12 @@ impl<'a> Build<'a> {
         !self.is_exhausted()
     }
 
-    /// Counts what one resource waits for, since each member of a group or a nested template gets its own copy.
+    /// Counts what one resource waits for, since each member of a group or a nested template, and each part of a
+    /// resource, gets its own copy.
     pub fn count_waits(&self, waits: &BTreeSet<Path>, at: &Position) -> bool {
-        self.charge(waits.iter().map(|path| BYTES_PER_WAIT + path.len()).sum(), at)
+        let advice =
+            " with its dependencies; where many resources wait for many others, put one OS::Heat::None between them";
+        self.charge_advising(waits.iter().map(|path| BYTES_PER_DEPENDENCY + path.len()).sum(), at, advice)
     }
 
     /// The value, if it is within the limits.
@@ -164,8 +169,8 @@ impl<'a> Build<'a> {
 
     /// The result, with the cloud's objects that turned out to be read.
     pub fn finish(self) -> Lowered {
+        self.shared.borrow().connect_gateways(&self);
         let mut lowered = self.lowered.into_inner();
-        self.shared.into_inner().connect_gateways(&mut lowered.topology);
         let mut parts = BTreeSet::new();
         let of_entities =
             lowered.entities.iter_mut().flat_map(|entity| entity.properties.values_mut().map(|(value, _)| value));

@@ -194,10 +194,10 @@ impl Declared<'_> {
     }
 
     fn insert(&self, path: &str, mut resource: Resource) {
-        let read: BTreeSet<&str> = resource.attributes.values().flat_map(Expr::references).collect();
-        let waits: Vec<Path> =
-            self.request.waits.iter().filter(|path| !read.contains(path.as_str())).cloned().collect();
-        resource.depends_on.extend(waits);
+        if !self.build.is_exhausted() {
+            let read: BTreeSet<&str> = resource.attributes.values().flat_map(Expr::references).collect();
+            resource.depends_on.extend(self.request.waits.iter().filter(|path| !read.contains(path.as_str())).cloned());
+        }
         resource.rolling = self.place.rolling.clone();
         resource.origin = Some(self.request.at.origin());
         self.build.lowered.borrow_mut().topology.resources.insert(path.to_owned(), resource);
@@ -222,6 +222,9 @@ impl Declared<'_> {
 
     /// Adds a resource that the declaration implies, and gives its path.
     pub fn add_part(&self, part: &str, resource: Resource) -> Path {
+        // Added even beyond a limit, since the caller goes on to use it.
+        self.build.count(self.request.at);
+        self.build.count_waits(&self.request.waits, self.request.at);
         let path = format!("{}/{part}", self.path);
         let removal = if resource.removal == Removal::Delete { self.part_removal() } else { resource.removal };
         self.insert(&path, Resource { removal, ..resource });

@@ -235,9 +235,10 @@ impl Stack<'_> {
         let is_awaited = |name: &&String| {
             let is_relation =
                 matches!((&maker, &self.resources[*name].others), (Some(Maker::Entity(_)), Others::Entity(_)));
-            !self.build.is_exhausted()
-                && (!is_relation || definition.depends_on.iter().any(|node| node.as_str() == Some(name)))
+            !is_relation || definition.depends_on.iter().any(|node| node.as_str() == Some(name))
         };
+        // Past a limit nothing is made, and listing a whole group's paths for each resource would be slow.
+        let awaited = needs.iter().filter(|_| !self.build.is_exhausted()).filter(is_awaited);
         let request = Request {
             name,
             type_name,
@@ -249,7 +250,7 @@ impl Stack<'_> {
             description: self.source.get(definition.node, "Description").and_then(Node::as_str),
             external_id: definition.external_id.as_ref().map(|term| evaluation.value(term)),
             removal: definition.removal,
-            waits: needs.iter().filter(is_awaited).flat_map(|name| self.resources[name].paths.clone()).collect(),
+            waits: awaited.flat_map(|name| self.resources[name].paths.clone()).collect(),
         };
         let mut faults = evaluation.into_faults();
         if faults.is_empty() && !is_inert && !needs.is_empty() {

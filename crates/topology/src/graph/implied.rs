@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::{Needs, Resources};
 use crate::{Expr, Kind, Presence, Resource};
 
-/// Every port waits for every subnet of its network, and so on, which grows with the square of a topology's size.
+/// The links that may be followed for one topology. Every port waits for every subnet of its network, and so on, which
+/// grows with the square of a topology's size.
 pub(super) const MOST_STEPS: usize = 2_000_000;
 
 /// What a reference attribute points at, as far as that can be told without a cloud.
@@ -136,9 +137,19 @@ impl<'a> Implied<'a> {
         self.subnets_on(pointees(port, "network_id", "")).into_iter().map(Pointee::Resource).collect()
     }
 
+    /// The port that a `port_id` means. Heat templates often read it from a server's addresses.
+    fn port_behind(&self, named: &'a Resource) -> Option<&'a Resource> {
+        if named.kind != Kind::Server {
+            return Some(named);
+        }
+        let has_one = self.step(|| pointees(named, "ports", "")).len() == 1;
+        self.follow(named, "ports").next().filter(|_| has_one)
+    }
+
     /// The interfaces and gateways that carry a floating address to the port or server that `resource` names.
     fn path_to_outside(&self, resource: &'a Resource) -> Vec<&'a str> {
-        let mut subnets: Vec<_> = self.follow(resource, "port_id").flat_map(|p| self.subnets_of_port(p)).collect();
+        let ports = self.follow(resource, "port_id").filter_map(|named| self.port_behind(named));
+        let mut subnets: Vec<_> = ports.flat_map(|port| self.subnets_of_port(port)).collect();
         for server in self.follow(resource, "server_id") {
             subnets.extend(self.follow(server, "ports").flat_map(|port| self.subnets_of_port(port)));
         }
@@ -147,7 +158,7 @@ impl<'a> Implied<'a> {
             subnets = self.step(|| self.interfaces_of_subnet.keys().cloned().collect());
         }
         let mut found = self.listed(&self.interfaces_of_subnet, subnets);
-        let routers: Vec<_> = found.iter().flat_map(|path| pointees(self.resources[path], "router_id", "")).collect();
+        let routers = self.step(|| found.iter().flat_map(|it| pointees(self.resources[it], "router_id", "")).collect());
         found.extend(self.listed(&self.gateways_of_router, routers));
         found
     }

@@ -12,6 +12,11 @@ use serde_json::Value;
 use self::implied::{Implied, MOST_STEPS, is_portless};
 use crate::{Expr, NothingKnown, Path, Presence, Removal, Resource, Topology};
 
+/// What a path in a set of dependencies takes beside its text.
+pub const BYTES_PER_DEPENDENCY: usize = 64;
+/// The memory that a [`Graph`] may take, which has a copy of a path for each dependency.
+const MOST_BYTES: usize = 128 << 20;
+
 /// Why a topology cannot be provisioned.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{resource}: {message}")]
@@ -84,17 +89,32 @@ impl<'a> Analysis<'a> {
             resource: resources.keys()[position].to_owned(),
             attribute: None,
             message: format!(
-                "the order of subnets, ports, routers and addresses takes more than {MOST_STEPS} dependencies; \
-                 put fewer subnets on a network, or split the template"
+                "the order of subnets, ports, routers and addresses takes more than {MOST_STEPS} steps to find; \
+                 put fewer subnets on a network, name each floating address's port, or split the template"
             ),
         }));
         for needed in &mut needs {
             needed.sort_unstable();
             needed.dedup();
         }
+        if tangled.is_none() {
+            problems.extend(excess(&resources, &needs));
+        }
         let order = order(&resources, &needs, &mut problems);
         Self { resources, needs, order, problems }
     }
+}
+
+/// The resource with which the dependencies pass [`MOST_BYTES`].
+fn excess(resources: &Resources, needs: &Needs) -> Option<Problem> {
+    let (paths, mut bytes) = (resources.keys(), 0);
+    let position = needs.iter().position(|needed| {
+        bytes += needed.iter().map(|other| BYTES_PER_DEPENDENCY + paths[*other].len()).sum::<usize>();
+        bytes > MOST_BYTES
+    })?;
+    let message =
+        format!("the dependencies take more than {} MiB; shorten the names, or split the template", MOST_BYTES >> 20);
+    Some(Problem { resource: paths[position].to_owned(), attribute: None, message })
 }
 
 /// The positions of what a resource reads, or is said to depend on.

@@ -274,3 +274,25 @@ resources:
 "));
     assert_eq!(topology.graph().unwrap().order, ["names", "subnet", "other"]);
 }
+
+#[test]
+fn an_address_for_a_servers_only_port_waits_for_its_own_router_alone() {
+    let awaited_interfaces = |networks: &str| {
+        let topology = lowered(&hot(&format!(
+            "
+resources:
+  subnet: {{type: OS::Neutron::Subnet, properties: {{network: own, cidr: 10.0.0.0/24}}}}
+  near: {{type: OS::Neutron::RouterInterface, properties: {{router: a, subnet: {{get_resource: subnet}}}}}}
+  far: {{type: OS::Neutron::RouterInterface, properties: {{router: b, subnet: other}}}}
+  web: {{type: OS::Nova::Server, properties: {{flavor: f, image: i, networks: {networks}}}}}
+  address:
+    type: OS::Neutron::FloatingIP
+    properties: {{floating_network: outside, port_id: {{get_attr: [web, addresses, own, 0, port]}}}}
+"
+        )));
+        let needs = &topology.graph().unwrap().needs["address"];
+        ["near", "far"].map(|interface| needs.contains(interface))
+    };
+    assert_eq!(awaited_interfaces("[{network: own}]"), [true, false]);
+    assert_eq!(awaited_interfaces("[{network: own}, {network: unknown}]"), [true, true]);
+}

@@ -1,10 +1,12 @@
 //! EC2's networking. A VPC is a network and a router of the same name; a route table is a further router.
 
-use topology::{Expr, Kind, Resource, Topology};
+use topology::{Expr, Kind, Resource};
 
 use super::routing::ONLY_EXTERNAL;
 use super::{ResourceType, Shared, server};
+use crate::document::Position;
 use crate::expression::port_address;
+use crate::heat::build::Build;
 use crate::heat::declared::{Declared, borrowed};
 use crate::heat::made::Made;
 use crate::heat::partial;
@@ -159,21 +161,29 @@ fn association(declared: &Declared) -> Made {
 
 impl Shared {
     /// Gives each attachment's route tables their gateways. A table may be declared after the attachment.
-    pub(in crate::heat) fn connect_gateways(self, topology: &mut Topology) {
-        for (vpc, path) in self.gateway_attachments {
-            let Some(mut attachment) = topology.resources.get(&path).cloned() else { continue };
+    pub(in crate::heat) fn connect_gateways(&self, build: &Build) {
+        let topology = &mut build.lowered.borrow_mut().topology;
+        for (vpc, path) in &self.gateway_attachments {
+            let Some(mut attachment) = topology.resources.get(path).cloned() else { continue };
+            let at = attachment
+                .origin
+                .as_ref()
+                .map_or_else(|| Position::start_of(&build.reader.bundle.entry), Position::from);
             let blank = Resource {
                 kind: Kind::RouterGateway,
                 type_name: Kind::RouterGateway.spec().name.into(),
                 ..attachment.clone()
             };
-            for (_, table) in self.route_tables.iter().filter(|(of, _)| *of == vpc) {
+            for (_, table) in self.route_tables.iter().filter(|(of, _)| of == vpc) {
+                if !build.count(&at) || !build.count_waits(&blank.depends_on, &at) {
+                    return;
+                }
                 let part = format!("{path}/{}", table.replace('/', "."));
                 let gateway = blank.clone().with("router_id", Expr::id_of(table)).with("network_id", ONLY_EXTERNAL);
                 topology.resources.insert(part.clone(), gateway);
                 attachment.depends_on.insert(part);
             }
-            topology.resources.insert(path, attachment);
+            topology.resources.insert(path.clone(), attachment);
         }
     }
 }

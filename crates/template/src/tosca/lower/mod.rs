@@ -14,7 +14,7 @@ mod storage;
 use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
-use topology::{Expr, Kind, Output, Path, Resource};
+use topology::{BYTES_PER_DEPENDENCY, Expr, Kind, Output, Path, Resource};
 
 use super::functions::OPERATION_OUTPUT;
 use super::grammar::DEFINITION;
@@ -158,7 +158,7 @@ impl<'m> Lowering<'m> {
         } else {
             0..model.count(target)
         };
-        if model.log.spend(32 * seen.len(), &node.at) { seen } else { 0..0 }
+        if model.log.spend((BYTES_PER_DEPENDENCY + target.name.len()) * seen.len(), &node.at) { seen } else { 0..0 }
     }
 
     /// A node's own resource, with no attributes yet.

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
-use topology::Expr;
 use topology::software::{Artifact, Host, Runner, SoftwareNode, Step, StepOutput};
+use topology::{BYTES_PER_DEPENDENCY, Expr};
 
 use super::Lowering;
 use crate::document::{Node, Position};
@@ -69,7 +69,7 @@ impl<'m> Lowering<'m> {
             }
         }
         self.connect_outputs(&mut nodes, &places);
-        self.out.topology.software.nodes = without_idle(nodes);
+        self.out.topology.software.nodes = self.without_idle(&nodes, &places);
     }
 
     fn installation(&self, node: &'m Template, instance: u32) -> SoftwareNode {
@@ -220,7 +220,9 @@ impl<'m> Lowering<'m> {
         for (reader, position, StepOutput { node, step, name }) in wanted {
             let earlier = if node == reader {
                 position
-            } else if nodes[&reader].depends_on.contains(&node) || needs(nodes, &reader, |_| true).contains(&node) {
+            } else if nodes[&reader].depends_on.contains(&node)
+                || self.predecessors(nodes, &reader, places[&reader], |_| true).contains(node.as_str())
+            {
                 usize::MAX
             } else {
                 0
@@ -237,38 +239,52 @@ impl<'m> Lowering<'m> {
             }
         }
     }
+
+    /// What a node depends on, directly or by way of nodes that pass the test.
+    fn predecessors<'n>(
+        &self,
+        nodes: &'n IndexMap<String, SoftwareNode>,
+        start: &str,
+        at: &Position,
+        passes: impl Fn(&str) -> bool,
+    ) -> BTreeSet<&'n str> {
+        let mut found = BTreeSet::new();
+        let mut next = Vec::from_iter(nodes.get(start));
+        // Each link costs a little, which bounds the time.
+        while let Some(node) = next.pop().filter(|node| self.model.log.spend(4 * node.depends_on.len(), at)) {
+            for needed in &node.depends_on {
+                if found.insert(needed.as_str()) && passes(needed) {
+                    next.extend(nodes.get(needed));
+                }
+            }
+        }
+        found
+    }
+
+    /// Leaves out the nodes that do nothing, and keeps the order that ran through them.
+    fn without_idle(
+        &self,
+        nodes: &IndexMap<String, SoftwareNode>,
+        places: &HashMap<String, &Position>,
+    ) -> IndexMap<String, SoftwareNode> {
+        let steps = nodes.values().flat_map(|node| node.install.iter().chain(&node.uninstall));
+        let mut busy: BTreeSet<&str> = steps.filter_map(|step| step.runs_on.as_deref()).collect();
+        let works =
+            |node: &SoftwareNode| !(node.install.is_empty() && node.uninstall.is_empty() && node.files.is_empty());
+        busy.extend(nodes.iter().filter(|(_, node)| works(node)).map(|(key, _)| key.as_str()));
+        let kept = nodes.iter().filter(|(key, _)| busy.contains(key.as_str())).map(|(key, node)| {
+            let needed = self.predecessors(nodes, key, places[key], |other| !busy.contains(other));
+            let depends_on: BTreeSet<String> = needed.intersection(&busy).map(|other| (*other).to_owned()).collect();
+            let gained = depends_on.difference(&node.depends_on);
+            self.model.log.spend(gained.map(|other| BYTES_PER_DEPENDENCY + other.len()).sum(), places[key]);
+            (key.clone(), SoftwareNode { depends_on, ..node.clone() })
+        });
+        kept.collect()
+    }
 }
 
 fn step_output(value: &Expr) -> Option<StepOutput> {
     let Expr::Attribute { resource, name } = value else { return None };
     let (node, (step, name)) = (resource.strip_prefix(OPERATION_OUTPUT)?, name.split_once('/')?);
     Some(StepOutput { node: node.to_owned(), step: step.to_owned(), name: name.to_owned() })
-}
-
-/// What a node depends on, directly or by way of nodes that pass the test.
-fn needs(nodes: &IndexMap<String, SoftwareNode>, start: &str, passes: impl Fn(&str) -> bool) -> BTreeSet<String> {
-    let mut found = BTreeSet::new();
-    let mut next = vec![start];
-    while let Some(key) = next.pop() {
-        for needed in nodes.get(key).into_iter().flat_map(|node| &node.depends_on) {
-            if found.insert(needed.clone()) && passes(needed) {
-                next.push(needed);
-            }
-        }
-    }
-    found
-}
-
-/// Leaves out the nodes that do nothing, and keeps the order that ran through them.
-fn without_idle(nodes: IndexMap<String, SoftwareNode>) -> IndexMap<String, SoftwareNode> {
-    let steps = nodes.values().flat_map(|node| node.install.iter().chain(&node.uninstall));
-    let mut busy: BTreeSet<&str> = steps.filter_map(|step| step.runs_on.as_deref()).collect();
-    let works = |node: &SoftwareNode| !(node.install.is_empty() && node.uninstall.is_empty() && node.files.is_empty());
-    busy.extend(nodes.iter().filter(|(_, node)| works(node)).map(|(key, _)| key.as_str()));
-    let kept = nodes.iter().filter(|(key, _)| busy.contains(key.as_str())).map(|(key, node)| {
-        let mut depends_on = needs(&nodes, key, |other| !busy.contains(other));
-        depends_on.retain(|other| busy.contains(other.as_str()));
-        (key.clone(), SoftwareNode { depends_on, ..node.clone() })
-    });
-    kept.collect()
 }
