@@ -47,6 +47,12 @@ async fn validate(client: &Client, template: Value) -> Value {
     client.post("/v1/validations", json!({"template": template})).await.ok()
 }
 
+async fn assert_refused(runnel: &Runnel, template: Value, expected: &str) {
+    let report = validate(&runnel.admin, template).await;
+    let said = report["diagnostics"].to_string();
+    assert!(report["valid"] == false && said.contains(expected), "no `{expected}` in {said:.2000}");
+}
+
 #[tokio::test]
 async fn a_template_in_excess_is_refused_by_name() {
     let runnel = capped().await;
@@ -74,9 +80,7 @@ async fn a_template_in_excess_is_refused_by_name() {
         (archive(1, 33 << 20), "unpacks to more than 32 MiB"),
         (archive(2001, 0), "more than 2000 files"),
     ] {
-        let report = validate(&runnel.admin, template).await;
-        let said = report["diagnostics"].to_string();
-        assert!(report["valid"] == false && said.contains(expected), "no `{expected}` in {said:.2000}");
+        assert_refused(&runnel, template, expected).await;
     }
 }
 
@@ -99,12 +103,6 @@ fn waiting_group(count: usize, member: &str) -> String {
     )
 }
 
-async fn assert_refused(runnel: &Runnel, template: String, expected: &str) {
-    let report = validate(&runnel.admin, single(template)).await;
-    let said = report["diagnostics"].to_string();
-    assert!(report["valid"] == false && said.contains(expected), "no `{expected}` in {said:.2000}");
-}
-
 #[tokio::test]
 async fn implied_dependencies_that_grow_with_the_square_are_refused_by_name() {
     let runnel = capped().await;
@@ -120,7 +118,7 @@ async fn implied_dependencies_that_grow_with_the_square_are_refused_by_name() {
         (groups(&[("r", 100, router), ("i", 100, interface), ("f", 1000, address)]), "more than 2000000 steps"),
         (groups(&[(&"a".repeat(900), 600, subnet), ("b", 600, port)]), "dependencies take more than 128 MiB"),
     ] {
-        assert_refused(&runnel, template, expected).await;
+        assert_refused(&runnel, single(template), expected).await;
     }
 }
 
@@ -136,7 +134,7 @@ async fn heat_dependencies_that_grow_with_the_square_are_refused_by_name() {
         (waiting_group(800, &server), "128 MiB with its dependencies"),
         (groups(&[("t", 1000, table), ("a", 1000, attachment)]), "more than 10000 resources"),
     ] {
-        assert_refused(&runnel, template, expected).await;
+        assert_refused(&runnel, single(template), expected).await;
     }
 }
 
@@ -161,7 +159,7 @@ async fn tosca_dependencies_that_grow_with_the_square_are_refused_by_name() {
     });
     for nodes in [direct, through_an_idle_node] {
         let template = format!("{TOSCA}topology_template: {{node_templates: {nodes}}}");
-        assert_refused(&runnel, template, "expands to more than 64 MiB").await;
+        assert_refused(&runnel, single(template), "expands to more than 64 MiB").await;
     }
 }
 
