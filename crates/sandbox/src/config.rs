@@ -45,6 +45,9 @@ pub struct Config {
     pub token_life: Duration,
     /// Whether Neutron takes several objects in one POST.
     pub bulk_create: bool,
+    /// Neutron's extensions beyond the lab's. With `tag-ports-during-bulk-creation` a new port keeps the tags in its
+    /// request, and with `tag-creation` a POST adds tags to an object that exists.
+    pub more_extensions: Vec<String>,
     /// The N of Nova's newest microversion, 2.N.
     pub compute_version: u32,
     pub faults: Faults,
@@ -71,6 +74,7 @@ impl Default for Config {
             retry_after: true,
             token_life: Duration::from_secs(3600),
             bulk_create: true,
+            more_extensions: Vec::new(),
             compute_version: 93,
             faults: Faults::default(),
             request_log: None,

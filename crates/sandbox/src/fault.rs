@@ -43,6 +43,8 @@ pub enum Verdict {
     FailBefore(u16),
     /// Carried out, and then answered with this status.
     FailAfter(u16),
+    /// Carried out, and answered with its usual status and this text, such as nothing or `{}`, in place of its body.
+    ReplaceBody(&'static str),
     /// Answered with 429 and, if given, this many seconds in `Retry-After`.
     Throttle(Option<u32>),
     /// Carried out, and then the connection is cut.

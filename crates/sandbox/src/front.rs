@@ -200,6 +200,10 @@ async fn receive(
             let _ = front.land(request, latency).await;
             injected(status)
         }
+        Verdict::ReplaceBody(text) => {
+            let status = respond(front.land(request, latency).await).status();
+            (status, [(header::CONTENT_TYPE, "application/json")], text).into_response()
+        }
         Verdict::ResetAfter => {
             let _ = front.land(request, latency).await;
             // A body that fails makes the server abort the connection.

@@ -6,15 +6,15 @@ use serde_json::{Value, json};
 
 use crate::api::{Caller, Failure, Fields, Request};
 use crate::cloud::Cloud;
-use crate::store::{Kind, Row, public};
-use crate::{Sandbox, compute, identity, image, network, quota};
+use crate::store::{CONTENTS, Kind, Row, public};
+use crate::{Sandbox, compute, identity, image, network, quota, volume};
 
 /// Something that exists beyond the seed.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Item {
-    /// `network`, `subnet`, `port`, `router`, `floating_ip`, `security_group`, `security_group_rule`, `server`,
-    /// `key_pair`, `server_group`, `flavor`, `volume`, `snapshot`, `backup`, `image`, `domain`, `project`, `user`,
-    /// `role`, `role_assignment`, `application_credential`, `region`, `service` or `endpoint`.
+    /// `network`, `subnet`, `port`, `router`, `floating_ip`, `security_group`, `security_group_rule`, `address_group`,
+    /// `server`, `key_pair`, `server_group`, `flavor`, `volume`, `snapshot`, `backup`, `image`, `domain`, `project`,
+    /// `user`, `role`, `role_assignment`, `application_credential`, `region`, `service` or `endpoint`.
     pub kind: &'static str,
     pub region: String,
     pub id: String,
@@ -22,6 +22,8 @@ pub struct Item {
     pub name: String,
     /// As an administrator reads it from the API.
     pub json: Value,
+    /// What [`Sandbox::write_disk`] put on it, or on what it is a copy of.
+    pub contents: Option<String>,
 }
 
 /// How a server's build goes.
@@ -62,7 +64,8 @@ impl Sandbox {
                 _ => public(&row),
             };
             let region = cloud.config.regions[region].clone();
-            items.push(Item { kind, region, id: row.id().into(), name: row.text("name").into(), json });
+            let contents = row.given(CONTENTS).map(str::to_owned);
+            items.push(Item { kind, region, id: row.id().into(), name: row.text("name").into(), json, contents });
         }
         items
     }
@@ -84,6 +87,23 @@ impl Sandbox {
         let mut headers = HeaderMap::new();
         headers.insert("openstack-api-version", HeaderValue::from_static(newest));
         Ok(cloud.transact(&Request::new(method, path, query, headers, body), Some(caller))?.body)
+    }
+
+    /// Replaces what is on a volume, or on a server's own disk, in the first region. Snapshots, backups and images
+    /// copy it, as does whatever is made from them. A rebuild wipes it.
+    pub fn write_disk(&self, id: &str, contents: &str) -> anyhow::Result<()> {
+        let mut cloud = self.front.cloud();
+        let has_own_disk = cloud.store.get(compute::SERVER, id).is_some_and(|server| server["image"].is_object());
+        let kind = if has_own_disk { compute::SERVER } else { volume::VOLUME };
+        cloud.store.get(kind, id).with_context(|| format!("`{id}` is neither a volume nor a server with a disk"))?;
+        cloud.store.patch(kind, id, json!({CONTENTS: contents}));
+        Ok(())
+    }
+
+    /// The ids of all that holds these contents.
+    pub fn holders_of(&self, contents: &str) -> Vec<String> {
+        let holders = self.inventory().into_iter().filter(|item| item.contents.as_deref() == Some(contents));
+        holders.map(|item| item.id).collect()
     }
 
     /// The id of the project with this name.

@@ -12,6 +12,9 @@ use crate::api::Fields;
 
 pub type Row = Arc<Value>;
 
+/// The field for what is on a server's own disk or on a volume, and so in a copy of either.
+pub const CONTENTS: &str = "_contents";
+
 /// A kind of object, and so a table.
 #[derive(Debug, Clone, Copy)]
 pub struct Kind {

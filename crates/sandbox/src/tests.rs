@@ -142,3 +142,74 @@ async fn tls_is_trusted_only_with_the_authority() {
     let authority = reqwest::Certificate::from_pem(sandbox.authority_pem().unwrap().as_bytes()).unwrap();
     assert!(log_in(&http().tls_certs_only([authority]).build().unwrap(), &sandbox).await.starts_with("gAAAA"));
 }
+
+#[tokio::test]
+async fn a_reply_can_lose_its_body_and_keep_its_status() {
+    for text in ["", "{}"] {
+        let sandbox = start(Config::default());
+        let request = create_network(&sandbox).await;
+        sandbox.intercept(move |_| Verdict::ReplaceBody(text));
+        let reply = request.send().await.unwrap();
+        assert_eq!((reply.status().as_u16(), reply.text().await.unwrap()), (201, text.to_owned()));
+        assert_eq!(sandbox.list("network").len(), 1);
+    }
+}
+
+/// Makes one of Cinder's objects, and returns its id.
+fn store(sandbox: &Sandbox, kind: &str, fields: Value) -> String {
+    let made = sandbox.call("demo", "POST", &format!("/volume/v3/{kind}s"), json!({kind: fields})).unwrap();
+    made[kind]["id"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_volumes_contents_follow_its_copies() {
+    let sandbox = start(Config::default());
+    let volume = store(&sandbox, "volume", json!({"size": 1}));
+    let too_early = store(&sandbox, "backup", json!({"volume_id": volume}));
+    sandbox.write_disk(&volume, "orders").unwrap();
+    let [snapshot, backup] = ["snapshot", "backup"].map(|kind| store(&sandbox, kind, json!({"volume_id": volume})));
+    let [first, second, third] = [("snapshot_id", &snapshot), ("backup_id", &backup), ("source_volid", &volume)]
+        .map(|(field, source)| store(&sandbox, "volume", json!({field: source})));
+    assert_eq!(sandbox.holders_of("orders"), [&*backup, &snapshot, &volume, &first, &second, &third]);
+
+    let restore = json!({"restore": {"volume_id": third}});
+    sandbox.call("demo", "POST", &format!("/volume/v3/backups/{too_early}/restore"), restore).unwrap();
+    sandbox.call("demo", "DELETE", &format!("/volume/v3/volumes/{volume}?cascade=true"), Value::Null).unwrap();
+    assert_eq!(sandbox.holders_of("orders"), [backup, first, second]);
+    assert!(sandbox.write_disk(&volume, "more").is_err());
+}
+
+#[test]
+fn a_servers_contents_go_into_its_image_and_not_through_a_rebuild() {
+    let sandbox = start(Config::default());
+    let server = boot(&sandbox, "web");
+    let act = |body| sandbox.call("demo", "POST", &format!("/compute/v2.1/servers/{server}/action"), body).unwrap();
+    sandbox.write_disk(&server, "logs").unwrap();
+    let image = act(json!({"createImage": {"name": "copy"}}))["image_id"].as_str().unwrap().to_owned();
+    act(json!({"rebuild": {"imageRef": sandbox.list("server")[0].json["image"]["id"]}}));
+    assert_eq!(sandbox.holders_of("logs"), [&*image]);
+    act(json!({"rebuild": {"imageRef": image}}));
+    assert_eq!(sandbox.holders_of("logs"), [image, server]);
+}
+
+#[test]
+fn a_restore_replaces_the_metadata_that_was_asked_for() {
+    let sandbox = start(Config::default());
+    let source = store(&sandbox, "volume", json!({"size": 1, "metadata": {"mark": "old"}}));
+    let backup = store(&sandbox, "backup", json!({"volume_id": source}));
+    store(&sandbox, "volume", json!({"backup_id": backup, "metadata": {"mark": "new", "more": "m"}}));
+    assert_eq!(sandbox.list("volume")[1].json["metadata"], json!({"mark": "old", "src_backup_id": backup}));
+}
+
+#[test]
+fn extensions_add_ways_to_tag() {
+    let more_extensions = vec!["tag-creation".into(), "tag-ports-during-bulk-creation".into()];
+    let sandbox = start(Config { more_extensions, ..Config::default() });
+    let post = |path: &str, body| sandbox.call("demo", "POST", &format!("/network/v2.0/{path}"), body);
+    assert_eq!(post("networks", json!({"network": {"tags": ["a"]}})).unwrap_err().status, 400);
+    let network = post("networks", json!({"network": {}})).unwrap();
+    let port = post("ports", json!({"port": {"network_id": network["network"]["id"], "tags": ["a"]}})).unwrap();
+    let tags = format!("ports/{}/tags", port["port"]["id"].as_str().unwrap());
+    assert_eq!(post(&tags, json!({"tags": ["a", "b"]})).unwrap(), json!({"tags": ["a", "b"]}));
+    assert!(sandbox.call("demo", "GET", "/network/v2.0/extensions/tag-creation", Value::Null).is_ok());
+}

@@ -4,6 +4,7 @@
 pub mod compute;
 pub mod identity;
 pub mod network;
+pub mod newest;
 mod script;
 pub mod volume;
 
@@ -30,6 +31,7 @@ async fn the_sandbox_answers_as_neutron() {
     holds(network::addressing).await;
     holds(network::routing).await;
     holds(network::firewall).await;
+    holds(network::tags).await;
 }
 
 #[tokio::test]
@@ -40,4 +42,5 @@ async fn the_sandbox_answers_as_nova_and_glance() {
 #[tokio::test]
 async fn the_sandbox_answers_as_cinder() {
     holds(volume::volumes).await;
+    holds(volume::deletion_with_a_server).await;
 }

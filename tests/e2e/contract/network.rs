@@ -136,6 +136,11 @@ pub async fn firewall(s: &mut Script) {
     s.refuses(add, rule(json!({"protocol": "udp", "port_range_min": 53})), "400 SecurityGroupInvalidPortRange").await;
     s.refuses(add, rule(json!({"remote_ip_prefix": "::/0"})), "400 SecurityGroupRuleParameterConflict").await;
     s.make("peer", add, rule(json!({"remote_group_id": "$other"}))).await;
+    s.make("offices", "POST network/address-groups", json!({"address_group": {"name": "offices", "addresses": ["192.0.2.0/24"]}})).await;
+    // It is no duplicate of the rule for all of TCP from anywhere.
+    s.gives(add, rule(json!({"protocol": "tcp", "remote_address_group_id": "$offices"})), json!({"remote_address_group_id": "$offices", "remote_ip_prefix": null})).await;
+    s.refuses(add, rule(json!({"remote_address_group_id": "$offices", "remote_group_id": "$other"})), "400 SecurityGroupMultipleRemoteEntites").await;
+    s.refuses("DELETE network/address-groups/$offices", Value::Null, "409 AddressGroupInUse").await;
     let mixed = json!([{"security_group_id": "$group", "direction": "ingress"}, {"security_group_id": "$other", "direction": "ingress"}]);
     s.refuses(add, json!({"security_group_rules": mixed}), "400 SecurityGroupNotSingleGroupRules").await;
 
@@ -145,5 +150,23 @@ pub async fn firewall(s: &mut Script) {
     s.refuses("DELETE network/security-groups/$group", Value::Null, "409 SecurityGroupInUse").await;
     s.remove(&["network/security-groups/$other"]).await;
     s.refuses("GET network/security-group-rules/$peer", Value::Null, "404 SecurityGroupRuleNotFound").await;
-    s.remove(&["network/ports/$port", "network/security-groups/$group", "network/networks/$net"]).await;
+    s.remove(&["network/ports/$port", "network/security-groups/$group", "network/address-groups/$offices", "network/networks/$net"]).await;
+}
+
+#[rustfmt::skip]
+pub async fn tags(s: &mut Script) {
+    s.reads("GET network/extensions/standard-attr-tag", json!({"alias": "standard-attr-tag"})).await;
+    s.refuses("GET network/extensions/tag-creation", Value::Null, "404").await;
+    s.refuses("GET network/extensions/tag-ports-during-bulk-creation", Value::Null, "404").await;
+    s.make_network().await;
+    // A port's request may have tags, but they take effect only with that last extension.
+    s.make("port", "POST network/ports", port(json!({"tags": ["a"]}))).await;
+    s.reads("GET network/ports/$port", json!({"tags": []})).await;
+    s.call("PUT network/ports/$port/tags", json!({"tags": ["a"]})).await;
+    s.call("PUT network/ports/$port/tags/b", Value::Null).await;
+    s.reads("GET network/ports?tags=a,b", json!([{"id": "$port", "tags": ["a", "b"]}])).await;
+    s.reads("GET network/ports?tags=a,c", json!([])).await;
+    s.reads("GET network/ports?tags-any=a,c", json!([{"id": "$port"}])).await;
+    s.reads("GET network/networks?tags=a", json!([])).await;
+    s.remove(&["network/ports/$port", "network/networks/$net"]).await;
 }

@@ -114,6 +114,18 @@ impl Script {
         }
     }
 
+    /// As [`Self::gives`], for a call to Nova at its newest microversion.
+    pub async fn newest_gives(&mut self, call: &str, body: Value, expected: Value) {
+        let (nova, call) = (super::newest::nova(&self.login).await, self.fill(call));
+        let (method, path) = call.split_once(" compute").unwrap();
+        let request = nova.request(method.parse().unwrap(), path);
+        let reply = nova.send(if body.is_null() { request } else { request.json(&self.filled(&body)) }).await;
+        if reply.status >= 300 || !has(unwrapped(&reply.body), &expected) {
+            let outcome = format!("{} {}", reply.status, reply.text);
+            self.mismatches.push(format!("{call} {body}\n  should give {expected}\n  but gave {outcome}"));
+        }
+    }
+
     pub async fn reads(&mut self, call: &str, expected: Value) {
         self.gives(call, Value::Null, expected).await;
     }

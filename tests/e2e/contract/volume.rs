@@ -49,3 +49,37 @@ pub async fn volumes(s: &mut Script) {
     s.until("GET volume/volumes/$root", available).await;
     s.remove(&["volume/volumes/$data", "volume/volumes/$root"]).await;
 }
+
+#[rustfmt::skip]
+pub async fn deletion_with_a_server(s: &mut Script) {
+    for name in ["mapped", "spared", "doomed"] {
+        s.make(name, "POST volume/volumes", json!({"volume": {"size": 1}})).await;
+        s.until(&format!("GET volume/volumes/${name}"), json!({"status": "available"})).await;
+    }
+    let mapping = json!([{"uuid": "$mapped", "source_type": "volume", "destination_type": "volume", "boot_index": -1, "delete_on_termination": true}]);
+    s.make("server", "POST compute/servers", server(json!({"block_device_mapping_v2": mapping}))).await;
+    settled(s, "ACTIVE").await;
+    let attachment = |volume: &str, goes: bool| json!({"volumeAttachment": {"volumeId": volume, "delete_on_termination": goes}});
+    for (volume, goes) in [("$spared", true), ("$doomed", false)] {
+        s.newest_gives("POST compute/servers/$server/os-volume_attachments", attachment(volume, goes), json!({"delete_on_termination": goes})).await;
+        s.until(&format!("GET volume/volumes/{volume}"), json!({"status": "in-use"})).await;
+    }
+    s.newest_gives("PUT compute/servers/$server/os-volume_attachments/$doomed", attachment("$doomed", true), Value::Null).await;
+
+    // A server in ERROR gives up no volume and takes no label, but a volume can still be told to outlive it.
+    s.call("admin POST compute/servers/$server/action", json!({"os-resetState": {"state": "error"}})).await;
+    s.refuses("DELETE compute/servers/$server/os-volume_attachments/$spared", Value::Null, "409").await;
+    s.refuses("PUT compute/servers/$server/metadata", json!({"metadata": {}}), "409").await;
+    s.refuses("PUT compute/servers/$server/tags", json!({"tags": []}), "409").await;
+    s.newest_gives("PUT compute/servers/$server/os-volume_attachments/$spared", attachment("$spared", false), Value::Null).await;
+    s.newest_gives("GET compute/servers/$server/os-volume_attachments/$spared", Value::Null, json!({"delete_on_termination": false})).await;
+    let attached = json!({"os-extended-volumes:volumes_attached": [
+        {"id": "$mapped", "delete_on_termination": true}, {"id": "$spared", "delete_on_termination": false}, {"id": "$doomed", "delete_on_termination": true},
+    ]});
+    s.reads("GET compute/servers/$server", attached.clone()).await;
+    s.reads("GET compute/servers/detail", json!([attached])).await;
+
+    s.remove(&["compute/servers/$server"]).await;
+    s.until("GET volume/volumes/detail", json!([{"id": "$spared", "status": "available"}])).await;
+    s.remove(&["volume/volumes/$spared"]).await;
+}

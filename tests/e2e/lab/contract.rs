@@ -24,6 +24,7 @@ async fn neutron_keeps_the_contract() {
     holds(network::addressing).await;
     holds(network::routing).await;
     holds(network::firewall).await;
+    holds(network::tags).await;
 }
 
 #[tokio::test]
@@ -36,6 +37,7 @@ async fn nova_and_glance_keep_the_contract() {
 #[ignore = "needs the lab"]
 async fn cinder_keeps_the_contract() {
     holds(volume::volumes).await;
+    holds(volume::deletion_with_a_server).await;
 }
 
 #[test]

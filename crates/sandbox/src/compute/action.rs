@@ -6,6 +6,7 @@ use super::server::{TASK, at_rest, check_labels, ports, require, view};
 use super::{Context, SERVER, boot, flavor, key_pair};
 use crate::api::{Failure, Fields, Reply, Result};
 use crate::cloud::Cloud;
+use crate::store::CONTENTS;
 use crate::{image, network};
 
 /// Actions that only change the status: their name, the statuses they start from, their task and where they end.
@@ -121,7 +122,8 @@ fn rebuild(cloud: &mut Cloud, context: &Context, server: &Value, asked: &Value) 
     asked.only(&context.fields(&steps))?;
     check_labels(asked)?;
     boot::check_user_data(asked)?;
-    require(server, "rebuild", if server.get("fault").is_some() { "" } else { "ACTIVE SHUTOFF" })?;
+    // Nova rebuilds a server in ERROR only if it has once run.
+    require(server, "rebuild", if server.get("fault").is_some() { "" } else { "ACTIVE SHUTOFF ERROR" })?;
     let image = image::usable(cloud, context.caller, asked.required("imageRef")?)?;
     if !server["image"].is_object() {
         return Err(Failure::invalid("Unable to rebuild with a different image for a volume-backed server."));
@@ -129,6 +131,7 @@ fn rebuild(cloud: &mut Cloud, context: &Context, server: &Value, asked: &Value) 
     boot::check_fit(context.caller, &server["_flavor"], &image)?;
     let mut changes = json!({
         "status": "REBUILD", "image": {"id": image.id(), "links": []}, "_distribution": image["os_distro"], "_disk": cloud.next_number(),
+        CONTENTS: image[CONTENTS],
     });
     for (field, stored) in [
         ("name", "name"),
@@ -148,7 +151,7 @@ fn rebuild(cloud: &mut Cloud, context: &Context, server: &Value, asked: &Value) 
         changes["_public_key"] = Value::Null;
     }
     cloud.store.patch(SERVER, server.id(), changes);
-    start(cloud, server, "rebuilding", server.text("status"), json!({}));
+    start(cloud, server, "rebuilding", if server["status"] == "SHUTOFF" { "SHUTOFF" } else { "ACTIVE" }, json!({}));
     Ok(Reply::new(202, json!({"server": view(cloud, context.version, &*cloud.get(SERVER, server.id())?)})))
 }
 
@@ -159,7 +162,7 @@ fn snapshot(cloud: &mut Cloud, context: &Context, server: &Value, asked: &Value)
     fields.merge(&json!({
         "name": asked.required("name")?, "status": "queued", "visibility": "private", "image_type": "snapshot",
         "image_location": "snapshot", "instance_uuid": server.id(), "min_disk": server["_flavor"]["disk"],
-        "os_distro": server.text("_distribution"),
+        "os_distro": server.text("_distribution"), CONTENTS: server[CONTENTS],
     }));
     let id = image::add(cloud, server.text("tenant_id"), &fields).id().to_owned();
     start(cloud, server, "image_uploading", server.text("status"), json!({}));

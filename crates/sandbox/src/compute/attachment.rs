@@ -57,8 +57,27 @@ pub(super) fn interfaces(cloud: &mut Cloud, context: &Context, server: &Value, i
     }
 }
 
-fn attachment(disk: &Value) -> Value {
-    json!({"id": disk["id"], "volumeId": disk["id"], "serverId": disk["_server"], "device": disk["_device"]})
+fn attachment(context: &Context, disk: &Value) -> Value {
+    let mut shown =
+        json!({"id": disk["id"], "volumeId": disk["id"], "serverId": disk["_server"], "device": disk["_device"]});
+    if context.version >= 79 {
+        shown["delete_on_termination"] = disk.flag("_dies_with_server").into();
+    }
+    shown
+}
+
+/// Changes whether a volume is deleted with its server. Nova allows that in any state, even on a locked server.
+fn update_attachment(cloud: &mut Cloud, context: &Context, disk: &Value) -> Result {
+    let asked = context.request.object("volumeAttachment")?;
+    asked.only(&context.fields(&[(1, "volumeId"), (85, "id serverId device tag delete_on_termination")]))?;
+    if asked.required("volumeId")? != disk.id() || context.version < 85 {
+        context.caller.require_admin("os_compute_api:os-volumes-attachments:swap")?;
+        return Err(Failure::invalid("The sandbox does not swap volumes."));
+    }
+    if let Some(flag) = asked.get("delete_on_termination") {
+        cloud.store.patch(VOLUME, disk.id(), json!({"_dies_with_server": flag}));
+    }
+    Ok(Reply::empty(202))
 }
 
 pub(super) fn volumes(cloud: &mut Cloud, context: &Context, server: &Value, id: Option<&str>) -> Result {
@@ -67,16 +86,17 @@ pub(super) fn volumes(cloud: &mut Cloud, context: &Context, server: &Value, id: 
     let named = attached.iter().find(|disk| Some(disk.id()) == id).cloned();
     match (context.method(), id, named) {
         ("GET", None, _) => Ok(Reply::ok(
-            json!({"volumeAttachments": attached.iter().map(|disk| attachment(disk)).collect::<Vec<_>>()}),
+            json!({"volumeAttachments": attached.iter().map(|disk| attachment(context, disk)).collect::<Vec<_>>()}),
         )),
-        ("GET", _, Some(disk)) => Ok(Reply::ok(json!({"volumeAttachment": attachment(&disk)}))),
+        ("GET", _, Some(disk)) => Ok(Reply::ok(json!({"volumeAttachment": attachment(context, &disk)}))),
+        ("PUT", _, Some(disk)) => update_attachment(cloud, context, &disk),
         ("POST", None, _) => {
             let asked = context.request.object("volumeAttachment")?;
             asked.only(&context.fields(&[(1, "volumeId device"), (49, "tag"), (79, "delete_on_termination")]))?;
             let disk = cloud.owned(context.caller, VOLUME, asked.required("volumeId")?)?;
             require(server, "attach_volume", STATUSES)?;
             volume::reserve(cloud, &disk, server.id(), false, asked.flag("delete_on_termination"))?;
-            let reply = Reply::ok(json!({"volumeAttachment": attachment(&*cloud.get(VOLUME, disk.id())?)}));
+            let reply = Reply::ok(json!({"volumeAttachment": attachment(context, &*cloud.get(VOLUME, disk.id())?)}));
             cloud.later(cloud.config.action_time, move |cloud| volume::attach(cloud, disk.id()));
             Ok(reply)
         }

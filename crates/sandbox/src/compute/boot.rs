@@ -9,7 +9,7 @@ use super::{Context, SERVER, SERVER_GROUP, flavor, key_pair};
 use crate::api::{Caller, Failure, Fields, Reply, Result};
 use crate::cloud::{Cloud, now};
 use crate::network::{self, NETWORK, PORT, SECURITY_GROUP, SUBNET};
-use crate::store::Row;
+use crate::store::{CONTENTS, Row};
 use crate::volume::{self, VOLUME};
 use crate::{Boot, image};
 
@@ -72,6 +72,9 @@ pub(super) fn create(cloud: &mut Cloud, context: &Context) -> Result {
         "_public_key": key.map(|key| key["public_key"].clone()), "_user_data": asked["user_data"],
         "_distribution": distribution, "_interfaces": interfaces,
     });
+    if let (None, Some(image)) = (&boot_volume, &image) {
+        server[CONTENTS] = image[CONTENTS].clone();
+    }
     if let Some(hostname) = asked.given("hostname") {
         server["OS-EXT-SRV-ATTR:hostname"] = json!(hostname);
     }

@@ -8,7 +8,7 @@ use crate::cloud::{Cloud, now};
 use crate::network::{self, FLOATING_IP, NETWORK, PORT, SECURITY_GROUP};
 use crate::paging::Listing;
 use crate::store::{Kind, Row, public};
-use crate::volume::{self, VOLUME};
+use crate::volume::{self, SNAPSHOT, VOLUME};
 
 pub const SERVER: Kind =
     Kind { summed: &["_vcpus", "_ram"], ..Kind::new("server", "Instance", &["tenant_id", "tags", "_group"]) };
@@ -99,7 +99,10 @@ pub fn view(cloud: &Cloud, version: u32, server: &Value) -> Value {
     }
     let volumes = cloud.store.having(VOLUME, "_server", server.id());
     shown["os-extended-volumes:volumes_attached"] = volumes
-        .map(|volume| json!({"id": volume["id"], "delete_on_termination": volume.flag("_dies_with_server")}))
+        .map(|volume| match version {
+            3.. => json!({"id": volume["id"], "delete_on_termination": volume.flag("_dies_with_server")}),
+            _ => json!({"id": volume["id"]}),
+        })
         .collect();
     if let Some(site) = cloud.guest_site {
         shown["metadata"][crate::guest::PORT_KEY] = json!(site.ssh_port.to_string());
@@ -249,7 +252,8 @@ fn delete(cloud: &mut Cloud, server: &Row) -> Result {
         }
         for disk in cloud.store.find(VOLUME, "_server", server.id()) {
             volume::detach(cloud, disk.id());
-            if disk.flag("_dies_with_server") {
+            // Cinder refuses to delete a volume that has snapshots, and Nova only logs that.
+            if disk.flag("_dies_with_server") && cloud.store.count(SNAPSHOT, "volume_id", disk.id()) == 0 {
                 cloud.store.remove(VOLUME, disk.id());
             }
         }

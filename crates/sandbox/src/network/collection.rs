@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{ROUTER, RULE, listing, revise, router, view, visible};
+use super::{PORT, ROUTER, RULE, has_extension, listing, revise, router, view, visible};
 use crate::api::{Caller, Failure, Fields, Reply, Request, Result, among};
 use crate::cloud::{Cloud, now};
 use crate::store::{Kind, Row};
@@ -67,11 +67,12 @@ impl Collection {
 
     /// Checks the names, types and policy of the fields in a request, and writes them into `row`.
     fn accept(&self, edit: &Edit, row: &mut Value) -> Result<()> {
-        for (name, value) in edit.asked.entries() {
+        let is_new_port = self.kind.name == PORT.name && edit.old.is_none();
+        for (name, value) in edit.asked.entries().filter(|(name, _)| *name != "tags" || !is_new_port) {
             let is_fixed = among(self.fixed, name) || among("project_id tenant_id", name);
             if !(among(self.mutable, name) || name == "description" || (is_fixed && edit.old.is_none())) {
                 return Err(Failure::invalid(match edit.old {
-                    _ if name == "tags" || (row.get(name).is_none() && !is_fixed) => {
+                    _ if row.get(name).is_none() && !is_fixed => {
                         format!("Unrecognized attribute(s) '{name}'")
                     }
                     Some(_) => format!("Cannot update read-only attribute {name}"),
@@ -116,6 +117,10 @@ impl Collection {
         }
         let (mut row, edit) = (self.blank(cloud, project), Edit { caller, asked, old: None });
         self.accept(&edit, &mut row)?;
+        // Only a port's request can have tags, and without the extension they are dropped with no word.
+        if has_extension(cloud, "tag-ports-during-bulk-creation") {
+            row["tags"] = asked.items("tags").into();
+        }
         cloud.reserve(project, self.singular, 1)?;
         (self.complete)(cloud, &edit, &mut row)?;
         Ok(cloud.store.put(self.kind, row))

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Collection, SECURITY_GROUP, default_group, is_visible, revise};
+use super::{Collection, SECURITY_GROUP, default_group, has_extension, is_visible, revise};
 use crate::api::{Caller, Failure, Fields, Reply, Request, Result, among, matches_filter, matches_tags};
 use crate::cloud::Cloud;
 use crate::paging::Listing;
@@ -53,6 +53,10 @@ pub(super) fn tags(cloud: &mut Cloud, kind: Kind, row: &Value, request: &Request
         ("GET", Some(_), Some(_)) => return Ok(Reply::empty(204)),
         ("PUT", None, _) => {
             tags = request.body["tags"].as_array().ok_or_else(|| Failure::invalid("Invalid tags body"))?.clone();
+            200
+        }
+        ("POST", None, _) if has_extension(cloud, "tag-creation") => {
+            tags.extend(request.body.list("tags")?.iter().filter(|tag| !row.items("tags").contains(tag)).cloned());
             200
         }
         ("PUT", Some(tag), _) => {

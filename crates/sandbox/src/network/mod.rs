@@ -1,6 +1,7 @@
 //! Neutron. Each kind's own rules are in its file.
 
 mod address;
+mod address_group;
 mod collection;
 mod floating_ip;
 mod listing;
@@ -12,6 +13,7 @@ mod subnet;
 
 use serde_json::{Value, json};
 
+use self::address_group::ADDRESS_GROUP;
 use self::collection::{Collection, Edit};
 pub use self::floating_ip::FLOATING_IP;
 pub use self::net::NETWORK;
@@ -19,7 +21,7 @@ pub use self::port::{PORT, bind, create_for_server, release};
 pub use self::router::ROUTER;
 pub use self::security_group::{RULE, SECURITY_GROUP, default_group};
 pub use self::subnet::SUBNET;
-use crate::api::{Caller, Failure, Fields, Reply, Request, Result, Service, among};
+use crate::api::{Caller, Failure, Fields, Reply, Request, Result, Service};
 use crate::cloud::{Cloud, now};
 use crate::quota;
 use crate::store::{Kind, Row, public};
@@ -27,7 +29,8 @@ use crate::store::{Kind, Row, public};
 const EXTENSIONS: &str = "allowed-address-pairs availability_zone binding dns-integration dvr ext-gw-mode external-net \
     extraroute extraroute-atomic filter-validation l3-ha net-mtu net-mtu-writable pagination port-security project-id \
     provider quota_details quotas revision-if-match router security-group standard-attr-description \
-    standard-attr-revisions standard-attr-tag standard-attr-timestamp stateful-security-group";
+    standard-attr-revisions standard-attr-tag standard-attr-timestamp stateful-security-group address-group \
+    security-groups-remote-address-group";
 
 const COLLECTIONS: &[&Collection] = &[
     &net::COLLECTION,
@@ -37,7 +40,16 @@ const COLLECTIONS: &[&Collection] = &[
     &floating_ip::COLLECTION,
     &security_group::GROUPS,
     &security_group::RULES,
+    &address_group::COLLECTION,
 ];
+
+fn extensions(cloud: &Cloud) -> impl Iterator<Item = &str> {
+    EXTENSIONS.split_ascii_whitespace().chain(cloud.config.more_extensions.iter().map(String::as_str))
+}
+
+fn has_extension(cloud: &Cloud, alias: &str) -> bool {
+    extensions(cloud).any(|known| known == alias)
+}
 
 fn bad_request(message: impl Into<String>) -> Failure {
     Failure::new(400, "BadRequest", message)
@@ -96,9 +108,9 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
     let extension = |alias: &str| json!({"alias": alias, "name": alias, "description": "", "links": []});
     match (request.method.as_str(), path) {
         ("GET", ["extensions"]) => {
-            Ok(Reply::ok(json!({"extensions": EXTENSIONS.split_ascii_whitespace().map(extension).collect::<Vec<_>>()})))
+            Ok(Reply::ok(json!({"extensions": extensions(cloud).map(extension).collect::<Vec<_>>()})))
         }
-        ("GET", ["extensions", alias]) if among(EXTENSIONS, alias) => {
+        ("GET", ["extensions", alias]) if has_extension(cloud, alias) => {
             Ok(Reply::ok(json!({"extension": extension(alias)})))
         }
         (_, ["quotas", project, rest @ ..]) => quotas(cloud, caller, request, project, rest),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Collection, Edit, PORT, address, revise, visible};
+use super::{ADDRESS_GROUP, Collection, Edit, PORT, address, revise, visible};
 use crate::api::{Failure, Fields, Result, among};
 use crate::cloud::Cloud;
 use crate::store::Kind;
@@ -12,7 +12,7 @@ pub const SECURITY_GROUP: Kind =
 pub const RULE: Kind = Kind::new(
     "security_group_rule",
     "SecurityGroupRule",
-    &["tenant_id", "description", "security_group_id", "remote_group_id", "_meaning"],
+    &["tenant_id", "description", "security_group_id", "remote_group_id", "remote_address_group_id", "_meaning"],
 );
 
 /// The protocols that Neutron knows by name.
@@ -63,7 +63,8 @@ pub(super) const RULES: Collection = Collection {
         })
     },
     mutable: "",
-    fixed: "security_group_id direction ethertype protocol port_range_min port_range_max remote_ip_prefix remote_group_id",
+    fixed: "security_group_id direction ethertype protocol port_range_min port_range_max remote_ip_prefix remote_group_id \
+        remote_address_group_id",
     privileged: "",
     complete: complete_rule,
     dismantle: |cloud, rule| {
@@ -135,7 +136,7 @@ fn dismantle_group(cloud: &mut Cloud, group: &Value) -> Result<()> {
 fn meaning(rule: &Value, protocol: Option<u8>) -> Value {
     let prefix = rule.given("remote_ip_prefix").filter(|prefix| !among("0.0.0.0/0 ::/0", prefix));
     let fields = ["security_group_id", "direction", "ethertype", "port_range_min", "port_range_max", "remote_group_id"];
-    json!(json!([fields.map(|field| &rule[field]), protocol, prefix]).to_string())
+    json!(json!([fields.map(|field| &rule[field]), protocol, prefix, rule["remote_address_group_id"]]).to_string())
 }
 
 fn refuse<T>(kind: &str, message: impl Into<String>) -> Result<T> {
@@ -148,10 +149,13 @@ fn complete_rule(cloud: &mut Cloud, edit: &Edit, rule: &mut Value) -> Result<()>
     }
     let group = visible(cloud, edit.caller, SECURITY_GROUP, rule.required("security_group_id")?)?;
     let ipv6 = rule["ethertype"] == "IPv6";
-    if let Some(remote) = rule.given("remote_group_id") {
-        visible(cloud, edit.caller, SECURITY_GROUP, remote)?;
-        if rule.given("remote_ip_prefix").is_some() {
-            return refuse("MultipleRemoteEntites", "Only one of remote_ip_prefix or remote_group_id may be provided.");
+    let sources = ["remote_ip_prefix", "remote_group_id", "remote_address_group_id"];
+    if sources.iter().filter_map(|field| rule.given(field)).count() > 1 {
+        return refuse("MultipleRemoteEntites", format!("Only one of {} may be provided.", sources.join(" or ")));
+    }
+    for (field, kind) in [("remote_group_id", SECURITY_GROUP), ("remote_address_group_id", ADDRESS_GROUP)] {
+        if let Some(remote) = rule.given(field) {
+            visible(cloud, edit.caller, kind, remote)?;
         }
     }
     if let Some(prefix) = rule.given("remote_ip_prefix") {

@@ -6,7 +6,7 @@ use super::{BACKUP, SNAPSHOT, VOLUME, blank, require, settle};
 use crate::api::{Caller, Failure, Fields, Reply, Result};
 use crate::cloud::Cloud;
 use crate::image;
-use crate::store::Row;
+use crate::store::{CONTENTS, Row};
 
 pub const ROOT_DEVICE: &str = "/dev/vda";
 pub(super) const TYPE: &str = "__DEFAULT__";
@@ -23,6 +23,7 @@ pub(super) fn create(cloud: &mut Cloud, caller: &Caller, asked: &Value, version:
     if let Some(id) = asked.given("imageRef") {
         let image = image::usable(cloud, caller, id)?;
         least = least.max(image.number("min_disk"));
+        volume[CONTENTS] = image[CONTENTS].clone();
         volume["volume_image_metadata"] =
             json!({"image_id": id, "image_name": image["name"], "os_distro": image["os_distro"]});
     }
@@ -32,6 +33,7 @@ pub(super) fn create(cloud: &mut Cloud, caller: &Caller, asked: &Value, version:
         require(&source, "available in-use")?;
         least = source.number("size");
         size = size.or(least);
+        volume[CONTENTS] = source[CONTENTS].clone();
         if let Some(origin) = source.get("volume_image_metadata") {
             volume["volume_image_metadata"] = origin.clone();
         }

@@ -85,7 +85,11 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
                 "volume" => disk::create(cloud, caller, asked, version)?,
                 _ => copy::create(cloud, caller, kind, asked, version)?,
             };
-            settle(cloud, kind, row.clone(), json!({"status": "available"}));
+            let mut changes = json!({"status": "available"});
+            if let Some(backup) = cloud.store.get(BACKUP, asked.text("backup_id")).filter(|_| version >= 47) {
+                changes.merge(&copy::restored(&backup, &row));
+            }
+            settle(cloud, kind, row.clone(), changes);
             return Ok(one(202, &row));
         }
         (_, [id, rest @ ..]) => (cloud.owned(caller, kind, id)?, rest),
