@@ -45,7 +45,7 @@ impl Handler for Deployments {
             let reason = format!("not started, because {} did not succeed", deployment.name);
             close(&mut tx, job, None, OperationState::Cancelled, Some(&reason)).await?;
             let outcome = match outcome {
-                Outcome::Failed(error) if job.operation.kind != "deploy" => {
+                Outcome::Failed(error) if job.operation.kind == "settle" => {
                     Outcome::Failed(format!("the deployment {} failed: {error}", deployment.name))
                 }
                 outcome => outcome,
@@ -91,11 +91,11 @@ impl Deployments {
     }
 }
 
-/// Stops software and empties cluster nodes before their machines go. What fails here is a warning: a machine that
-/// is broken must still be removable, or it would be paid for without end.
+/// Stops software and empties cluster nodes before their machines go. A failure on a machine fails it. A machine that
+/// cannot be reached is only a warning: a dead one must still be removable, or it would be paid for without end.
 async fn drain(run: &Run<'_>, request: &DrainRequest) -> anyhow::Result<()> {
-    run.tolerate(lifecycle::drain(run, request).await).await?;
-    run.tolerate(cluster::drain(run, request).await).await?;
+    lifecycle::drain(run, request).await?;
+    cluster::drain(run, request).await?;
     anyhow::ensure!(!run.job.cancel.is_cancelled(), "cancelled");
     Ok(())
 }

@@ -12,6 +12,7 @@ mod routes;
 mod run;
 mod script;
 mod settle;
+mod software;
 mod ssh;
 mod store;
 mod sysbench;

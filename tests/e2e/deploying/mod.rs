@@ -1,5 +1,6 @@
 //! The deployer, against real sshd. Each scenario takes a [`Rig`], so that the lab can run it on its guests too.
 
+mod draining;
 pub mod failures;
 mod lifecycle;
 mod logs;
@@ -23,6 +24,7 @@ on_the_sandbox! {
     scripts::bad_requests_are_refused,
     playbooks::a_folder_runs_with_its_options,
     playbooks::secrets_appear_nowhere,
+    playbooks::a_secret_stays_masked_however_it_is_quoted,
     playbooks::a_playbook_is_confined,
     playbooks::a_playbook_has_limits_that_it_cannot_lift,
     playbooks::the_inventory_works_with_bare_ansible,

@@ -114,6 +114,30 @@ pub async fn secrets_appear_nowhere(rig: &mut Rig) {
     }
 }
 
+const QUOTING: &str = r#"
+- hosts: a
+  gather_facts: false
+  tasks:
+    - debug:
+        msg: >-
+          {{ [x] }} {{ x | quote }} {{ x | to_json }} {{ {'k': x} | to_nice_json }} {{ [x] | to_yaml }}
+          {{ [x | to_json] }} {{ x | urlencode }} {{ x | e }} {{ x | regex_escape }} {{ x | b64encode }}
+    - {shell: 'set -x; printf %q {{ x | quote }}', args: {executable: /bin/bash}}
+    - {command: 'echo {{ x }}', ignore_errors: true}
+    - fail: {msg: 'gave up on {{ [x] }}'}
+"#;
+
+pub async fn a_secret_stays_masked_however_it_is_quoted(rig: &mut Rig) {
+    let secret = "x=zq1x'zq2x \"zq3x\" 'zq4x\\zq5x\nzq6xézq7x😀zq8x";
+    let (ran, deployment) = rig.deploy(&["--playbook", &rig.file("quoting.yml", QUOTING), "--secret", secret]).await;
+    assert!(text(&deployment, "error").contains("gave up on ['******']"), "{deployment:#}");
+    let outputs = json!(rig.outputs(&deployment, "").await).to_string();
+    let everything = [ran.stdout, ran.stderr, outputs, rig.runnel.logs(), rig.runnel.database.dump()].concat();
+    for part in (1..=8).map(|number| format!("zq{number}x")).chain(["enExeCd6".to_owned()]) {
+        assert_eq!(everything.lines().find(|line| line.contains(&part)), None, "{part} is shown");
+    }
+}
+
 const CURIOUS: &str = "
 - hosts: localhost
   ignore_errors: true

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use topology::software::{Container, Software};
 
 use super::label;
-use crate::lifecycle::as_text;
+use crate::software::as_text;
 
 /// The stack, or the label, under which a template's containers run.
 pub const TEMPLATE: &str = "template";

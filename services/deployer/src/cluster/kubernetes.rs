@@ -7,8 +7,8 @@ use super::containers::{self, TEMPLATE};
 use super::kubeadm::Configuration;
 use super::ports::{self, Between};
 use super::{Node, check_advertise, check_range, enrol, execute, flag, label, on_each};
-use crate::lifecycle::software;
 use crate::run::{Run, all};
+use crate::software::software;
 use crate::ssh::Program;
 
 const KIND: DeploymentKind = DeploymentKind::Kubernetes;
@@ -202,14 +202,9 @@ async fn apply(run: &Run<'_>, settings: &KubernetesRun, nodes: &[Node<'_>]) -> a
 /// Evicts the pods from `leaving`, and removes those nodes. One that is dead is removed all the same.
 pub async fn drain(run: &Run<'_>, control: &DeployParameter, leaving: &[&DeployParameter]) -> anyhow::Result<()> {
     let names = Vec::from_iter(leaving.iter().map(|machine| label(&machine.name))).join(" ");
-    let evict = "kubectl drain $NODES --ignore-daemonsets --delete-emptydir-data --force --skip-wait-for-delete-timeout=60 --timeout=${WAIT}s";
-    for (step, script) in [
-        ("drain Kubernetes nodes", evict),
-        ("remove Kubernetes nodes", "kubectl delete node --ignore-not-found $NODES"),
-    ] {
-        run.tolerate(execute(run, control, step, kubectl(run, script).variable("NODES", &names)).await).await?;
-    }
-    Ok(())
+    let script = |text| kubectl(run, text).variable("NODES", &names);
+    execute(run, control, "drain Kubernetes nodes", script(include_str!("scripts/drain-kubernetes.sh"))).await?;
+    execute(run, control, "remove Kubernetes nodes", script("kubectl delete node --ignore-not-found $NODES")).await
 }
 
 /// kubeadm's `admin.conf`, with the server's address as users reach it.

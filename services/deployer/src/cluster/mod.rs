@@ -152,20 +152,34 @@ pub async fn drain(run: &Run<'_>, request: &DrainRequest) -> anyhow::Result<()> 
         let members = members(&run.job.core, run.provision_id(), kind).await?;
         let is_member = |machine: &&DeployParameter| members.iter().any(|(id, _)| *id == machine.machine_id);
         let leaving = Vec::from_iter(run.fleet.machines().iter().filter(is_leaving).filter(is_member));
-        let managers = managers(&run.job.core, run.provision_id(), kind, run.fleet.machines()).await?;
-        match managers.into_iter().find(|manager| !is_leaving(manager)) {
-            _ if leaving.is_empty() => continue,
-            None => run.warn("the cluster's last manager is leaving, so the cluster will be formed anew").await?,
-            Some(manager) if kind == DeploymentKind::Swarm => swarm::drain(run, manager, &leaving).await?,
-            Some(manager) => kubernetes::drain(run, manager, &leaving).await?,
+        if leaving.is_empty() {
+            continue;
         }
-        // If the machine stays after all, because the apply is cancelled, the next one makes it join again.
+        // If the machine stays after all, because the drain fails or is cancelled, the next apply has it join again.
         let mut tx = run.job.begin().await?;
         let unserve =
             "UPDATE deployments SET machine_ids = ARRAY(SELECT unnest(machine_ids) EXCEPT SELECT unnest($3::text[]))
                        WHERE provision_id = $1 AND kind IN ($2, 'lifecycle')";
         sqlx::query(unserve).bind(run.provision_id()).bind(kind).bind(&request.machine_ids).execute(&mut *tx).await?;
         tx.commit().await?;
+
+        let mut managers = managers(&run.job.core, run.provision_id(), kind, run.fleet.machines()).await?;
+        managers.retain(|manager| !is_leaving(manager));
+        if managers.is_empty() {
+            run.warn("the cluster's last manager is leaving, so the cluster will be formed anew").await?;
+        }
+        for manager in managers {
+            if !run.reach_or_warn(manager, "drain the nodes that leave").await? {
+                continue;
+            }
+            let drained = match kind {
+                DeploymentKind::Swarm => swarm::drain(run, manager, &leaving).await,
+                _ => kubernetes::drain(run, manager, &leaving).await,
+            };
+            let names = Vec::from_iter(leaving.iter().map(|machine| machine.name.as_str())).join(", ");
+            drained.with_context(|| format!("cannot take {names} out of the cluster"))?;
+            break;
+        }
     }
     Ok(())
 }

@@ -13,9 +13,9 @@ use super::containers::{self, TEMPLATE};
 use super::ports::{self, Between};
 use super::{Node, check_advertise, check_range, enrol, execute, flag, label, on_each, stack};
 use crate::ansible::check_paths;
-use crate::lifecycle::software;
 use crate::mask::Mask;
 use crate::run::{Run, all};
+use crate::software::software;
 use crate::ssh::Program;
 use crate::task::check_environment;
 
@@ -196,13 +196,18 @@ pub async fn scale(run: &Run<'_>, service: &str, replicas: u32) -> anyhow::Resul
 pub async fn drain(run: &Run<'_>, manager: &DeployParameter, leaving: &[&DeployParameter]) -> anyhow::Result<()> {
     let labels = Vec::from_iter(leaving.iter().map(|machine| label(&machine.name))).join(" ");
     let script = |text| Program::system(text).variable("MACHINES", &labels);
-    run.tolerate(execute(run, manager, "drain Swarm nodes", script(include_str!("scripts/drain-swarm.sh"))).await)
-        .await?;
-    let leave = Program::system(
-        r#"[ "$(docker info --format '{{.Swarm.LocalNodeState}}')" = inactive ] || docker swarm leave --force"#,
-    );
-    run.tolerate(all(leaving.iter().map(|machine| execute(run, machine, "leave the Swarm", leave.clone()))).await)
-        .await?;
+    execute(run, manager, "drain Swarm nodes", script(include_str!("scripts/drain-swarm.sh"))).await?;
+    all(leaving.iter().map(|machine| leave(run, machine))).await?;
     let remove = r#"for machine in $MACHINES; do docker node ls -q --filter "node.label=runnel.machine=$machine" | xargs -r docker node rm --force; done"#;
-    run.tolerate(execute(run, manager, "remove Swarm nodes", script(remove)).await).await
+    execute(run, manager, "remove Swarm nodes", script(remove)).await
+}
+
+async fn leave(run: &Run<'_>, machine: &DeployParameter) -> anyhow::Result<()> {
+    let step = "leave the Swarm";
+    if !run.reach_or_warn(machine, step).await? {
+        return Ok(());
+    }
+    let script =
+        r#"[ "$(docker info --format '{{.Swarm.LocalNodeState}}')" = inactive ] || docker swarm leave --force"#;
+    execute(run, machine, step, Program::system(script)).await
 }

@@ -52,10 +52,29 @@ impl Installed {
         Ok(tx.commit().await?)
     }
 
-    pub async fn forget(&self, run: &Run<'_>) -> anyhow::Result<()> {
-        let mut tx = run.job.begin().await?;
-        let delete = "DELETE FROM installed_nodes WHERE (provision_id, node, machine_id) = ($1, $2, $3)";
-        sqlx::query(delete).bind(run.provision_id()).bind(&self.key).bind(&self.machine_id).execute(&mut *tx).await?;
-        Ok(tx.commit().await?)
+    /// Notes that the operation `removal` has begun, so that what it undoes runs again if the node stays after all.
+    /// The outputs are kept, as the rest of the removal may read them.
+    pub fn mark_undone(&mut self, removal: &str) {
+        for (name, done) in &mut self.done {
+            let is_undone = match removal.split_once(' ') {
+                Some((relationship, partner)) => {
+                    *name == format!("{} {partner}", relationship.replace("remove", "add"))
+                }
+                None => removal == "delete" || name == "start",
+            };
+            if is_undone {
+                done.digest.clear();
+            }
+        }
     }
+}
+
+pub async fn forget(run: &Run<'_>, records: &[&Installed]) -> anyhow::Result<()> {
+    let (nodes, machines): (Vec<_>, Vec<_>) =
+        records.iter().map(|record| (record.key.as_str(), record.machine_id.as_str())).unzip();
+    let mut tx = run.job.begin().await?;
+    let delete = "DELETE FROM installed_nodes
+                  WHERE provision_id = $1 AND (node, machine_id) IN (SELECT * FROM unnest($2::text[], $3::text[]))";
+    sqlx::query(delete).bind(run.provision_id()).bind(nodes).bind(machines).execute(&mut *tx).await?;
+    Ok(tx.commit().await?)
 }

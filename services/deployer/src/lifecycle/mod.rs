@@ -11,35 +11,20 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, bail};
 use serde_json::{Map, Value};
-use shared_models::internal::ProvisionAccess;
 use shared_models::{DeployParameter, DeploymentKind, EventStatus, LifecycleRun};
 use topology::software::{ClusterKind, Software, SoftwareNode, Step};
 
 use self::installed::{Done, Installed};
+use self::removal::OnFailure;
 pub use self::removal::{drain, needs_drain};
 use crate::cluster::{kubernetes, swarm};
 use crate::run::{Run, together};
+use crate::software::software;
 use crate::task::{Action, Task};
 use crate::{digest, store};
 
 /// The name under which the copying of a node's files counts as done.
 const FILES: &str = "files";
-
-/// The software of the provision's plan. Registered machines have none.
-pub fn software(access: &ProvisionAccess) -> anyhow::Result<Software> {
-    let software: Option<Software> =
-        serde_json::from_value(access.software.clone()).context("cannot read the plan's software")?;
-    Ok(software.unwrap_or_default())
-}
-
-/// A value as an environment variable holds it.
-pub fn as_text(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    }
-}
 
 /// The installed nodes while a deployment works on them.
 struct Lifecycle<'a> {
@@ -58,7 +43,8 @@ pub async fn deploy(run: &Run<'_>, settings: &LifecycleRun) -> anyhow::Result<()
     if !software.nodes.is_empty() {
         run.check_host_keys(&Vec::from_iter(run.fleet.machines())).await?;
     }
-    lifecycle.remove_obsolete(&software, &[]).await?;
+    // The apply has had its drain, so a node that is still on record here is one whose removal the user gave up.
+    lifecycle.remove_obsolete(&software, &[], OnFailure::Warn).await?;
     let nodes = Vec::from_iter(&software.nodes);
     let mut needs = Vec::new();
     for node in software.nodes.values() {

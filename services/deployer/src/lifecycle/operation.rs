@@ -7,10 +7,10 @@ use serde_json::{Map, Value};
 use shared_models::{DeployParameter, PlaybookBundle, PlaybookRun};
 use topology::software::{DeployedFile, Runner, Step as Operation};
 
-use super::as_text;
 use crate::ansible::{self, Play, Project};
 use crate::digest;
 use crate::run::{Run, Step};
+use crate::software::as_text;
 use crate::ssh::{Program, check_line_endings, is_shell, is_variable_name, quote};
 
 /// Where a node's scripts live on a machine. They stay, as a daemon that one starts has this as its folder.

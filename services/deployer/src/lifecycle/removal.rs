@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use anyhow::Context;
 use service::{Core, ServiceName};
 use shared_models::DeployParameter;
 use shared_models::internal::{DrainRequest, InternalPlan, ProvisionAccess};
@@ -12,6 +13,15 @@ use super::installed::{self, Installed};
 use super::{Lifecycle, graph, operation};
 use crate::run::{Run, together};
 use crate::ssh::{Program, quote};
+
+/// What follows when an operation fails on a machine that was reached.
+#[derive(Clone, Copy)]
+pub enum OnFailure {
+    /// The removal fails. The node stays on record, and so do those that it depends on.
+    Stop,
+    /// It is a warning, and the removal goes on.
+    Warn,
+}
 
 /// What must be undone of one installed node.
 struct Removal {
@@ -79,20 +89,26 @@ pub async fn drain(run: &Run<'_>, request: &DrainRequest) -> anyhow::Result<()> 
     if lifecycle.records().is_empty() {
         return Ok(());
     }
-    lifecycle
-        .remove_obsolete(&next_software(&run.job.core, &run.fleet.access, request).await?, &request.machine_ids)
-        .await
+    let next = next_software(&run.job.core, &run.fleet.access, request).await?;
+    lifecycle.remove_obsolete(&next, &request.machine_ids, OnFailure::Stop).await
 }
 
 impl Lifecycle<'_> {
-    /// Runs the removals, each node before those that it depends on. A failure is a warning, and holds nothing back.
-    pub(super) async fn remove_obsolete(&self, next: &Software, leaving: &[String]) -> anyhow::Result<()> {
+    /// Runs the removals, each node before those that it depends on.
+    pub(super) async fn remove_obsolete(
+        &self,
+        next: &Software,
+        leaving: &[String],
+        on_failure: OnFailure,
+    ) -> anyhow::Result<()> {
         let records = Vec::from_iter(self.records().values().flatten().cloned());
         let removals = removals(records, self.run.fleet.machines(), next, leaving);
-        let results = graph::walk(dependents(&removals), |item| self.remove(&removals[item])).await;
+        let results = graph::walk(dependents(&removals), |item| self.remove(&removals[item], on_failure)).await;
         together(results.into_iter().flatten())?;
-        // Only now: until the end, a step may need another node's outputs or its machine.
-        for Removal { record: gone, .. } in removals.iter().filter(|removal| removal.whole) {
+        // Only now: until the end, and when a failed removal is repeated, a step may need another node's outputs.
+        let gone = Vec::from_iter(removals.iter().filter(|removal| removal.whole).map(|removal| &removal.record));
+        installed::forget(self.run, &gone).await?;
+        for gone in gone {
             if let Some(records) = self.records().get_mut(&gone.key) {
                 records.retain(|record| record.machine_id != gone.machine_id);
             }
@@ -100,34 +116,48 @@ impl Lifecycle<'_> {
         Ok(())
     }
 
-    async fn remove(&self, Removal { record, steps, whole }: &Removal) -> anyhow::Result<()> {
+    async fn remove(&self, Removal { record, steps, whole }: &Removal, on_failure: OnFailure) -> anyhow::Result<()> {
         let run = self.run;
         record.secrets.iter().for_each(|secret| run.mask.add(secret));
         let machine = |id: &str| run.fleet.machines().iter().find(|machine| machine.machine_id == id);
+        let mut record = record.clone();
         for step in steps {
             let host = match &step.runs_on {
                 Some(key) => self.records().get(key).and_then(|records| machine(&records.first()?.machine_id)),
                 None => machine(&record.machine_id),
             };
             // A machine that is gone has taken its software with it.
-            let Some(host) = host else { continue };
-            let performed =
-                async { operation::perform(run, &record.key, host, step, self.inputs(&record.key, step)?).await };
-            let performed = performed.await;
-            anyhow::ensure!(!run.stop.is_cancelled(), "{} was not removed", record.key);
-            run.tolerate(performed).await?;
+            if let Some(host) = host
+                && run.reach_or_warn(host, &format!("{} {}", record.key, step.name)).await?
+            {
+                record.mark_undone(&step.name);
+                record.save(run).await?;
+                let performed =
+                    async { operation::perform(run, &record.key, host, step, self.inputs(&record.key, step)?).await };
+                let performed = performed.await;
+                anyhow::ensure!(!run.stop.is_cancelled(), "{} was not removed", record.key);
+                match on_failure {
+                    OnFailure::Stop => performed.map(drop)?,
+                    OnFailure::Warn => run.tolerate(performed).await?,
+                }
+                // A removal that is repeated goes on from here.
+                record.node.uninstall.retain(|other| other != step);
+                record.save(run).await?;
+            }
         }
         if !whole {
-            let mut record = record.clone();
             record.node.uninstall.retain(|step| !steps.contains(step));
             return self.save(&record).await;
         }
         if let Some(machine) =
             machine(&record.machine_id).filter(|_| run.job.operation.kind != "drain" || !steps.is_empty())
+            && let Ok(session) = run.fleet.attempt(machine, None).await
         {
+            record.mark_undone("delete");
+            record.save(run).await?;
             let tidy = Program::system(&format!("rm -rf {}", quote(&operation::home(&record.key))));
-            run.tolerate(run.query(machine, &tidy).await).await?;
+            run.tolerate(session.query(&tidy).await.with_context(|| machine.name.clone())).await?;
         }
-        record.forget(run).await
+        Ok(())
     }
 }

@@ -39,14 +39,15 @@ impl Cluster {
 
     /// The answer of the first manager that can be logged in to.
     async fn query(&self, program: &Program) -> Result<String> {
+        let problem = |error| machine_problem(&self.fleet, error);
         let mut failure = None;
         for manager in &self.managers {
             match self.fleet.attempt(manager, None).await {
-                Ok(session) => return session.query(program).await.map_err(machine_problem),
+                Ok(session) => return session.query(program).await.map_err(problem),
                 Err(error) => failure = Some(error.context(format!("cannot log in to {}", manager.name))),
             }
         }
-        Err(failure.map_or_else(|| Problem::internal("a cluster has no manager"), machine_problem))
+        Err(failure.map_or_else(|| Problem::internal("a cluster has no manager"), problem))
     }
 }
 
@@ -59,7 +60,8 @@ pub async fn list_cluster_services(
     Path(id): Path<ProvisionId>,
 ) -> Result<Json<Page<ClusterService>>> {
     let cluster = Cluster::open(&core, &caller, id, DeploymentKind::Swarm).await?;
-    let status = stack::Status::read(&cluster.query(&stack::inspection(None)).await?).map_err(machine_problem)?;
+    let status = stack::Status::read(&cluster.query(&stack::inspection(None)).await?);
+    let status = status.map_err(|error| machine_problem(&cluster.fleet, error))?;
     Ok(Json(Page { items: status.services(), next: None }))
 }
 
@@ -87,8 +89,7 @@ pub async fn get_service_logs(
         .variable("TAIL", query.tail.unwrap_or(200).to_string());
     let mut kept = Capture::new(LOG_LIMIT);
     kept.push(cluster.query(&program).await?.as_bytes());
-    let mask = Mask::default();
-    cluster.fleet.access.secrets.iter().for_each(|secret| mask.add(secret));
+    let mask = Mask::of(&cluster.fleet.access.secrets);
     // A deployment that failed or was superseded may have left its secrets in the log too.
     for task in store::tasks(&core.db, id, DeploymentKind::Swarm).await? {
         if let Action::Swarm(settings) = core.sealer.open::<Task>(&task)?.action {

@@ -56,7 +56,7 @@ pub async fn pin_host_keys(
         pins::forget(&core.db, request.provision_id, &machine.machine_id).await?;
     }
     let fleet = Fleet::new(core, access, machine.server_id.is_some().then_some(FIRST_CONTACT));
-    host_keys(&fleet, &machine).await.map(Json).map_err(machine_problem)
+    host_keys(&fleet, &machine).await.map(Json).map_err(|error| machine_problem(&fleet, error))
 }
 
 /// Get a provision's Ansible inventory
@@ -85,13 +85,28 @@ pub async fn make_inventory(
                 }
             }
             Err(error) if is_ours(&error) => return Err(error.into()),
-            Err(error) => warnings.push(format!("{error:#}")),
+            Err(error) => warnings.push(machine_problem(&fleet, error).detail),
         }
+    }
+    let shown = Vec::from_iter(machines.iter().map(|machine| without_hidden_addresses(machine, &fleet.access.secrets)));
+    for machine in shown.iter().filter(|machine| machine.address.as_deref() == Some(HIDDEN)) {
+        warnings.push(format!("the address of {} is a hidden value, so set its ansible_host yourself", machine.name));
     }
     let provision = &fleet.access.provision;
     let mut outputs = provision.outputs.key_value.clone();
     outputs.retain(|_, value| value != HIDDEN);
-    let built = inventory(&provision.name, machines, &outputs, |machine, name| openssh_variables(machine, name, keys));
+    let built = inventory(&provision.name, &shown, &outputs, |machine, name| openssh_variables(machine, name, keys));
     let hosts = machines.iter().map(|machine| machine.name.clone()).zip(names).collect();
     Ok(Json(Inventory { inventory: literal_yaml(&built), known_hosts, warnings, hosts }))
+}
+
+fn without_hidden_addresses(machine: &DeployParameter, secrets: &[String]) -> DeployParameter {
+    let mut shown = machine.clone();
+    let own = shown.address.iter_mut().chain(&mut shown.floating_address).chain(&mut shown.fixed_addresses);
+    for address in own.chain(shown.jump_host.as_mut().map(|jump| &mut jump.address)) {
+        if secrets.contains(address) {
+            HIDDEN.clone_into(address);
+        }
+    }
+    shown
 }

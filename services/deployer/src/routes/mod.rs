@@ -14,7 +14,9 @@ use shared_models::{OwnerId, ProvisionId};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::mask::Mask;
 use crate::run::is_ours;
+use crate::ssh::Fleet;
 
 /// The provisioner's table, read only to learn whose a provision is before asking the provisioner as that owner.
 const PROVISIONS: Table = Table::new("provisions", "provision").columns("id, owner_id");
@@ -53,6 +55,9 @@ async fn access(core: &Core, caller: &Caller, provision: ProvisionId) -> Result<
 }
 
 /// A machine's failure is the state of the user's provision, not a fault of this server.
-fn machine_problem(error: anyhow::Error) -> Problem {
-    if is_ours(&error) { error.into() } else { Problem::new(StatusCode::CONFLICT, format!("{error:#}")) }
+fn machine_problem(fleet: &Fleet, error: anyhow::Error) -> Problem {
+    if is_ours(&error) {
+        return error.into();
+    }
+    Problem::new(StatusCode::CONFLICT, Mask::of(&fleet.access.secrets).text(&format!("{error:#}")))
 }

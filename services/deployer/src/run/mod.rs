@@ -54,8 +54,7 @@ impl<'a> Run<'a> {
         access: ProvisionAccess,
         launcher: &'a OnceCell<Launcher>,
     ) -> anyhow::Result<Self> {
-        let mask = Mask::default();
-        access.secrets.iter().for_each(|secret| mask.add(secret));
+        let mask = Mask::of(&access.secrets);
         let machines = &access.provision.deploy_parameters;
         let ids = Vec::from_iter(task.targets(machines).into_iter().map(|machine| machine.machine_id.as_str()));
         let mut tx = job.begin().await?;

@@ -64,6 +64,18 @@ impl Run<'_> {
         self.conclude(machine, &step.name, report).await
     }
 
+    /// Whether `machine` can be logged in to. If not, `step` is recorded as not started, with a warning.
+    pub async fn reach_or_warn(&self, machine: &DeployParameter, step: &str) -> anyhow::Result<bool> {
+        match self.reach(machine).await {
+            Ok(_) => Ok(true),
+            Err(error) if is_ours(&error) || self.stop.is_cancelled() => Err(error),
+            Err(error) => {
+                self.tolerate(self.conclude(machine, step, self.not_reached(&error)).await).await?;
+                Ok(false)
+            }
+        }
+    }
+
     fn not_reached(&self, error: &anyhow::Error) -> Report {
         if self.stop.is_cancelled() && self.halted() != Some(error.to_string()) {
             return Report::ended(StepState::Cancelled, "was not started");

@@ -1,9 +1,9 @@
 # shellcheck shell=sh
 # Moves the tasks off the nodes of $MACHINES, and waits until they have stopped there.
 
-nodes=$(for machine in $MACHINES; do docker node ls -q --filter "node.label=runnel.machine=$machine"; done)
+nodes=$(for machine in $MACHINES; do docker node ls -q --filter "node.label=runnel.machine=$machine" || exit; done)
 for node in $nodes; do
-  docker node update --availability drain --role worker "$node"
+  docker node update --availability drain --label-add runnel.drained=true --role worker "$node"
 done
 for node in $nodes; do
   # A node that is down never reports that its tasks have stopped.

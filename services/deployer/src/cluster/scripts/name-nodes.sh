@@ -8,4 +8,8 @@ printf %s "$NODES" | while read -r id machine role; do
   done
   docker node update --label-add "runnel.machine=$machine" --role "$role" "$id" >/dev/null
 done
+# A node that Runnel drained and that has stayed after all takes work again.
+for node in $(docker node ls -q --filter node.label=runnel.drained=true); do
+  docker node update --availability active --label-rm runnel.drained "$node" >/dev/null
+done
 docker node ls

@@ -1,0 +1,22 @@
+//! The software of a provision's plan.
+
+use anyhow::Context;
+use serde_json::Value;
+use shared_models::internal::ProvisionAccess;
+use topology::software::Software;
+
+/// The software of the provision's plan. Registered machines have none.
+pub fn software(access: &ProvisionAccess) -> anyhow::Result<Software> {
+    let software: Option<Software> =
+        serde_json::from_value(access.software.clone()).context("cannot read the plan's software")?;
+    Ok(software.unwrap_or_default())
+}
+
+/// A value as an environment variable holds it.
+pub fn as_text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
