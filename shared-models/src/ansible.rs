@@ -214,4 +214,7 @@ pub struct InventoryRequest {
     /// host's as `HOST.jump.key`). Without it the inventory leaves keys to the caller's own SSH settings.
     #[serde(default)]
     pub key_directory: Option<String>,
+    /// Where a node or role has one machine, which has the same name, gives the name to the group and not to the host.
+    #[serde(default)]
+    pub prefer_groups: bool,
 }

@@ -16,17 +16,26 @@ use crate::{
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct DeployRequest {
     pub provision_id: ProvisionId,
-    /// Of the deployments of one kind and name, machines that come later get the latest that succeeded. A Swarm's
-    /// stack has this name too. It defaults to that of the stored playbook or script, to the provision's for a
-    /// Swarm, and else to the kind.
-    #[serde(default)]
+    /// It replaces the standing deployment of its kind and name, unless it is narrower than that. A Swarm's stack has
+    /// this name too. It defaults to `suggestedName`, to that of the stored playbook or script, to the provision's for
+    /// a Swarm, and else to the kind. A default name that another program has gets a number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// A default for `name`, such as the file's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suggested_name: Option<String>,
+    /// Where the program comes from, such as a path. Two from one source are versions of the same program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// Machines by name, template node or role; all when empty. For playbooks and scripts.
     #[serde(default)]
     pub machines: Vec<String>,
     /// Keeps a playbook or script from machines that come later.
     #[serde(default)]
     pub once: bool,
+    /// Has a playbook run once on each machine, and not again everywhere when machines come, go or change.
+    #[serde(default)]
+    pub new_machines_only: bool,
     /// The limit on a script or lifecycle operation on each host, on a whole playbook, and on each step of setting
     /// up a cluster. An hour by default, and ten minutes for clusters.
     #[serde(default)]
@@ -52,8 +61,11 @@ impl DeployRequest {
         Self {
             provision_id,
             name: None,
+            suggested_name: None,
+            source: None,
             machines: Vec::new(),
             once: false,
+            new_machines_only: false,
             timeout_seconds: None,
             connect_timeout_seconds: None,
             playbook: None,
@@ -216,7 +228,7 @@ pub struct DeployResponse {
     /// Follow or cancel it there. Null once the operation has been pruned.
     pub operation_id: Option<OperationId>,
     pub playbook_id: Option<PlaybookId>,
-    /// The deployment that this one brought to new machines.
+    /// The standing deployment that this one ran again.
     pub origin_id: Option<DeploymentId>,
     /// Whether machines that come later get it.
     pub standing: bool,
@@ -226,7 +238,24 @@ pub struct DeployResponse {
     /// Each step on each machine, in the order that they started. Lists leave them out.
     #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub results: Vec<StepResult>,
+    /// What its playbook has fetched from machines. Lists leave them out.
+    #[serde(default)]
+    #[cfg_attr(feature = "sqlx", sqlx(skip))]
+    pub files: Vec<FetchedFile>,
     pub finished_at: Option<DateTime<Utc>>,
+}
+
+/// A file that a playbook has fetched. Its contents are at `/v1/deployments/{id}/files/{number}`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+#[serde(rename_all = "camelCase")]
+pub struct FetchedFile {
+    #[cfg_attr(feature = "sqlx", sqlx(try_from = "i32"))]
+    pub number: u32,
+    /// Where the playbook put it: relative to the playbook's folder, or else to the root.
+    pub path: String,
+    #[cfg_attr(feature = "sqlx", sqlx(try_from = "i32"))]
+    pub size_bytes: u32,
 }
 
 /// One step of a deployment on one machine.

@@ -21,6 +21,7 @@ mod price;
 mod problem;
 mod provision;
 mod script;
+mod software;
 mod template;
 
 pub use account::*;
@@ -41,4 +42,5 @@ pub use price::*;
 pub use problem::*;
 pub use provision::*;
 pub use script::*;
+pub use software::*;
 pub use template::*;

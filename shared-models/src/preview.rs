@@ -36,6 +36,8 @@ pub struct Preview {
     /// The quotas that are too small.
     pub shortfalls: Vec<Shortfall>,
     pub warnings: Vec<String>,
+    #[serde(flatten)]
+    pub software: crate::SoftwarePreview,
 }
 
 /// What happens to one resource.

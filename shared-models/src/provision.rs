@@ -41,7 +41,10 @@ pub struct ProvisionResponse {
     #[serde(flatten)]
     pub outputs: KeyValueHolder,
     pub name: String,
+    /// How its resources stand. `status` also takes in its software, its drift and its machines' power.
     pub state: ProvisionState,
+    #[serde(flatten)]
+    pub health: crate::Health,
     /// Null for registered machines.
     pub cloud_id: Option<CloudId>,
     /// The plan last applied, well or not.

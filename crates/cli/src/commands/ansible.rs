@@ -119,6 +119,7 @@ impl PrintInventory {
         let request = InventoryRequest {
             provision_id: id,
             key_directory: folder.as_ref().map(|path| path.display().to_string()),
+            prefer_groups: false,
         };
         let inventory: Inventory = api.post("/v1/inventories", &request).await?;
         inventory.warnings.iter().for_each(output::warn);

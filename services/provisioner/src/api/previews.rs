@@ -53,7 +53,17 @@ impl Row {
     fn open(self, core: &Core) -> Result<Preview> {
         let Findings { changes, unchanged, shortfalls, warnings, .. } = self.findings(core)?;
         let Self { object, name, plan_id, provision_id, .. } = self;
-        Ok(Preview { object, name, plan_id, provision_id, changes, unchanged, shortfalls, warnings })
+        Ok(Preview {
+            object,
+            name,
+            plan_id,
+            provision_id,
+            changes,
+            unchanged,
+            shortfalls,
+            warnings,
+            software: Default::default(),
+        })
     }
 }
 

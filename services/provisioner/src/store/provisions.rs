@@ -52,6 +52,7 @@ impl From<Provision> for ProvisionResponse {
             outputs: KeyValueHolder { key_value: row.outputs.0 },
             name: row.name,
             state: row.state,
+            health: Default::default(),
             cloud_id: row.cloud_id,
             plan_id: row.plan_id,
             last_good_plan_id: row.last_good_plan_id,
