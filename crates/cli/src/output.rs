@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::Value;
@@ -133,11 +133,12 @@ pub fn read_bytes(path: impl AsRef<Path>) -> Result<Vec<u8>> {
     std::fs::read(&path).with_context(|| format!("cannot read {}", path.as_ref().display()))
 }
 
-/// The text of a UTF-8 file, without its byte order mark.
+/// The text of a file.
 pub fn read_text(path: impl AsRef<Path>) -> Result<String> {
-    let text = String::from_utf8(read_bytes(&path)?).ok().filter(|text| !text.contains('\0'));
-    let text = text.with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.as_ref().display()))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    let bytes = read_bytes(&path)?;
+    let name = path.as_ref().display();
+    let text = user_text::decode(&bytes).map_err(|fault| anyhow!("{name}:{}: the file is {fault}", fault.line))?;
+    Ok(text.into_owned())
 }
 
 /// Writes a file.

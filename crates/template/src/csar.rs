@@ -22,6 +22,8 @@ pub enum ArchiveError {
     Outside(String),
     #[error("the archive holds `{0}` twice")]
     Repeated(String),
+    #[error("{META} is {0}")]
+    MetaNotText(#[from] user_text::NotText),
     #[error("{META} has no `Entry-Definitions` line")]
     NoEntryLine,
     #[error("{META} names `{0}` as the entry, and the archive has no such file")]
@@ -40,7 +42,7 @@ impl Bundle {
     pub fn from_archive(bytes: &[u8]) -> Result<Self, ArchiveError> {
         let files = without_wrapping_folder(unpack(bytes)?);
         let entry = match files.get(META) {
-            Some(meta) => entry_definitions(&String::from_utf8_lossy(meta)).ok_or(ArchiveError::NoEntryLine)?,
+            Some(meta) => entry_definitions(&user_text::decode(meta)?).ok_or(ArchiveError::NoEntryLine)?,
             None => {
                 let is_template =
                     |name: &&String| !name.contains('/') && (name.ends_with(".yaml") || name.ends_with(".yml"));
@@ -93,7 +95,7 @@ fn without_wrapping_folder(files: BTreeMap<String, Vec<u8>>) -> BTreeMap<String,
 }
 
 fn entry_definitions(meta: &str) -> Option<String> {
-    let mut fields = meta.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split_once(':'));
+    let mut fields = meta.lines().filter_map(|line| line.split_once(':'));
     let (_, value) = fields.find(|(key, _)| key.trim() == "Entry-Definitions")?;
     Some(resolve("", value.trim().trim_matches(['"', '\'']).trim_start_matches('/')))
 }

@@ -57,7 +57,7 @@ pub fn render(diagnostics: &[Diagnostic], bundle: &Bundle, colour: bool) -> Stri
     let mut texts = HashMap::new();
     let each = diagnostics.iter().map(|diagnostic| {
         let text = texts.entry(&diagnostic.file).or_insert_with(|| {
-            masked(files.get(&diagnostic.file).and_then(|bytes| str::from_utf8(bytes).ok()).unwrap_or_default())
+            masked(&files.get(&diagnostic.file).and_then(|bytes| user_text::decode(bytes).ok()).unwrap_or_default())
         });
         format!("{}\n\n", renderer.render(&[group(diagnostic, text)]))
     });
@@ -90,7 +90,7 @@ fn masked(text: &str) -> String {
         }
         node.as_list().into_iter().flatten().for_each(|item| mask(item, is_secret, lines));
     }
-    let mut lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().map(str::to_owned).collect();
+    let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
     match load("", text.as_bytes(), Keys::AsWritten) {
         Ok(loaded) => mask(&loaded.root, false, &mut lines),
         Err(_) => mask_unparsed(&mut lines),

@@ -42,7 +42,7 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
 
 /// A script that was saved on Windows, as a shell can run it.
 fn runnable(contents: &str) -> String {
-    let text = contents.trim_start_matches('\u{feff}');
+    let text = user_text::without_bom(contents);
     let windows = text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
     if windows { text.replace("\r\n", "\n") } else { text.to_owned() }
 }

@@ -80,7 +80,7 @@ struct Setting {
 
 /// Whether the text is a shell script rather than YAML or JSON.
 pub fn is_openrc(text: &str) -> bool {
-    openrc::assigns_a_setting(text.trim_start_matches('\u{feff}'))
+    openrc::assigns_a_setting(user_text::without_bom(text))
 }
 
 /// The names of the entries of a `clouds.yaml`.

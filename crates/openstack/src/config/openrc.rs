@@ -23,7 +23,7 @@ pub(super) fn assigns_a_setting(text: &str) -> bool {
 pub(super) fn read(source: Source<'_>) -> Result<(Settings, Vec<Problem>), Problem> {
     source.check_size()?;
     let (mut variables, mut warnings, mut depth) = (Variables::new(), Vec::new(), 0_u32);
-    for (number, line) in (1..).zip(source.text.trim_start_matches('\u{feff}').lines()) {
+    for (number, line) in (1..).zip(user_text::without_bom(source.text).lines()) {
         let mut rest = line.trim_start();
         let place = |rest: &str| {
             let column = line[..line.len() - rest.len()].chars().count() as u64 + 1;

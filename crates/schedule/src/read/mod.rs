@@ -38,7 +38,7 @@ pub fn read_workflow(text: &str) -> Result<Reading, Error> {
 
 /// [`read_workflow`], with a choice about negative numbers in DAX and WfFormat.
 pub fn read_workflow_with(text: &str, negatives: Negatives) -> Result<Reading, Error> {
-    let text = text.trim_start_matches('\u{feff}');
+    let text = user_text::without_bom(text);
     let mut builder = Builder::new(negatives);
     match text.trim_start().chars().next() {
         Some('<') => dax::read(text, &mut builder)?,
@@ -58,7 +58,7 @@ pub fn read_workflow_with(text: &str, negatives: Negatives) -> Result<Reading, E
 
 /// Reads the JSON form of [`Machines`].
 pub fn read_machines(text: &str) -> Result<Machines, Error> {
-    let machines: Machines = json(text.trim_start_matches('\u{feff}'), "machines file")?;
+    let machines: Machines = json(user_text::without_bom(text), "machines file")?;
     if machines.types.len() > TYPES {
         return Err(Error::Invalid(format!("there are more than {TYPES} machine types")));
     }

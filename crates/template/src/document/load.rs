@@ -41,11 +41,9 @@ pub fn load_among(all: &Expanded, file: &str, bytes: &[u8], keys: Keys) -> Resul
     if bytes.len() > limits::DOCUMENT_BYTES {
         return Err(error(&start, format!("the file is larger than {} MiB", limits::DOCUMENT_BYTES >> 20)));
     }
-    let text = str::from_utf8(bytes).map_err(|fault| {
-        let line = bytes[..fault.valid_up_to()].split(|byte| *byte == b'\n').count() as u32;
-        error(&Position { line, ..start.clone() }, "the file is not UTF-8 text; save it as UTF-8")
-    })?;
-    let text = text.trim_start_matches('\u{feff}');
+    let text = user_text::decode(bytes)
+        .map_err(|fault| error(&Position { line: fault.line as u32, ..start.clone() }, format!("the file is {fault}")))?;
+    let text = &*text;
     let mut loader = Loader {
         parser: Parser::new_from_str(text),
         file: start.file.clone(),

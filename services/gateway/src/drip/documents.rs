@@ -73,10 +73,10 @@ impl FromRequest<()> for Text {
 }
 
 fn as_text(bytes: &[u8]) -> Result<String> {
-    match str::from_utf8(bytes) {
+    match user_text::decode(bytes) {
         Ok(text) if text.trim().is_empty() => Err(Problem::bad_request("the file is empty")),
-        Ok(text) => Ok(text.to_owned()),
-        Err(_) => Err(Problem::bad_request("the file is not UTF-8 text; save it as UTF-8")),
+        Ok(text) => Ok(text.into_owned()),
+        Err(fault) => Err(Problem::bad_request(format!("the file is {fault}"))),
     }
 }
 

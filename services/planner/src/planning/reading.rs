@@ -31,7 +31,8 @@ impl Source {
     pub fn read(template: &TemplateBundle, options: &Options) -> Self {
         let mut notes = Notes::new(&template.entry, Vec::new());
         let bundle = unpack(template, &mut notes);
-        let (dialect, reading) = match template.files.get(&template.entry).filter(|text| is_workflow(text)) {
+        let entry = bundle.files.get(&bundle.entry).and_then(|bytes| user_text::decode(bytes).ok());
+        let (dialect, reading) = match entry.as_deref().filter(|text| is_workflow(text)) {
             _ if notes.has_errors() => (None, bare(Topology::default(), notes)),
             Some(text) => (Some(Dialect::Workflow), bare(workflow(text, options, &mut notes), notes)),
             None => {
@@ -135,7 +136,7 @@ fn is_workflow(text: &str) -> bool {
         #[serde(rename = "workflow", alias = "tasks")]
         _workflow: IgnoredAny,
     }
-    let text = text.trim_start_matches('\u{feff}').trim_start();
+    let text = text.trim_start();
     text.starts_with('<') || text.starts_with('{') && serde_json::from_str::<Workflow>(text).is_ok()
 }
 

@@ -64,9 +64,14 @@ pub fn read(path: &Path, entry: Option<&str>) -> Result<PlaybookBundle> {
     } else {
         ensure!(entry.is_none(), "--entry is for a folder, and {} is not one", path.display());
         let name = path.file_name().and_then(|name| name.to_str()).context("the playbook's name is not UTF-8")?;
-        output::read_text(path)?;
+        let text = output::read_text(path)?;
         for conventional in CONVENTIONAL.into_iter().filter(|name| root.join(name).exists()) {
             gathered.add(&root.join(conventional), conventional)?;
+        }
+        gathered.add(path, name)?;
+        // Ansible reads only UTF-8.
+        if gathered.sent.binary_files.remove(name).is_some() {
+            gathered.sent.files.insert(name.to_owned(), text);
         }
         gathered.add_with_named(root, name)?;
         gathered.sent.entry = Some(name.to_owned());

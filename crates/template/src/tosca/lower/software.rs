@@ -188,14 +188,14 @@ impl<'m> Lowering<'m> {
             return None;
         };
         let (name, content) = model.content(&file, at)?;
-        let Ok(text) = str::from_utf8(content) else {
+        let Ok(text) = user_text::decode(content) else {
             model.log.fatal(at, format!("`{name}` is not UTF-8 text; give a binary artifact a `deploy_path`"));
             return None;
         };
         let parts = name.rsplit("://").next().unwrap_or(name).split('/').filter(|part| !matches!(*part, "" | ".."));
         let name = parts.collect::<Vec<_>>().join("/");
         let type_name = definition.part("type").as_str().unwrap_or_default().to_lowercase();
-        let mut text = text.trim_start_matches('\u{feff}').to_owned();
+        let mut text = text.into_owned();
         if type_name.contains("ansible") || name.ends_with(".yml") || name.ends_with(".yaml") {
             return Some((Artifact { name, text }, Runner::Ansible));
         }
