@@ -19,6 +19,11 @@ settings: {}
 # If empty, the first install generates one, which upgrades and uninstalling keep.
 existingSecret: ""
 
+# The Secret and key that hold the token for the gateway's /metrics. If the name is empty, the Secret above.
+metrics:
+  secretName: ""
+  secretKey: metrics-token
+
 gateway:
   replicas: 2
   resources:

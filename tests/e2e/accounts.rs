@@ -74,6 +74,23 @@ async fn a_new_password_takes_the_old_one_and_ends_logins() {
 }
 
 #[tokio::test]
+async fn signing_out_ends_that_token_alone_in_every_service() {
+    let mut runnel = Runnel::start().await;
+    let (ann, elsewhere) = (runnel.user("ann").await, runnel.processes[0].log_in("ann", PASSWORD).await);
+    let (_, script) = api_token(&ann, "ci", false).await;
+    assert_eq!(ann.delete("/v1/tokens/current").await.status, 204);
+    runnel.processes[0].restart().await;
+    for path in ["/v1/me", "/v1/templates", "/v1/key-pairs", "/v1/playbooks"] {
+        ann.get(path).await.refused(401);
+        elsewhere.get(path).await.ok();
+    }
+    ann.delete("/v1/tokens/current").await.refused(401);
+    script.delete("/v1/tokens/current").await.ok();
+    script.get("/v1/me").await.refused(401);
+    assert!(elsewhere.list("/v1/api-tokens").await.is_empty());
+}
+
+#[tokio::test]
 async fn api_tokens_expire_can_be_revoked_and_can_be_read_only() {
     let runnel = Runnel::start().await;
     let ann = runnel.user("ann").await;

@@ -12,6 +12,7 @@ mod demo;
 mod deploying;
 pub mod drip;
 mod heat;
+mod hosts;
 mod jobs;
 pub mod lab;
 mod limits;

@@ -11,7 +11,8 @@ use crate::harness::{Cli, Client, PASSWORD, Process, Runnel, eventually, reposit
 
 #[tokio::test]
 async fn each_service_stands_alone_and_checks_tokens_itself() {
-    let mut runnel = Runnel::start_separately(&[("RUNNEL_LOG_FORMAT", "json")]).await;
+    let mut runnel =
+        Runnel::start_separately(&[("RUNNEL_LOG_FORMAT", "json"), ("RUNNEL_METRICS_TOKEN", "scrape")]).await;
     let ann = runnel.user("ann").await;
     let own_routes = ["/v1/me", "/v1/templates", "/v1/key-pairs", "/v1/playbooks"];
     for (process, route) in runnel.processes.iter().zip(own_routes) {
@@ -22,7 +23,8 @@ async fn each_service_stands_alone_and_checks_tokens_itself() {
         assert!(anyone.get("/openapi.json").await.ok()["paths"][route].is_object());
         anyone.get(route).await.refused(401);
         ann.at(&process.url).get(route).await.ok();
-        assert!(anyone.get("/metrics").await.text.contains(&format!(r#"route="{route}",status="401""#)));
+        let scraper = if process.serves == "gateway" { anyone.with_token("scrape") } else { anyone.clone() };
+        assert!(scraper.get("/metrics").await.text.contains(&format!(r#"route="{route}",status="401""#)));
         anyone.get("/v1/nothing").await.refused(404);
         anyone.put(route, json!({})).await.refused(405);
     }
@@ -38,6 +40,18 @@ async fn each_service_stands_alone_and_checks_tokens_itself() {
     assert!(planner.stop().await.success());
     assert_eq!(ann.get("/v1/templates").await.refused(503), "the planner cannot be reached");
     ann.get("/v1/key-pairs").await.ok();
+}
+
+#[tokio::test]
+async fn the_gateway_shows_its_metrics_only_for_the_operators_token() {
+    for (setting, status) in [("", 401), ("scrape\n", 200)] {
+        let runnel = Runnel::start_with(&[("RUNNEL_METRICS_TOKEN", setting)]).await;
+        let anyone = Client::new(&runnel.url);
+        for client in [&anyone, &anyone.with_token(""), &anyone.with_token("scrap"), &runnel.admin] {
+            assert!(client.get("/metrics").await.refused(401).contains("RUNNEL_METRICS_TOKEN"));
+        }
+        assert_eq!(anyone.with_token("scrape").get("/metrics").await.status, status);
+    }
 }
 
 #[tokio::test]

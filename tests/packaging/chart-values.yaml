@@ -2,6 +2,7 @@
 image:
   pullSecrets: [{name: registry}]
 existingSecret: keys
+metrics: {secretName: scraper, secretKey: token}
 settings: {RUNNEL_STOP_SECONDS: 600, RUNNEL_REQUESTS_PER_SECOND: 1000000, RUNNEL_LOG: debug}
 deployer:
   confinement: {enabled: false}

@@ -7,9 +7,15 @@ use std::{
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::{Value, json};
 use shared_models::Page;
 
-use crate::{api::Api, output, session::Session};
+use crate::{
+    api::{Api, Problem},
+    output,
+    progress::Failure,
+    session::Session,
+};
 
 /// The options that all client commands take.
 #[derive(Debug, clap::Args)]
@@ -47,10 +53,24 @@ impl Context {
     }
 
     /// With `--json`, makes an error the command's one document, unless it has printed one already.
-    pub fn print_error(&self, error: &serde_json::Value) {
+    pub fn print_error(&self, error: &anyhow::Error) {
         if self.json && !self.printed.load(Ordering::Relaxed) {
             // The error is on standard error too, and the exit status tells of it.
-            let _ = self.print(error, String::new);
+            let _ = self.print(&as_json(error), String::new);
         }
     }
+}
+
+/// What `--json` prints for any error: its text under `error`, and whatever else the server said.
+fn as_json(error: &anyhow::Error) -> Value {
+    let mut document = json!({});
+    if let Some(problem) = error.downcast_ref::<Problem>() {
+        document = json!(problem.document);
+        document["diagnostics"] = json!(problem.diagnostics);
+    }
+    if let Some(failure) = error.downcast_ref::<Failure>() {
+        document["operation"] = json!(failure.0);
+    }
+    document["error"] = format!("{error:#}").into();
+    document
 }

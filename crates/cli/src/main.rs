@@ -16,10 +16,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use crate::{
-    api::{Problem, Usage},
-    context::Context,
-};
+use crate::{api::Usage, context::Context};
 
 const WRONG_USAGE: u8 = 2;
 
@@ -171,7 +168,7 @@ async fn main() -> ExitCode {
     let Cli { command, context } = Cli::parse();
     Box::pin(command.run(&context)).await.unwrap_or_else(|error| {
         output::note(format_args!("error: {error:#}"));
-        context.print_error(&Problem::as_json(&error));
+        context.print_error(&error);
         if error.is::<Usage>() { ExitCode::from(WRONG_USAGE) } else { ExitCode::FAILURE }
     })
 }

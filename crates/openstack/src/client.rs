@@ -1,7 +1,11 @@
 //! The calls, and the rules for repeating them.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
+use backon::{ExponentialBuilder, Retryable};
 use reqwest::Method;
 use serde_json::Value;
 use tokio::{sync::OnceCell, time::Instant};
@@ -9,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Api, Class, CloudLogin, Error, Guard, Identity, catalog,
+    guard::LoopbackOnly,
     login::{Authenticator, Session},
     pace::{Pace, Priority},
     transport::Transport,
@@ -17,32 +22,29 @@ use crate::{
 /// The newest minor microversions that Runnel is written against.
 const COMPUTE_CAP: u32 = 67;
 const VOLUME_CAP: u32 = 47;
-const ATTEMPTS: u32 = 7;
+const ATTEMPTS: usize = 7;
 
 /// How a cloud is reached.
 #[derive(Clone)]
 pub struct Options {
     /// An `http`, `https`, `socks5` or `socks5h` URL. Proxies in the environment are never used.
     pub proxy: Option<String>,
-    pub guard: Guard,
+    pub guard: Arc<dyn Guard>,
     /// The limit on one request and its reply.
     pub timeout: Duration,
-    /// How long one call puts up with rate limiting.
-    pub patience: Duration,
+    /// How long one call is repeated, from its first failure or refusal for its rate.
+    pub retry_timeout: Duration,
 }
 
 impl Options {
     /// The usual settings, with the given guard.
-    pub fn guarded_by(guard: Guard) -> Self {
-        Self { proxy: None, guard, timeout: Duration::from_secs(120), patience: Duration::from_secs(600) }
+    pub fn guarded_by(guard: Arc<dyn Guard>) -> Self {
+        Self { proxy: None, guard, timeout: Duration::from_secs(120), retry_timeout: Duration::from_secs(600) }
     }
 
     /// The usual settings, for a cloud on this machine and no other.
     pub fn loopback() -> Self {
-        Self::guarded_by(Arc::new(|host, address| match address {
-            Some(address) if address.is_loopback() => Ok(()),
-            _ => Err(format!("{host} is not on this machine")),
-        }))
+        Self::guarded_by(Arc::new(LoopbackOnly))
     }
 }
 
@@ -50,7 +52,7 @@ struct Shared {
     transport: Transport,
     authenticator: Authenticator,
     pace: Pace,
-    patience: Duration,
+    retry_timeout: Duration,
     compute_version: OnceCell<u32>,
     volume_version: OnceCell<u32>,
 }
@@ -84,7 +86,8 @@ struct Call<'a> {
 }
 
 /// Why one sending of a call did not succeed.
-enum Setback {
+#[derive(Debug)]
+enum Failure {
     Throttled(Error),
     TokenRejected(Error),
     Failed(Error),
@@ -92,14 +95,21 @@ enum Setback {
     Stopped(Error),
 }
 
+impl Failure {
+    fn into_error(self) -> Error {
+        let (Self::Throttled(error) | Self::TokenRejected(error) | Self::Failed(error) | Self::Stopped(error)) = self;
+        error
+    }
+}
+
 impl Client {
     /// Checks that the login is complete. Nothing is sent until the first call.
     pub fn new(login: &CloudLogin, options: Options) -> Result<Self, Error> {
         let shared = Shared {
-            authenticator: Authenticator::new(login, options.patience)?,
+            authenticator: Authenticator::new(login, options.retry_timeout)?,
             transport: Transport::new(login, &options)?,
             pace: Pace::new(),
-            patience: options.patience,
+            retry_timeout: options.retry_timeout,
             compute_version: OnceCell::new(),
             volume_version: OnceCell::new(),
         };
@@ -223,44 +233,52 @@ impl Client {
     }
 
     async fn send(&self, call: Call<'_>) -> Result<Value, Error> {
-        let (mut failures, mut logged_in_again, mut maybe_executed) = (0, false, false);
-        let mut first_setback = None;
-        let error = loop {
-            let setback = match self.send_once(&call).await {
-                Ok(reply) => return Ok(reply),
-                Err(setback) => setback,
-            };
-            let patient = first_setback.get_or_insert_with(Instant::now).elapsed() < self.shared.patience;
-            match setback {
-                Setback::Throttled(_) if patient => {}
-                Setback::TokenRejected(_) if !logged_in_again => logged_in_again = true,
-                Setback::Throttled(error) | Setback::TokenRejected(error) | Setback::Stopped(error) => break error,
-                Setback::Failed(error) => {
-                    failures += 1;
-                    maybe_executed |= error.class == Class::Unknown;
-                    let harmless = error.class == Class::Unreachable
-                        || (error.class == Class::Unknown && call.repeat == Repeat::Freely);
-                    if !harmless || !patient || failures == ATTEMPTS {
-                        break error;
-                    }
-                    tracing::debug!(method = %call.method, url = call.url, %error, "repeating a call to the cloud");
-                    self.cancel.run_until_cancelled(tokio::time::sleep(backoff(failures))).await;
-                }
+        let (first_failure, mut maybe_executed) = (OnceLock::new(), false);
+        let has_time = || first_failure.get_or_init(Instant::now).elapsed() < self.shared.retry_timeout;
+        let cancel = self.cancel.clone();
+        let outcome = (|| self.send_until_accepted(&call, &has_time))
+            .retry(backoff(ATTEMPTS))
+            .sleep(move |delay| sleep_unless_cancelled(cancel.clone(), delay))
+            .when(|failure: &Failure| {
+                let Failure::Failed(error) = failure else { return false };
+                maybe_executed |= error.class == Class::Unknown;
+                call.may_follow(error) && has_time()
+            })
+            .notify(|failure: &Failure, _| {
+                tracing::debug!(method = %call.method, url = call.url, ?failure, "repeating a call to the cloud");
+            })
+            .await;
+        match outcome.map_err(Failure::into_error) {
+            Err(error) if maybe_executed && error.class == Class::Unreachable => {
+                Err(Error { class: Class::Unknown, ..error })
             }
-        };
-        if maybe_executed && error.class == Class::Unreachable {
-            return Err(Error { class: Class::Unknown, ..error });
+            outcome => outcome,
         }
-        Err(error)
     }
 
-    async fn send_once(&self, call: &Call<'_>) -> Result<Value, Setback> {
-        let Shared { transport, pace, authenticator, patience, .. } = &*self.shared;
-        let turn = self.unless_cancelled(pace.turn(self.priority, *patience)).await.map_err(Setback::Stopped)?;
+    /// Sends a call again while the cloud turns it away unexecuted. The pace and the login do the waiting.
+    async fn send_until_accepted(
+        &self,
+        call: &Call<'_>,
+        has_time: &(dyn Fn() -> bool + Sync),
+    ) -> Result<Value, Failure> {
+        let mut logged_in_again = false;
+        loop {
+            match self.send_once(call).await {
+                Err(Failure::Throttled(_)) if has_time() => {}
+                Err(Failure::TokenRejected(_)) if !logged_in_again => logged_in_again = true,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn send_once(&self, call: &Call<'_>) -> Result<Value, Failure> {
+        let Shared { transport, pace, authenticator, retry_timeout, .. } = &*self.shared;
+        let turn = self.unless_cancelled(pace.turn(self.priority, *retry_timeout)).await.map_err(Failure::Stopped)?;
         // The token is taken after the wait for a turn, which it might not have outlasted.
-        let session = self.session().await.map_err(Setback::Stopped)?;
+        let session = self.session().await.map_err(Failure::Stopped)?;
         let began = Instant::now();
-        let reply = transport.exchange(call.request(transport, &session.token)).await.map_err(Setback::Failed)?;
+        let reply = transport.exchange(call.request(transport, &session.token)).await.map_err(Failure::Failed)?;
         let error = || Error::from_reply(call.api, &reply);
         match reply.status {
             status if call.is_answered_by(status) => {
@@ -270,30 +288,35 @@ impl Client {
                     Err(_) if call.method != Method::GET && is_bare(reply.status, &reply.body) => Ok(Value::Null),
                     Err(cause) => {
                         let message = format!("the reply of the {} service is not JSON: {cause}", call.api);
-                        Err(Setback::Failed(Error { class: Class::Unknown, message, ..error() }))
+                        Err(Failure::Failed(Error { class: Class::Unknown, message, ..error() }))
                     }
                 }
             }
             _ if reply.is_throttled() => {
                 turn.throttled(reply.retry_after);
-                Err(Setback::Throttled(Error { class: Class::Unreachable, ..error() }))
+                Err(Failure::Throttled(Error { class: Class::Unreachable, ..error() }))
             }
             401 => {
                 authenticator.forget(&session).await;
-                Err(Setback::TokenRejected(error()))
+                Err(Failure::TokenRejected(error()))
             }
-            404 if call.method == Method::HEAD => Err(Setback::Failed(Error { class: Class::NotFound, ..error() })),
+            404 if call.method == Method::HEAD => Err(Failure::Failed(Error { class: Class::NotFound, ..error() })),
             status => {
                 if status == 503 && reply.retry_after.is_some() {
                     pace.pause(reply.retry_after);
                 }
-                Err(Setback::Failed(error()))
+                Err(Failure::Failed(error()))
             }
         }
     }
 }
 
 impl Call<'_> {
+    /// Whether it is harmless to send the call again after this error.
+    fn may_follow(&self, error: &Error) -> bool {
+        error.class == Class::Unreachable || (error.class == Class::Unknown && self.repeat == Repeat::Freely)
+    }
+
     /// A service's root lists its versions as 300 Multiple Choices. Anywhere else, that means a wrong URL.
     fn is_answered_by(&self, status: u16) -> bool {
         (200..300).contains(&status) || (status == 300 && self.url.ends_with('/'))
@@ -322,9 +345,14 @@ fn is_bare(status: u16, body: &[u8]) -> bool {
     body.trim_ascii().is_empty() || (status == 202 && !body.starts_with(b"{"))
 }
 
-/// The wait after a call's `failures`th failure. It is spread, so that calls which failed together do not return so.
-pub(crate) fn backoff(failures: u32) -> Duration {
-    (Duration::from_millis(100) * (1 << failures.min(6))).mul_f64(rand::random_range(0.5..1.0))
+/// The waits between so many attempts. They are spread, so that calls which failed together do not return so.
+pub(crate) fn backoff(attempts: usize) -> ExponentialBuilder {
+    let first = ExponentialBuilder::new().with_min_delay(Duration::from_millis(100));
+    first.with_max_delay(Duration::from_millis(3200)).with_max_times(attempts - 1).with_jitter()
+}
+
+async fn sleep_unless_cancelled(cancel: CancellationToken, delay: Duration) {
+    cancel.run_until_cancelled(tokio::time::sleep(delay)).await;
 }
 
 /// Escapes a name for use as one segment of a path.

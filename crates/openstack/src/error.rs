@@ -72,10 +72,15 @@ impl Error {
     }
 
     pub(crate) fn from_reply(api: Api, reply: &Reply) -> Self {
-        let document = serde_json::from_slice::<Value>(&reply.body).ok();
-        let fault = document.as_ref().and_then(fault);
-        let kind = document.as_ref().and_then(|body| body["NeutronError"]["type"].as_str()).map(str::to_owned);
-        let text = fault.map_or_else(|| without_markup(&String::from_utf8_lossy(&reply.body)), str::to_owned);
+        let document = serde_json::from_slice::<Value>(&reply.body).unwrap_or_default();
+        let fault = fault(&document, reply);
+        let kind = fault.and(document["NeutronError"]["type"].as_str()).map(str::to_owned);
+        // A user chooses the address, so anything may have answered, and its words are not for that user to read.
+        let text = match fault {
+            Some(text) => text.to_owned(),
+            None if reply.request_id.is_some() => without_markup(&String::from_utf8_lossy(&reply.body)),
+            None => format!("the reply from the address of the {api} service is not OpenStack's"),
+        };
         let mut message: String = text.trim().chars().take(MESSAGE_LIMIT).collect();
         if (300..400).contains(&reply.status) {
             message = format!("the {api} service answered with a redirect, and redirects are not followed");
@@ -102,10 +107,31 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// The message of an error body. Each service wraps it in one key of its own choosing.
-fn fault(body: &Value) -> Option<&str> {
-    let wrapped = body.as_object()?.values().find_map(|inner| inner["message"].as_str());
-    wrapped.or(body["NeutronError"].as_str()).or(body["message"].as_str())
+/// The keys that Nova and Cinder wrap an error in.
+const FAULT_NAMES: [&str; 11] = [
+    "badMediaType",
+    "badMethod",
+    "badRequest",
+    "computeFault",
+    "conflictingRequest",
+    "forbidden",
+    "itemNotFound",
+    "notImplemented",
+    "overLimit",
+    "serviceUnavailable",
+    "unauthorized",
+];
+
+/// The message of an error body, if the reply has an OpenStack request id or the body has one service's very form.
+fn fault<'a>(body: &'a Value, reply: &Reply) -> Option<&'a str> {
+    let has_request_id = reply.request_id.is_some();
+    let is_openstacks = |(name, inner): &(&String, &Value)| match name.as_str() {
+        "NeutronError" => true,
+        "error" => has_request_id || (inner["code"] == reply.status && inner["title"].is_string()),
+        name => has_request_id || FAULT_NAMES.contains(&name),
+    };
+    let wrapped = body.as_object()?.iter().filter(is_openstacks).find_map(|(_, inner)| inner["message"].as_str());
+    wrapped.or(body["NeutronError"].as_str()).or(body["message"].as_str().filter(|_| has_request_id))
 }
 
 fn without_markup(page: &str) -> String {
@@ -113,13 +139,17 @@ fn without_markup(page: &str) -> String {
     text.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
 }
 
+/// How Nova words a refusal for want of quota. The last is for unified limits.
+const OVER_QUOTA: [&str; 5] =
+    ["quota exceeded", "exceeds quota", "limit exceeded", "maximum number of", "is over a limit for"];
+
 fn classify(status: u16, kind: Option<&str>, message: &str) -> Class {
     let message = message.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
     match (status, kind) {
         (_, Some("OverQuota")) | (413, _) => Class::Quota,
         (_, Some("ExternalGatewayForFloatingIPNotFound" | "NoNetworkAvailable")) => Class::Refused,
-        (403, _) if says(&["quota exceeded", "exceeds quota", "limit exceeded", "maximum number of"]) => Class::Quota,
+        (403, _) if says(&OVER_QUOTA) => Class::Quota,
         (401 | 403, _) => Class::Denied,
         (404, _) => Class::NotFound,
         (409, Some("IpAddressInUse" | "MacAddressInUse" | "VlanIdInUse" | "TunnelIdInUse" | "FlatNetworkInUse")) => {
@@ -171,6 +201,7 @@ mod tests {
     fn nova_errors_are_classed_by_message() {
         for (status, message, class) in [
             (403, "Quota exceeded for cores: Requested 4", Class::Quota),
+            (403, "Project 1 is over a limit for [Resource class:VCPU is over limit of 2]", Class::Quota),
             (403, "Policy doesn't allow it", Class::Denied),
             (409, "Key pair 'a' already exists.", Class::Exists),
             (409, "Instance 1 is locked", Class::Refused),
@@ -188,6 +219,37 @@ mod tests {
         let gateway = error(Api::Compute, 404, page);
         assert_eq!((gateway.class, gateway.message.as_str()), (Class::Refused, "404 Not Found no backend"));
         assert_eq!(error(Api::Image, 404, page).class, Class::NotFound);
+    }
+
+    fn without_request_id(status: u16, body: impl ToString) -> Error {
+        Error::from_reply(Api::Compute, &Reply { status, body: body.to_string().into(), ..Reply::default() })
+    }
+
+    #[test]
+    fn a_reply_that_is_not_openstacks_is_neither_quoted_nor_believed() {
+        for body in [
+            "<h1>private</h1>".to_owned(),
+            json!({"message": "private"}).to_string(),
+            json!({"error": {"code": 404, "message": "private"}}).to_string(),
+            json!({"status": {"message": "private"}}).to_string(),
+            json!({"NeutronError": {"type": "private"}}).to_string(),
+        ] {
+            let error = without_request_id(404, &body);
+            let expected = "the reply from the address of the compute service is not OpenStack's (HTTP 404)";
+            assert_eq!((error.class, error.to_string().as_str()), (Class::Refused, expected), "{body}");
+        }
+    }
+
+    #[test]
+    fn each_services_own_form_is_quoted_when_a_proxy_has_dropped_the_request_id() {
+        for body in [
+            json!({"itemNotFound": {"code": 404, "message": "why"}}),
+            json!({"error": {"code": 404, "title": "Not Found", "message": "why"}}),
+            json!({"NeutronError": {"type": "PortNotFound", "message": "why"}}),
+        ] {
+            let error = without_request_id(404, &body);
+            assert_eq!((error.class, error.message.as_str()), (Class::NotFound, "why"), "{body}");
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use backon::Retryable;
 use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 use tokio::{sync::Mutex, time::Instant};
@@ -15,12 +16,14 @@ use crate::{
 };
 
 /// How long refused credentials are not tried again, since failed logins can lock an account.
-const DENIAL_MEMORY: Duration = Duration::from_secs(60);
+const DENIAL_PAUSE: Duration = Duration::from_secs(60);
 /// Nova goes on using the caller's token after it has answered, so a token is retired well before it ends.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(600);
 /// Keystone revokes by whole seconds, so a token that is issued in the second of a revocation is born revoked.
-const REVOCATION_GRAIN: Duration = Duration::from_secs(1);
-const ATTEMPTS: u32 = 4;
+const REVOCATION_PRECISION: Duration = Duration::from_secs(1);
+const ATTEMPTS: usize = 4;
+/// A login that has been failing for this long is not tried again: every call is waiting for it.
+const RETRY_WINDOW: Duration = Duration::from_secs(20);
 
 /// Who the credentials are, and where.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -55,12 +58,12 @@ pub(crate) struct Authenticator {
     login: CloudLogin,
     auth_url: String,
     body: Value,
-    patience: Duration,
+    retry_timeout: Duration,
     state: Mutex<State>,
 }
 
 impl Authenticator {
-    pub fn new(login: &CloudLogin, patience: Duration) -> Result<Self, Error> {
+    pub fn new(login: &CloudLogin, retry_timeout: Duration) -> Result<Self, Error> {
         if let Some(name) = login.endpoints.keys().find(|name| Api::from_type(name).is_none()) {
             return Err(Error::refused(format!("`{name}` is not a service whose endpoint can be set")));
         }
@@ -69,7 +72,7 @@ impl Authenticator {
             return Err(Error::refused(format!("the interface is `{interface}`, not public, internal or admin")));
         }
         let auth_url = catalog::root(Api::Identity, &login.auth_url, "")?;
-        Ok(Self { login: login.clone(), auth_url, body: request_body(login)?, patience, state: Mutex::default() })
+        Ok(Self { login: login.clone(), auth_url, body: request_body(login)?, retry_timeout, state: Mutex::default() })
     }
 
     /// The current session. It logs in if there is none or it is due; callers that arrive meanwhile share the outcome.
@@ -80,12 +83,12 @@ impl Authenticator {
             return Ok(session.clone());
         }
         if let Some(rejected_at) = state.rejected_at {
-            tokio::time::sleep_until(rejected_at + REVOCATION_GRAIN).await;
+            tokio::time::sleep_until(rejected_at + REVOCATION_PRECISION).await;
         }
         let known = state
             .failure
             .as_ref()
-            .filter(|(when, error)| *when >= asked || (error.class == Class::Denied && when.elapsed() < DENIAL_MEMORY));
+            .filter(|(when, error)| *when >= asked || (error.class == Class::Denied && when.elapsed() < DENIAL_PAUSE));
         let error = match known {
             Some((_, error)) => error.clone(),
             None => match self.log_in(transport, pace).await {
@@ -113,30 +116,29 @@ impl Authenticator {
     }
 
     async fn log_in(&self, transport: &Transport, pace: &Pace) -> Result<Session, Error> {
-        let (began, mut failures) = (Instant::now(), 0);
+        let began = Instant::now();
+        let may_pass = |error: &Error| {
+            matches!(error.class, Class::Unknown | Class::Unreachable) && began.elapsed() < RETRY_WINDOW
+        };
+        (|| self.request_token(transport, pace, began)).retry(backoff(ATTEMPTS)).when(may_pass).await
+    }
+
+    /// Asks again while the cloud limits the rate. The pace does the waiting.
+    async fn request_token(&self, transport: &Transport, pace: &Pace, began: Instant) -> Result<Session, Error> {
         loop {
-            pace.sit_out_pause(self.patience).await?;
+            pace.wait_for_pause(self.retry_timeout).await?;
             let sent = Instant::now();
             let request = transport.http.post(format!("{}/auth/tokens", self.auth_url)).json(&self.body);
-            let error = match transport.exchange(request).await {
-                Ok(reply) if (200..300).contains(&reply.status) => return self.read(reply, sent),
-                Ok(reply) if reply.is_throttled() && began.elapsed() < self.patience => {
-                    pace.pause(reply.retry_after);
-                    continue;
+            let reply = transport.exchange(request).await?;
+            match reply.status {
+                200..300 => return self.read(reply, sent),
+                _ if reply.is_throttled() && began.elapsed() < self.retry_timeout => pace.pause(reply.retry_after),
+                401 => {
+                    let message = format!("the credentials were refused; check {}", self.suspects());
+                    return Err(Error { message, ..Error::from_reply(Api::Identity, &reply) });
                 }
-                Ok(reply) if reply.status == 401 => Error {
-                    message: format!("the credentials were refused; check {}", self.suspects()),
-                    ..Error::from_reply(Api::Identity, &reply)
-                },
-                Ok(reply) => Error::from_reply(Api::Identity, &reply),
-                Err(error) => error,
-            };
-            failures += 1;
-            let passing = matches!(error.class, Class::Unknown | Class::Unreachable);
-            if !passing || failures == ATTEMPTS || began.elapsed() > self.patience / 30 {
-                return Err(error);
+                _ => return Err(Error::from_reply(Api::Identity, &reply)),
             }
-            tokio::time::sleep(backoff(failures)).await;
         }
     }
 

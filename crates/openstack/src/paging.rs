@@ -1,15 +1,47 @@
 //! Reading every page of a list.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
+use backon::{ConstantBuilder, Retryable};
 use serde_json::Value;
 use url::form_urlencoded;
 
-use crate::{Api, Client, Error};
+use crate::{Api, Class, Client, Error};
+
+/// How often a list is read from its start before the cloud is taken to be changing too fast.
+const ATTEMPTS: usize = 20;
+
+/// Why a list was not read to its end.
+enum Interruption {
+    /// The last object of a page was deleted before the next page was read.
+    MarkerGone(Error),
+    Failed(Error),
+}
 
 impl Client {
-    /// All the objects under `key`, from every page. A cloud may ignore a filter, so check the result again.
+    /// All the objects under `key`, from every page, each once. A cloud may ignore a filter, so check the result again.
     pub async fn list(&self, api: Api, path: &str, key: &str, filters: &[(&str, &str)]) -> Result<Vec<Value>, Error> {
+        let pauses = ConstantBuilder::new().with_delay(Duration::from_millis(100)).with_max_times(ATTEMPTS - 1);
+        let is_marker_gone = |cause: &Interruption| matches!(cause, Interruption::MarkerGone(_));
+        match (|| self.read_pages(api, path, key, filters)).retry(pauses).when(is_marker_gone).await {
+            Ok(all) => Ok(without_repeats(all)),
+            Err(Interruption::Failed(error)) => Err(error),
+            // Its own class may be `NotFound`, which would say that there is no such list.
+            Err(Interruption::MarkerGone(error)) => {
+                let message = format!("the list of {key} broke off {ATTEMPTS} times: {}", error.message);
+                Err(Error { class: Class::Unreachable, message, ..error })
+            }
+        }
+    }
+
+    async fn read_pages(
+        &self,
+        api: Api,
+        path: &str,
+        key: &str,
+        filters: &[(&str, &str)],
+    ) -> Result<Vec<Value>, Interruption> {
+        let refused = |message: String| Interruption::Failed(Error::refused(message));
         let mut query: Vec<_> = filters.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
         if api == Api::Image && !filters.iter().any(|(name, _)| *name == "limit") {
             // Glance's own page holds 25.
@@ -17,27 +49,38 @@ impl Client {
         }
         let (mut all, mut seen) = (Vec::new(), HashSet::new());
         loop {
-            let mut page = self.get(api, &with_query(path, &query)).await?;
+            let mut page = self.get(api, &with_query(path, &query)).await.map_err(|error| {
+                // Nova and Glance answer 400, and Neutron and Cinder 404. Only the marker differs from the first page.
+                let is_marker_gone = !seen.is_empty() && matches!(error.status, Some(400 | 404));
+                if is_marker_gone { Interruption::MarkerGone(error) } else { Interruption::Failed(error) }
+            })?;
             let Some(Value::Array(items)) = page.get_mut(key).map(Value::take) else {
-                return Err(Error::refused(format!("the {api} service answered {path} without a list of {key}")));
+                return Err(refused(format!("the {api} service answered {path} without a list of {key}")));
             };
             let was_empty = items.is_empty();
             all.extend(items);
             // Only the position is taken from a link: it may name a host that must not be sent the token.
             let position = next_position(&page, key);
             if position.is_empty() && page["truncated"] == true {
-                return Err(Error::refused(format!("the {api} service cut its list of {key} short")));
+                return Err(refused(format!("the {api} service cut its list of {key} short")));
             }
             if position.is_empty() || (was_empty && seen.contains(&position)) {
                 return Ok(all);
             }
             if !seen.insert(position.clone()) {
-                return Err(Error::refused(format!("the {api} service's pages of {key} go round in a circle")));
+                return Err(refused(format!("the {api} service's pages of {key} go round in a circle")));
             }
             query.retain(|(name, _)| position.iter().all(|(replaced, _)| replaced != name));
             query.extend(position);
         }
     }
+}
+
+/// An object whose place in the order changes between two pages can be on both.
+fn without_repeats(mut objects: Vec<Value>) -> Vec<Value> {
+    let mut ids = HashSet::new();
+    objects.retain(|object| object["id"].as_str().is_none_or(|id| ids.insert(id.to_owned())));
+    objects
 }
 
 fn with_query(path: &str, query: &[(String, String)]) -> String {
@@ -63,6 +106,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn an_object_on_two_pages_is_listed_once() {
+        let (a, b, no_id) = (json!({"id": "a"}), json!({"id": "b"}), json!({"zoneName": "z"}));
+        let read = vec![a.clone(), no_id.clone(), b.clone(), a.clone(), no_id.clone()];
+        assert_eq!(without_repeats(read), [a, no_id.clone(), b, no_id]);
+    }
 
     #[test]
     fn each_services_link_yields_only_a_position() {

@@ -1,69 +1,16 @@
 //! One HTTP exchange: TLS, proxies, timeouts and the address guard. Nothing here is repeated.
 
-use std::{
-    error::Error as StdError,
-    net::{IpAddr, SocketAddr},
-    sync::Arc,
-    time::Duration,
-};
+use std::{error::Error as StdError, time::Duration};
 
 use chrono::{DateTime, Utc};
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use url::{Host, Url};
+use url::Url;
 
-use crate::{Class, CloudLogin, Error, Options};
+use crate::{Barred, Class, CloudLogin, Error, Options, guard::GuardedResolver};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Below Apache's five seconds: a POST on a connection that the server is closing has an unknown outcome.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
 const BODY_LIMIT: usize = 128 << 20;
-
-/// Decides whether a host may be dialled, and if not, says why.
-///
-/// It is given the host as the URL spells it and each address that the host resolves to. A name comes first with
-/// `None`, and is not looked up if that is refused.
-pub type Guard = Arc<dyn Fn(&str, Option<IpAddr>) -> Result<(), String> + Send + Sync>;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Barred(String);
-
-/// Checks the very addresses that are then dialled, so that a name cannot change its answer in between.
-struct GuardedResolver(Guard);
-
-impl Resolve for GuardedResolver {
-    fn resolve(&self, name: Name) -> Resolving {
-        let guard = self.0.clone();
-        Box::pin(async move {
-            // A SOCKS proxy's client sends even an address through here.
-            guard(name.as_str(), name.as_str().trim_matches(['[', ']']).parse().ok()).map_err(Barred)?;
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
-            Ok(Box::new(permitted(&guard, name.as_str(), found).map_err(Barred)?.into_iter()) as Addrs)
-        })
-    }
-}
-
-/// The addresses that the guard lets through, or its objection if there are none.
-fn permitted(guard: &Guard, host: &str, mut addresses: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, String> {
-    let mut objection = None;
-    addresses.retain(|address| guard(host, Some(address.ip())).map_err(|reason| objection = Some(reason)).is_ok());
-    objection.filter(|_| addresses.is_empty()).map_or(Ok(addresses), Err)
-}
-
-/// Checks a host that is written as an address, and so never reaches the resolver.
-fn check_literal(guard: &Guard, url: &Url) -> Result<(), Error> {
-    let address = match url.host() {
-        Some(Host::Ipv4(address)) => IpAddr::V4(address),
-        Some(Host::Ipv6(address)) => IpAddr::V6(address),
-        // The host of a `socks5` URL is left as text, whatever it looks like.
-        Some(Host::Domain(name)) => match name.parse() {
-            Ok(address) => address,
-            Err(_) => return Ok(()),
-        },
-        None => return Err(Error::refused("the URL names no host")),
-    };
-    guard(&address.to_string(), Some(address)).map_err(Error::refused)
-}
 
 /// A whole reply, of any status.
 #[derive(Default)]
@@ -85,40 +32,45 @@ impl Reply {
 
 pub(crate) struct Transport {
     pub http: reqwest::Client,
-    guard: Guard,
+    resolver: GuardedResolver,
     proxied: bool,
 }
 
 impl Transport {
     pub fn new(login: &CloudLogin, options: &Options) -> Result<Self, Error> {
+        let resolver = GuardedResolver::new(options.guard.clone());
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("runnel/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .no_proxy()
-            .dns_resolver(GuardedResolver(options.guard.clone()))
+            .dns_resolver(resolver.clone())
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(options.timeout)
             .pool_idle_timeout(IDLE_TIMEOUT)
             .tls_backend_preconfigured(crate::tls::config(login)?);
         if let Some(proxy) = &options.proxy {
-            builder = builder.proxy(parse_proxy(proxy, &options.guard)?);
+            builder = builder.proxy(parse_proxy(proxy, &resolver)?);
         }
         let http =
             builder.build().map_err(|error| Error::refused(format!("unusable TLS settings: {}", cause(&error))))?;
-        Ok(Self { http, guard: options.guard.clone(), proxied: options.proxy.is_some() })
+        Ok(Self { http, resolver, proxied: options.proxy.is_some() })
     }
 
     pub async fn exchange(&self, request: reqwest::RequestBuilder) -> Result<Reply, Error> {
         let request = request.build().map_err(|error| Error::refused(cause(&error)))?;
-        self.check(request.url()).await?;
+        let url = request.url();
+        let verdict = if self.proxied { self.resolver.admit_for_proxy(url).await } else { self.resolver.admit(url) };
+        verdict.map_err(|barred| Error::refused(barred.to_string()))?;
         let origin = request.url().origin().ascii_serialization();
         let mut response = self.http.execute(request).await.map_err(|error| failure(&origin, &error))?;
         let header = |name: &str| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
         let mut reply = Reply {
             status: response.status().as_u16(),
             body: Vec::new(),
-            request_id: header("x-openstack-request-id").or_else(|| header("x-compute-request-id")),
+            request_id: header("x-openstack-request-id")
+                .or_else(|| header("x-compute-request-id"))
+                .filter(|id| is_request_id(id)),
             retry_after: header("retry-after").and_then(|text| delay(&text, Utc::now())),
             subject_token: header("x-subject-token"),
         };
@@ -130,24 +82,16 @@ impl Transport {
         }
         Ok(reply)
     }
-
-    async fn check(&self, url: &Url) -> Result<(), Error> {
-        check_literal(&self.guard, url)?;
-        let Some(name) = url.domain().filter(|_| self.proxied) else { return Ok(()) };
-        (self.guard)(name, None).map_err(Error::refused)?;
-        // The proxy picks the address, so every one that we can see has to pass.
-        match tokio::time::timeout(CONNECT_TIMEOUT, tokio::net::lookup_host((name, 0))).await {
-            Ok(Ok(mut found)) => found.try_for_each(|address| (self.guard)(name, Some(address.ip()))),
-            _ => Ok(()),
-        }
-        .map_err(Error::refused)
-    }
 }
 
-fn parse_proxy(text: &str, guard: &Guard) -> Result<reqwest::Proxy, Error> {
+fn parse_proxy(text: &str, resolver: &GuardedResolver) -> Result<reqwest::Proxy, Error> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "socks5" | "socks5h"));
-    let url = url.ok_or_else(|| Error::refused("the proxy must be an http, https, socks5 or socks5h URL"))?;
-    check_literal(guard, &url)?;
+    let mut url = url.ok_or_else(|| Error::refused("the proxy must be an http, https, socks5 or socks5h URL"))?;
+    // The host of a `socks5` URL is left as it was written. The guard must see the same host as the HTTP client.
+    let host = url::Host::parse(url.host_str().unwrap_or_default()).ok();
+    let normalised = host.and_then(|host| url.set_host(Some(&host.to_string())).ok());
+    normalised.ok_or_else(|| Error::refused("the proxy's URL names no host"))?;
+    resolver.admit(&url).map_err(|barred| Error::refused(barred.to_string()))?;
     reqwest::Proxy::all(url).map_err(|error| Error::refused(format!("unusable proxy: {}", cause(&error))))
 }
 
@@ -178,6 +122,12 @@ fn failure(origin: &str, error: &reqwest::Error) -> Error {
     }
 }
 
+/// OpenStack's request ids are `req-` and a UUID.
+fn is_request_id(text: &str) -> bool {
+    let is_uuid = |rest: &str| rest.len() == 36 && rest.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    text.strip_prefix("req-").is_some_and(is_uuid)
+}
+
 /// Reads a `Retry-After`, which is seconds or a date.
 fn delay(text: &str, now: DateTime<Utc>) -> Option<Duration> {
     match text.trim().parse() {
@@ -190,27 +140,13 @@ fn delay(text: &str, now: DateTime<Utc>) -> Option<Duration> {
 mod tests {
     use super::*;
 
-    fn loopback_only() -> Guard {
-        Arc::new(|host, address| match address {
-            Some(address) if address.is_loopback() => Ok(()),
-            _ => Err(format!("{host} is barred")),
-        })
-    }
-
     #[test]
-    fn barred_addresses_are_left_out_of_an_answer() {
-        let (near, far) = ("127.0.0.1:0".parse().unwrap(), "192.0.2.1:0".parse().unwrap());
-        assert_eq!(permitted(&loopback_only(), "a", vec![far, near]), Ok(vec![near]));
-        assert_eq!(permitted(&loopback_only(), "a", vec![far]), Err("a is barred".into()));
-    }
-
-    #[test]
-    fn every_spelling_of_an_address_meets_the_guard() {
-        let check = |url: &str| check_literal(&loopback_only(), &url.parse().unwrap());
-        for url in ["http://192.0.2.1", "http://3221225985/", "https://[2001:db8::1]", "socks5://192.0.2.1:1080"] {
-            assert_eq!(check(url).unwrap_err().class, Class::Refused, "{url}");
+    fn a_proxy_meets_the_guard_however_its_address_is_spelt() {
+        let resolver = GuardedResolver::new(Options::loopback().guard);
+        assert!(parse_proxy("socks5://2130706433:1080", &resolver).is_ok());
+        for proxy in ["socks5://3221225985:1080", "socks5h://192.0.2.1", "http://192.0.2.1:3128"] {
+            assert_eq!(parse_proxy(proxy, &resolver).unwrap_err().message, "192.0.2.1 is not on this machine");
         }
-        assert_eq!(check("http://127.0.0.1:5000"), Ok(()));
     }
 
     #[test]

@@ -1,16 +1,17 @@
 //! Who is asking, and what they may do. Standing is read on every request, so a change takes effect at once.
 
 use axum::extract::FromRequestParts;
+use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
 use axum::response::Response;
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use shared_models::{OperationId, OwnerId, UserId};
 use sqlx::PgTransaction;
 use sqlx::types::Json;
 
 use crate::http::idempotency::{self, Pending};
-use crate::token::{self, API_TOKEN_PREFIX, Bearer};
+use crate::token::{self, API_TOKEN_PREFIX, Bearer, Verified};
 use crate::{Core, Problem, Result};
 
 /// The header that names the team (by name or id) that a request creates for, or lists.
@@ -35,14 +36,18 @@ pub struct Caller {
     teams: Vec<Membership>,
     admin: bool,
     read_only: bool,
-    kind: Kind,
+    token: SentToken,
     pub(crate) idempotency: Option<Pending>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Login,
-    ApiToken,
+/// The token that a caller sent.
+#[derive(Clone)]
+pub enum SentToken {
+    /// One that a password was traded for.
+    Login { digest: Vec<u8>, expires_at: DateTime<Utc> },
+    /// A named API token.
+    Api { digest: Vec<u8> },
+    /// A service's, with the operation that it is working on.
     Service(Option<OperationId>),
 }
 
@@ -53,12 +58,13 @@ struct Membership {
     operator: bool,
 }
 
-/// Selects a user's standing: `$1` and `$2` are a login's user and generation, `$3` an API token's digest.
+/// Selects a user's standing: `$1` and `$2` are a login's user and generation, `$3` the digest of either token.
 const STANDING: &str = "
     SELECT u.id, u.role = 'admin', bearer.read_only, (
         SELECT coalesce(json_agg(json_build_object('id', t.id, 'name', t.name, 'operator', m.role = 'operator')), '[]')
         FROM team_members m JOIN teams t ON t.id = m.team_id WHERE m.user_id = u.id)
     FROM (SELECT id, false AS read_only FROM users WHERE id = $1 AND session_generation = $2
+              AND NOT EXISTS (SELECT FROM ended_logins WHERE digest = $3)
           UNION ALL SELECT owner_id, read_only FROM api_tokens WHERE digest = $3 AND expires_at > now()) bearer
     JOIN users u ON u.id = bearer.id WHERE NOT u.disabled";
 
@@ -80,7 +86,7 @@ impl Caller {
 
     /// The operation that a calling service is working on.
     pub fn operation(&self) -> Option<OperationId> {
-        if let Kind::Service(operation) = self.kind { operation } else { None }
+        if let SentToken::Service(operation) = self.token { operation } else { None }
     }
 
     /// Whether the caller is an admin.
@@ -90,7 +96,12 @@ impl Caller {
 
     /// Whether the caller logged in with a password, rather than sending an API token or being a service.
     pub fn has_logged_in(&self) -> bool {
-        self.kind == Kind::Login
+        matches!(self.token, SentToken::Login { .. })
+    }
+
+    /// The token that the request came with.
+    pub fn token(&self) -> &SentToken {
+        &self.token
     }
 
     /// The owners whose objects the caller may read; `None` for an admin, who may read all.
@@ -138,13 +149,17 @@ impl Caller {
     }
 
     async fn authenticate(core: &Core, token: &str) -> Result<Self> {
-        let (kind, login, digest) = if token.starts_with(API_TOKEN_PREFIX) {
-            (Kind::ApiToken, None, Some(token::digest(token)))
+        let (sent, login, digest) = if token.starts_with(API_TOKEN_PREFIX) {
+            let digest = token::digest(token);
+            (SentToken::Api { digest: digest.clone() }, None, digest)
         } else {
-            match core.signing_key.verify(token)? {
-                Bearer::User { sub, generation } => (Kind::Login, Some((sub, generation)), None),
+            let Verified { bearer, expires_at, digest } = core.signing_key.verify(token)?;
+            match bearer {
+                Bearer::User { sub, generation } => {
+                    (SentToken::Login { digest: digest.clone(), expires_at }, Some((sub, generation)), digest)
+                }
                 Bearer::Service { owner, actor, operation } => {
-                    return Ok(Self::plain(owner, actor, Kind::Service(operation)));
+                    return Ok(Self::plain(owner, actor, SentToken::Service(operation)));
                 }
             }
         };
@@ -157,11 +172,11 @@ impl Caller {
             let limit = core.config.requests_per_second;
             return Err(Problem::too_many(format!("you are sending more than {limit} requests a second"), 1));
         }
-        Ok(Self { teams, admin, read_only, ..Self::plain(OwnerId(user.0), Some(user), kind) })
+        Ok(Self { teams, admin, read_only, ..Self::plain(OwnerId(user.0), Some(user), sent) })
     }
 
-    fn plain(home: OwnerId, actor: Option<UserId>, kind: Kind) -> Self {
-        Self { home, chosen: home, actor, teams: Vec::new(), admin: false, read_only: false, kind, idempotency: None }
+    fn plain(home: OwnerId, actor: Option<UserId>, token: SentToken) -> Self {
+        Self { home, chosen: home, actor, teams: Vec::new(), admin: false, read_only: false, token, idempotency: None }
     }
 
     async fn choose_team(&mut self, core: &Core, team: &str) -> Result<()> {
@@ -191,11 +206,9 @@ impl<S: Sync> FromRequestParts<S> for Caller {
         }
         let core =
             parts.extensions.get::<Core>().ok_or_else(|| Problem::internal("a route is served without a core"))?;
-        let token = (parts.headers.get(header::AUTHORIZATION))
-            .and_then(|value| value.to_str().ok()?.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        let token = token::bearer(&parts.headers)
             .ok_or_else(|| Problem::unauthorized("send a token as `Authorization: Bearer TOKEN`"))?;
-        let mut caller = Self::authenticate(core, token.1.trim()).await?;
+        let mut caller = Self::authenticate(core, token).await?;
         if caller.read_only && !parts.method.is_safe() {
             return Err(read_only());
         }
@@ -214,9 +227,11 @@ impl<S: Sync> FromRequestParts<S> for Internal {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let caller = Caller::from_request_parts(parts, state).await?;
-        match caller.kind {
-            Kind::Service(_) => Ok(Self(caller)),
-            Kind::Login | Kind::ApiToken => Err(Problem::forbidden("this route is for Runnel's own services")),
+        match caller.token {
+            SentToken::Service(_) => Ok(Self(caller)),
+            SentToken::Login { .. } | SentToken::Api { .. } => {
+                Err(Problem::forbidden("this route is for Runnel's own services"))
+            }
         }
     }
 }

@@ -75,6 +75,9 @@ pub struct Config {
     /// The password of the user admin, read on the first start only [default: generated and shown once]
     #[arg(long, env = "RUNNEL_ADMIN_PASSWORD", hide_env_values = true)]
     pub admin_password: Option<SecretString>,
+    /// The bearer token that the gateway's /metrics asks for; without one, the gateway shows no metrics
+    #[arg(long, env = "RUNNEL_METRICS_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    pub metrics_token: Option<SecretString>,
     /// Where the other services reach the planner
     #[arg(long, env = "RUNNEL_PLANNER_URL", default_value = "http://127.0.0.1:8081", value_parser = http_url)]
     pub planner_url: Url,

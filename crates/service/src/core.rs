@@ -11,6 +11,7 @@ use sqlx::PgPool;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use crate::hosts::OwnAddressCache;
 use crate::notify::Notifications;
 use crate::token::SigningKey;
 use crate::{Access, Caller, Config, MasterKey, Result, Sealed, Sealer, ServiceName, database};
@@ -32,6 +33,7 @@ pub struct Shared {
     /// Cancelled when the server begins to stop, so that endless replies can end.
     pub stopping: CancellationToken,
     pub(crate) notifications: Notifications,
+    pub(crate) own_addresses: OwnAddressCache,
     pub(crate) request_rate: DefaultKeyedRateLimiter<UserId>,
 }
 
@@ -55,6 +57,7 @@ impl Core {
         let http = if uses_tls { http } else { http.tls_certs_only([]) };
         Ok(Self(Arc::new(Shared {
             notifications: Notifications::listen(&db),
+            own_addresses: OwnAddressCache::new(&config)?,
             request_rate: RateLimiter::keyed(Quota::per_second(config.requests_per_second).allow_burst(burst)),
             http: http.connect_timeout(Duration::from_secs(5)).build()?,
             stopping: CancellationToken::new(),
@@ -64,6 +67,11 @@ impl Core {
             installation,
             signing_key,
         })))
+    }
+
+    /// Closes every connection to the database, so that none is still in use when a private Postgres stops.
+    pub async fn close(&self) {
+        tokio::join!(self.notifications.close(), self.db.close());
     }
 
     /// The gateway's address for users and machines, with no slash at the end.

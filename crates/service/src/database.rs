@@ -22,7 +22,7 @@ const LOST_LEASE: &str = "RN001";
 
 /// How long a login may take. Each costs both sides some computing, and after a restart of Postgres all processes log
 /// in at once. With a short limit on a busy machine, they would all give up and start again for ever.
-pub(crate) const CONNECT_PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How to reach the configured database.
 pub fn options(config: &Config) -> anyhow::Result<PgConnectOptions> {
@@ -40,8 +40,8 @@ pub(crate) async fn open(config: &Config) -> anyhow::Result<PgPool> {
     connection.close().await?;
 
     // A frozen process would otherwise keep its row locks, and with them its operations, for ever.
-    let patience = format!("{}s", config.lease_seconds.max(8));
-    let options = options.options([("idle_in_transaction_session_timeout", patience)]);
+    let idle_timeout = format!("{}s", config.lease_seconds.max(8));
+    let options = options.options([("idle_in_transaction_session_timeout", idle_timeout)]);
     let pool = PgPoolOptions::new().max_connections(config.database_connections);
     Ok(pool.acquire_timeout(Duration::from_secs(15)).idle_timeout(Duration::from_secs(60)).connect_lazy_with(options))
 }

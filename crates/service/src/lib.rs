@@ -25,10 +25,10 @@ pub mod token;
 
 pub use async_trait::async_trait;
 
-pub use self::caller::{Access, Caller, Internal, TEAM_HEADER};
+pub use self::caller::{Access, Caller, Internal, SentToken, TEAM_HEADER};
 pub use self::config::{Config, LogFormat, ServiceName};
 pub use self::core::Core;
-pub use self::hosts::{HostLimit, HostRefused};
+pub use self::hosts::{HostGuard, HostLimit, HostRefused};
 pub use self::http::extract::{Json, Path, Query, check_name};
 pub use self::http::openapi;
 pub use self::jobs::{Handler, Job, NewEvent, NewOperation, OPERATIONS, Outcome};

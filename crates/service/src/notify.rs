@@ -9,11 +9,12 @@ use sqlx::postgres::{PgListener, PgPoolOptions};
 use sqlx::{PgExecutor, PgPool};
 use tokio::sync::watch;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
 use crate::Core;
-use crate::database::CONNECT_PATIENCE;
+use crate::database::CONNECT_TIMEOUT;
 
 /// The topic that says that there may be a job to claim.
 pub(crate) const NEW_WORK: Uuid = Uuid::nil();
@@ -22,6 +23,7 @@ pub(crate) const CANCELLED: Uuid = Uuid::max();
 
 /// How long the listening connection may be silent before it is checked, and how long it has to answer.
 const SILENCE: Duration = Duration::from_secs(10);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The topic that says that an operation has ended. Those who wait only for that are not woken by each event.
 pub(crate) fn end_of(operation: impl Into<Uuid>) -> Uuid {
@@ -33,30 +35,44 @@ type Topics = Arc<Mutex<HashMap<Uuid, watch::Sender<()>>>>;
 /// One connection that listens for the whole process.
 pub(crate) struct Notifications {
     topics: Topics,
-    _listener: AbortOnDropHandle<()>,
+    closing: CancellationToken,
+    listener: tokio::sync::Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
 impl Notifications {
     pub(crate) fn listen(db: &PgPool) -> Self {
-        let topics = Topics::default();
-        let (db, shared) = (db.clone(), topics.clone());
-        let listener = tokio::spawn(async move {
-            loop {
-                // A new pool each time, since a connection that hangs would never come back to the old one.
-                if let Err(error) = relay(&own_connection(&db), &shared).await {
-                    tracing::warn!(%error, "not listening for notifications; trying again");
-                }
-                tokio::time::sleep(Duration::from_secs(1)).await;
-            }
-        });
-        Self { topics, _listener: AbortOnDropHandle::new(listener) }
+        let (topics, closing) = (Topics::default(), CancellationToken::new());
+        let listener = tokio::spawn(listen_until(closing.clone(), db.clone(), topics.clone()));
+        Self { topics, closing, listener: Some(AbortOnDropHandle::new(listener)).into() }
+    }
+
+    /// Stops listening, and waits until the connection is closed.
+    pub(crate) async fn close(&self) {
+        self.closing.cancel();
+        if let Some(listener) = self.listener.lock().await.take() {
+            listener.await.ok();
+        }
+    }
+}
+
+async fn listen_until(closing: CancellationToken, db: PgPool, topics: Topics) {
+    while !closing.is_cancelled() {
+        // A new pool each time, since a connection that hangs would never come back to the old one.
+        let pool = own_connection(&db);
+        let ended = closing.run_until_cancelled(relay(&pool, &topics)).await;
+        // An open pool would test the connection that the listener gives back, and warn that it is dead.
+        timeout(CLOSE_TIMEOUT, pool.close()).await.ok();
+        if let Some(Err(error)) = ended {
+            tracing::warn!(%error, "not listening for notifications; trying again");
+            closing.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await;
+        }
     }
 }
 
 /// A pool of one connection, which is what a listener is made from.
 fn own_connection(db: &PgPool) -> PgPool {
     let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
-    pool.acquire_timeout(CONNECT_PATIENCE).connect_lazy_with((*db.connect_options()).clone())
+    pool.acquire_timeout(CONNECT_TIMEOUT).connect_lazy_with((*db.connect_options()).clone())
 }
 
 /// Passes notifications on until the connection is lost.

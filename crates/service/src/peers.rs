@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use chrono::{TimeDelta, Utc};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::Serialize;
@@ -19,8 +20,14 @@ pub struct Peer {
     service: ServiceName,
     bearer: Bearer,
     /// How long to keep trying while the service is away.
-    patience: Duration,
+    retry_timeout: Duration,
     idempotency_key: Option<String>,
+}
+
+/// A failure that a restart of the other service may be behind.
+enum Away {
+    Unavailable(Response),
+    Unreachable(reqwest::Error),
 }
 
 impl Core {
@@ -32,7 +39,7 @@ impl Core {
 
     /// A client of `service` with exactly the rights of `bearer`, such as a user whose password has just been checked.
     pub fn peer_as(&self, service: ServiceName, bearer: Bearer) -> Peer {
-        Peer { core: self.clone(), service, bearer, patience: Duration::from_secs(2), idempotency_key: None }
+        Peer { core: self.clone(), service, bearer, retry_timeout: Duration::from_secs(2), idempotency_key: None }
     }
 }
 
@@ -42,7 +49,7 @@ impl Peer {
         if let Bearer::Service { operation, .. } = &mut self.bearer {
             *operation = Some(id);
         }
-        Self { patience: Duration::from_secs(120), ..self }
+        Self { retry_timeout: Duration::from_secs(120), ..self }
     }
 
     /// Sends this `Idempotency-Key` with POSTs, so that a job that is run again does not repeat their effect.
@@ -101,8 +108,8 @@ impl Peer {
         // Internal routes are safe to repeat, and their replies hold secrets that need no second copy.
         let needs_key = method == Method::POST && !path.starts_with("/internal/");
         let key = needs_key.then(|| self.idempotency_key.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string()));
-        let deadline = Instant::now() + self.patience;
-        loop {
+        let deadline = Instant::now() + self.retry_timeout;
+        let attempt = || {
             let mut request = self.core.http.request(method.clone(), &url).bearer_auth(&token);
             if let Ok(id) = REQUEST_ID.try_with(Clone::clone) {
                 request = request.header(REQUEST_ID_HEADER, id);
@@ -110,14 +117,20 @@ impl Peer {
             if let Some(key) = &key {
                 request = request.header("idempotency-key", key);
             }
-            let last_try = Instant::now() >= deadline;
-            match fill(request).timeout(Duration::from_secs(300)).send().await {
-                Ok(response) if last_try || response.status() != StatusCode::SERVICE_UNAVAILABLE => {
-                    return Ok(response);
+            let sent = fill(request).timeout(Duration::from_secs(300)).send();
+            async move {
+                match sent.await {
+                    Ok(response) if response.status() == StatusCode::SERVICE_UNAVAILABLE => {
+                        Err(Away::Unavailable(response))
+                    }
+                    outcome => outcome.map_err(Away::Unreachable),
                 }
-                Err(error) if last_try => return Err(self.unreachable(error)),
-                _ => tokio::time::sleep(Duration::from_millis(500)).await,
             }
+        };
+        let pauses = ConstantBuilder::new().with_delay(Duration::from_millis(500)).without_max_times();
+        match attempt.retry(pauses).when(|_| Instant::now() < deadline).await {
+            Ok(response) | Err(Away::Unavailable(response)) => Ok(response),
+            Err(Away::Unreachable(error)) => Err(self.unreachable(error)),
         }
     }
 

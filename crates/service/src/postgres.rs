@@ -22,7 +22,7 @@ use nix::unistd::{Uid, User};
 /// Its directory, as the Postgres programs see it.
 const HOME: &str = "/proc/self/fd/9";
 /// How long a start may take, recovery after a crash included.
-const PATIENCE: Duration = Duration::from_secs(120);
+const START_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A share in a running private Postgres. Its methods, and dropping it, block.
 pub struct PrivatePostgres {
@@ -101,7 +101,7 @@ impl PrivatePostgres {
     fn bring_up(&self) -> anyhow::Result<()> {
         let options = format!("-k {HOME} -p 5432 -c listen_addresses= -c max_connections=200{}", self.settings);
         let log = format!("{HOME}/postgres.log");
-        let (deadline, mut starts) = (Instant::now() + PATIENCE, 0);
+        let (deadline, mut starts) = (Instant::now() + START_TIMEOUT, 0);
         // A start fails for a moment while the children of a killed Postgres are still on their way out.
         while Instant::now() < deadline && starts < 8 {
             match self.run("pg_isready", &["-h", HOME, "-p", "5432", "-U", "runnel", "-d", "postgres"])?.status.code() {

@@ -88,8 +88,8 @@ impl Service {
                 () = stopped.then(|()| tokio::time::sleep(GRACE)) => tracing::warn!("stopping with requests unanswered"),
             }
         });
-        let patience = GRACE + Duration::from_secs(core.config.stop_seconds.into());
-        Ok(Running { address, patience, tasks, _close_connections: stop.clone().drop_guard(), stop })
+        let stop_timeout = GRACE + Duration::from_secs(core.config.stop_seconds.into());
+        Ok(Running { address, stop_timeout, tasks, _close_connections: stop.clone().drop_guard(), stop })
     }
 }
 
@@ -98,7 +98,7 @@ pub struct Running {
     /// Where it listens.
     pub address: SocketAddr,
     /// The longest that a stop takes.
-    patience: Duration,
+    stop_timeout: Duration,
     // Dropped before the guard, so that a crashed worker gets no chance to hand anything back.
     tasks: JoinSet<()>,
     stop: CancellationToken,
@@ -114,7 +114,8 @@ impl Running {
     /// Finishes the requests in flight and hands the leases back, so that another process carries on at once.
     pub async fn stop(mut self) {
         self.stop.cancel();
-        let drained = tokio::time::timeout(self.patience, async { while self.tasks.join_next().await.is_some() {} });
+        let drained =
+            tokio::time::timeout(self.stop_timeout, async { while self.tasks.join_next().await.is_some() {} });
         if drained.await.is_err() {
             tracing::warn!("stopping with leases not handed back; they will run out");
         }

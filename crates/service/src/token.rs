@@ -1,12 +1,14 @@
 //! The two kinds of bearer token: signed JWTs, and API tokens that are stored as digests.
 
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
+use axum::http::{HeaderMap, header};
 use chrono::{DateTime, Utc};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use shared_models::{OperationId, OwnerId, UserId};
+use uuid::Uuid;
 
 use crate::{Problem, Result};
 
@@ -16,6 +18,12 @@ pub const API_TOKEN_PREFIX: &str = "runnel_";
 /// What is stored of an API token. Tokens are random and long, so a fast hash is enough.
 pub fn digest(token: &str) -> Vec<u8> {
     Sha256::digest(token).to_vec()
+}
+
+/// The token in a request's `Authorization: Bearer` header.
+pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
 }
 
 /// Whom a JWT stands for.
@@ -31,8 +39,19 @@ pub enum Bearer {
 #[derive(Serialize, Deserialize)]
 struct Claims {
     exp: i64,
+    /// Makes two logins in one second differ, so that one can be ended without the other.
+    jti: Option<Uuid>,
     #[serde(flatten)]
     bearer: Bearer,
+}
+
+/// A JWT that has been checked.
+#[derive(Debug)]
+pub struct Verified {
+    pub bearer: Bearer,
+    pub expires_at: DateTime<Utc>,
+    /// Names this token. It covers only what is signed, so no other spelling of the signature changes it.
+    pub digest: Vec<u8>,
 }
 
 /// The installation's Ed25519 key for JWTs.
@@ -53,16 +72,20 @@ impl SigningKey {
 
     /// Makes a JWT.
     pub fn sign(&self, bearer: Bearer, expires_at: DateTime<Utc>) -> Result<String> {
-        let claims = Claims { exp: expires_at.timestamp(), bearer };
+        let claims = Claims { exp: expires_at.timestamp(), jti: Some(Uuid::new_v4()), bearer };
         jsonwebtoken::encode(&Header::new(Algorithm::EdDSA), &claims, &self.private).map_err(Problem::internal)
     }
 
     /// Checks a JWT's signature and expiry.
-    pub fn verify(&self, token: &str) -> Result<Bearer> {
+    pub fn verify(&self, token: &str) -> Result<Verified> {
         let mut validation = Validation::new(Algorithm::EdDSA);
         validation.leeway = 0;
         match jsonwebtoken::decode::<Claims>(token, &self.public, &validation) {
-            Ok(data) => Ok(data.claims.bearer),
+            Ok(data) => Ok(Verified {
+                bearer: data.claims.bearer,
+                expires_at: DateTime::from_timestamp(data.claims.exp, 0).unwrap_or_default(),
+                digest: digest(token.rsplit_once('.').map_or(token, |(signed, _)| signed)),
+            }),
             Err(error) if matches!(error.kind(), ErrorKind::ExpiredSignature) => {
                 Err(Problem::unauthorized("the token has expired; log in again"))
             }
@@ -82,7 +105,7 @@ mod tests {
         let new_key = || SigningKey::from_pkcs8(&SigningKey::generate_pkcs8().unwrap()).unwrap();
         let (key, bearer) = (new_key(), Bearer::User { sub: UserId::generate(), generation: 3 });
         let token = key.sign(bearer.clone(), Utc::now() + TimeDelta::hours(1)).unwrap();
-        assert_eq!(key.verify(&token).unwrap(), bearer);
+        assert_eq!(key.verify(&token).unwrap().bearer, bearer);
         assert!(new_key().verify(&token).is_err());
         let old = key.sign(bearer, Utc::now() - TimeDelta::seconds(2)).unwrap();
         assert!(key.verify(&old).unwrap_err().detail.contains("expired"));

@@ -17,5 +17,6 @@ data:
   master-key: {{ randBytes 32 | sha256sum | b64enc }}
   admin-password: {{ randAlphaNum 24 | b64enc }}
   database-password: {{ randAlphaNum 32 | b64enc }}
+  metrics-token: {{ randAlphaNum 32 | b64enc }}
 {{- end }}
 {{- end }}

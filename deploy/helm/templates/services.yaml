@@ -6,7 +6,7 @@
 {{- $_ := set $settings (printf "RUNNEL_%s_URL" (upper .)) (printf "http://%s-%s:8080" $name .) }}
 {{- end }}
 {{- range $variable, $value := .Values.settings }}
-{{- if or (hasKey $settings $variable) (has $variable (list "DATABASE_URL" "RUNNEL_ADMIN_PASSWORD" "RUNNEL_TLS_CERTIFICATE" "RUNNEL_TLS_KEY")) }}
+{{- if or (hasKey $settings $variable) (has $variable (list "DATABASE_URL" "RUNNEL_ADMIN_PASSWORD" "RUNNEL_METRICS_TOKEN" "RUNNEL_TLS_CERTIFICATE" "RUNNEL_TLS_KEY")) }}
 {{- fail (printf "settings.%s cannot be set: the chart has values of its own for addresses, TLS and secrets" $variable) }}
 {{- end }}
 {{- /* Helm reads every number as a float, which it would print with an exponent. */}}
@@ -80,6 +80,13 @@ spec:
             - name: RUNNEL_ADMIN_PASSWORD
               valueFrom:
                 secretKeyRef: {name: {{ include "runnel.secret" $ }}, key: admin-password}
+            - name: RUNNEL_METRICS_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  name: {{ $.Values.metrics.secretName | default (include "runnel.secret" $) | quote }}
+                  key: {{ quote $.Values.metrics.secretKey }}
+                  # The release's own Secret need not have the key. The gateway then shows no metrics.
+                  optional: {{ empty $.Values.metrics.secretName }}
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}

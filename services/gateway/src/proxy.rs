@@ -8,14 +8,15 @@ use axum::extract::{FromRequest, Request, State};
 use axum::http::{HeaderMap, Method, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
+use backon::{ConstantBuilder, Retryable};
 use reqwest::Url;
 use service::{Core, Problem, Result, ServiceName};
 use utoipa::openapi::OpenApi;
 
 /// How often to try a request, a quarter of a second apart, so that a quick restart or a lost replica goes unnoticed.
-const TRIES: u32 = 8;
+const TRIES: usize = 8;
 /// How many of those tries may have waited in vain for a connection.
-const SLOW_TRIES: u32 = 2;
+const SLOW_TRIES: usize = 2;
 
 pub fn routes(behind: &[(ServiceName, OpenApi)]) -> Router<Core> {
     let paths = behind.iter().flat_map(|(service, api)| api.paths.paths.keys().map(move |path| (*service, path)));
@@ -32,24 +33,17 @@ async fn forward(core: Core, service: ServiceName, request: Request) -> Result<R
         Bytes::from_request(request, &()).await.map_err(|error| Problem::new(error.status(), error.body_text()))?;
     let is_repeatable = method.is_safe() || (method == Method::POST && headers.contains_key("idempotency-key"));
     let mut tries = 0;
-    let reply = loop {
+    let may_repeat = |error: &reqwest::Error| {
         tries += 1;
-        let request = core.http.request(method.clone(), url.clone()).headers(headers.clone()).body(body.clone());
-        match request.send().await {
-            Ok(reply) => break reply,
-            // Without a connection nothing was sent, so any request is safe to repeat.
-            Err(error)
-                if (error.is_connect() || is_repeatable)
-                    && tries < if error.is_timeout() { SLOW_TRIES } else { TRIES } =>
-            {
-                tokio::time::sleep(Duration::from_millis(250)).await;
-            }
-            Err(error) => {
-                tracing::warn!("cannot reach the {service}: {:#}", anyhow::Error::from(error.without_url()));
-                return Err(Problem::unavailable(format!("the {service} cannot be reached")));
-            }
-        }
+        // Without a connection nothing was sent, so any request is safe to repeat.
+        (error.is_connect() || is_repeatable) && (!error.is_timeout() || tries < SLOW_TRIES)
     };
+    let send = || core.http.request(method.clone(), url.clone()).headers(headers.clone()).body(body.clone()).send();
+    let pauses = ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(TRIES - 1);
+    let reply = send.retry(pauses).when(may_repeat).await.map_err(|error| {
+        tracing::warn!("cannot reach the {service}: {:#}", anyhow::Error::from(error.without_url()));
+        Problem::unavailable(format!("the {service} cannot be reached"))
+    })?;
     Ok((reply.status(), end_to_end(reply.headers()), Body::from_stream(reply.bytes_stream())).into_response())
 }
 

@@ -20,8 +20,10 @@ const OLD_KEYS: &str = "
 
 const OLD_ATTEMPTS: &str = "DELETE FROM login_attempts WHERE at < now() - make_interval(days => $1)";
 
+const EXPIRED_LOGINS: &str = "DELETE FROM ended_logins WHERE expires_at < now() - make_interval(days => $1)";
+
 /// Prunes now and then once an hour.
 pub async fn hourly(core: Core) {
     let days = core.config.keep_operations_days;
-    core.prune_hourly(vec![(OLD_KEYS, 1), (OLD_ATTEMPTS, 1), (OLD_OPERATIONS, days)]).await;
+    core.prune_hourly(vec![(OLD_KEYS, 1), (OLD_ATTEMPTS, 1), (EXPIRED_LOGINS, 1), (OLD_OPERATIONS, days)]).await;
 }

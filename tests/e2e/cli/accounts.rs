@@ -35,6 +35,60 @@ async fn a_login_is_remembered_for_its_own_server_until_logout() {
 }
 
 #[tokio::test]
+async fn a_new_password_ends_every_other_login_and_no_scripts_token() {
+    let runnel = Runnel::start().await;
+    runnel.write("laptop/.keep", "");
+    let (here, laptop) = (Cli::new(runnel.database.path("")), Cli::new(runnel.database.path("laptop")));
+    for cli in [&here, &laptop] {
+        cli.run_with_input(&["login", &runnel.url, "--username", "admin"], PASSWORD).await.ok();
+    }
+    let script = here.run_with_input(&["token", "add", "cli-20260101"], PASSWORD).await.ok();
+
+    here.run_with_input(&["password"], &format!("{PASSWORD}\na-better-one\n")).await.ok();
+    assert!(laptop.run(&["whoami"]).await.failed(1).contains("run `runnel login`"));
+    here.run(&["whoami"]).await.ok();
+    runnel.admin.with_token(script.trim()).get("/v1/me").await.ok();
+}
+
+/// What a command shows on a terminal where `typed` is typed.
+async fn on_a_terminal(runnel: &Runnel, arguments: &str, typed: &str) -> String {
+    let mut script = tokio::process::Command::new("script");
+    script.args(["--quiet", "--command", &format!("\"$RUNNEL\" {arguments}"), "/dev/null"]).env_clear();
+    script.env("RUNNEL", env!("CARGO_BIN_EXE_runnel")).env("HOME", runnel.database.path(""));
+    script.env("RUNNEL_URL", &runnel.url).env("RUNNEL_TOKEN", runnel.admin.token());
+    script.stdin(std::fs::File::open(runnel.write("typed", typed)).unwrap()).stdout(std::process::Stdio::piped());
+    String::from_utf8(script.spawn().unwrap().wait_with_output().await.unwrap().stdout).unwrap()
+}
+
+#[tokio::test]
+async fn deleting_a_user_or_a_team_asks_on_a_terminal_and_not_in_a_script() {
+    let runnel = Runnel::start().await;
+    for (noun, field) in [("user", "username"), ("team", "name")] {
+        let path = format!("/v1/{noun}s");
+        let make = async || {
+            let mut body = json!({field: "doomed"});
+            if noun == "user" {
+                body["password"] = PASSWORD.into();
+            }
+            format!("{path}/{}", runnel.admin.create(&path, body).await)
+        };
+        let made = make().await;
+        for command in [format!("{noun} delete doomed"), format!("delete {noun} doomed")] {
+            let shown = on_a_terminal(&runnel, &command, "n\n").await;
+            assert!(shown.contains("Delete doomed for good") && shown.contains("nothing was changed"), "{shown}");
+        }
+        runnel.admin.get(&made).await.ok();
+        on_a_terminal(&runnel, &format!("{noun} delete doomed"), "y\n").await;
+        runnel.admin.get(&made).await.refused(404);
+
+        make().await;
+        assert!(on_a_terminal(&runnel, &format!("{noun} delete doomed --yes"), "").await.contains("Deleted the"));
+        make().await;
+        runnel.cli(&runnel.admin).run(&[noun, "delete", "doomed"]).await.ok();
+    }
+}
+
+#[tokio::test]
 async fn a_teams_objects_are_apart_from_ones_own() {
     let runnel = Runnel::start().await;
     let admin = runnel.cli(&runnel.admin);

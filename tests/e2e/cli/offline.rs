@@ -85,3 +85,16 @@ async fn wrong_usage_exits_with_2() {
     }
     assert!(cli.run(&["completions", "bash"]).await.ok().contains("--allow-data-loss"));
 }
+
+#[tokio::test]
+async fn a_file_that_powershell_saved_reads_as_its_utf_8_original() {
+    let (folder, cli) = folder(&[]);
+    let text = std::fs::read_to_string(crate::harness::repository("examples/three-machines/template.yaml")).unwrap();
+    let utf_16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let mut reports = Vec::new();
+    for bytes in [text.as_bytes(), &utf_16] {
+        std::fs::write(folder.path().join("saved.yaml"), bytes).unwrap();
+        reports.push(cli.run(&["validate", "saved.yaml", "--json"]).await.json());
+    }
+    assert_eq!(reports[0], reports[1]);
+}

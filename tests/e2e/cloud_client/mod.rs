@@ -68,6 +68,52 @@ async fn every_page_of_each_service_is_read() {
     }
 }
 
+fn is_later_page(call: &Call) -> bool {
+    call.query.contains("marker=")
+}
+
+#[tokio::test]
+async fn a_list_starts_again_when_its_marker_is_deleted() {
+    let (sandbox, client) = start(Config { page_size: 2, ..Config::default() });
+    for _ in 0..5 {
+        create_network(&client).await.unwrap();
+    }
+    let ids = |list: Vec<Value>| Vec::from_iter(list.iter().map(|item| crate::harness::text(item, "id")));
+    let list = async || ids(client.list(Api::Network, "networks", "networks", &[("name", "n")]).await.unwrap());
+    let mut expected = list().await;
+    sandbox.intercept(|call| if is_later_page(call) { Verdict::HoldHanging } else { Verdict::Pass });
+    let (listed, ()) = tokio::join!(list(), async {
+        eventually("the second page is asked for", async || (sandbox.pending() == 1).then_some(())).await;
+        let marker = expected.remove(1);
+        sandbox.call("demo", "DELETE", &format!("/network/v2.0/networks/{marker}"), Value::Null).unwrap();
+        sandbox.stop_intercepting();
+        sandbox.release_held();
+    });
+    assert_eq!((listed.len(), &listed), (4, &expected));
+}
+
+#[tokio::test]
+async fn a_list_starts_again_in_every_service_but_not_for_ever() {
+    let (sandbox, client) = start(Config { page_size: 1, ..Config::default() });
+    client.post(Api::Volume, "volumes", &json!({"volume": {"size": 1}})).await.unwrap();
+    for (api, path, key, status) in [
+        (Api::Compute, "flavors/detail", "flavors", 400),
+        (Api::Image, "images", "images", 400),
+        (Api::Network, "networks", "networks", 404),
+        (Api::Volume, "volumes/detail", "volumes", 404),
+    ] {
+        let (expected, seen) = (client.list(api, path, key, &[]).await.unwrap().len(), AtomicUsize::new(0));
+        sandbox.intercept(move |call| match is_later_page(call) && seen.fetch_add(1, Ordering::SeqCst) < 2 {
+            true => Verdict::FailBefore(status),
+            false => Verdict::Pass,
+        });
+        assert_eq!(client.list(api, path, key, &[]).await.unwrap().len(), expected, "{key}");
+        sandbox.stop_intercepting();
+    }
+    sandbox.intercept(|call| if is_later_page(call) { Verdict::FailBefore(404) } else { Verdict::Pass });
+    assert_eq!(client.list(Api::Network, "networks", "networks", &[]).await.unwrap_err().class, Class::Unreachable);
+}
+
 #[tokio::test]
 async fn microversions_are_the_clouds_own_up_to_a_cap() {
     for (newest, pinned) in [(100, 67), (53, 53)] {

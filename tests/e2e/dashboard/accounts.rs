@@ -74,7 +74,10 @@ async fn accounts_and_stored_things_are_managed() {
     assert_ne!(background().await, first);
 
     // A viewer sees the team's things, and no button that would be refused.
+    let token = browser.evaluate("localStorage.getItem('runnel.token')").await;
     browser.click("Sign out").await;
+    browser.sees("Sign in to Runnel").await;
+    Client::new(&runnel.url).with_token(token.as_str().unwrap()).get("/v1/me").await.refused(401);
     browser.sign_in("bob").await;
     browser.choose("Workspace", "Team ops").await;
     browser.click("Key pairs").await;

@@ -56,6 +56,7 @@ impl Stocked {
         self.client.create("/v1/users", json!({"username": "bob", "password": PASSWORD})).await;
         let team = self.client.with_header("idempotency-key", "once").create("/v1/teams", json!({"name": "web"})).await;
         self.client.put(&format!("/v1/teams/{team}/members/bob"), json!({"role": "viewer"})).await.ok();
+        self.runnel.processes[0].log_in("bob", PASSWORD).await.delete("/v1/tokens/current").await.ok();
         self.client.create("/v1/api-tokens", json!({"name": "ci"})).await;
         Client::new(&self.runnel.url)
             .post("/v1/tokens", json!({"username": "bob", "password": "no"}))

@@ -98,6 +98,7 @@ pub fn references(route: &str, world: &World) -> Vec<Value> {
         "POST /v1/host-keys" => vec![json!({"provisionId": provision, "machine": "web", "renew": true})],
         "POST /v1/inventories" => vec![json!({"provisionId": provision, "keyDirectory": "keys"})],
         "PUT /v1/me/password"
+        | "DELETE /v1/tokens/current"
         | "POST /v1/users"
         | "POST /v1/teams"
         | "POST /v1/api-tokens"

@@ -11,6 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use backon::{ConstantBuilder, Retryable};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::{Serialize, de::DeserializeOwned};
 use shared_models::{CloudCredentials, Page, ProvisionResponse};
@@ -23,7 +24,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Planning a large workflow, or previewing against a slow cloud, is one long request.
 const READ_TIMEOUT: Duration = Duration::from_secs(900);
 /// How long a request is repeated while the server restarts.
-const PATIENCE: Duration = Duration::from_secs(60);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
 /// The pause between attempts to reach the server.
 pub const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
@@ -36,6 +37,12 @@ pub struct Api {
     team: Option<String>,
     /// A server that has answered once is waited for when it goes away. One that never has is probably not there.
     has_answered: Arc<AtomicBool>,
+}
+
+/// One attempt that failed, and whether the next may succeed.
+struct Failure {
+    error: anyhow::Error,
+    may_pass: bool,
 }
 
 impl Api {
@@ -183,36 +190,31 @@ impl Api {
     /// Sends a request until the server answers it, and turns a refusal into a [`Problem`].
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let mut first_failure = None;
-        loop {
-            let copy =
-                request.try_clone().context("the token or the team's name has characters that HTTP cannot carry")?;
-            let (error, passing) = match copy.send().await {
-                Ok(response) => {
-                    self.has_answered.store(true, Ordering::Relaxed);
-                    if response.status().is_success() {
-                        return Ok(response);
-                    }
-                    self.refusal(response).await
-                }
-                Err(error) => {
-                    let passing = self.has_answered.load(Ordering::Relaxed) && !error.is_timeout();
-                    let cause = in_plain_words(anyhow::Error::new(error).root_cause().to_string());
-                    (anyhow!("cannot reach the server at {}: {cause}", self.url), passing)
-                }
-            };
-            if !passing || first_failure.is_some_and(|began: Instant| began.elapsed() > PATIENCE) {
-                return Err(error);
+        let may_pass = |failure: &Failure| {
+            if failure.may_pass && first_failure.is_none() {
+                output::note(format_args!("{}; trying again", failure.error));
             }
-            if first_failure.is_none() {
-                output::note(format_args!("{error}; trying again"));
-                first_failure = Some(Instant::now());
-            }
-            tokio::time::sleep(RETRY_PAUSE).await;
-        }
+            failure.may_pass && first_failure.get_or_insert_with(Instant::now).elapsed() < RETRY_TIMEOUT
+        };
+        let pauses = ConstantBuilder::new().with_delay(RETRY_PAUSE).without_max_times();
+        (|| self.send_once(request.try_clone())).retry(pauses).when(may_pass).await.map_err(|failure| failure.error)
     }
 
-    /// The refusal, and whether it may pass soon.
-    async fn refusal(&self, response: Response) -> (anyhow::Error, bool) {
+    async fn send_once(&self, request: Option<RequestBuilder>) -> Result<Response, Failure> {
+        let Some(request) = request else {
+            let error = anyhow!("the token or the team's name has characters that HTTP cannot carry");
+            return Err(Failure { error, may_pass: false });
+        };
+        let response = request.send().await.map_err(|error| {
+            let may_pass = self.has_answered.load(Ordering::Relaxed) && !error.is_timeout();
+            let cause = in_plain_words(anyhow::Error::new(error).root_cause().to_string());
+            Failure { error: anyhow!("cannot reach the server at {}: {cause}", self.url), may_pass }
+        })?;
+        self.has_answered.store(true, Ordering::Relaxed);
+        if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) }
+    }
+
+    async fn refusal(&self, response: Response) -> Failure {
         let status = response.status();
         let soon = response.headers().get("retry-after").is_some_and(|seconds| seconds == "1");
         // A load balancer in front of the gateway answers so, in its own words, for a replica that has just gone.
@@ -222,7 +224,7 @@ impl Api {
         if status == StatusCode::UNAUTHORIZED && self.token.is_some() {
             problem.document.detail += "; run `runnel login`";
         }
-        (problem.into(), is_away || (status == StatusCode::TOO_MANY_REQUESTS && soon))
+        Failure { error: problem.into(), may_pass: is_away || (status == StatusCode::TOO_MANY_REQUESTS && soon) }
     }
 }
 

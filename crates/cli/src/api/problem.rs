@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use serde_json::Value;
 use shared_models::{Diagnostic, ProblemDocument, ProblemType};
 
 /// A refusal, by the server or of a file.
@@ -49,20 +48,6 @@ impl Problem {
     /// The HTTP status of an error, if it is a server's refusal.
     pub fn status_of(error: &anyhow::Error) -> Option<u16> {
         Some(error.downcast_ref::<Self>()?.document.status)
-    }
-
-    /// What `--json` prints for any error: its text under `error`, and whatever else the server said.
-    pub fn as_json(error: &anyhow::Error) -> Value {
-        let mut json = serde_json::json!({});
-        if let Some(problem) = error.downcast_ref::<Self>() {
-            json = serde_json::json!(problem.document);
-            json["diagnostics"] = serde_json::json!(problem.diagnostics);
-        }
-        if let Some(failure) = error.downcast_ref::<crate::progress::Failure>() {
-            json["operation"] = serde_json::json!(failure.0);
-        }
-        json["error"] = format!("{error:#}").into();
-        json
     }
 }
 

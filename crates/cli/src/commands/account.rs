@@ -1,6 +1,6 @@
 //! `runnel user`, `team` and `token`.
 
-use std::process::ExitCode;
+use std::{io::IsTerminal, process::ExitCode};
 
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
@@ -10,7 +10,7 @@ use shared_models::{
 
 use super::{
     login,
-    objects::{API_TOKENS, TEAMS, USERS},
+    objects::{API_TOKENS, Collection, TEAMS, USERS},
 };
 use crate::{
     api::{Api, Problem},
@@ -40,7 +40,12 @@ pub enum UserCommand {
     /// Make an admin an ordinary user
     Demote { username: String },
     /// Delete a user who has no provisions
-    Delete { username: String },
+    Delete {
+        username: String,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
 }
 
 impl UserCommand {
@@ -51,7 +56,10 @@ impl UserCommand {
         };
         let user: User = match self {
             Self::List => return USERS.list(context, &api, &[]).await,
-            Self::Delete { username } => return USERS.delete(context, &api, &username).await,
+            Self::Delete { username, yes } => {
+                confirm_deletion(&api, &USERS, &username, yes).await?;
+                return USERS.delete(context, &api, &username).await;
+            }
             Self::Add { username, admin } => {
                 let role = if admin { UserRole::Admin } else { UserRole::User };
                 api.post(USERS.path, &UserRequest { username, password: login::new_password()?, role }).await?
@@ -86,7 +94,12 @@ pub enum TeamCommand {
     /// Remove a member
     RemoveMember { name: String, username: String },
     /// Delete a team that has no provisions
-    Delete { name: String },
+    Delete {
+        name: String,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
 }
 
 impl TeamCommand {
@@ -94,7 +107,10 @@ impl TeamCommand {
         let api = context.api()?;
         let team: Team = match self {
             Self::List => return TEAMS.list(context, &api, &[]).await,
-            Self::Delete { name } => return TEAMS.delete(context, &api, &name).await,
+            Self::Delete { name, yes } => {
+                confirm_deletion(&api, &TEAMS, &name, yes).await?;
+                return TEAMS.delete(context, &api, &name).await;
+            }
             Self::Add { name } => api.post(TEAMS.path, &TeamRequest { name }).await?,
             Self::Show { name } => TEAMS.find(&api, &name).await?,
             Self::AddMember { name, username, operator } => {
@@ -110,6 +126,18 @@ impl TeamCommand {
         let members = team.members.iter().map(|member| [member.username.clone(), word(&member.role)]);
         context.print(&team, || output::table(&["member", "role"], members))
     }
+}
+
+/// Asks on a terminal before a user or a team is deleted, since all that they own goes too. A script is not asked.
+pub async fn confirm_deletion(api: &Api, owners: &Collection, name: &str, yes: bool) -> Result<()> {
+    if yes || !std::io::stdin().is_terminal() {
+        return Ok(());
+    }
+    // A mistyped name is refused before the question.
+    owners.address(api, name).await?;
+    let question =
+        format!("Delete {name} for good, with all their clouds, private keys, templates, scripts and playbooks?");
+    output::confirm(&question, yes)
 }
 
 async fn member(api: &Api, team: &str, username: &str) -> Result<String> {

@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use chrono::{TimeDelta, Utc};
 use serde_json::json;
 use shared_models::{ApiTokenRequest, NewApiToken, PasswordChange, TokenRequest, TokenResponse, User};
@@ -58,11 +58,7 @@ impl Login {
         if self.with_token {
             session.token = Some(output::ask_secret("the API token")?);
         } else {
-            // A login token lasts less long than an apply may, and cannot be revoked by itself.
-            let name = format!("cli-{}", &uuid::Uuid::new_v4().simple().to_string()[..8]);
-            let request = ApiTokenRequest { name, read_only: false, expires_at: Some(Utc::now() + LOGIN_LIFETIME) };
-            let made: NewApiToken = self.with_password(&api).await?.post(API_TOKENS.path, &request).await?;
-            (session.token, session.token_id) = (Some(made.token), Some(made.details.object.id.0));
+            log_in_for_long(&self.with_password(&api).await?, &mut session).await?;
         }
         let user: User = api.with_token(session.token.clone()).get("/v1/me").await?;
         session.store()?;
@@ -84,6 +80,16 @@ impl Login {
         let password = if self.password_stdin { output::ask_secret("the password")? } else { password_of(&username)? };
         log_in(api, username, password).await
     }
+}
+
+/// Puts an API token in the session, since a login token lasts less long than an apply may. The server knows such a
+/// token by its name and lifetime, and ends it when the password changes.
+async fn log_in_for_long(logged_in: &Api, session: &mut Session) -> Result<()> {
+    let name = format!("cli-{}", &uuid::Uuid::new_v4().simple().to_string()[..8]);
+    let request = ApiTokenRequest { name, read_only: false, expires_at: Some(Utc::now() + LOGIN_LIFETIME) };
+    let made: NewApiToken = logged_in.post(API_TOKENS.path, &request).await?;
+    (session.token, session.token_id) = (Some(made.token), Some(made.details.object.id.0));
+    Ok(())
 }
 
 /// The user's password, from `RUNNEL_PASSWORD` or by asking.
@@ -138,5 +144,16 @@ pub async fn password(context: &Context) -> Result<ExitCode> {
     let change = PasswordChange { current_password: password_of(&user.username)?, new_password: new_password()? };
     let api = log_in(&api, user.username.clone(), change.current_password.clone()).await?;
     api.put::<()>("/v1/me/password", &change).await?;
+    // The change has ended the login that this command ran under. Whoever made it stays logged in.
+    let token = Session::current()?.token;
+    if let Some(mut session) = Session::stored().unwrap_or(None).filter(|it| it.token_id.is_some() && it.token == token)
+    {
+        let renewed = async {
+            let api = log_in(&api.for_team(None), user.username.clone(), change.new_password).await?;
+            log_in_for_long(&api, &mut session).await?;
+            session.store()
+        };
+        renewed.await.context("the password is changed, but you are logged out; run `runnel login`")?;
+    }
     context.print(&user, || format!("Changed the password of {}.", user.username))
 }

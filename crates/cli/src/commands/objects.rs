@@ -203,6 +203,9 @@ pub struct Delete {
     kind: &'static Collection,
     #[arg(value_name = "NAME_OR_ID")]
     name: String,
+    /// Do not ask before a user or a team is deleted
+    #[arg(long, short)]
+    yes: bool,
 }
 
 impl Delete {
@@ -210,6 +213,10 @@ impl Delete {
         if *self.kind == PROVISIONS {
             bail!(Usage(format!("a provision goes with its resources: use `runnel destroy {}`", self.name)));
         }
-        self.kind.delete(context, &context.api()?, &self.name).await
+        let api = context.api()?;
+        if [USERS, TEAMS].contains(self.kind) {
+            super::account::confirm_deletion(&api, self.kind, &self.name, self.yes).await?;
+        }
+        self.kind.delete(context, &api, &self.name).await
     }
 }

@@ -20,7 +20,7 @@ use self::{display::Display, stream::Message};
 use crate::api::{Api, Problem, RETRY_PAUSE};
 
 /// How long the server may stay away before the command gives up. The operation itself goes on.
-const PATIENCE: Duration = Duration::from_secs(600);
+const RECONNECT_TIMEOUT: Duration = Duration::from_secs(600);
 /// The server sends something at least every 15 seconds, so a longer silence is a dead connection.
 const SILENCE: Duration = Duration::from_secs(60);
 const CHILD_POLL: Duration = Duration::from_secs(1);
@@ -105,7 +105,9 @@ impl Follower<'_> {
         loop {
             match self.listen(id, &mut last_event, &mut heard).await {
                 Ok(Some(operation)) => return Ok(operation),
-                Err(error) if matches!(Problem::status_of(&error), Some(..429)) || heard.elapsed() > PATIENCE => {
+                Err(error)
+                    if matches!(Problem::status_of(&error), Some(..429)) || heard.elapsed() > RECONNECT_TIMEOUT =>
+                {
                     return Err(error);
                 }
                 Ok(None) | Err(_) => tokio::time::sleep(RETRY_PAUSE).await,

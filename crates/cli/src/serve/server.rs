@@ -80,7 +80,7 @@ impl Server {
         self.core.stopping.cancel();
         join_all(self.services.into_iter().map(Running::stop)).await;
         // A request that outlasted the stop may still hold a connection, and is not worth waiting for.
-        tokio::time::timeout(Duration::from_secs(2), self.core.db.close()).await.ok();
+        tokio::time::timeout(Duration::from_secs(2), self.core.close()).await.ok();
     }
 }
 

@@ -74,8 +74,8 @@ impl Pace {
     }
 
     /// Waits for a turn, first come first served within a priority. Fails if the cloud has asked for a pause beyond
-    /// `patience`.
-    pub async fn turn(&self, priority: Priority, patience: Duration) -> Result<Turn<'_>, Error> {
+    /// `timeout`.
+    pub async fn turn(&self, priority: Priority, timeout: Duration) -> Result<Turn<'_>, Error> {
         loop {
             let _place = if priority == Priority::Ordinary { Some(self.ordinary.lock().await) } else { None };
             self.permits.acquire().await.map_err(|_| Error::cancelled())?.forget();
@@ -90,7 +90,7 @@ impl Pace {
             if let Some(due) = due {
                 tokio::time::sleep_until(due).await;
             }
-            self.sit_out_pause(patience).await?;
+            self.wait_for_pause(timeout).await?;
             let mut state = self.state();
             if !state.is_over_limit() {
                 (turn.round, turn.granted) = (state.window.round, Instant::now());
@@ -100,13 +100,13 @@ impl Pace {
         }
     }
 
-    pub async fn sit_out_pause(&self, patience: Duration) -> Result<(), Error> {
+    pub async fn wait_for_pause(&self, timeout: Duration) -> Result<(), Error> {
         loop {
             let left = self.state().paused_until.saturating_duration_since(Instant::now());
             if left.is_zero() {
                 return Ok(());
             }
-            if left > patience {
+            if left > timeout {
                 let message =
                     format!("the cloud limits the request rate, and asks for a pause of {} s", left.as_secs());
                 return Err(Error::new(Class::Unreachable, message));

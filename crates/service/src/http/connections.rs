@@ -18,15 +18,15 @@ use tokio_util::task::TaskTracker;
 const HEAD_BYTES: usize = 128 << 10;
 
 /// Serves until `stop`, and then until the requests in flight are answered. A connection is closed once it has gone
-/// for `patience` without bringing the whole head of a request.
+/// for `read_timeout` without bringing the whole head of a request.
 pub async fn serve(
     mut listener: impl Listener<Addr = SocketAddr>,
     app: Router,
-    patience: Duration,
+    read_timeout: Duration,
     stop: CancellationToken,
 ) {
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(HEAD_BYTES);
+    http.timer(TokioTimer::new()).header_read_timeout(read_timeout).max_buf_size(HEAD_BYTES);
     let open = TaskTracker::new();
     while let Some((stream, client)) = stop.run_until_cancelled(listener.accept()).await {
         let app = TowerToHyperService::new(app.clone());

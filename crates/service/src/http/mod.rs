@@ -4,6 +4,7 @@ mod body;
 mod connections;
 pub mod extract;
 pub mod idempotency;
+mod metrics;
 pub mod openapi;
 mod query;
 mod tls;
@@ -49,12 +50,12 @@ pub fn serve(
     let app = application(core, service);
     // Small writes, such as events, must not wait for an acknowledgement. Without the option they are merely slower.
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let patience = core.config.read_timeout();
+    let read_timeout = core.config.read_timeout();
     Ok(match certificate.zip(core.config.tls_key.as_ref()) {
         Some((certificate, key)) => {
-            connections::serve(tls::TlsListener::new(listener, certificate, key)?, app, patience, stop).boxed()
+            connections::serve(tls::TlsListener::new(listener, certificate, key)?, app, read_timeout, stop).boxed()
         }
-        None => connections::serve(listener, app, patience, stop).boxed(),
+        None => connections::serve(listener, app, read_timeout, stop).boxed(),
     })
 }
 
@@ -65,7 +66,7 @@ fn application(core: &Core, service: Service) -> Router {
     let mut app = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
-        .route("/metrics", get(async || METRICS.render()))
+        .route("/metrics", self::metrics::route(service.name))
         .with_state(core.clone())
         .merge(swagger);
     let parameters = query::Known::declared_in(&service.documents[0].1);
@@ -134,6 +135,6 @@ async fn observe(State(service): State<ServiceName>, mut request: Request, next:
         tracing::info!(%method, route, status, milliseconds = elapsed.as_millis() as u64, "answered");
     }
     let labels = [("service", service.to_string()), ("route", route), ("status", status.to_string())];
-    metrics::histogram!("runnel_http_request_seconds", &labels).record(elapsed);
+    ::metrics::histogram!("runnel_http_request_seconds", &labels).record(elapsed);
     response
 }

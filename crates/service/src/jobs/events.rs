@@ -3,9 +3,8 @@
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 use shared_models::{EventStatus, OperationId};
-use sqlx::{PgConnection, PgExecutor};
+use sqlx::PgConnection;
 
-use crate::Core;
 use crate::database::column;
 
 /// An event to store. Its text must hold no secret.
@@ -49,13 +48,6 @@ pub(super) fn storable_json(value: Value) -> Value {
     }
 }
 
-impl Core {
-    /// Adds events to an operation from outside its job. A job uses [`Job::emit`](crate::Job::emit).
-    pub async fn add_events(&self, db: impl PgExecutor<'_>, id: OperationId, events: &[NewEvent]) -> sqlx::Result<()> {
-        insert(db, id, None, events).await
-    }
-}
-
 /// One batch of a run's events. Batches are numbered so that one whose fate is unknown can be sent again.
 #[derive(Default)]
 pub(super) struct Batch {
@@ -73,10 +65,10 @@ impl Batch {
         take: impl FnOnce() -> Vec<NewEvent>,
     ) -> sqlx::Result<()> {
         if !self.events.is_empty() {
-            insert(&mut *db, id, Some((epoch, self.number)), &self.events).await?;
+            self.insert(db, id, epoch).await?;
         }
         *self = Self { number: self.number + 1, events: take() };
-        insert(db, id, Some((epoch, self.number)), &self.events).await?;
+        self.insert(db, id, epoch).await?;
         self.events.clear();
         Ok(())
     }
@@ -84,35 +76,30 @@ impl Batch {
     pub(super) fn is_stored(&self) -> bool {
         self.events.is_empty()
     }
-}
 
-/// Stores events in one statement. With a run's epoch and a batch's number, it is fenced and takes effect only once.
-async fn insert(
-    db: impl PgExecutor<'_>,
-    id: OperationId,
-    batch: Option<(i64, i32)>,
-    events: &[NewEvent],
-) -> sqlx::Result<()> {
-    let (epoch, number) = batch.unzip();
-    sqlx::query(
-        "WITH counted AS (
-             UPDATE operations SET last_event = last_event + cardinality($3), last_batch = coalesce($8, last_batch)
-             WHERE id = $1 AND (SELECT CASE WHEN $2::bigint IS NULL THEN true ELSE fence($1, $2) END)
-                 AND ($8::integer IS NULL OR last_batch < $8)
-             RETURNING last_event - cardinality($3) AS base, pg_notify('runnel', id::text))
-         INSERT INTO events (operation_id, id, at, subject, status, message, details)
-         SELECT $1, base + number, at, subject, status, message, details
-         FROM counted, unnest($3, $4, $5, $6, $7) WITH ORDINALITY AS event (at, subject, status, message, details, number)",
-    )
-    .bind(id)
-    .bind(epoch)
-    .bind(column(events, |event| event.at))
-    .bind(column(events, |event| event.subject.as_deref()))
-    .bind(column(events, |event| format!("{:?}", event.status).to_lowercase()))
-    .bind(column(events, |event| event.message.as_str()))
-    .bind(column(events, |event| event.details.clone()))
-    .bind(number)
-    .execute(db)
-    .await
-    .map(drop)
+    /// Stores the events in one statement, which is fenced and takes effect only once.
+    async fn insert(&self, db: &mut PgConnection, id: OperationId, epoch: i64) -> sqlx::Result<()> {
+        let events = &self.events;
+        sqlx::query(
+            "WITH counted AS (
+                 UPDATE operations SET last_event = last_event + cardinality($3), last_batch = $8
+                 WHERE id = $1 AND (SELECT fence($1, $2)) AND last_batch < $8
+                 RETURNING last_event - cardinality($3) AS base, pg_notify('runnel', id::text))
+             INSERT INTO events (operation_id, id, at, subject, status, message, details)
+             SELECT $1, base + number, at, subject, status, message, details
+             FROM counted, unnest($3, $4, $5, $6, $7) WITH ORDINALITY
+                 AS event (at, subject, status, message, details, number)",
+        )
+        .bind(id)
+        .bind(epoch)
+        .bind(column(events, |event| event.at))
+        .bind(column(events, |event| event.subject.as_deref()))
+        .bind(column(events, |event| format!("{:?}", event.status).to_lowercase()))
+        .bind(column(events, |event| event.message.as_str()))
+        .bind(column(events, |event| event.details.clone()))
+        .bind(self.number)
+        .execute(db)
+        .await
+        .map(drop)
+    }
 }

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::Job;
-use super::line::{Line, Turn};
+use super::connection::{Turn, WorkerConnection};
 use crate::notify::{self, CANCELLED};
 use crate::{Core, ServiceName};
 
@@ -43,7 +43,7 @@ pub(super) struct Leases {
     core: Core,
     service: ServiceName,
     length: Duration,
-    pub(super) line: Line,
+    pub(super) connection: WorkerConnection,
     held: Mutex<Held>,
 }
 
@@ -66,7 +66,7 @@ impl Expiry {
 impl Leases {
     pub(super) fn new(core: Core, service: ServiceName) -> Self {
         let length = Duration::from_secs(core.config.lease_seconds.into());
-        Self { line: Line::beside(&core.db), core, service, length, held: Mutex::default() }
+        Self { connection: WorkerConnection::beside(&core.db), core, service, length, held: Mutex::default() }
     }
 
     pub(super) async fn claim(&self, turn: Turn<'_>) -> sqlx::Result<Option<(Job, Expiry)>> {
@@ -106,7 +106,7 @@ impl Leases {
         if ids.is_empty() {
             return Ok(());
         }
-        let turn = self.line.turn().await?;
+        let turn = self.connection.turn().await?;
         let asked = Instant::now();
         let renew = sqlx::query_as(RENEW).bind(ids).bind(epochs).bind(self.length.as_secs_f64());
         let renewed: Vec<(OperationId, i64, bool)> = turn.fetch(renew).await?;

@@ -1,10 +1,10 @@
 //! Operations as jobs. The `operations` row is the job: it is enqueued in the transaction that stores the intent,
 //! and held under a lease whose epoch fences every write.
 
+mod connection;
 mod events;
 mod job;
 mod lease;
-mod line;
 mod worker;
 
 use std::time::Duration;

@@ -32,7 +32,7 @@ pub(crate) async fn work(core: Core, service: ServiceName, handler: Arc<dyn Hand
     let leaving = CancellationToken::new();
     let mut runs = JoinSet::new();
     // A stop ends the wait for the database, but not a claim: that job would be left with nobody to hand it back.
-    while let Some(turn) = stop.run_until_cancelled(leases.line.turn()).await {
+    while let Some(turn) = stop.run_until_cancelled(leases.connection.turn()).await {
         match async { leases.claim(turn?).await }.await {
             Ok(Some((job, expiry))) => {
                 let span = tracing::info_span!("operation", %service, id = %job.id(), kind = job.operation.kind);

@@ -41,8 +41,9 @@ pub fn load_among(all: &Expanded, file: &str, bytes: &[u8], keys: Keys) -> Resul
     if bytes.len() > limits::DOCUMENT_BYTES {
         return Err(error(&start, format!("the file is larger than {} MiB", limits::DOCUMENT_BYTES >> 20)));
     }
-    let text = user_text::decode(bytes)
-        .map_err(|fault| error(&Position { line: fault.line as u32, ..start.clone() }, format!("the file is {fault}")))?;
+    let text = user_text::decode(bytes).map_err(|fault| {
+        error(&Position { line: fault.line as u32, ..start.clone() }, format!("the file is {fault}"))
+    })?;
     let text = &*text;
     let mut loader = Loader {
         parser: Parser::new_from_str(text),

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use russh::keys::{PrivateKey, PublicKey, decode_secret_key};
-use service::{Core, HostRefused};
+use service::{Core, HostGuard, HostRefused};
 use shared_models::DeployParameter;
 use shared_models::internal::ProvisionAccess;
 use tokio::net::TcpStream;
@@ -137,7 +137,8 @@ impl Fleet {
             _ => {}
         }
         let pinned = self.pin_of(host.id).await?.map(|pin| pin.key);
-        let opened = timeout(LOGIN_TIMEOUT, self.open(host, pinned.as_ref(), through)).await;
+        let guard = self.core.host_guard(self.access.provision.object.owner).await?;
+        let opened = timeout(LOGIN_TIMEOUT, self.open(host, &guard, pinned.as_ref(), through)).await;
         let session = (opened.unwrap_or_else(|_| Err(SshError::Unreachable("SSH does not answer".into()))))
             .map_err(|error| match error {
                 SshError::Unreachable(reason) => {
@@ -159,11 +160,12 @@ impl Fleet {
     async fn open(
         &self,
         host: &Host<'_>,
+        guard: &HostGuard,
         pinned: Option<&PublicKey>,
         through: Option<Arc<Session>>,
     ) -> Result<Session, SshError> {
         let login = Login { host: host.label, user: host.user, key: self.private_key(host.key_pair)?, pinned };
-        let addresses = self.core.config.allowed_hosts.resolve(host.address, host.port).await.map_err(|refusal| {
+        let addresses = guard.resolve(host.address, host.port).await.map_err(|refusal| {
             let passing = matches!(refusal, HostRefused::Unknown(_));
             if passing { SshError::Unreachable(refusal.to_string()) } else { SshError::Refused(refusal.to_string()) }
         })?;

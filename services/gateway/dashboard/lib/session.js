@@ -11,10 +11,14 @@ export async function signIn(username, password) {
   update({ token, expired: false });
 }
 
-/** Loading the page anew leaves nothing of this user's in memory. */
-export function signOut() {
+/** Ends the token. Loading the page anew leaves nothing of this user's in memory. */
+export async function signOut() {
   localStorage.removeItem("runnel.token");
   sessionStorage.clear();
+  // The token may have ended already, and a server that is away must not keep anyone signed in.
+  const headers = { authorization: `Bearer ${state.token}` };
+  const request = { method: "DELETE", headers, signal: AbortSignal.timeout(5000) };
+  if (state.token && !state.expired) await fetch("v1/tokens/current", request).catch(() => null);
   location.replace(location.pathname);
 }
 

@@ -6,7 +6,8 @@ use axum::response::Response;
 use chrono::{TimeDelta, Utc};
 use service::token::{API_TOKEN_PREFIX, digest};
 use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, Table};
-use shared_models::{ApiToken, ApiTokenId, ApiTokenRequest, NewApiToken, Page};
+use shared_models::{ApiToken, ApiTokenId, ApiTokenRequest, NewApiToken, Page, UserId};
+use sqlx::PgConnection;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -20,6 +21,15 @@ pub fn routes() -> OpenApiRouter<Core> {
     OpenApiRouter::new()
         .routes(routes!(create_api_token, list_api_tokens))
         .routes(routes!(get_api_token, revoke_api_token))
+}
+
+/// Revokes the tokens that `runnel login` has made for a user. It names each `cli-` and eight hex digits, and asks for
+/// 30 days by the client's clock. The lifetime tells them from a script's token that is named by a date.
+pub(super) async fn revoke_cli_logins(tx: &mut PgConnection, user: UserId) -> Result<()> {
+    let revoke = "DELETE FROM api_tokens WHERE owner_id = $1 AND name ~ '^cli-[0-9a-f]{8}$' AND NOT read_only
+                  AND expires_at < created_at + interval '45 days'";
+    sqlx::query(revoke).bind(user).execute(tx).await?;
+    Ok(())
 }
 
 /// Makes an API token.

@@ -1,4 +1,4 @@
-//! Logging in, under a limit on wrong passwords, and changing a password.
+//! Logging in, under a limit on wrong passwords; signing out; and changing a password.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -9,14 +9,14 @@ use axum::http::request::Parts;
 use chrono::{SubsecRound, TimeDelta, Utc};
 use ipnet::IpNet;
 use service::token::{Bearer, digest};
-use service::{Caller, Core, Json, Problem, Result};
+use service::{Caller, Core, Json, Problem, Result, SentToken};
 use shared_models::{PasswordChange, TokenRequest, TokenResponse, UserId};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::password::{self, Turn};
-use super::user_of;
+use super::{api_tokens, user_of};
 
 /// How long a wrong password counts against the limit.
 const WINDOW_SECONDS: u16 = 300;
@@ -24,7 +24,7 @@ const WINDOW_SECONDS: u16 = 300;
 const WIDER: i64 = 10;
 
 pub fn routes() -> OpenApiRouter<Core> {
-    OpenApiRouter::new().routes(routes!(log_in)).routes(routes!(change_password))
+    OpenApiRouter::new().routes(routes!(log_in)).routes(routes!(sign_out)).routes(routes!(change_password))
 }
 
 /// The address that a request comes from, looking through trusted reverse proxies.
@@ -107,9 +107,27 @@ async fn log_in(
     Ok(Json(TokenResponse { token: core.signing_key.sign(Bearer::User { sub, generation }, expires_at)?, expires_at }))
 }
 
+/// Signs out.
+///
+/// This ends the token that it is sent with, at once. Your other tokens go on working.
+#[utoipa::path(delete, path = "/v1/tokens/current", responses((status = 204, description = "The token has ended.")))]
+async fn sign_out(State(core): State<Core>, caller: Caller) -> Result<StatusCode> {
+    let end = match caller.token() {
+        SentToken::Login { digest, expires_at } => {
+            let insert = "INSERT INTO ended_logins (digest, user_id, expires_at) VALUES ($1, $2, $3)
+                          ON CONFLICT DO NOTHING";
+            sqlx::query(insert).bind(digest).bind(user_of(&caller)?).bind(expires_at)
+        }
+        SentToken::Api { digest } => sqlx::query("DELETE FROM api_tokens WHERE digest = $1").bind(digest),
+        SentToken::Service(_) => return Err(Problem::forbidden("only a user can do this")),
+    };
+    end.execute(&core.db).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
 /// Changes your password.
 ///
-/// This ends all your logins. API tokens go on working.
+/// This ends all your logins, those of `runnel login` too. Other API tokens go on working.
 #[utoipa::path(put, path = "/v1/me/password", request_body = PasswordChange,
     responses((status = 204, description = "The password is changed.")))]
 async fn change_password(
@@ -144,7 +162,13 @@ pub async fn set_password(core: &Core, username: &str, password: &str) -> Result
     let hash = Turn::wait().await?.hash(password).await?;
     let update = "UPDATE users SET password_hash = $2, session_generation = session_generation + 1, updated_at = now()
                   WHERE username = $1 RETURNING id";
-    Ok(sqlx::query_scalar(update).bind(username).bind(hash).fetch_optional(&core.db).await?)
+    let mut tx = core.db.begin().await?;
+    let user = sqlx::query_scalar(update).bind(username).bind(hash).fetch_optional(&mut *tx).await?;
+    if let Some(user) = user {
+        api_tokens::revoke_cli_logins(&mut tx, user).await?;
+    }
+    tx.commit().await?;
+    Ok(user)
 }
 
 #[cfg(test)]

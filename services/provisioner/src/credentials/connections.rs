@@ -2,18 +2,17 @@
 
 use std::{
     collections::HashMap,
-    net::IpAddr,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use axum::http::StatusCode;
 use openstack::{Client, Options};
-use service::{Core, Problem, Result};
+use service::{Core, HostGuard, Problem, Result};
 use shared_models::{CloudId, OwnerId, SiteSettings};
 use tokio::sync::Mutex;
 
-use super::{CLOUDS, Reach, Row};
+use super::{CLOUDS, Reach, Row, guard::OwnerGuard};
 
 /// How long an unused client, and the secrets in it, are kept in memory.
 const IDLE_LIMIT: Duration = Duration::from_secs(2 * 3600);
@@ -30,9 +29,24 @@ pub struct Cloud {
     pub binding: String,
 }
 
+/// A client, and the guard that it asks.
+#[derive(Clone)]
+pub(super) struct Connection {
+    pub client: Client,
+    guard: Arc<OwnerGuard>,
+}
+
+impl Connection {
+    fn new(reach: Reach, hosts: HostGuard) -> Result<Self> {
+        let guard = Arc::new(OwnerGuard::new(hosts));
+        let options = Options { proxy: reach.proxy, ..Options::guarded_by(guard.clone()) };
+        Ok(Self { client: Client::new(&reach.login, options).map_err(Problem::invalid)?, guard })
+    }
+}
+
 struct Cached {
     revision: i64,
-    client: Client,
+    connection: Connection,
     used: Instant,
 }
 
@@ -54,7 +68,7 @@ impl Connections {
         let row = sqlx::query_as("SELECT * FROM clouds WHERE id = $1").bind(id).fetch_optional(&self.core.db).await?;
         let row: Row = row.ok_or_else(|| CLOUDS.not_found(id))?;
         Ok(Cloud {
-            client: self.client(&row).await?,
+            client: self.cached(&row).await?.client,
             binding: format!("{} {} {}", row.auth_url, row.project_id, row.region),
             id,
             owner: row.object.owner,
@@ -63,35 +77,31 @@ impl Connections {
         })
     }
 
-    pub(super) async fn client(&self, row: &Row) -> Result<Client> {
+    /// The cloud's shared connection, held to its owner's present standing.
+    pub(super) async fn cached(&self, row: &Row) -> Result<Connection> {
+        let hosts = self.core.host_guard(row.object.owner).await?;
         let mut clients = self.clients.lock().await;
         clients.retain(|_, cached| cached.used.elapsed() < IDLE_LIMIT);
         if let Some(cached) = clients.get_mut(&row.object.id).filter(|cached| cached.revision >= row.revision) {
             cached.used = Instant::now();
-            return Ok(cached.client.clone());
+            cached.connection.guard.replace(hosts);
+            return Ok(cached.connection.clone());
         }
-        let client = self.connect(row.reach(&self.core)?)?;
-        clients.insert(row.object.id, Cached { revision: row.revision, client: client.clone(), used: Instant::now() });
-        Ok(client)
+        let connection = Connection::new(row.reach(&self.core)?, hosts)?;
+        let cached = Cached { revision: row.revision, connection: connection.clone(), used: Instant::now() };
+        clients.insert(row.object.id, cached);
+        Ok(connection)
     }
 
-    /// A client that is not cached, held to the operator's limit on hosts.
-    pub(super) fn connect(&self, reach: Reach) -> Result<Client> {
-        let limit = self.core.config.allowed_hosts.clone();
-        let guard = Arc::new(move |host: &str, address: Option<IpAddr>| {
-            let verdict = address.map_or_else(|| limit.check_name(host), |address| limit.check(host, address));
-            verdict.map_err(|refusal| refusal.to_string())
-        });
-        let options = Options { proxy: reach.proxy, ..Options::guarded_by(guard) };
-        Client::new(&reach.login, options).map_err(Problem::invalid)
+    /// A connection that is not cached, for one of `owner`'s clouds.
+    pub(super) async fn connect(&self, owner: OwnerId, reach: Reach) -> Result<Connection> {
+        Connection::new(reach, self.core.host_guard(owner).await?)
     }
 
-    /// Carries a client over to a revision that has the same credentials, so that it keeps its login and its pace.
-    pub(super) async fn keep(&self, row: &Row, client: Client) {
-        self.clients
-            .lock()
-            .await
-            .insert(row.object.id, Cached { revision: row.revision, client, used: Instant::now() });
+    /// Carries a connection over to a revision that has the same credentials, so that it keeps its login and its pace.
+    pub(super) async fn keep(&self, row: &Row, connection: Connection) {
+        let cached = Cached { revision: row.revision, connection, used: Instant::now() };
+        self.clients.lock().await.insert(row.object.id, cached);
     }
 
     pub(super) async fn forget(&self, id: CloudId) {

@@ -2,6 +2,7 @@
 
 mod connections;
 pub(crate) mod foreign;
+mod guard;
 mod import;
 mod routes;
 mod site;

@@ -35,7 +35,8 @@ async fn create_credentials(
     let (mut login, mut warnings) =
         given.ok_or_else(|| Problem::invalid("give the credentials as `login` or `file`"))?;
     let jump_key = site::check(core, owner, &site).await?;
-    let client = app.connections.connect(Reach { login: login.clone(), proxy: site.proxy.clone() })?;
+    let reach = Reach { login: login.clone(), proxy: site.proxy.clone() };
+    let client = app.connections.connect(owner, reach).await?.client;
     let identity = trial::log_in(&client).await?;
     warnings.extend(trial::warnings(&client, &login, &site).await);
     trial::pin(&mut login, &identity);
@@ -93,17 +94,18 @@ async fn update_credentials(
     let (mut login, mut warnings) = given.unwrap_or_else(|| (stored.login.clone(), Vec::new()));
     login.region = login.region.or(stored.login.region);
 
-    let client = if rotates || site.proxy != stored.proxy {
-        let client = app.connections.connect(Reach { login: login.clone(), proxy: site.proxy.clone() })?;
-        let identity = trial::log_in(&client).await?;
+    let connection = if rotates || site.proxy != stored.proxy {
+        let reach = Reach { login: login.clone(), proxy: site.proxy.clone() };
+        let connection = app.connections.connect(row.object.owner, reach).await?;
+        let identity = trial::log_in(&connection.client).await?;
         trial::ensure_same_place(&row, &identity)?;
         trial::pin(&mut login, &identity);
         (row.project_name, row.user_name) = (identity.project_name, identity.user_name);
-        client
+        connection
     } else {
-        app.connections.client(&row).await?
+        app.connections.cached(&row).await?
     };
-    warnings.extend(trial::warnings(&client, &login, &site).await);
+    warnings.extend(trial::warnings(&connection.client, &login, &site).await);
 
     // The trial is too slow to hold a lock over, so a change that came in meanwhile is detected instead.
     let row: Option<Row> = sqlx::query_as(
@@ -124,7 +126,7 @@ async fn update_credentials(
     .await?;
     let row = row.ok_or_else(|| Problem::conflict("the cloud was changed by another request meanwhile; try again"))?;
     if !rotates {
-        app.connections.keep(&row, client).await;
+        app.connections.keep(&row, connection).await;
     }
     Ok(Json(row.describe(core)?))
 }
@@ -186,6 +188,6 @@ async fn get_planning_catalog(
 
 async fn read_catalog(app: &App, caller: &Caller, id: CloudId, wants_quota: fn(&str) -> bool) -> Result<Json<Catalog>> {
     let row: Row = CLOUDS.get(&app.core.db, caller, id, Access::Act).await?;
-    let client = app.connections.client(&row).await?;
+    let client = app.connections.cached(&row).await?.client;
     catalog::read(&client, row.site.0, wants_quota).await.map(Json).map_err(|error| cloud_problem(&row.name, &error))
 }

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use super::Row;
 use crate::catalog;
 
-/// Someone is waiting for the answer, so the client's own patience would be too long.
+/// Someone is waiting for the answer, so the client's own timeouts would be too long.
 const LIMIT: Duration = Duration::from_secs(45);
 
 /// Logs in. Any failure is the request's: a 401 here would read as a complaint about the caller's own token.

@@ -8,24 +8,24 @@ use sqlx::query::QueryAs;
 use sqlx::{ConnectOptions, FromRow, PgConnection, PgPool, Postgres};
 use tokio::sync::{Mutex, MutexGuard};
 
-use crate::database::CONNECT_PATIENCE;
+use crate::database::CONNECT_TIMEOUT;
 
 /// How long a statement may take before its connection counts as lost, as it is after a failover.
-const ANSWER_PATIENCE: Duration = Duration::from_secs(10);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// One connection, made anew after any failure.
-pub(super) struct Line {
+pub(super) struct WorkerConnection {
     options: Arc<PgConnectOptions>,
     idle: Mutex<Option<PgConnection>>,
 }
 
-/// The line, held for one statement.
+/// The connection, held for one statement.
 pub(super) struct Turn<'a> {
     connection: PgConnection,
     idle: MutexGuard<'a, Option<PgConnection>>,
 }
 
-impl Line {
+impl WorkerConnection {
     pub(super) fn beside(pool: &PgPool) -> Self {
         Self { options: pool.connect_options(), idle: Mutex::default() }
     }
@@ -34,7 +34,7 @@ impl Line {
         let mut idle = self.idle.lock().await;
         let connection = match idle.take() {
             Some(connection) => connection,
-            None => within(CONNECT_PATIENCE, self.options.connect()).await?,
+            None => within(CONNECT_TIMEOUT, self.options.connect()).await?,
         };
         Ok(Turn { connection, idle })
     }
@@ -45,7 +45,7 @@ impl Turn<'_> {
     where
         T: for<'r> FromRow<'r, PgRow> + Send + Unpin,
     {
-        let rows = within(ANSWER_PATIENCE, query.fetch_all(&mut self.connection)).await?;
+        let rows = within(STATEMENT_TIMEOUT, query.fetch_all(&mut self.connection)).await?;
         *self.idle = Some(self.connection);
         Ok(rows)
     }

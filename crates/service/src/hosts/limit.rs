@@ -1,26 +1,14 @@
-//! The operator's limit on the hosts that users may make Runnel connect to.
+//! The operator's list of allowed hosts, `RUNNEL_ALLOWED_HOSTS`.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
 
 use ipnet::IpNet;
-use url::{Host, Url};
 
-/// Why a host may not be dialled.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub enum HostRefused {
-    #[error("{0} is a link-local or otherwise reserved address, which Runnel never connects to")]
-    Reserved(String),
-    #[error("{0} is not among the hosts that this Runnel may connect to (RUNNEL_ALLOWED_HOSTS)")]
-    NotAllowed(String),
-    #[error("cannot find the address of {0}")]
-    Unknown(String),
-}
+use super::HostRefused;
 
 /// Allowed names (`cloud.example.org`, `*.example.org`, `*`) and address ranges. A name that is not listed is
 /// never looked up, since a DNS query is itself a message to a server of the user's choosing.
-/// As a `reqwest` resolver it checks names at each connection; addresses written in a URL skip
-/// the resolver, so those need [`HostLimit::check_url`].
 #[derive(Debug, Clone, PartialEq)]
 pub struct HostLimit {
     names: Vec<String>,
@@ -47,7 +35,7 @@ impl FromStr for HostLimit {
 
 impl HostLimit {
     /// Whether `address` may be dialled, given that it came from `host` (a name, or the address as text).
-    pub fn check(&self, host: &str, address: IpAddr) -> Result<(), HostRefused> {
+    pub(super) fn check(&self, host: &str, address: IpAddr) -> Result<(), HostRefused> {
         let address = address.to_canonical();
         if is_reserved(address) {
             Err(HostRefused::Reserved(host.to_owned()))
@@ -59,7 +47,7 @@ impl HostLimit {
     }
 
     /// Whether `host` may be looked up, or handed to a proxy: it is a listed name, or an allowed address as text.
-    pub fn check_name(&self, host: &str) -> Result<(), HostRefused> {
+    pub(super) fn check_name(&self, host: &str) -> Result<(), HostRefused> {
         match host.trim_matches(['[', ']']).parse() {
             Ok(address) => self.check(host, address),
             Err(_) if self.lists(host) => Ok(()),
@@ -67,39 +55,30 @@ impl HostLimit {
         }
     }
 
+    /// Whether the operator has named this very host, or a range with its address. A wildcard does not count, nor does
+    /// the range of all addresses: whoever wrote those had clouds in mind, and anyone can point a name anywhere.
+    pub(super) fn lists_explicitly(&self, host: &str, address: IpAddr) -> bool {
+        let holds = |range: &IpNet| range.prefix_len() > 0 && range.contains(&address.to_canonical());
+        (is_name(&normalised(host)) && self.names.contains(&normalised(host))) || self.ranges.iter().any(holds)
+    }
+
     fn lists(&self, host: &str) -> bool {
-        let name = host.trim_end_matches('.').to_ascii_lowercase();
+        let name = normalised(host);
         self.names.iter().any(|pattern| pattern.strip_prefix('*').map_or(*pattern == name, |end| name.ends_with(end)))
-    }
-
-    /// Checks a URL whose host is an address. A name passes here, to be checked when it is resolved.
-    pub fn check_url(&self, url: &Url) -> Result<(), HostRefused> {
-        let address = match url.host() {
-            Some(Host::Ipv4(address)) => Some(IpAddr::from(address)),
-            Some(Host::Ipv6(address)) => Some(IpAddr::from(address)),
-            // Schemes such as socks5 leave an address as text.
-            Some(Host::Domain(name)) => name.parse().ok(),
-            None => return Err(HostRefused::Unknown(url.scheme().to_owned())),
-        };
-        address.map_or(Ok(()), |address| self.check(&address.to_string(), address))
-    }
-
-    /// The allowed addresses of a host. Dial these rather than the name, which could resolve differently next time.
-    pub async fn resolve(&self, host: &str, port: u16) -> Result<Vec<SocketAddr>, HostRefused> {
-        self.check_name(host)?;
-        let mut refusal = HostRefused::Unknown(host.to_owned());
-        let found = tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await;
-        let allowed: Vec<_> = (found.into_iter().flatten())
-            .filter(|address| self.check(host, address.ip()).map_err(|error| refusal = error).is_ok())
-            .collect();
-        if allowed.is_empty() { Err(refusal) } else { Ok(allowed) }
     }
 }
 
-impl reqwest::dns::Resolve for HostLimit {
-    fn resolve(&self, name: reqwest::dns::Name) -> reqwest::dns::Resolving {
-        let limit = self.clone();
-        Box::pin(async move { Ok(Box::new(limit.resolve(name.as_str(), 0).await?.into_iter()) as reqwest::dns::Addrs) })
+fn normalised(host: &str) -> String {
+    host.trim_end_matches('.').to_ascii_lowercase()
+}
+
+/// The address that a connection ends at. NAT64 forwards its prefix to the IPv4 address in the last bits.
+pub(super) fn destination(address: IpAddr) -> IpAddr {
+    match address {
+        IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
+            Ipv4Addr::from_bits(v6.to_bits() as u32).into()
+        }
+        _ => address.to_canonical(),
     }
 }
 
@@ -110,12 +89,8 @@ fn is_name(text: &str) -> bool {
 fn is_reserved(address: IpAddr) -> bool {
     /// Where EC2 serves metadata over IPv6, outside the link-local range.
     const METADATA: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254);
-    match address {
+    match destination(address) {
         IpAddr::V4(v4) => v4.is_link_local() || v4.is_multicast() || v4.is_broadcast() || v4.octets()[0] == 0,
-        // NAT64 forwards this prefix to the IPv4 address in its last bits.
-        IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
-            is_reserved(Ipv4Addr::from_bits(v6.to_bits() as u32).into())
-        }
         IpAddr::V6(v6) => v6.is_unicast_link_local() || v6.is_multicast() || v6.is_unspecified() || v6 == METADATA,
     }
 }
@@ -145,15 +120,6 @@ mod tests {
         for host in ["notlab.example.org", "xcloud.example.org", "192.0.2.1"] {
             assert_eq!(check(limit, host, "192.0.2.1"), Err(HostRefused::NotAllowed(host.into())));
         }
-    }
-
-    #[test]
-    fn an_address_in_a_url_is_checked_however_it_is_spelt() {
-        let limit: HostLimit = "127.0.0.0/8".parse().unwrap();
-        for url in ["http://3221225985/", "http://0xc0.0.2.1/", "socks5://192.0.2.1:1080", "https://[2001:db8::1]/"] {
-            assert!(limit.check_url(&url.parse().unwrap()).is_err(), "{url}");
-        }
-        assert!(limit.check_url(&"http://127.0.0.1:5000/v3".parse().unwrap()).is_ok());
     }
 
     #[test]
