@@ -74,6 +74,8 @@ ids! {
     PreviewId,
     /// The id of a provision.
     ProvisionId,
+    /// The id of the record of a retained object.
+    RetainedId,
     /// The id of a playbook.
     PlaybookId,
     /// The id of a deployment.

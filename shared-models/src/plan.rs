@@ -192,8 +192,10 @@ pub struct RolloutRequest {
     pub preview_id: Option<PreviewId>,
     /// How the template's software is installed.
     pub lifecycle: Option<LifecycleRun>,
-    /// These five are as in a provision request.
+    /// The rest are as in a provision request.
     pub allow_data_loss: bool,
+    pub consent: Option<crate::Consent>,
+    pub ignore_drain_failure: bool,
     pub ignore_quota: bool,
     pub resource_timeout_seconds: Option<u64>,
     pub script_id: Option<ScriptId>,
@@ -207,11 +209,32 @@ pub struct ScaleRequest {
     pub provision_id: ProvisionId,
     pub group: String,
     pub size: u32,
-    /// Needed only if something that stays would lose data.
+    /// Needed only if something other than a leaving member would lose data.
     #[serde(default)]
     pub allow_data_loss: bool,
+    /// With `objects`, allows only these losses, even among the leaving members. With `paths` alone, allows these
+    /// beside the leaving members.
+    #[serde(default)]
+    pub consent: Option<crate::Consent>,
+    #[serde(default)]
+    pub ignore_drain_failure: bool,
     #[serde(default)]
     pub ignore_quota: bool,
+}
+
+impl ScaleRequest {
+    /// A request that consents to losing the leaving members, and to nothing else.
+    pub fn new(provision_id: ProvisionId, group: String, size: u32) -> Self {
+        Self {
+            provision_id,
+            group,
+            size,
+            allow_data_loss: false,
+            consent: None,
+            ignore_drain_failure: false,
+            ignore_quota: false,
+        }
+    }
 }
 
 /// The result of an `up` or a `scale` operation.

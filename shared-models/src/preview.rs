@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{OwnedObject, PlanId, PreviewId, ProvisionId};
+use crate::{Loss, OwnedObject, PlanId, PreviewId, ProvisionId};
 
 /// Asks what applying a plan would change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -17,6 +17,28 @@ pub struct PreviewRequest {
     /// Existing resources to take over: the cloud's id, by path.
     #[serde(default)]
     pub adopt: BTreeMap<String, String>,
+    /// What the cloud cannot give back of an adopted resource, by path: a random string's value, or the private half
+    /// of a generated key.
+    #[serde(default)]
+    pub adopt_secrets: BTreeMap<String, String>,
+    /// Also adopts what carries the marker of another installation of Runnel.
+    #[serde(default)]
+    pub take_over: bool,
+}
+
+impl PreviewRequest {
+    /// A request that adopts nothing.
+    pub fn new(plan_id: PlanId) -> Self {
+        Self { plan_id, adopt: BTreeMap::new(), adopt_secrets: BTreeMap::new(), take_over: false }
+    }
+}
+
+/// What destroying a provision would delete, and what would stay.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DestroyPreview {
+    pub changes: Vec<Change>,
+    pub warnings: Vec<String>,
 }
 
 /// What applying a plan would change.
@@ -46,13 +68,24 @@ pub struct Preview {
 pub struct Change {
     pub path: String,
     pub kind: String,
+    /// The cloud's id for the existing object that is changed, replaced, removed or adopted.
+    #[serde(default)]
+    pub resource_id: Option<String>,
     pub action: Action,
     pub impact: Impact,
     /// Why, where the attributes do not say: it is gone, or it failed.
     pub reason: Option<String>,
     /// What is lost, when the impact is `losesData`.
     pub loses: Option<String>,
+    /// The objects whose data is destroyed or leaves service. Each needs consent.
+    #[serde(default)]
+    pub losses: Vec<Loss>,
     pub attributes: Vec<AttributeChange>,
+}
+
+/// The losses of all these changes.
+pub fn losses(changes: &[Change]) -> impl Iterator<Item = &Loss> {
+    changes.iter().flat_map(|change| &change.losses)
 }
 
 /// What is done to a resource.

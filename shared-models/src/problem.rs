@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Diagnostic, OperationId, Shortfall};
+use crate::{Diagnostic, Loss, OperationId, Shortfall};
 
 /// Why a request was refused: an RFC 9457 problem document.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -33,6 +33,10 @@ pub struct ProblemMembers {
     pub used_by: Option<Vec<UsedBy>>,
     /// With `urn:runnel:quota`: the quotas that are too small.
     pub shortfalls: Option<Vec<Shortfall>>,
+    /// With `urn:runnel:data-loss`: the losses that have no consent.
+    pub losses: Option<Vec<Loss>>,
+    /// With `urn:runnel:other-installation`: the marker that consents to the recovery.
+    pub marker: Option<String>,
     /// With a 422 for a template or a plan: each mistake and warning, with its place.
     pub diagnostics: Option<Vec<Diagnostic>>,
     /// With a 422 for a credentials file: the field of `file` that would mend it, which is `entry`, `password`,
@@ -55,7 +59,8 @@ pub struct ProblemMembers {
 /// | `urn:runnel:name-taken` | 409 | Another object has that name |
 /// | `urn:runnel:busy` | 409 | An unfinished operation is in the way |
 /// | `urn:runnel:in-use` | 409 | Other objects need it, so it cannot be deleted |
-/// | `urn:runnel:data-loss` | 422 | The change would lose data, and `allowDataLoss` is not set |
+/// | `urn:runnel:other-installation` | 409 | What would be recovered carries another installation's marker |
+/// | `urn:runnel:data-loss` | 422 | The change would lose data that the request does not consent to losing |
 /// | `urn:runnel:quota` | 422 | The project's quota is too small, and `ignoreQuota` is not set |
 /// | `about:blank` | any | The status says it all |
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -71,6 +76,8 @@ pub enum ProblemType {
     Busy,
     #[serde(rename = "urn:runnel:in-use")]
     InUse,
+    #[serde(rename = "urn:runnel:other-installation")]
+    OtherInstallation,
     #[serde(rename = "urn:runnel:data-loss")]
     DataLoss,
     #[serde(rename = "urn:runnel:quota")]

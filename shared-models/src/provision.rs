@@ -8,8 +8,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    Change, CloudId, KeyPairId, KeyValueHolder, OperationId, OperationState, OwnedObject, PlanId, PreviewId,
-    ProvisionId, ScriptId,
+    Change, CloudId, Consent, KeyPairId, KeyValueHolder, OperationId, OperationState, OwnedObject, PlanId, PreviewId,
+    ProvisionId, RetainedId, ScriptId,
 };
 
 /// Creates or updates the provision that a plan names. Give `previewId` or `planId`.
@@ -20,7 +20,12 @@ pub struct ProvisionRequest {
     pub preview_id: Option<PreviewId>,
     /// Previews the plan and applies that.
     pub plan_id: Option<PlanId>,
+    /// Allows all the losses of the preview, unless `consent` narrows that.
     pub allow_data_loss: bool,
+    /// Allows only these losses.
+    pub consent: Option<Consent>,
+    /// Deletes machines although their software could not be stopped, or they could not leave their cluster.
+    pub ignore_drain_failure: bool,
     /// Goes ahead although a quota looks too small.
     pub ignore_quota: bool,
     /// How long to wait for any one resource, in place of the operator's setting.
@@ -196,11 +201,43 @@ pub struct DriftReport {
     pub warnings: Vec<String>,
 }
 
-/// Returns a provision to its last good plan.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+/// Returns a provision to its last good plan. The fields are as in a provision request.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct RollbackRequest {
     pub allow_data_loss: bool,
+    pub consent: Option<Consent>,
+    pub ignore_drain_failure: bool,
+}
+
+/// Destroys a provision.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct DestroyRequest {
+    /// Allows only these losses. Without it, the provision's own objects go, and any other that the cloud would delete
+    /// along with them stays.
+    pub consent: Option<Consent>,
+    /// As in a provision request.
+    pub ignore_drain_failure: bool,
+}
+
+/// An object that a provision has let go of and left in the cloud. Adopting it takes it back.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+#[serde(rename_all = "camelCase")]
+pub struct RetainedObject {
+    #[serde(flatten)]
+    #[cfg_attr(feature = "sqlx", sqlx(flatten))]
+    pub object: OwnedObject<RetainedId>,
+    /// The name of the provision that it belonged to.
+    pub name: String,
+    /// Its path there.
+    pub path: String,
+    pub kind: String,
+    /// Null once the credentials that it was made with have been deleted.
+    pub cloud_id: Option<CloudId>,
+    /// The cloud's id for it.
+    pub resource_id: String,
 }
 
 /// Rebuilds a provision's records from the markers in the cloud.
@@ -209,7 +246,8 @@ pub struct RollbackRequest {
 pub struct RecoveryRequest {
     /// A plan of the template that the provision was made from, under the name that it had.
     pub plan_id: PlanId,
-    /// The provision's part of the marker, needed where several in the project could be meant.
+    /// The provision's part of the marker. It is needed where several in the project could be meant, and as consent
+    /// where the marker is another installation's.
     #[serde(default)]
     pub marker: Option<String>,
 }
@@ -233,6 +271,17 @@ pub struct Orphan {
     pub resource_id: String,
     pub name: String,
     pub marker: String,
+}
+
+/// A cloud's orphans.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct OrphanList {
+    pub items: Vec<Orphan>,
+    /// Always null: there is one page.
+    pub next: Option<String>,
+    /// The kinds that could not be listed, so that `items` may be incomplete.
+    #[serde(default)]
+    pub warnings: Vec<String>,
 }
 
 /// Makes a provision of machines that exist already. Destroying it only forgets them.
@@ -265,6 +314,9 @@ pub struct LoginKeys {
     pub private_key: String,
     /// Null when the machine is reached directly.
     pub jump_private_key: Option<String>,
+    /// The way to the machine, with any address that the provision shows masked.
+    #[serde(default)]
+    pub machine: Option<DeployParameter>,
 }
 
 /// What a guest says to a wait condition. CloudFormation's spellings (`Status`, `Reason`, `Data`, `UniqueId`) work too.

@@ -47,7 +47,7 @@ enum Command {
     Outputs(commands::provision::Outputs),
     Ssh(commands::ssh::Ssh),
     Drift(commands::drift::Drift),
-    Destroy(commands::provision::Destroy),
+    Destroy(commands::destroy::Destroy),
 
     List(commands::objects::List),
     Show(commands::objects::Show),

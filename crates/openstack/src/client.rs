@@ -65,6 +65,8 @@ pub struct Client {
     shared: Arc<Shared>,
     cancel: CancellationToken,
     priority: Priority,
+    /// The newest minor microversion that Nova is spoken to in.
+    compute_cap: u32,
 }
 
 /// Whether a call may be sent again when nobody knows if it was executed.
@@ -113,7 +115,12 @@ impl Client {
             compute_version: OnceCell::new(),
             volume_version: OnceCell::new(),
         };
-        Ok(Self { shared: Arc::new(shared), cancel: CancellationToken::new(), priority: Priority::Ordinary })
+        Ok(Self {
+            shared: Arc::new(shared),
+            cancel: CancellationToken::new(),
+            priority: Priority::Ordinary,
+            compute_cap: COMPUTE_CAP,
+        })
     }
 
     /// A clone whose calls end with [`Class::Cancelled`] once `token` fires, unless they are already in flight.
@@ -125,6 +132,11 @@ impl Client {
     /// quick ones that other work waits for.
     pub fn urgently(&self) -> Self {
         Self { priority: Priority::Urgent, ..self.clone() }
+    }
+
+    /// A clone that speaks to Nova in microversions up to this one, for a call that needs a newer one than the rest.
+    pub fn with_compute_up_to(&self, minor: u32) -> Self {
+        Self { compute_cap: minor, ..self.clone() }
     }
 
     /// Who we are logged in as.
@@ -203,7 +215,7 @@ impl Client {
 
     async fn microversion(&self, api: Api) -> Result<u32, Error> {
         let (cell, major, cap) = match api {
-            Api::Compute => (&self.shared.compute_version, "2", COMPUTE_CAP),
+            Api::Compute => (&self.shared.compute_version, "2", self.compute_cap),
             Api::Volume => (&self.shared.volume_version, "3", VOLUME_CAP),
             _ => return Ok(0),
         };
@@ -218,9 +230,9 @@ impl Client {
                 outcome => outcome,
             };
             let document = document.map_err(|error| error.before_call(&format!("cannot read the {api} versions")))?;
-            Ok(catalog::highest_minor(&document, major).min(cap))
+            Ok(catalog::highest_minor(&document, major))
         };
-        self.unless_cancelled(Box::pin(cell.get_or_try_init(discover))).await.copied()
+        self.unless_cancelled(Box::pin(cell.get_or_try_init(discover))).await.map(|highest| cap.min(*highest))
     }
 
     async fn call(&self, method: Method, api: Api, path: &str, body: &Value, repeat: Repeat) -> Result<Value, Error> {

@@ -7,10 +7,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shared_models::{CloudId, ResourceState};
 use topology::kind::Values;
-use topology::{Evaluated, Kind, Path, Removal};
+use topology::{Evaluated, HIDDEN, Kind, Path, Removal};
 
 use crate::addresses;
 use crate::json::Fields;
+use crate::marker::{Marker, Prefix};
+use crate::secrets::{self, Secrets};
+
+/// The key, among a record's look-ups, of the name by which a borrowed resource was found.
+pub const OWN_NAME: &str = "self";
 
 /// A path and a generation.
 pub type Key = (Path, u32);
@@ -52,12 +57,53 @@ pub struct Memory {
     pub was_ready: bool,
     /// How often its disk was started anew in place.
     pub rebuilds: u32,
+    /// The end of its marker; its generation where absent.
+    pub serial: Option<u64>,
+    /// Another generation has taken its place, and all that used it has moved over.
+    pub superseded: bool,
+    /// It was found by its marker, so what it was made with is not known.
+    pub reclaimed: bool,
+    /// Only in the stored form: the id, where the row's own column has it masked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_id: Option<String>,
 }
 
 impl Record {
     /// The cloud's id, or the empty text before there is one.
     pub fn id(&self) -> &str {
         self.id.as_deref().unwrap_or_default()
+    }
+
+    pub fn serial(&self) -> u64 {
+        self.memory.serial.unwrap_or(self.key.1.into())
+    }
+
+    /// The marker that its object carries.
+    pub fn marker(&self, prefix: &Prefix) -> Marker {
+        prefix.marker(&self.key.0, self.serial())
+    }
+
+    /// Whether it is the provision's own, and may hold something that cannot be made again.
+    pub fn holds_data(&self) -> bool {
+        self.kind.spec().data.is_some() && self.memory.was_ready && !self.borrowed
+    }
+
+    /// Whether it is declared as the provision's own, and uses an equal object that someone else made.
+    pub fn is_stand_in(&self) -> bool {
+        self.borrowed && !self.memory.lookups.contains_key(OWN_NAME)
+    }
+
+    fn sensitive_values(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.memory.sensitive.iter().filter_map(|name| self.memory.applied.get_key_value(name))
+    }
+
+    pub fn has_secret_id(&self) -> bool {
+        self.sensitive_values().any(|(_, value)| secrets::is_in_id(self.id(), value))
+    }
+
+    /// The id as users may see it.
+    pub fn shown_id(&self) -> Option<&str> {
+        self.id.as_deref().map(|id| if self.has_secret_id() { HIDDEN } else { id })
     }
 }
 
@@ -75,6 +121,8 @@ struct Index {
     doomed: HashSet<String>,
     /// Where the generation in use is not simply the newest that is ready.
     pinned: HashMap<Path, u32>,
+    /// Those of every record that has been here.
+    secrets: Secrets,
 }
 
 impl Ledger {
@@ -91,6 +139,10 @@ impl Ledger {
         if let Some(id) = &record.id {
             index.by_id.insert(id.clone(), record.key.clone());
         }
+        record.sensitive_values().for_each(|(name, value)| index.secrets.add_attribute(name, value));
+        if record.has_secret_id() {
+            index.secrets.add(record.id());
+        }
         for target in addresses::bound_to(&record) {
             index.bindings.entry(target.to_owned()).or_default().insert(record.key.clone());
         }
@@ -99,6 +151,15 @@ impl Ledger {
 
     pub fn remove(&self, key: &Key) {
         self.write().records.remove(key);
+    }
+
+    pub fn with_secrets<T>(&self, read: impl FnOnce(&Secrets) -> T) -> T {
+        read(&self.read().secrets)
+    }
+
+    /// A message with the records' secret names, addresses and ids masked.
+    pub fn mask(&self, message: &str) -> String {
+        self.with_secrets(|secrets| secrets.mask(message))
     }
 
     pub fn pin(&self, (path, generation): &Key) {
@@ -141,8 +202,9 @@ impl Ledger {
     /// The generation that references to a path mean.
     pub fn current(&self, path: &str) -> Option<Arc<Record>> {
         let pinned = self.read().pinned.get(path).copied();
-        let mut ready = self.generations(path).into_iter().filter(|record| record.state == ResourceState::Ready);
-        ready.find(|record| pinned.is_none_or(|generation| generation == record.key.1))
+        let ready = self.generations(path).into_iter().filter(|record| record.state == ResourceState::Ready);
+        let candidates = ready.filter(|record| pinned.is_none_or(|generation| generation == record.key.1));
+        candidates.min_by_key(|record| record.memory.superseded)
     }
 
     /// The records that bind a floating address to this port or server.
@@ -167,11 +229,9 @@ impl Ledger {
             }
             _ => observed[name].clone(),
         });
-        // A key pair's id is its name.
-        let source = if name == "id" && record.kind == Kind::KeyPair { "name" } else { name };
-        Evaluated {
-            value: Some(value),
-            sensitive: sensitive.contains(source) || name == "show" && !sensitive.is_empty(),
-        }
+        let is_sensitive = sensitive.contains(name)
+            || name == "show" && !sensitive.is_empty()
+            || self.with_secrets(|secrets| secrets.are_in(&value));
+        Evaluated { value: Some(value), sensitive: is_sensitive }
     }
 }

@@ -15,6 +15,7 @@ mod labels;
 mod ledger;
 mod marker;
 mod scripts;
+mod secrets;
 mod store;
 mod work;
 

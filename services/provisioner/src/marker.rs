@@ -1,13 +1,25 @@
 //! The marker that a create request carries, by which its result is found again whatever happened to the reply.
 //!
-//! `runnel1-<installation>-<provision>-<path>-<generation>`: the 1 is the version, and the next three are hex digits.
+//! `runnel1-<installation>-<provision>-<path>-<serial>`: the 1 is the version, and the next three are hex digits. The
+//! serial comes from the clock, so that no marker is used twice even if the database forgets or is set back.
 
 use std::fmt;
 
+use chrono::{DateTime, Utc};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 const VERSION: &str = "runnel1";
+
+/// The first moment of 2026, in milliseconds.
+const SERIAL_EPOCH: i64 = 1_767_225_600_000;
+/// Serials below this one are a resource's generation, which is what markers of format version 1 end in.
+const FIRST_DATED_SERIAL: u64 = 1_000_000;
+
+/// The serial for what is made at this moment. It counts tenths of a second, which take ten digits until 2057.
+pub fn serial_at(moment: DateTime<Utc>) -> u64 {
+    FIRST_DATED_SERIAL + u64::try_from((moment.timestamp_millis() - SERIAL_EPOCH) / 100).unwrap_or_default()
+}
 
 /// What is left of a 255-character description for the user's own text.
 pub const ROOM_FOR_TEXT: usize = 195;
@@ -49,9 +61,14 @@ impl Prefix {
         &self.0
     }
 
-    pub fn marker(&self, path: &str, generation: u32) -> Marker {
-        Marker { prefix: self.clone(), path: digest(path, 12), generation }
+    pub fn marker(&self, path: &str, serial: u64) -> Marker {
+        Marker { prefix: self.clone(), path: path_hash(path), serial }
     }
+}
+
+/// How a path stands in a marker.
+pub fn path_hash(path: &str) -> String {
+    digest(path, 12)
 }
 
 /// Names one generation of one resource.
@@ -60,7 +77,7 @@ pub struct Marker {
     pub prefix: Prefix,
     /// A hash of the path.
     pub path: String,
-    pub generation: u32,
+    pub serial: u64,
 }
 
 impl Marker {
@@ -73,8 +90,14 @@ impl Marker {
                 |digits| parts.next().filter(|p| p.len() == digits && p.bytes().all(|b| b.is_ascii_hexdigit()));
             let (installation, provision, path) = (hex(8)?, hex(16)?, hex(12)?);
             let prefix = Prefix(format!("{VERSION}-{installation}-{provision}"));
-            Some(Self { prefix, path: path.to_owned(), generation: parts.next()?.parse().ok()? })
+            Some(Self { prefix, path: path.to_owned(), serial: parts.next()?.parse().ok()? })
         })
+    }
+
+    /// Whether its serial is from the clock. Only then is it certain that an object which was retained with this
+    /// marker on it was also put on record.
+    pub fn is_dated(&self) -> bool {
+        self.serial >= FIRST_DATED_SERIAL
     }
 
     /// The user's text with this marker after it.
@@ -90,7 +113,7 @@ impl Marker {
 
 impl fmt::Display for Marker {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}-{}-{}", self.prefix.0, self.path, self.generation)
+        write!(formatter, "{}-{}-{}", self.prefix.0, self.path, self.serial)
     }
 }
 
@@ -98,8 +121,8 @@ impl fmt::Display for Marker {
 mod tests {
     use super::*;
 
-    fn marker(generation: u32) -> Marker {
-        Prefix::new(Uuid::from_u128(1), "shop", Uuid::from_u128(2)).marker("app/db", generation)
+    fn marker(serial: u64) -> Marker {
+        Prefix::new(Uuid::from_u128(1), "shop", Uuid::from_u128(2)).marker("app/db", serial)
     }
 
     #[test]
@@ -114,8 +137,10 @@ mod tests {
 
     #[test]
     fn fits_a_description_and_a_nova_tag() {
-        assert!(marker(u32::MAX).beside(&"x".repeat(ROOM_FOR_TEXT)).len() <= 255);
-        assert!(marker(u32::MAX).to_string().len() <= 60);
+        let late = marker(serial_at("2057-01-01T00:00:00Z".parse().unwrap()));
+        assert!(late.beside(&"x".repeat(ROOM_FOR_TEXT)).len() <= 255);
+        assert!(late.to_string().len() <= 60);
+        assert!(late.is_dated() && !marker(7).is_dated());
     }
 
     #[test]

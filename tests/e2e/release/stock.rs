@@ -48,6 +48,7 @@ impl Stocked {
         stocked.cloud().await;
         stocked.shop().await;
         stocked.stack().await;
+        stocked.retained().await;
         stocked.drip().await;
         stocked
     }
@@ -102,6 +103,15 @@ impl Stocked {
         let member = "INSERT INTO cluster_members (provision_id, kind, machine_id, manager)
                       VALUES ($1::uuid, 'kubernetes', 'gone', true)";
         sqlx::query(member).bind(registered).execute(&mut self.runnel.database.connect().await).await.unwrap();
+    }
+
+    /// A volume that outlives its provision.
+    async fn retained(&self) {
+        let client = &self.client;
+        let plan = client.create("/v1/plans", json!({"name": "kept", "template": bundle(&["kept.yaml"])})).await;
+        let apply = client.post("/v1/provisions", json!({"planId": plan})).await.ok();
+        client.succeeded(&apply).await;
+        client.succeeded(&client.delete(&format!("/v1/provisions/{}", text(&apply, "subjectId"))).await.ok()).await;
     }
 
     /// What only DRIP's clients make.

@@ -45,7 +45,9 @@ pub fn body(route: &str) -> Value {
         "PATCH /v1/users/{id}" => json!({"disabled": true}),
         "POST /v1/clusters/{provisionId}/services/{service}/scale" => json!({"replicas": 0}),
         "POST /v1/provisions/{id}/drift" => json!({"repair": true}),
-        "POST /v1/provisions/{id}/rollback" | "POST /v1/provisions/{id}/forget" => json!({}),
+        "POST /v1/provisions/{id}/rollback"
+        | "POST /v1/provisions/{id}/forget"
+        | "POST /v1/provisions/{id}/destroy" => json!({}),
         "PUT /v1/templates/{id}" => json!({"name": "stolen", "template": bundle()}),
         "PUT /v1/teams/{id}/members/{username}" => json!({"role": "viewer"}),
         _ => panic!("the walk has no body for {route}"),

@@ -23,6 +23,15 @@ topology_template:
     written: {value: {get_input: written}}
 ";
 
+/// What it leaves behind has a secret name.
+const RETAINED: &str = "
+heat_template_version: wallaby
+parameters:
+  name: {type: string, hidden: true, default: planted-in-a-name}
+resources:
+  key: {type: OS::Nova::KeyPair, deletion_policy: Retain, properties: {name: {get_param: name}}}
+";
+
 /// It prints its secrets, and a report that is kept as a benchmark.
 const PLAYBOOK: &str = r#"
 # planted-in-a-playbook
@@ -88,7 +97,11 @@ impl World {
         let playbook = make("playbooks", json!({"name": "site", "contents": PLAYBOOK})).await;
         let run = json!({"playbookId": playbook["id"], "secretVariables": {"hidden": "planted-in-a-variable"}});
         ann.succeeded(&make("deployments", json!({"provisionId": apply["subjectId"], "playbook": run})).await).await;
-        for collection in ["ansible-outputs", "benchmarks"] {
+        let kept = json!({"name": "kept", "template": {"entry": "kept.yaml", "files": {"kept.yaml": RETAINED}}});
+        let kept = ann.post("/v1/provisions", json!({"planId": ann.create("/v1/plans", kept).await})).await.ok();
+        ann.succeeded(&kept).await;
+        ann.succeeded(&ann.delete(&format!("/v1/provisions/{}", text(&kept, "subjectId"))).await.ok()).await;
+        for collection in ["ansible-outputs", "benchmarks", "retained"] {
             ids.insert(collection, text(&ann.list(&format!("/v1/{collection}")).await[0], "id"));
         }
         ids.insert("operations", text(&apply, "id"));

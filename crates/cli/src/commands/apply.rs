@@ -4,11 +4,11 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, bail};
 use shared_models::{
-    Action, Impact, KeyPair, Operation, PlanId, PlanResponse, Preview, ProvisionRequest, ProvisionResponse,
+    Action, Consent, KeyPair, Operation, PlanId, PlanResponse, Preview, ProvisionRequest, ProvisionResponse,
     ProvisionUpdate, RollbackRequest, Script,
 };
 
-use super::plan::{Adoptions, PlanOptions};
+use super::{adopt::Adoptions, consent::ConsentOptions, plan::PlanOptions};
 use crate::{
     api::{Api, Usage},
     arguments,
@@ -22,9 +22,8 @@ pub struct ApplyOptions {
     /// Do not ask before changing anything
     #[arg(long, short)]
     pub yes: bool,
-    /// Allow changes that lose data
-    #[arg(long)]
-    pub allow_data_loss: bool,
+    #[command(flatten)]
+    consent: ConsentOptions,
     /// Go ahead although a quota looks too small
     #[arg(long)]
     ignore_quota: bool,
@@ -43,7 +42,7 @@ impl ApplyOptions {
     /// A request with these options, which is yet to name what it applies.
     pub async fn request(&self, api: &Api) -> Result<ProvisionRequest> {
         let mut request = ProvisionRequest {
-            allow_data_loss: self.allow_data_loss,
+            ignore_drain_failure: self.consent.ignore_drain_failure,
             ignore_quota: self.ignore_quota,
             resource_timeout_seconds: self.resource_timeout.map(u64::from),
             ..ProvisionRequest::default()
@@ -58,19 +57,17 @@ impl ApplyOptions {
         Ok(request)
     }
 
-    /// Shows a preview on standard error, refuses what the options do not allow, and asks about the rest.
-    pub fn approve(&self, preview: &Preview) -> Result<()> {
+    /// Shows a preview on standard error, refuses what the options do not allow, and asks about the rest. The result
+    /// names the objects that the user has seen and agreed to lose.
+    pub fn approve(&self, preview: &Preview) -> Result<Consent> {
         output::note(view::changes::preview(preview));
-        let losing = preview.changes.iter().filter(|change| change.impact == Impact::LosesData);
-        let losing: Vec<_> = losing.map(|change| change.path.as_str()).collect();
-        if !losing.is_empty() && !self.allow_data_loss {
-            bail!("nothing was changed: {} would lose data; allow that with --allow-data-loss", losing.join(", "));
-        }
+        let consent = self.consent.to(&preview.changes)?;
         if !preview.shortfalls.is_empty() && !self.ignore_quota {
             bail!("nothing was changed: the project's quota is too small; to try anyway, use --ignore-quota");
         }
         let only_waits = preview.changes.iter().all(|change| change.action == Action::Wait);
-        output::confirm(&format!("Apply these changes to {}?", preview.name), self.yes || only_waits)
+        output::confirm(&format!("Apply these changes to {}?", preview.name), self.yes || only_waits)?;
+        Ok(consent)
     }
 }
 
@@ -116,20 +113,26 @@ impl Apply {
             (None, Some(plan_id)) => Some(self.stored_preview(&api, plan_id).await?),
             (None, None) => None,
         };
-        let operation = match preview {
+        let (operation, consent) = match preview {
             Some(preview) => {
-                self.options.approve(&preview)?;
-                request.preview_id = Some(preview.object.id);
-                api.post("/v1/provisions", &request).await?
+                let consent = self.options.approve(&preview)?;
+                (request.preview_id, request.consent) = (Some(preview.object.id), Some(consent.clone()));
+                (api.post("/v1/provisions", &request).await?, consent)
             }
             None => self.roll_back(&api).await?,
         };
         let path = format!("/v1/provisions/{}", operation.subject_id);
-        if self.protect {
-            let settings = ProvisionUpdate { protected: Some(true), ..ProvisionUpdate::default() };
-            api.patch::<ProvisionResponse>(&path, &settings).await?;
+        // Protection takes effect at once, and would stop the losses that this very command allows.
+        if self.protect && consent.objects.is_some_and(|objects| !objects.is_empty()) {
+            let outcome = progress::follow(&api, operation).await;
+            protect(&api, &path).await?;
+            outcome?;
+        } else {
+            if self.protect {
+                protect(&api, &path).await?;
+            }
+            progress::follow(&api, operation).await?;
         }
-        progress::follow(&api, operation).await?;
         let provision: ProvisionResponse = api.get(&path).await?;
         context.print(&provision, || view::provision::summary(&provision))
     }
@@ -152,7 +155,7 @@ impl Apply {
         }
     }
 
-    async fn roll_back(&self, api: &Api) -> Result<Operation> {
+    async fn roll_back(&self, api: &Api) -> Result<(Operation, Consent)> {
         let provision = api.provision(&self.name).await?;
         let Some(plan_id) = provision.last_good_plan_id else {
             bail!(
@@ -160,8 +163,17 @@ impl Apply {
                 self.name
             );
         };
-        self.options.approve(&self.adoptions.preview(api, plan_id).await?)?;
-        let request = RollbackRequest { allow_data_loss: self.options.allow_data_loss };
-        api.post(&format!("/v1/provisions/{}/rollback", provision.object.id), &request).await
+        let consent = self.options.approve(&self.adoptions.preview(api, plan_id).await?)?;
+        let request = RollbackRequest {
+            consent: Some(consent.clone()),
+            ignore_drain_failure: self.options.consent.ignore_drain_failure,
+            ..RollbackRequest::default()
+        };
+        Ok((api.post(&format!("/v1/provisions/{}/rollback", provision.object.id), &request).await?, consent))
     }
+}
+
+async fn protect(api: &Api, path: &str) -> Result<()> {
+    let settings = ProvisionUpdate { protected: Some(true), ..ProvisionUpdate::default() };
+    api.patch::<ProvisionResponse>(path, &settings).await.map(drop)
 }

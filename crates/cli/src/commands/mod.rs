@@ -1,13 +1,16 @@
 //! The client commands. Each is its arguments and a `run`.
 
 pub mod account;
+pub mod adopt;
 pub mod ansible;
 pub mod apply;
 pub mod cloud;
 pub mod cluster;
+pub mod consent;
 pub mod convert;
 pub mod demo;
 pub mod deploy;
+pub mod destroy;
 pub mod drift;
 pub mod key;
 pub mod login;

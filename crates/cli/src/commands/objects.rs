@@ -40,11 +40,12 @@ const PLANS: Collection = Collection::new("/v1/plans", "plan", &["id", "name", "
 const PROVISIONS: Collection =
     Collection::new("/v1/provisions", "provision", &["name", "state", "protected", "updatedAt"]);
 
-static COLLECTIONS: [Collection; 16] = [
+static COLLECTIONS: [Collection; 17] = [
     PROVISIONS,
     PLANS,
     Collection::new("/v1/previews", "preview", &["id", "name", "planId", "createdAt"]),
     Collection::new("/v1/templates", "template", &["name", "dialect", "entry", "createdAt"]),
+    Collection::new("/v1/retained", "retained", &["id", "name", "path", "kind", "resourceId", "createdAt"]),
     OPERATIONS,
     Collection::new("/v1/deployments", "deployment", &["id", "name", "kind", "state", "createdAt"]),
     PLAYBOOKS,
@@ -82,7 +83,7 @@ impl Collection {
     fn print(&self, context: &Context, page: &Page<Value>, columns: &[&str]) -> Result<ExitCode> {
         context.print(page, || {
             if page.items.is_empty() {
-                return format!("No {}s.", self.noun);
+                return format!("No {}s.", if self.noun == "retained" { "retained object" } else { self.noun });
             }
             let headers: Vec<_> = columns.iter().map(|field| heading(field)).collect();
             let rows = page.items.iter().map(|item| columns.iter().map(|field| cell(field, &item[field])));

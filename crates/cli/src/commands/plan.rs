@@ -8,8 +8,9 @@ use std::{
 
 use anyhow::{Context as _, Result};
 use serde::Serialize;
-use shared_models::{Login, PlanId, PlanRequest, PlanResponse, Preview, PreviewRequest};
+use shared_models::{Login, PlanRequest, PlanResponse, Preview};
 
+use super::adopt::Adoptions;
 use crate::{
     api::Api,
     arguments,
@@ -88,24 +89,6 @@ impl PlanOptions {
         let plan: PlanResponse = api.post("/v1/plans", &request).await.map_err(|error| sources.explain(error))?;
         sources.report(&plan.summary.diagnostics);
         Ok(plan)
-    }
-}
-
-/// Existing resources to take over.
-#[derive(Debug, Clone, Default, clap::Args)]
-pub struct Adoptions {
-    /// Take over an existing resource instead of creating one
-    #[arg(long = "adopt", value_name = "PATH=ID", value_parser = arguments::pair_from_end)]
-    pub resources: Vec<(String, String)>,
-}
-
-impl Adoptions {
-    /// Holds a plan against the live cloud, and prints the warnings.
-    pub async fn preview(&self, api: &Api, plan_id: PlanId) -> Result<Preview> {
-        let request = PreviewRequest { plan_id, adopt: self.resources.iter().cloned().collect() };
-        let preview: Preview = api.post("/v1/previews", &request).await?;
-        preview.warnings.iter().for_each(output::warn);
-        Ok(preview)
     }
 }
 

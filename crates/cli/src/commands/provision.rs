@@ -2,15 +2,15 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 use serde_json::{Map, Value};
-use shared_models::{CloudCredentials, Operation, ProvisionResource, ProvisionResponse, ProvisionUpdate, Revision};
+use shared_models::{CloudCredentials, ProvisionResource, ProvisionResponse, ProvisionUpdate, Revision};
 
 use crate::{
     api::Api,
     context::Context,
-    output::{self, count, table, time, word},
-    progress, view,
+    output::{table, time, word},
+    view,
 };
 
 /// Show a provision's outputs
@@ -35,52 +35,6 @@ impl Outputs {
         let hint = template::did_you_mean(name, outputs.keys());
         let value = outputs.get(name).with_context(|| format!("`{}` has no output `{name}`{hint}", self.name))?;
         context.print(value, || word(value))
-    }
-}
-
-/// Delete a provision and everything that it made
-#[derive(clap::Args)]
-pub struct Destroy {
-    /// The provision's name
-    name: String,
-    /// Do not ask first
-    #[arg(long, short)]
-    yes: bool,
-    /// Delete only Runnel's records, and leave the cloud as it is: for a project that is gone
-    #[arg(long)]
-    forget: bool,
-}
-
-impl Destroy {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let api = context.api()?;
-        let provision = api.provision(&self.name).await?;
-        if provision.protected {
-            bail!("`{0}` is protected; lift that with `runnel protect {0} --off`", self.name);
-        }
-        if !self.yes {
-            let mut own = resources(&api, &provision).await?;
-            own.retain(|resource| !resource.borrowed);
-            output::note(view::provision::resources(&own));
-            let question = match provision.cloud_id {
-                Some(_) if self.forget => format!(
-                    "Forget {}? Its {} will stay in the cloud, and be billed.",
-                    self.name,
-                    count(own.len(), "resource")
-                ),
-                Some(_) => format!("Destroy {} and its {}, with their data?", self.name, count(own.len(), "resource")),
-                None => format!("Forget {}? Its machines stay as they are.", self.name),
-            };
-            output::confirm(&question, false)?;
-        }
-        let path = format!("/v1/provisions/{}", provision.object.id);
-        let operation: Operation = match self.forget {
-            true => api.post(&format!("{path}/forget"), &serde_json::json!({})).await?,
-            false => api.delete(&path).await?,
-        };
-        let operation = progress::follow(&api, operation).await?;
-        context
-            .print(&operation, || format!("{} is {}.", self.name, if self.forget { "forgotten" } else { "destroyed" }))
     }
 }
 

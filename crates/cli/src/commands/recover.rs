@@ -4,15 +4,16 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, bail};
 use shared_models::{
-    Orphan, Page, ProvisionResponse, Recovery, RecoveryRequest, RegisteredMachine, RegistrationRequest,
+    Orphan, OrphanList, ProblemType, ProvisionResponse, Recovery, RecoveryRequest, RegisteredMachine,
+    RegistrationRequest,
 };
 
 use super::plan::PlanOptions;
 use crate::{
-    api::Usage,
+    api::{Problem, Usage},
     arguments::{self, Destination},
     context::Context,
-    output::{count, table},
+    output::{self, count, table},
     view,
 };
 
@@ -26,6 +27,9 @@ pub struct Recover {
     /// Which provision is meant, where the project has several that fit
     #[arg(long)]
     marker: Option<String>,
+    /// Do not ask before recovering what carries another installation's marker
+    #[arg(long, short)]
+    yes: bool,
     #[command(flatten)]
     planning: PlanOptions,
 }
@@ -34,7 +38,19 @@ impl Recover {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let api = context.api()?;
         let plan_id = self.planning.plan(&api, &self.name, &self.file).await?.object.id;
-        let recovery: Recovery = api.post("/v1/recoveries", &RecoveryRequest { plan_id, marker: self.marker }).await?;
+        let recover = async |marker| api.post::<Recovery>("/v1/recoveries", &RecoveryRequest { plan_id, marker }).await;
+        let recovery = match recover(self.marker).await {
+            Ok(recovery) => recovery,
+            Err(error) => {
+                let Some(marker) = other_installation(&error) else { return Err(error) };
+                output::warn(&error);
+                output::confirm(
+                    &format!("Is that installation gone, so that this one may own {}?", self.name),
+                    self.yes,
+                )?;
+                recover(Some(marker)).await?
+            }
+        };
         context.print(&recovery, || {
             let found = recovery.recovered.iter().map(|(path, id)| [path.clone(), id.clone()]);
             view::paragraphs([
@@ -44,6 +60,13 @@ impl Recover {
             ])
         })
     }
+}
+
+/// The marker of a recovery that was refused because it is another installation's.
+fn other_installation(error: &anyhow::Error) -> Option<String> {
+    let refusal = &error.downcast_ref::<Problem>()?.document;
+    let marker = refusal.extensions.get("marker").filter(|_| refusal.kind == ProblemType::OtherInstallation)?;
+    marker.as_str().map(str::to_owned)
 }
 
 /// List this installation's marked resources that no provision owns
@@ -70,7 +93,8 @@ impl Orphans {
         };
         let mut found = Vec::new();
         for cloud in clouds {
-            let orphans: Page<Orphan> = api.get(&format!("/v1/credentials/{}/orphans", cloud.object.id)).await?;
+            let orphans: OrphanList = api.get(&format!("/v1/credentials/{}/orphans", cloud.object.id)).await?;
+            orphans.warnings.iter().for_each(|warning| output::warn(format!("{}: {warning}", cloud.name)));
             found.extend(orphans.items.into_iter().map(|orphan| Found { cloud: cloud.name.clone(), orphan }));
         }
         context.print_list(&found, || {

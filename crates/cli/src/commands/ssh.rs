@@ -75,6 +75,8 @@ impl Ssh {
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in(parent.map_or_else(std::env::temp_dir, Into::into))
             .context("cannot make a folder for the keys")?;
+        // The provision shows a hidden address masked; the keys come with the real one.
+        let machine = private_keys.machine.as_ref().unwrap_or(machine);
         configure(folder.path(), &hops(machine, &private_keys, &host_keys)?)?;
         self.connect(folder.path()).await
     }

@@ -3,12 +3,12 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
-use shared_models::{LifecycleRun, ProvisionRequest, ProvisionResponse, Rollout, RolloutRequest, ScaleRequest};
-
-use super::{
-    apply::ApplyOptions,
-    plan::{Adoptions, PlanOptions},
+use shared_models::{
+    Consent, LifecycleRun, PlanRequest, PlanResponse, Preview, PreviewRequest, ProvisionRequest, ProvisionResponse,
+    Rollout, RolloutRequest, ScaleRequest,
 };
+
+use super::{adopt::Adoptions, apply::ApplyOptions, consent::ConsentOptions, plan::PlanOptions};
 use crate::{api::Api, context::Context, output, progress, view};
 
 /// Plan, provision and install a template's software in one go
@@ -33,18 +33,24 @@ impl Up {
     pub async fn run(mut self, context: &Context) -> Result<ExitCode> {
         let api = context.api()?;
         let ProvisionRequest {
-            allow_data_loss, ignore_quota, resource_timeout_seconds, script_id, key_pair_ids, ..
+            ignore_drain_failure,
+            ignore_quota,
+            resource_timeout_seconds,
+            script_id,
+            key_pair_ids,
+            ..
         } = self.options.request(&api).await?;
         let plan = self.planning.plan(&api, &self.name, &self.file).await?;
         output::note(view::plan::summary(&plan.summary));
         let preview = self.adoptions.preview(&api, plan.object.id).await?;
         // To say `up` is to ask for what is not there yet. A change to what is there is asked about.
         self.options.yes |= preview.provision_id.is_none() && self.adoptions.resources.is_empty();
-        self.options.approve(&preview)?;
+        let consent = self.options.approve(&preview)?;
         let request = RolloutRequest {
             preview_id: Some(preview.object.id),
             lifecycle: self.offline.then(|| LifecycleRun { offline: true, ..LifecycleRun::default() }),
-            allow_data_loss,
+            consent: Some(consent),
+            ignore_drain_failure,
             ignore_quota,
             resource_timeout_seconds,
             script_id,
@@ -67,9 +73,8 @@ pub struct Scale {
     /// Do not ask before deleting machines
     #[arg(long, short)]
     yes: bool,
-    /// Also allow changes that lose the data of what stays
-    #[arg(long)]
-    allow_data_loss: bool,
+    #[command(flatten)]
+    consent: ConsentOptions,
     /// Go ahead although a quota looks too small
     #[arg(long)]
     ignore_quota: bool,
@@ -78,25 +83,48 @@ pub struct Scale {
 impl Scale {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let api = context.api()?;
-        let Self { name, group, size, yes, allow_data_loss, ignore_quota } = self;
-        let provision = api.provision(&name).await?;
-        if let Some(leaving) = leaving(&api, &provision, &group, size).await? {
-            let question =
-                format!("Delete {} of {group}, with their disks?", output::count(leaving as usize, "member"));
-            output::confirm(&question, yes || allow_data_loss)?;
-        }
-        let request = ScaleRequest { provision_id: provision.object.id, group, size, allow_data_loss, ignore_quota };
+        let provision = api.provision(&self.name).await?;
+        let consent = match self.consent.given() {
+            None if !self.yes => Some(self.ask(&api, &provision).await?),
+            given => given,
+        };
+        let request = ScaleRequest {
+            consent,
+            ignore_drain_failure: self.consent.ignore_drain_failure,
+            ignore_quota: self.ignore_quota,
+            ..ScaleRequest::new(provision.object.id, self.group, self.size)
+        };
         roll_out(context, &api, "/v1/scalings", &request).await
     }
-}
 
-/// How many members the group would lose. A request that makes no sense is left for the server to refuse.
-async fn leaving(api: &Api, provision: &ProvisionResponse, group: &str, size: u32) -> Result<Option<u32>> {
-    let Some(id) = provision.plan_id else { return Ok(None) };
-    let plan: shared_models::PlanResponse = api.get(&format!("/v1/plans/{id}")).await?;
-    let shrinking =
-        plan.summary.groups.iter().find(|known| known.name == group && (known.min..known.size).contains(&size));
-    Ok(shrinking.map(|known| known.size - size))
+    /// Shows what a smaller size would lose, and asks. Only what was shown gets consent, whatever the group's size has
+    /// become by the time of the request.
+    async fn ask(&self, api: &Api, provision: &ProvisionResponse) -> Result<Consent> {
+        let Some(base) = provision.plan_id else { return Ok(Consent::to([])) };
+        let plan: PlanResponse = api.get(&format!("/v1/plans/{base}")).await?;
+        // After a failed scaling the plan has the smaller size already, and the members are still there.
+        let is_whole = provision.last_good_plan_id == Some(base);
+        let may_shrink = plan.summary.groups.iter().any(|group| {
+            group.name == self.group
+                && self.size >= group.min
+                && (self.size < group.size || !is_whole && self.size == group.size)
+        });
+        if !may_shrink {
+            return Ok(Consent::to([]));
+        }
+        let sizes = [(self.group.clone(), self.size)].into();
+        let request =
+            PlanRequest { name: self.name.clone(), base_plan_id: Some(base), sizes, ..PlanRequest::default() };
+        let smaller: PlanResponse = api.post("/v1/plans", &request).await?;
+        let preview: Preview = api.post("/v1/previews", &PreviewRequest::new(smaller.object.id)).await?;
+        let losses: Vec<_> = shared_models::losses(&preview.changes).collect();
+        if !losses.is_empty() {
+            output::note(view::changes::preview(&preview));
+            let question = format!("Scale {} to {}, and lose the data shown above?", self.group, self.size);
+            output::confirm(&question, false)?;
+        }
+        Ok(Consent::to(losses))
+    }
 }
 
 async fn roll_out(context: &Context, api: &Api, path: &str, request: &impl serde::Serialize) -> Result<ExitCode> {

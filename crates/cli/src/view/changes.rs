@@ -40,9 +40,13 @@ fn lines(change: &Change) -> Vec<String> {
     };
     let mut lines =
         vec![format!("{sign} {} {} ({}){}", word(&change.action), change.path, change.kind, impact(change))];
+    let is_named_below = |id: &&String| change.losses.iter().any(|loss| loss.resource_id == **id);
+    let id = change.resource_id.as_ref().filter(|id| change.action != Action::Update && !is_named_below(id));
+    lines.extend(id.map(|id| format!("    id: {id}")));
     lines.extend(change.reason.iter().map(|reason| format!("    because {reason}")));
     lines.extend(change.attributes.iter().map(|attribute| attribute_line(change.action, attribute)));
     lines.extend(change.loses.iter().map(|loss| format!("    loses {loss}")));
+    lines.extend(change.losses.iter().map(|loss| format!("    {loss}")));
     lines
 }
 
@@ -111,6 +115,7 @@ fn totals(preview: &Preview) -> String {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use shared_models::{Fate, Loss};
 
     use super::*;
 
@@ -128,10 +133,18 @@ mod tests {
         let change = Change {
             path: "web".into(),
             kind: "server".into(),
+            resource_id: Some("5e".into()),
             action: Action::Replace,
             impact: Impact::LosesData,
             reason: None,
             loses: Some("its disk".into()),
+            losses: vec![Loss {
+                path: "web".into(),
+                kind: "server".into(),
+                resource_id: "5e".into(),
+                name: Some("shop-web".into()),
+                fate: Fate::Deleted,
+            }],
             attributes: vec![
                 attribute("image", json!("a"), json!("b"), Impact::LosesData),
                 attribute("ports", json!([1, 2]), json!([2, 3]), Impact::Harmless),
@@ -142,7 +155,8 @@ mod tests {
     ports:
       - 1
       + 3
-    loses its disk"#;
+    loses its disk
+    the server 5e (shop-web) is deleted"#;
         assert_eq!(list(&[change]), expected);
     }
 }

@@ -76,6 +76,8 @@ pub struct Rule {
     ports: (Option<i64>, Option<i64>),
     prefix: Option<String>,
     group: Option<String>,
+    /// Only the cloud's own rules have one.
+    address_group: Option<String>,
 }
 
 const PROTOCOL_NUMBERS: &[(&str, &str)] = &[
@@ -131,6 +133,7 @@ impl Rule {
             ports,
             prefix: prefix.filter(|prefix| !prefix.ends_with("/0")).map(str::to_owned),
             group: if is_own { Some(own_group) } else { text("remote_group_id") }.map(str::to_owned),
+            address_group: text("remote_address_group_id").map(str::to_owned),
         }
     }
 
@@ -144,6 +147,7 @@ impl Rule {
             ("port_range_max", json!(self.ports.1)),
             ("remote_ip_prefix", json!(self.prefix)),
             ("remote_group_id", json!(self.group)),
+            ("remote_address_group_id", json!(self.address_group)),
         ];
         fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.into(), value)).collect()
     }

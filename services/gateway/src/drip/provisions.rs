@@ -202,8 +202,7 @@ async fn scale(session: Session, Json(request): Json<v1::ScaleRequest>) -> Resul
         None => vec![topology],
     };
     for group in groups {
-        let request =
-            ScaleRequest { provision_id: id.into(), group, size, allow_data_loss: false, ignore_quota: false };
+        let request = ScaleRequest::new(id.into(), group, size);
         let started =
             crate::rollout::create_scaling(State(session.core.clone()), session.caller.clone(), Json(request));
         session.finish(reply_of(started.await?).await?).await?;

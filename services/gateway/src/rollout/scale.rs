@@ -2,7 +2,7 @@
 //!
 //! The apply itself has the deployer drain the machines that leave, and set up those that come.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -10,7 +10,7 @@ use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use service::{Caller, Core, Job, Json, NewOperation, Problem, Result, ServiceName};
 use shared_models::{
-    Change, Impact, Operation, PlanId, PlanRequest, PlanResponse, PlannedGroup, Preview, PreviewRequest,
+    Consent, Loss, Operation, PlanId, PlanRequest, PlanResponse, PlannedGroup, Preview, PreviewRequest,
     ProvisionRequest, ProvisionResponse, Rollout, ScaleRequest,
 };
 
@@ -24,6 +24,9 @@ pub struct Scaling {
     request: ScaleRequest,
     /// The provision's plan when the scaling was asked for.
     base: PlanId,
+    /// The last plan that was applied whole, if that is another. Its members may still be there.
+    #[serde(default)]
+    last_good: Option<PlanId>,
 }
 
 /// Change a group's size
@@ -47,10 +50,11 @@ pub async fn create_scaling(
         .ok_or_else(|| Problem::invalid(format!("`{name}` has registered machines, and no groups")))?;
     let plan: PlanResponse = peer(ServiceName::Planner).get(&format!("/v1/plans/{base}")).await?;
     check(&name, &request, &plan.summary.groups).map_err(Problem::invalid)?;
+    let last_good = provision.last_good_plan_id.filter(|id| *id != base);
     let operation = NewOperation {
         actor: caller.actor(),
         parent: caller.operation(),
-        input: serde_json::to_value(Scaling { request, base })?,
+        input: serde_json::to_value(Scaling { request, base, last_good })?,
         ..NewOperation::new(ServiceName::Gateway, KIND, owner, provision.object.id, &name)
     };
     let mut tx = core.db.begin().await?;
@@ -73,14 +77,14 @@ fn check(name: &str, ScaleRequest { group, size, .. }: &ScaleRequest, groups: &[
     }
 }
 
-pub async fn run(job: &Job, Scaling { request, base }: Scaling) -> Result<Rollout, Stop> {
-    let ScaleRequest { provision_id, group, size, allow_data_loss, ignore_quota } = request;
-    let name = &job.operation.name;
-    let sizes = BTreeMap::from([(group, size)]);
+pub async fn run(job: &Job, scaling: Scaling) -> Result<Rollout, Stop> {
+    let (request, base) = (&scaling.request, scaling.base);
+    let (name, provision_id) = (&job.operation.name, request.provision_id);
+    let sizes = BTreeMap::from([(request.group.clone(), request.size)]);
     let replan = PlanRequest { name: name.clone(), base_plan_id: Some(base), sizes, ..PlanRequest::default() };
     let plan = steps::plan(job, &replan).await?;
     let plan_id = plan.object.id;
-    let preview = PreviewRequest { plan_id, adopt: BTreeMap::new() };
+    let preview = PreviewRequest::new(plan_id);
     let preview: Preview = steps::post(job, ServiceName::Provisioner, "/v1/previews", &preview).await?;
 
     // Up to here nothing has held the provision; from here on, a change to it makes the preview stale.
@@ -91,21 +95,52 @@ pub async fn run(job: &Job, Scaling { request, base }: Scaling) -> Result<Rollou
             "`{name}` got another plan meanwhile, so nothing was changed; scale it again"
         )));
     }
-    // Asking for fewer machines is consent to lose those that leave, and nothing else.
-    let losses = || preview.changes.iter().filter(|change| change.impact == Impact::LosesData);
-    let stays = |change: &&Change| plan.summary.resources.iter().any(|resource| resource.path == change.path);
-    let unasked: Vec<_> = losses().filter(stays).map(|change| change.path.as_str()).collect();
-    if !unasked.is_empty() && !allow_data_loss {
-        let paths = unasked.join(", ");
+    let losses: Vec<&Loss> = shared_models::losses(&preview.changes).collect();
+    let leaving = if losses.is_empty() { HashSet::new() } else { leaving_paths(job, &scaling, &plan).await? };
+    let unasked: Vec<_> = losses.iter().filter(|loss| !is_allowed(request, &leaving, loss)).collect();
+    if !unasked.is_empty() {
+        let each: Vec<_> = unasked.iter().map(|loss| format!("{}: {loss}", loss.path)).collect();
         return Err(Stop::Failed(format!(
-            "this would also lose the data of {paths}; nothing was changed, as that needs --allow-data-loss"
+            "this would also lose the data of {}; nothing was changed, as that needs --allow-data-loss",
+            each.join("; ")
         )));
     }
     let apply = ProvisionRequest {
         preview_id: Some(preview.object.id),
-        allow_data_loss: losses().next().is_some(),
-        ignore_quota,
+        consent: Some(Consent::to(losses)),
+        ignore_drain_failure: request.ignore_drain_failure,
+        ignore_quota: request.ignore_quota,
         ..ProvisionRequest::default()
     };
     Ok(Rollout { plan_id, provision_id: steps::apply(job, &apply).await?, deployment_id: None })
+}
+
+/// Asking for fewer members is consent to lose those that leave, unless the request names the objects that were seen.
+fn is_allowed(request: &ScaleRequest, leaving: &HashSet<String>, loss: &Loss) -> bool {
+    match Consent::given(request.allow_data_loss, request.consent.as_ref()) {
+        Some(consent) if consent.objects.is_some() => consent.allows(loss),
+        consent => leaving.contains(&loss.path) || consent.is_some_and(|consent| consent.allows(loss)),
+    }
+}
+
+/// The paths of the resources that the group's leaving members are made of.
+async fn leaving_paths(job: &Job, scaling: &Scaling, plan: &PlanResponse) -> Result<HashSet<String>, Stop> {
+    let planner = job.peer(ServiceName::Planner);
+    let base: PlanResponse = planner.get(&format!("/v1/plans/{}", scaling.base)).await?;
+    // The two plans differ only in the group's size.
+    let mut paths: HashSet<String> = base.summary.resources.into_iter().map(|resource| resource.path).collect();
+    if let Some(id) = scaling.last_good {
+        // This one may differ in anything, so only what belongs to the group's machines counts.
+        let earlier: PlanResponse = planner.get(&format!("/v1/plans/{id}")).await?;
+        let members = earlier.summary.machines.iter().filter(|machine| machine.node == scaling.request.group);
+        let servers: HashSet<&str> = members.map(|machine| machine.server.as_str()).collect();
+        let is_of_member = |path: &String| {
+            servers.contains(path.as_str()) || path.rsplit_once('/').is_some_and(|(parent, _)| servers.contains(parent))
+        };
+        paths.extend(earlier.summary.resources.iter().map(|resource| resource.path.clone()).filter(is_of_member));
+    }
+    for resource in &plan.summary.resources {
+        paths.remove(&resource.path);
+    }
+    Ok(paths)
 }

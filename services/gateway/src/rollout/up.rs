@@ -62,6 +62,8 @@ pub async fn run(job: &Job, request: RolloutRequest) -> Result<Rollout, Stop> {
         preview_id: request.preview_id,
         plan_id: Some(plan_id).filter(|_| request.preview_id.is_none()),
         allow_data_loss: request.allow_data_loss,
+        consent: request.consent,
+        ignore_drain_failure: request.ignore_drain_failure,
         ignore_quota: request.ignore_quota,
         resource_timeout_seconds: request.resource_timeout_seconds,
         script_id: request.script_id,

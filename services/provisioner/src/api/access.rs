@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use service::{Access, Caller, Core, Internal, Json, Path, Problem, Query, Result};
 use shared_models::internal::ProvisionAccess;
-use shared_models::{LoginKeys, ProvisionId};
+use shared_models::{LoginKeys, ProvisionId, ProvisionResponse};
 use topology::{Evaluated, Expr, Topology};
 use utoipa::IntoParams;
 
@@ -91,7 +91,8 @@ pub async fn get_provision_key(
     Query(MachineQuery { machine }): Query<MachineQuery>,
 ) -> Result<Json<LoginKeys>> {
     let provision: Provision = PROVISIONS.get(&core.db, &caller, id, Access::Act).await?;
-    let Some(found) = provision.machines.iter().find(|it| it.name == machine) else {
+    let machines = provision.unmasked_machines(&core)?;
+    let Some(found) = machines.iter().find(|it| it.name == machine) else {
         let names: Vec<_> = provision.machines.iter().map(|it| it.name.as_str()).collect();
         return Err(Problem::not_found(format!(
             "{} has no machine {machine}; it has: {}",
@@ -107,6 +108,7 @@ pub async fn get_provision_key(
     Ok(Json(LoginKeys {
         private_key: private_key(&core, &provision, found.key_pair.as_ref()).await?,
         jump_private_key,
+        machine: Some(found.clone()),
     }))
 }
 
@@ -139,6 +141,8 @@ pub async fn give_access(
         }
     }
 
+    ledger.with_secrets(|secrets| hidden.extend(secrets.all().map(Value::from)));
+
     let logins = provision
         .machines
         .iter()
@@ -155,6 +159,7 @@ pub async fn give_access(
         Some(script) => Some(scripts::text(&core, owner, script).await?),
         None => None,
     };
+    let deploy_parameters = provision.unmasked_machines(&core)?;
     Ok(Json(ProvisionAccess {
         private_key: core.sealer.open(&provision.private_key)?,
         named_keys,
@@ -164,6 +169,6 @@ pub async fn give_access(
         software: json!(topology.software),
         secrets: Vec::from_iter(hidden.iter().flat_map(as_secrets).collect::<BTreeSet<_>>()),
         ingress: report::ingress(&topology, &ledger),
-        provision: provision.into(),
+        provision: ProvisionResponse { deploy_parameters, ..provision.into() },
     }))
 }

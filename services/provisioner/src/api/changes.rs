@@ -1,5 +1,7 @@
 //! The routes that start work on a provision.
 
+use std::collections::HashMap;
+
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
@@ -7,15 +9,17 @@ use chrono::Utc;
 use serde_json::json;
 use service::{Access, Caller, Core, Json, Path, Problem, Result};
 use shared_models::{
-    DriftRequest, Operation, OwnerId, ProblemType, ProvisionId, ProvisionRequest, ProvisionState, RollbackRequest,
+    Change, Consent, DriftRequest, Operation, OwnerId, ProblemType, ProvisionId, ProvisionRequest, ProvisionState,
+    RollbackRequest,
 };
 use sqlx::PgConnection;
 
+use super::consent;
 use super::previews::{self, Findings, PREVIEWS, fetch_plan, look, provision_for};
 use crate::app::App;
 use crate::engine::moved;
 use crate::store::provisions::{KeyUse, NewProvision, PROVISIONS, Plan, Provision};
-use crate::work::{self, APPLY, Approval, DRIFT, FRESH};
+use crate::work::{self, APPLY, Approval, DRIFT, FRESH, Terms};
 use crate::{keys, scripts};
 
 fn stale(reason: impl std::fmt::Display) -> Problem {
@@ -62,14 +66,24 @@ pub async fn apply_plan(
     let mut findings = preview.findings(core)?;
     // The operation makes no change that the preview lacks; this is for a refusal at once.
     if Utc::now() - preview.object.created_at > FRESH {
-        let now = look(&app, owner, provision.as_ref(), &plan, findings.adopt.clone()).await?;
-        let unseen = moved(&findings.changes, &now.changes, false);
+        let now = look(&app, owner, provision.as_ref(), &plan, findings.adoptions.clone()).await?;
+        let mut unseen = moved(&findings.changes, &now.changes, false);
+        if unseen.is_empty() {
+            unseen = unseen_losses(&findings.changes, &now.changes);
+        }
         if !unseen.is_empty() {
             return Err(stale(format_args!("applying now would also {}", unseen.join("; "))));
         }
         findings.settled_at = now.settled_at;
     }
     start(&app, &caller, owner, preview.provision_id.map(|id| (id, preview.revision)), &plan, findings, &request).await
+}
+
+/// The objects that would be lost now and that the preview did not name, in words.
+fn unseen_losses(seen: &[Change], now: &[Change]) -> Vec<String> {
+    let seen: HashMap<_, _> = shared_models::losses(seen).map(|loss| (&loss.resource_id, loss)).collect();
+    let unseen = shared_models::losses(now).filter(|now| !seen.get(&now.resource_id).is_some_and(|it| it.covers(now)));
+    unseen.map(|loss| format!("lose data of {} ({loss})", loss.path)).collect()
 }
 
 async fn follows(core: &Core, db: &mut PgConnection, provision: &Provision, plan: &Plan) -> Result<bool> {
@@ -101,20 +115,7 @@ async fn already_asked(
     }
 }
 
-fn check_consent(provision: &Provision, findings: &Findings, request: &ProvisionRequest) -> Result<()> {
-    let losses =
-        findings.changes.iter().filter_map(|change| Some(format!("{} loses {}", change.path, change.loses.as_ref()?)));
-    let losses = losses.collect::<Vec<_>>().join("; ");
-    if !losses.is_empty() && provision.protected {
-        return Err(Problem::conflict(format!("{} is protected, and this would lose data: {losses}", provision.name))
-            .of_type(ProblemType::Protected));
-    }
-    if !losses.is_empty() && !request.allow_data_loss {
-        return Err(Problem::invalid(format!(
-            "this would lose data: {losses}. Allow that with --allow-data-loss (allowDataLoss)"
-        ))
-        .of_type(ProblemType::DataLoss));
-    }
+fn check_quota(findings: &Findings, request: &ProvisionRequest) -> Result<()> {
     if findings.shortfalls.is_empty() || request.ignore_quota {
         return Ok(());
     }
@@ -169,14 +170,19 @@ async fn start(
     if now != previewed && !(now.is_some() && follows(core, &mut tx, &provision, plan).await?) {
         return Err(stale(format_args!("{} has been applied or destroyed since", plan.name)));
     }
-    check_consent(&provision, &findings, request)?;
+    let given = Consent::given(request.allow_data_loss, request.consent.as_ref());
+    consent::check(&provision, &findings.changes, given.as_ref())?;
+    check_quota(&findings, request)?;
     // What was read says nothing of a provision that has been applied since.
     let settled_at = findings.settled_at.filter(|_| now == previewed && provision.state == ProvisionState::Ready);
     let approval = Approval {
         changes: findings.changes,
         settled_at,
-        adopt: findings.adopt,
-        timeout_seconds: request.resource_timeout_seconds,
+        adoptions: findings.adoptions,
+        terms: Terms {
+            timeout_seconds: request.resource_timeout_seconds,
+            ignore_drain_failure: request.ignore_drain_failure,
+        },
     };
     let asker = (caller.actor(), caller.operation());
     let operation = work::enqueue(core, &mut tx, &provision, (APPLY, json!(approval)), asker).await?;
@@ -204,7 +210,7 @@ pub async fn roll_back(
     State(app): State<App>,
     caller: Caller,
     Path(id): Path<ProvisionId>,
-    Json(RollbackRequest { allow_data_loss }): Json<RollbackRequest>,
+    Json(RollbackRequest { allow_data_loss, consent, ignore_drain_failure }): Json<RollbackRequest>,
 ) -> Result<Response> {
     let provision: Provision = PROVISIONS.get(&app.core.db, &caller, id, Access::Act).await?;
     let plan = provision.plan(&app.core, &app.core.db, provision.good_revision.unwrap_or_default()).await?;
@@ -213,7 +219,7 @@ pub async fn roll_back(
     })?;
     let owner = provision.object.owner;
     let findings = look(&app, owner, Some(&provision), &plan, Default::default()).await?;
-    let request = ProvisionRequest { allow_data_loss, ..ProvisionRequest::default() };
+    let request = ProvisionRequest { allow_data_loss, consent, ignore_drain_failure, ..ProvisionRequest::default() };
     start(&app, &caller, owner, seen(Some(&provision)), &plan, findings, &request).await
 }
 

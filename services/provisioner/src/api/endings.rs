@@ -5,10 +5,12 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
-use serde_json::Value;
-use service::{Access, Caller, Core, Path, Problem, Result};
-use shared_models::{Operation, ProblemType, ProvisionId};
+use serde_json::{Value, json};
+use service::{Access, Caller, Core, Json, Path, Problem, Result};
+use shared_models::{DestroyPreview, DestroyRequest, Operation, ProblemType, ProvisionId};
 
+use super::consent;
+use crate::app::App;
 use crate::store::provisions::{PROVISIONS, Provision};
 use crate::work::{self, DESTROY, FORGET};
 
@@ -33,7 +35,41 @@ pub async fn destroy_provision(
     caller: Caller,
     Path(id): Path<ProvisionId>,
 ) -> Result<Response> {
-    end(&core, &caller, id, DESTROY).await
+    end(&core, &caller, id, DESTROY, json!(DestroyRequest::default())).await
+}
+
+/// Preview a destroy
+///
+/// Reads the live cloud, and says which objects would be deleted and which would stay. Nothing is changed.
+#[utoipa::path(get, path = "/v1/provisions/{id}/destroy", params(("id" = ProvisionId, Path)),
+    responses((status = OK, description = "What would go and what would stay", body = DestroyPreview)))]
+pub async fn preview_destroy(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<ProvisionId>,
+) -> Result<Json<DestroyPreview>> {
+    let provision: Provision = PROVISIONS.get(&app.core.db, &caller, id, Access::Act).await?;
+    Ok(Json(work::destroy::preview(&app, &provision).await?))
+}
+
+/// Destroy a provision, with consent to named objects
+///
+/// As `DELETE /v1/provisions/{id}`, but refused if it would lose anything that `consent` does not allow.
+#[utoipa::path(post, path = "/v1/provisions/{id}/destroy", params(("id" = ProvisionId, Path)), request_body = DestroyRequest,
+    responses((status = ACCEPTED, description = "The operation", body = Operation)))]
+pub async fn destroy_with_consent(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<ProvisionId>,
+    Json(request): Json<DestroyRequest>,
+) -> Result<Response> {
+    if let Some(given) = &request.consent {
+        // Refused here, it cancels nothing and leaves the provision's state as it is.
+        let provision: Provision = PROVISIONS.get(&app.core.db, &caller, id, Access::Act).await?;
+        check_unprotected(&provision)?;
+        consent::check(&provision, &work::destroy::preview(&app, &provision).await?.changes, Some(given))?;
+    }
+    end(&app.core, &caller, id, DESTROY, json!(request)).await
 }
 
 /// Forget a provision
@@ -47,11 +83,11 @@ pub async fn forget_provision(
     caller: Caller,
     Path(id): Path<ProvisionId>,
 ) -> Result<Response> {
-    end(&core, &caller, id, FORGET).await
+    end(&core, &caller, id, FORGET, Value::Null).await
 }
 
 /// Starts an operation of this kind in place of any other, or joins one that is under way.
-async fn end(core: &Core, caller: &Caller, id: ProvisionId, kind: &str) -> Result<Response> {
+async fn end(core: &Core, caller: &Caller, id: ProvisionId, kind: &str, input: Value) -> Result<Response> {
     check_unprotected(&PROVISIONS.get(&core.db, caller, id, Access::Act).await?)?;
     let is_the_same = |running: &Operation| running.kind == kind && !running.cancel_requested;
     if let Some(running) = core.operation_in_progress(&core.db, id).await?.filter(|running| !is_the_same(running)) {
@@ -66,9 +102,7 @@ async fn end(core: &Core, caller: &Caller, id: ProvisionId, kind: &str) -> Resul
     check_unprotected(&provision)?;
     let operation = match core.operation_in_progress(&mut *tx, id).await?.filter(is_the_same) {
         Some(running) => running,
-        None => {
-            work::enqueue(core, &mut tx, &provision, (kind, Value::Null), (caller.actor(), caller.operation())).await?
-        }
+        None => work::enqueue(core, &mut tx, &provision, (kind, input), (caller.actor(), caller.operation())).await?,
     };
     let update = "UPDATE provisions SET state = 'destroying', operation_id = $2, updated_at = now() WHERE id = $1";
     sqlx::query(update).bind(id).bind(operation.object.id).execute(&mut *tx).await?;

@@ -2,11 +2,13 @@
 
 mod access;
 mod changes;
+mod consent;
 mod endings;
 mod previews;
 mod provisions;
 mod recovery;
 mod registrations;
+mod retained;
 mod signals;
 
 use utoipa_axum::router::OpenApiRouter;
@@ -22,7 +24,10 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(previews::get_preview, previews::delete_preview))
         .routes(routes!(changes::apply_plan, provisions::list_provisions))
         .routes(routes!(provisions::get_provision, provisions::update_provision, endings::destroy_provision))
+        .routes(routes!(endings::preview_destroy, endings::destroy_with_consent))
         .routes(routes!(endings::forget_provision))
+        .routes(routes!(retained::list_retained))
+        .routes(routes!(retained::get_retained, retained::delete_retained))
         .routes(routes!(provisions::list_resources))
         .routes(routes!(provisions::list_history))
         .routes(routes!(changes::roll_back))

@@ -1,7 +1,5 @@
 //! Previews: a plan held against the live cloud.
 
-use std::collections::BTreeMap;
-
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
@@ -16,7 +14,9 @@ use tokio_util::sync::CancellationToken;
 use utoipa::IntoParams;
 
 use crate::app::App;
-use crate::engine::{Decision, Options, World, decide, report, shortfalls};
+use crate::engine::{Adoptions, Decision, Options, World, decide, report, shortfalls};
+use crate::kinds::driver;
+use crate::secrets::Secrets;
 use crate::store;
 use crate::store::provisions::{PROVISIONS, Plan, Provision};
 
@@ -25,7 +25,8 @@ pub const PREVIEWS: Table = Table::new("previews", "preview");
 /// What a look at the cloud found.
 #[derive(Serialize, Deserialize)]
 pub struct Findings {
-    pub adopt: BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub adoptions: Adoptions,
     pub changes: Vec<Change>,
     pub unchanged: usize,
     pub shortfalls: Vec<Shortfall>,
@@ -91,22 +92,27 @@ pub async fn look(
     owner: OwnerId,
     provision: Option<&Provision>,
     plan: &Plan,
-    adopt: BTreeMap<String, String>,
+    adoptions: Adoptions,
 ) -> Result<Findings> {
     let began = store::now(&app.core).await?;
     let world = World::observe(app, owner, provision, plan, &CancellationToken::new()).await?;
-    let options = Options { adopt, ..Options::default() };
+    let options = Options { adoptions, ..Options::default() };
     let mut decision = decide(&world, &options).await?;
     let (shortfalls, unread) = shortfalls(&world, &decision).await?;
     decision.warnings.extend(unread);
     let settled_at = is_settled(&world, &decision).await?.then_some(began);
     let (changes, unchanged, warnings) = (decision.changes, decision.unchanged, decision.warnings);
-    Ok(Findings { adopt: options.adopt, changes, unchanged, shortfalls, warnings, settled_at })
+    Ok(Findings { adoptions: options.adoptions, changes, unchanged, shortfalls, warnings, settled_at })
 }
 
 /// Whether the provision is whole under this very plan, and the cloud and what is on record both agree with it.
 async fn is_settled(world: &World<'_>, decision: &Decision) -> Result<bool> {
-    let is_quiet = decision.changes.is_empty() && decision.going.is_empty() && world.gone.is_empty();
+    let is_as_recorded = world.gone.is_empty()
+        && world.reclaimed.keys.is_empty()
+        && !world.ledger.all().iter().any(|record| driver(record.kind).has_inherited_marker(&record.memory.observed));
+    // What is stored of a provision with secrets is masked, so it cannot be compared.
+    let has_no_secrets = world.ledger.with_secrets(Secrets::is_empty);
+    let is_quiet = decision.changes.is_empty() && decision.going.is_empty() && is_as_recorded && has_no_secrets;
     let Some(provision) = world.provision.filter(|it| is_quiet && it.state == ProvisionState::Ready) else {
         return Ok(false);
     };
@@ -129,7 +135,8 @@ pub async fn create_preview(
     let (core, owner) = (&app.core, caller.acting_owner()?);
     let plan = fetch_plan(core, &caller, owner, request.plan_id).await?;
     let provision = provision_for(core, owner, &plan).await?;
-    let findings = look(&app, owner, provision.as_ref(), &plan, request.adopt).await?;
+    let adoptions = Adoptions { ids: request.adopt, secrets: request.adopt_secrets, take_over: request.take_over };
+    let findings = look(&app, owner, provision.as_ref(), &plan, adoptions).await?;
     let mut tx = core.db.begin().await?;
     let row: Row = sqlx::query_as(
         "INSERT INTO previews (id, owner_id, name, plan_id, provision_id, revision, document)

@@ -10,6 +10,7 @@ use sqlx::PgConnection;
 use utoipa::IntoParams;
 
 use crate::app::App;
+use crate::ledger::Record;
 use crate::store::provisions::{PROVISIONS, Provision};
 use crate::store::records;
 
@@ -146,11 +147,15 @@ pub async fn list_resources(
     Query(paging): Query<Paging>,
 ) -> Result<Json<Page<ProvisionResource>>> {
     let sql = "SELECT * FROM resources WHERE provision_id = $1 ORDER BY path, generation LIMIT $2 OFFSET $3";
-    Ok(Json(paging.of(&core, &caller, id, sql).await?.map(|row| {
-        let records::Row { path, generation, kind, cloud_id, resource_id, state, borrowed, depends_on, error, .. } =
-            row;
-        ProvisionResource { path, generation, kind, cloud_id, resource_id, state, borrowed, depends_on, error }
-    })))
+    let describe = |mut row: records::Row| -> Result<ProvisionResource> {
+        let error = row.error.take();
+        let record = row.open(&core)?;
+        let resource_id = record.shown_id().map(str::to_owned);
+        let Record { key: (path, generation), kind, cloud: cloud_id, state, borrowed, depends_on, .. } = record;
+        let kind = kind.spec().name.to_owned();
+        Ok(ProvisionResource { path, generation, kind, cloud_id, resource_id, state, borrowed, depends_on, error })
+    };
+    Ok(Json(paging.of(&core, &caller, id, sql).await?.try_map(describe)?))
 }
 
 /// List the plans that were applied to a provision

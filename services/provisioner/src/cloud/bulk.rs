@@ -9,7 +9,7 @@ use openstack::{Api, Class};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use super::Site;
+use super::{Site, object_in};
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::kinds::Collection;
@@ -59,8 +59,8 @@ impl Site {
         } else {
             self.batches.give_way().await;
         }
-        let mut reply = self.client.post(collection.api, collection.path, &json!({collection.one: body})).await?;
-        Ok(reply[collection.one].take())
+        let reply = self.client.post(collection.api, collection.path, &json!({collection.one: body})).await?;
+        object_in(reply, collection.one)
     }
 
     async fn send_batches(&self, collection: &Collection) {

@@ -24,7 +24,7 @@ fn noun(target: Target) -> String {
 }
 
 /// Whether a text can stand in a URL's path as it is.
-fn could_be_id(text: &str) -> bool {
+pub fn could_be_id(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }
 

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use openstack::{Api, Client};
+use openstack::{Api, Class, Client};
 use serde_json::Value;
 use service::Core;
 use shared_models::Flavor;
@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use topology::Kind;
 use topology::kind::Target;
 
+pub use self::lookup::could_be_id;
 pub use self::once::Once;
 pub use self::view::View;
 use crate::app::{App, Settings};
@@ -27,6 +28,14 @@ use crate::fault::{Fault, OrGone, Result};
 use crate::json::Fields;
 use crate::ledger::Ledger;
 use crate::marker::Prefix;
+
+/// The object under `key` in a reply, or the whole reply for the empty key. A success that has none, as a proxy in
+/// trouble can send, says nothing about what the cloud has done.
+pub fn object_in(mut reply: Value, key: &str) -> Result<Value> {
+    let object = if key.is_empty() { Some(reply) } else { reply.get_mut(key).map(Value::take) };
+    let object = object.filter(|object| object.as_object().is_some_and(|fields| !fields.is_empty()));
+    object.ok_or_else(|| Fault::new(Class::Unknown, "the cloud answered with a success, but without the object"))
+}
 
 /// A cloud, and what the steps of one operation share of it.
 pub struct Site {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use openstack::{Api, Client};
 use serde_json::Value;
 
-use super::{Once, Site};
+use super::{Once, Site, object_in};
 use crate::fault::{OrGone, Result};
 use crate::json::Fields;
 
@@ -53,7 +53,7 @@ impl View<'_> {
     pub async fn get(&self, api: Api, path: &str, key: &str) -> Result<Option<Value>> {
         let read = async {
             let reply = self.client.get(api, path).await.or_gone()?;
-            Ok(reply.map(|mut reply| reply.get_mut(key).map(Value::take).unwrap_or(reply)))
+            reply.map(|reply| object_in(reply, key)).transpose()
         };
         self.objects.get(path.to_owned(), read).await
     }

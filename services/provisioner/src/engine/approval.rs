@@ -26,6 +26,8 @@ fn covers(seen: &Change, now: &Change, is_resumed: bool) -> bool {
     let counterpart = |now: &AttributeChange| seen.attributes.iter().find(|seen| seen.name == now.name);
     match (seen.action, now.action) {
         (Action::Retain, action) => action == Action::Retain,
+        // Another provision has come to share it.
+        (Action::Delete, Action::Retain) => true,
         _ if is_resumed => true,
         (Action::Create | Action::Replace, Action::Create | Action::Replace) => {
             now.attributes.iter().all(|now| counterpart(now).is_none_or(|seen| same_target(now, seen)))
@@ -72,6 +74,8 @@ mod tests {
         Change {
             path: "web".into(),
             kind: "server".into(),
+            resource_id: None,
+            losses: Vec::new(),
             action,
             impact,
             reason: None,

@@ -10,24 +10,31 @@ use std::sync::Arc;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use serde_json::Value;
+use shared_models::Fate;
 use topology::kind::{Claim, Rule};
 use topology::{Kind, Path, Presence, Removal};
 
-use super::decide::{Forced, Going, Options, Step, Verdict, kept};
-use super::{World, describe};
+use super::decide::{Forced, Going, Options, Purpose, Step, Verdict, kept};
+use super::{World, losses};
 use crate::fault::{Fault, Result};
 use crate::json::{Fields, texts_in};
+use crate::kinds::{Health, driver};
 use crate::ledger::{Key, Record};
+use crate::store::ownership::Sharer;
 
 /// The ids of the objects that a record's object stands on.
 fn uses(record: &Record) -> impl Iterator<Item = &str> {
     record.memory.applied.values().chain(record.memory.observed.get("fixed_ips")).flat_map(texts_in)
 }
 
-/// The records that no verdict keeps, each with the way in which it goes.
-pub fn going(world: &World<'_>, verdicts: &BTreeMap<Path, Verdict>, options: &Options) -> BTreeMap<Key, Going> {
+/// The records that no verdict keeps, each with the way in which it goes; and those of them that a repair holds back.
+pub fn going(
+    world: &World<'_>,
+    verdicts: &BTreeMap<Path, Verdict>,
+    options: &Options,
+) -> (BTreeMap<Key, Going>, Vec<Going>) {
     let kept = kept(verdicts);
-    let mut going = BTreeMap::new();
+    let (mut going, mut held_back) = (BTreeMap::new(), Vec::new());
     for mut record in world.ledger.all().into_iter().filter(|record| !kept.contains_key(&record.key)) {
         let reason = record.memory.retained_because.clone();
         let is_possible = |removal: &Removal| *removal != Removal::Snapshot || record.kind.spec().snapshots;
@@ -43,12 +50,38 @@ pub fn going(world: &World<'_>, verdicts: &BTreeMap<Path, Verdict>, options: &Op
             // Its row is dropped like that of anything borrowed, and the cloud is left as it is.
             Arc::make_mut(&mut record).borrowed = true;
         }
-        if !(options.is_repair && describe::loss(&record, Removal::Delete).is_some()) {
-            going.insert(record.key.clone(), Going { record, removal, reason });
+        let mut it = Going { record, removal, reason, is_handed_over: false, losses: Vec::new() };
+        if options.purpose == Purpose::Repair && it.record.holds_data() {
+            it.losses.push(losses::of(&world.ledger, &it.record, Fate::Deleted));
+            held_back.push(Going { removal: Removal::Delete, ..it });
+        } else {
+            going.insert(it.record.key.clone(), it);
         }
     }
+    // What the data that a repair holds back stands on has to stay with it.
+    let mut staying: Vec<Arc<Record>> = held_back.iter().map(|it| it.record.clone()).collect();
+    while let Some(record) = staying.pop() {
+        let used = uses(&record).filter_map(|id| going.remove(&world.ledger.with_id(id)?.key));
+        let used: Vec<Going> = used.collect();
+        staying.extend(used.iter().map(|it| it.record.clone()));
+        held_back.extend(used);
+    }
     retain_what_is_needed(world, &mut going);
-    going
+    let stays = |sharer: &&Sharer| world.outlasts(sharer, &going);
+    let shared: Vec<_> = world.sharers.iter().filter(stays).map(|sharer| &sharer.of).collect();
+    for key in shared {
+        if let Some(it) = going.get_mut(key).filter(|it| it.removal != Removal::Retain) {
+            (it.removal, it.is_handed_over) = (Removal::Retain, true);
+        }
+    }
+    (going, held_back)
+}
+
+/// The failed object that will not let go of this record's, if that is on its way out too.
+fn failed_host<'a>(world: &World<'_>, going: &'a BTreeMap<Key, Going>, record: &Record) -> Option<&'a Going> {
+    let host = world.ledger.with_id(driver(record.kind).host(&record.memory.applied)?)?;
+    let has_failed = matches!(driver(host.kind).health(&host.memory.observed), Health::Failed(_));
+    going.get(&host.key).filter(|it| has_failed && !it.record.borrowed)
 }
 
 /// Whether a resource that stays now has, as an attribute, the very relation that `record` stood for.
@@ -144,7 +177,7 @@ impl Clearing {
         going: &BTreeMap<Key, Going>,
         forced: &mut Forced,
     ) -> Self {
-        let mut clearing = Self { after: removal_order(going), ..Self::default() };
+        let mut clearing = Self { after: removal_order(world, going), ..Self::default() };
         let claims_of =
             |path: &Path| (world.plan.topology.resources[path].kind.spec().claims)(&verdicts[path].prepared.partial);
         let (mut by_going, mut given_up) = (Held::default(), Held::default());
@@ -187,21 +220,37 @@ impl Clearing {
     }
 
     /// Refuses a change that needs a snapshot which Nova will not take, or a retained resource out of the way.
-    pub fn check(&self, going: &BTreeMap<Key, Going>) -> Result<()> {
-        let is_shelved = |it: &&Going| it.record.memory.observed.text("status").starts_with("SHELVED");
-        if let Some(it) = going.values().filter(|it| it.removal == Removal::Snapshot).find(is_shelved) {
-            return Err(Fault::refused(format!(
-                "{}: its deletion policy is Snapshot, and Nova takes none of a shelved server; unshelve it first",
-                it.record.key.0
-            )));
+    pub fn check(&self, world: &World<'_>, going: &BTreeMap<Key, Going>) -> Result<()> {
+        for Going { record, removal, .. } in going.values().filter(|it| !it.record.borrowed) {
+            let (path, status) = (&record.key.0, record.memory.observed.text("status"));
+            let remedy = match status {
+                "SHELVED" | "SHELVED_OFFLOADED" => Some("a shelved server; unshelve it first"),
+                "ERROR" => Some("a server in ERROR; mend it, or change the policy"),
+                _ => None,
+            };
+            if let Some(remedy) = remedy.filter(|_| *removal == Removal::Snapshot) {
+                return Err(Fault::refused(format!(
+                    "{path}: its deletion policy is Snapshot, and Nova takes none of {remedy}"
+                )));
+            }
+            let host = failed_host(world, going, record).filter(|host| host.removal == Removal::Retain);
+            if let Some(host) = host.filter(|_| *removal != Removal::Retain) {
+                return Err(Fault::refused(format!(
+                    "{path}: the cloud detaches nothing from {}, which has failed and is to be retained; \
+                     mend it, or change its deletion policy",
+                    host.record.key.0
+                )));
+            }
         }
-        let mut pairs = self.first.iter().flat_map(|(path, keys)| keys.iter().map(move |key| (path, key)));
-        match pairs.find(|(_, key)| going[*key].removal == Removal::Retain && !going[*key].record.borrowed) {
-            Some((path, (old, _))) => Err(Fault::refused(format!(
-                "{path}: the present {old} has to be deleted to make way for it, but its deletion policy is Retain"
-            ))),
-            None => Ok(()),
-        }
+        let mut pairs = self.first.iter().flat_map(|(path, keys)| keys.iter().map(move |key| (path, &going[key])));
+        let Some((path, old)) = pairs.find(|(_, old)| old.removal == Removal::Retain && !old.record.borrowed) else {
+            return Ok(());
+        };
+        let obstacle = if old.is_handed_over { "another provision uses it" } else { "its deletion policy is Retain" };
+        Err(Fault::refused(format!(
+            "{path}: the present {} has to be deleted to make way for it, but {obstacle}",
+            old.record.key.0
+        )))
     }
 }
 
@@ -294,7 +343,7 @@ fn dislodge(
 }
 
 /// Reverses the stored dependencies. Those come from different plans, so any cycle among them is cut.
-fn removal_order(going: &BTreeMap<Key, Going>) -> BTreeMap<Key, Vec<Key>> {
+fn removal_order(world: &World<'_>, going: &BTreeMap<Key, Going>) -> BTreeMap<Key, Vec<Key>> {
     let keys: Vec<&Key> = going.keys().collect();
     let mut graph = DiGraph::<(), ()>::new();
     let mut by_path: HashMap<&str, Vec<NodeIndex>> = HashMap::new();
@@ -302,6 +351,18 @@ fn removal_order(going: &BTreeMap<Key, Going>) -> BTreeMap<Key, Vec<Key>> {
     for (index, it) in going.values().enumerate() {
         let needed = it.record.depends_on.iter().filter_map(|path| by_path.get(path.as_str())).flatten();
         graph.extend_with_edges(needed.map(|needed| (*needed, NodeIndex::new(index))));
+    }
+    // What a failed host will not let go of is freed by the host's deletion, so there the host goes first.
+    for (index, it) in going.values().enumerate() {
+        let Some(host) = failed_host(world, going, &it.record) else { continue };
+        let Ok(position) = keys.binary_search(&&host.record.key) else { continue };
+        let (host, held) = (NodeIndex::new(position), NodeIndex::new(index));
+        while let Some(edge) = graph.find_edge(host, held) {
+            graph.remove_edge(edge);
+        }
+        let dependants: Vec<_> = graph.neighbors(held).collect();
+        graph.extend_with_edges(dependants.into_iter().map(|dependant| (host, dependant)));
+        graph.add_edge(held, host, ());
     }
     let mut component = vec![0; keys.len()];
     for (number, members) in kosaraju_scc(&graph).iter().enumerate() {

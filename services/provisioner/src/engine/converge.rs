@@ -1,21 +1,21 @@
 //! Brings an object that exists in line with its declaration.
 
 use openstack::Class;
-use shared_models::ResourceState;
+use shared_models::{Fate, ResourceState};
 use tokio::time::Instant;
 use topology::Effect;
 use topology::diff::differences;
 
-use super::Run;
 use super::create::MOST_SENDS;
 use super::decide::{Step, Verdict};
 use super::prepare::{Prepared, Subject, redact};
+use super::{Run, losses};
 use crate::cloud::Site;
 use crate::fault::{Fault, Result};
-
 use crate::json::Fields;
 use crate::kinds::{Health, Identity, Order, driver, vanished};
 use crate::ledger::{Memory, Record};
+use crate::marker::Marker;
 
 /// How often a change is sent that the cloud accepts without showing it afterwards.
 const MOST_ROUNDS: u32 = 3;
@@ -32,6 +32,7 @@ impl Run<'_> {
             applied.extend(memory.applied.pick(&[name]));
         }
         (memory.applied, memory.retained_because) = (applied, None);
+        (memory.superseded, memory.reclaimed) = (false, false);
         memory.sensitive.clone_from(&prepared.sensitive);
         memory.lookups.clone_from(&prepared.lookups);
         (memory.removal, memory.patience_seconds) = (resource.removal, resource.patience_seconds);
@@ -39,7 +40,8 @@ impl Run<'_> {
 
     /// Saves a record unless the database has it just so.
     async fn keep(&self, record: Record) -> Result<()> {
-        if self.world.stored.get(&record.key) != Some(&record) {
+        // A row of format version 1 has a secret id in the clear.
+        if self.world.stored.get(&record.key) != Some(&record) || record.has_secret_id() {
             self.journal.save(&record).await?;
         }
         self.world.ledger.pin(&record.key);
@@ -50,8 +52,9 @@ impl Run<'_> {
         let (site, mut record) = (subject.site, record.clone());
         let driver = driver(record.kind);
         let is_adopted = matches!(verdict.step, Step::Adopt(_));
-        let is_settled =
-            record.state == ResourceState::Ready && driver.health(&record.memory.observed) == Health::Ready;
+        let is_settled = record.state == ResourceState::Ready
+            && driver.health(&record.memory.observed) == Health::Ready
+            && !driver.has_inherited_marker(&record.memory.observed);
         if verdict.differences.is_empty() && !is_adopted && (is_settled || record.borrowed) {
             Self::remember(&mut record, subject, &verdict.prepared);
             (record.state, record.memory.was_ready) = (ResourceState::Ready, true);
@@ -59,20 +62,21 @@ impl Run<'_> {
         }
         let prepared = self.prepare(subject, &record.memory.lookups).await?;
         let values = &prepared.wanted.values;
-        let (marker, default_name) = (self.provision.prefix.marker(subject.path, record.key.1), subject.default_name());
+        let (marker, default_name) = (record.marker(&self.provision.prefix), subject.default_name());
         let (generated, patience) = (record.memory.generated.clone(), self.patience(subject.resource.patience_seconds));
         let order = Order { values, generated: &generated, marker: &marker, default_name: &default_name, patience };
         let work = async {
-            if is_adopted {
+            if is_adopted || record.memory.reclaimed {
+                // What the cloud cannot report was taken on trust, and is known only now.
                 Self::remember(&mut record, subject, &prepared);
+            }
+            if is_adopted {
                 // The row comes first: a marker without one would make the object an orphan.
                 record.state = ResourceState::Creating;
-                self.journal.save(&record).await?;
-            }
-            if record.state == ResourceState::Creating
-                && driver.marker(&record.memory.observed).as_ref() != Some(&marker)
-            {
-                driver.mark(site, &record.memory.observed, Some(&marker)).await?;
+                self.journal.adopt(&record).await?;
+                for other in self.world.ledger.generations(subject.path).iter().filter(|it| it.key != record.key) {
+                    self.supersede(&other.key).await?;
+                }
             }
             if self.decision.clearing.releasing.contains(&record.key) {
                 self.release(&record.key).await?;
@@ -98,7 +102,11 @@ impl Run<'_> {
             verdict.is_some_and(|it| it.differences.iter().any(|difference| difference.effect == Effect::Wipes));
         let (since, mut rounds, mut failures) = (Instant::now(), 0, 0);
         while !record.borrowed {
-            self.settle(site, &mut record, order, verdict.is_some()).await?;
+            self.settle(subject, &mut record, order, verdict.is_some()).await?;
+            if rounds + failures == 0 && lacks_marker(&record, order.marker) {
+                driver.mark(site, &record.memory.observed, Some(order.marker)).await?;
+                reread(site, &mut record, order).await?;
+            }
             let Memory { applied, observed, .. } = &record.memory;
             let actual = driver.actual(site, observed, applied, order.values);
             let mut changes = differences(record.kind, &resource.effects, applied, &actual, &prepared.wanted);
@@ -113,6 +121,9 @@ impl Run<'_> {
             }
             if rounds == MOST_ROUNDS {
                 return Err(Fault::refused(format!("the cloud accepts the change of `{name}`, but does not make it")));
+            }
+            if worst.effect == Effect::Wipes {
+                self.gate.admit(&[&losses::of(&self.world.ledger, &record, Fate::Wiped)]).await?;
             }
             if worst.effect == Effect::Wipes && rounds + failures == 0 {
                 // Stored first, in case we never learn how the rebuild ended: the machine counts as new, and what it
@@ -161,10 +172,23 @@ impl Run<'_> {
     }
 
     /// Waits until the object is no longer busy, and fails if it has failed.
-    async fn settle(&self, site: &Site, record: &mut Record, order: &Order<'_>, enrich: bool) -> Result<()> {
-        let driver = driver(record.kind);
+    async fn settle(&self, subject: &Subject<'_>, record: &mut Record, order: &Order<'_>, enrich: bool) -> Result<()> {
+        let (site, driver) = (subject.site, driver(record.kind));
         if driver.health(&record.memory.observed) == Health::Busy {
-            let mut object = driver.settle(site, record.kind, record.memory.observed.clone(), order).await?;
+            let settled = driver.settle(site, record.kind, record.memory.observed.clone(), order);
+            let mut object = match driver.awaited_signals(order.values) {
+                None => settled.await?,
+                Some(awaited) => tokio::select! {
+                    biased;
+                    object = settled => object?,
+                    reason = self.failures.too_few_signallers(subject.path, &awaited) => {
+                        // Stored as failed, so that the next apply starts a new wait with all of its time.
+                        let mut object = record.memory.observed.clone();
+                        object["failure"] = reason.into();
+                        object
+                    }
+                },
+            };
             if enrich {
                 driver.enrich(&site.glance(), &mut object, order.values).await?;
             }
@@ -179,18 +203,23 @@ impl Run<'_> {
 
     pub(super) async fn borrow(&self, subject: &Subject<'_>, foreseen: Option<&Record>) -> Result<()> {
         if let Some(record) = foreseen {
-            if self.world.ledger.get(&record.key).is_some_and(|now| !now.borrowed) {
-                driver(record.kind).mark(subject.site, &record.memory.observed, None).await?;
-                self.journal.forget(&record.key, Some(record.id())).await?;
+            if let Some(own) = self.world.ledger.get(&record.key).filter(|now| !now.borrowed) {
+                self.retain(subject.site, &own).await?;
                 return self.journal.save(record).await;
             }
             return self.keep(record.clone()).await;
         }
         let found = subject.find_borrowed(&self.world.facts()).await?;
-        let (name, observed) =
-            found.ok_or_else(|| Fault::refused("its name depends on something that does not exist"))?;
-        self.keep(subject.borrowed_record(name, observed)).await
+        let found = found.ok_or_else(|| Fault::refused("its name depends on something that does not exist"))?;
+        self.keep(subject.borrowed_record(found)).await
     }
+}
+
+/// Whether an object has yet to get its marker: it is being adopted, or the cloud has put another's on it.
+fn lacks_marker(record: &Record, marker: &Marker) -> bool {
+    let (driver, object) = (driver(record.kind), &record.memory.observed);
+    let is_new = record.state == ResourceState::Creating && matches!(driver.identity(), Identity::Marked(_));
+    is_new && driver.marker(object).as_ref() != Some(marker) || driver.has_inherited_marker(object)
 }
 
 async fn reread(site: &Site, record: &mut Record, order: &Order<'_>) -> Result<()> {

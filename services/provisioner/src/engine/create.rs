@@ -13,9 +13,11 @@ use super::prepare::{Prepared, Subject, redact};
 use super::{Run, sweep};
 use crate::cloud::Site;
 use crate::fault::{Fault, Result};
-use crate::json::Fields;
+use crate::json::{Fields, texts_in};
 use crate::kinds::{Identity, Order, driver};
 use crate::ledger::{Memory, Record};
+use crate::marker::Marker;
+use crate::store::ownership;
 
 /// How often a request whose outcome stays unknown is sent.
 pub(super) const MOST_SENDS: u32 = 8;
@@ -43,10 +45,10 @@ impl Run<'_> {
             state: ResourceState::Creating,
             borrowed: false,
             depends_on: needs.iter().cloned().collect(),
-            memory: Memory { generated: generated.clone(), ..Memory::default() },
+            memory: Memory { generated: generated.clone(), serial: Some(self.world.serial), ..Memory::default() },
         };
         Self::remember(&mut record, subject, &prepared);
-        let (marker, default_name) = (self.provision.prefix.marker(path, record.key.1), subject.default_name());
+        let (marker, default_name) = (record.marker(&self.provision.prefix), subject.default_name());
         let patience = self.patience(resource.patience_seconds);
         let order = Order { values, generated: &generated, marker: &marker, default_name: &default_name, patience };
         let work = async {
@@ -65,38 +67,56 @@ impl Run<'_> {
     async fn stand_in(&self, site: &Site, record: &mut Record, order: &Order<'_>) -> Result<bool> {
         let driver = driver(record.kind);
         let Some(object) = driver.equivalent(site, order).await? else { return Ok(false) };
-        let is_late_landing = match driver.identity() {
-            Identity::Natural(_) => {
-                self.world.tombstones.iter().any(|it| it.natural_id == record.id && it.spared_ids.is_empty())
-            }
-            _ => driver.marker(&object).is_some_and(|marker| marker.prefix == self.provision.prefix),
-        };
+        let id = object.text("id").to_owned();
+        let is_late_landing = self.world.may_have_landed(site, record.kind, &id)
+            || driver.marker(&object).is_some_and(|marker| marker.prefix == self.provision.prefix && marker.is_dated());
         if !driver.is_made_from(&object, order.values, order.generated) {
             if is_late_landing && self.sweep().await? && driver.equivalent(site, order).await?.is_none() {
                 return Ok(false);
             }
             return Err(Fault::refused(format!("a different {} `{}` exists already", record.kind, object.text("id"))));
         }
-        let is_anothers = self.world.ledger.with_id(object.text("id")).is_some_and(|other| !other.borrowed);
-        record.borrowed = !is_late_landing || is_anothers;
-        if record.borrowed {
-            self.tell(
-                &record.key.0,
-                EventStatus::Info,
-                "an equal one exists already; it is borrowed, and never deleted",
-            );
-        }
+        let core = &self.world.app.core;
+        // Someone else's, or one that we have retained, is only used.
+        record.borrowed = !(is_late_landing || self.is_of_our_own(&object, order.values))
+            || !ownership::known(core, site.cloud.id, record.kind, &[&id]).await?.is_empty();
         take(record, object);
-        self.journal.save(record).await?;
+        if let Err(fault) = self.journal.save(record).await {
+            share_if_owned(record, fault)?;
+            self.journal.save(record).await?;
+        }
+        if record.borrowed {
+            self.tell(&record.key.0, EventStatus::Info, "an equal one exists already, and is shared with its owner");
+        }
         Ok(true)
+    }
+
+    /// Whether an object without a row can only be ours: it is named after our marker, it joins objects that are
+    /// all ours, or it belongs to one that had no row either.
+    fn is_of_our_own(&self, object: &Value, values: &Values) -> bool {
+        let is_named_by_us = Marker::find(object.text("name")).is_some_and(|it| it.prefix == self.provision.prefix);
+        let ends = values.values().flat_map(texts_in).filter_map(|id| self.world.ledger.with_id(id));
+        let ends: Vec<_> = ends.collect();
+        is_named_by_us
+            || ends.len() > 1 && ends.iter().all(|end| !end.borrowed)
+            || ends.iter().any(|end| self.world.reclaimed.keys.contains(&end.key))
     }
 
     /// Sends the create until its object is known to exist. Every request has a tombstone before it leaves.
     async fn send(&self, site: &Site, record: &mut Record, order: &Order<'_>) -> Result<()> {
         let (since, mut unanswered) = (Instant::now(), 0);
         for tries in 0.. {
-            let attempt = self.journal.attempt(record).await?;
+            let attempt = match self.journal.attempt(record).await {
+                Ok(attempt) => attempt,
+                Err(fault) => {
+                    share_if_owned(record, fault)?;
+                    self.journal.attempt(record).await?
+                }
+            };
             let fault = match driver(record.kind).create(site, order).await {
+                Ok(object) if record.id.is_none() && object.given("id").is_none() => {
+                    Fault::new(Class::Unknown, "the cloud answered with a success, but without an id")
+                }
                 Ok(object) => {
                     take(record, object);
                     return self.journal.answered(record, attempt).await;
@@ -130,7 +150,7 @@ impl Run<'_> {
             };
             if !may_pass {
                 if unanswered == 0 {
-                    self.journal.forget(&record.key, None).await?;
+                    self.drop_row(record).await?;
                     if fault.class == Class::Exists && Box::pin(self.stand_in(site, record, order)).await? {
                         return Ok(());
                     }
@@ -146,6 +166,15 @@ impl Run<'_> {
     pub(super) async fn sweep(&self) -> Result<bool> {
         sweep::provision(self.world.app, self.provision.id()).await
     }
+}
+
+/// Makes a record a sharer if it could not be stored because another row owns its object, and otherwise fails.
+fn share_if_owned(record: &mut Record, fault: Fault) -> Result<()> {
+    if fault.class != Class::Exists {
+        return Err(fault);
+    }
+    record.borrowed = true;
+    Ok(())
 }
 
 /// Notes the object that a create made.

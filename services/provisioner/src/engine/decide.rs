@@ -1,11 +1,11 @@
 //! Decides, without changing anything, what has to happen to each resource.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::pending;
-use shared_models::Change;
+use shared_models::{Change, Loss};
 use topology::diff::Difference;
 use topology::kind::Values;
 use topology::{Effect, Graph, Kind, Path, Removal};
@@ -15,16 +15,28 @@ use super::foresight::Foresight;
 use super::judge::Judge;
 use super::prepare::{Prepared, Subject, look_ahead, order};
 use super::report::machine_id;
-use super::{World, describe};
+use super::{Adoptions, World, describe, losses};
 use crate::fault::{Fault, Result};
 use crate::ledger::{Key, Record};
 
+/// What a decision is for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Purpose {
+    #[default]
+    Apply,
+    /// Holds back whatever would lose data or cannot be done, instead of planning or refusing it.
+    Repair,
+    Destroy,
+    /// A destroy that keeps whatever is not the provision's own from going along.
+    DestroyOwn,
+}
+
 #[derive(Default)]
 pub struct Options {
-    /// Existing objects to take over, by path.
-    pub adopt: BTreeMap<Path, String>,
-    /// Hold back whatever would lose data or cannot be done, instead of planning or refusing it.
-    pub is_repair: bool,
+    pub purpose: Purpose,
+    pub adoptions: Adoptions,
+    /// The ids of the objects that the user has agreed to lose.
+    pub given_up: HashSet<String>,
     /// Deletion policies for paths that the plan does not have, in place of those on record.
     pub policies: BTreeMap<Path, Removal>,
 }
@@ -35,7 +47,7 @@ pub enum Step {
     Create { replaces: Option<Arc<Record>>, generated: Values },
     /// Bring an existing object in line, if it is not.
     Converge(Arc<Record>),
-    /// Take a stranger over; the record is yet to be written.
+    /// Make an existing object ours; the record is yet to be written.
     Adopt(Arc<Record>),
     /// Use what is not ours. The record is absent while its name is unknown.
     Borrow(Option<Arc<Record>>),
@@ -79,6 +91,10 @@ pub struct Going {
     pub record: Arc<Record>,
     pub removal: Removal,
     pub reason: Option<String>,
+    /// Another resource shares the object, and becomes its owner. The removal is then `Retain`.
+    pub is_handed_over: bool,
+    /// Its own data, and that of whatever the cloud deletes along with it.
+    pub losses: Vec<Loss>,
 }
 
 pub struct Decision {
@@ -94,6 +110,10 @@ pub struct Decision {
 }
 
 impl Decision {
+    pub fn losses(&self) -> Vec<&Loss> {
+        shared_models::losses(&self.changes).collect()
+    }
+
     /// The ids of the machines whose disks are about to go.
     pub fn leaving_machines(&self) -> Vec<String> {
         let is_wiped =
@@ -116,19 +136,21 @@ pub struct Forced {
 
 pub async fn decide(world: &World<'_>, options: &Options) -> Result<Decision> {
     // Resources are judged one by one, and would otherwise wait for each name in turn.
-    tokio::select! {
+    let decision = tokio::select! {
         biased;
         decision = judge_all(world, options) => decision,
         never = look_ahead(world).then(|()| pending()) => never,
-    }
+    };
+    decision.map_err(|fault| Fault { message: world.ledger.mask(&fault.message), ..fault })
 }
 
 async fn judge_all(world: &World<'_>, options: &Options) -> Result<Decision> {
     let topology = &world.plan.topology;
     let graph = order(topology)?;
-    if let Some(path) = options.adopt.keys().find(|path| !topology.resources.contains_key(*path)) {
+    if let Some(path) = options.adoptions.paths().find(|path| !topology.resources.contains_key(*path)) {
         return Err(Fault::refused(format!("the template has no resource `{path}` to adopt")));
     }
+    let is_repair = options.purpose == Purpose::Repair;
     // A forced replacement makes more values unknown, which can force more. The set only grows, so this ends.
     let mut forced = Forced::default();
     loop {
@@ -137,7 +159,7 @@ async fn judge_all(world: &World<'_>, options: &Options) -> Result<Decision> {
             let judge =
                 Judge { subject: Subject::new(world, &graph, path)?, foresight: &foresight, options, forced: &forced };
             let verdict = match judge.verdict().await {
-                Ok(verdict) if options.is_repair => judge.spare_data(verdict),
+                Ok(verdict) if is_repair => judge.spare_data(verdict),
                 Ok(verdict) => verdict,
                 Err(fault) if fault.interrupted || !is_final(&fault) => return Err(fault.about(path)),
                 Err(fault) => {
@@ -147,22 +169,37 @@ async fn judge_all(world: &World<'_>, options: &Options) -> Result<Decision> {
             };
             foresight.verdicts.insert(path.clone(), verdict);
         }
-        if !problems.is_empty() && !options.is_repair {
+        if !problems.is_empty() && !is_repair {
             return Err(Fault::refused(problems.join("\n")));
         }
         let verdicts = foresight.verdicts;
-        let going = super::clearing::going(world, &verdicts, options);
+        check_adopted_once(&verdicts)?;
+        let (mut going, held_back) = super::clearing::going(world, &verdicts, options);
         let before = forced.replaced.len() + forced.rebound.len();
         let clearing = Clearing::plan(world, &verdicts, &going, &mut forced);
         if forced.replaced.len() + forced.rebound.len() == before {
-            clearing.check(&going)?;
-            let (changes, withheld) = (Vec::new(), Vec::new());
+            clearing.check(world, &going)?;
+            let mut warnings = [world.warnings.clone(), problems].concat();
+            warnings.extend(losses::assess(world, &verdicts, &mut going, options).await?);
+            let withheld = held_back.iter().map(|it| describe::removal(world, it)).collect();
             let mut decision =
-                Decision { graph, verdicts, going, clearing, changes, withheld, unchanged: 0, warnings: problems };
+                Decision { graph, verdicts, going, clearing, changes: Vec::new(), withheld, unchanged: 0, warnings };
             describe::summarise(world, &mut decision);
             return Ok(decision);
         }
     }
+}
+
+fn check_adopted_once(verdicts: &BTreeMap<Path, Verdict>) -> Result<()> {
+    let mut adopters = HashMap::new();
+    for (path, verdict) in verdicts {
+        if let Step::Adopt(record) = &verdict.step
+            && let Some(other) = adopters.insert((record.cloud, record.kind, record.id()), path)
+        {
+            return Err(Fault::refused(format!("{other} and {path} cannot both adopt the same {}", record.kind)));
+        }
+    }
+    Ok(())
 }
 
 /// Whether a failure says something about the template rather than about the cloud's health.

@@ -1,28 +1,30 @@
 //! Puts a decision into the words of a preview.
 
 use serde_json::Value;
-use shared_models::{Action, AttributeChange, Change, Impact, ResourceState};
+use shared_models::{Action, AttributeChange, Change, Fate, Impact, Loss, ResourceState};
 use topology::diff::Difference;
 use topology::kind::Shape;
 use topology::{Effect, HIDDEN, Kind, Removal};
 
-use super::World;
 use super::decide::{Decision, Going, Step, Verdict, replaced};
+use super::{World, losses};
 use crate::kinds::{Health, Identity, driver};
 use crate::ledger::Record;
 
-/// The data that removing a record in this way destroys.
-pub fn loss(record: &Record, removal: Removal) -> Option<&'static str> {
-    record.kind.spec().data.filter(|_| removal == Removal::Delete && record.memory.was_ready && !record.borrowed)
+/// The first of a change's losses, in a few words.
+fn lost_data(losses: &[Loss]) -> Option<String> {
+    let loss = losses.first()?;
+    let data = Kind::named(&loss.kind)?.spec().data?;
+    Some(if loss.fate >= Fate::Wiped { data.to_owned() } else { format!("the use of {data}") })
 }
 
-fn removal_impact(record: &Record, removal: Removal) -> Impact {
+fn removal_impact(record: &Record, losses: &[Loss]) -> Impact {
     let is_unnoticed =
         record.borrowed || !record.memory.was_ready || matches!(driver(record.kind).identity(), Identity::Local);
-    match loss(record, removal) {
-        Some(_) => Impact::LosesData,
-        None if is_unnoticed => Impact::Harmless,
-        None => Impact::Interrupting,
+    match losses {
+        [_, ..] => Impact::LosesData,
+        [] if is_unnoticed => Impact::Harmless,
+        [] => Impact::Interrupting,
     }
 }
 
@@ -34,11 +36,18 @@ fn shown(value: &Value, shape: &Shape, is_hidden: bool) -> Value {
     if is_hidden && !value.is_null() { HIDDEN.into() } else { value }
 }
 
-fn attribute(difference: &Difference, verdict: &Verdict, old: Option<&Record>, replacement: Impact) -> AttributeChange {
+fn attribute(
+    world: &World<'_>,
+    difference: &Difference,
+    verdict: &Verdict,
+    old: Option<&Record>,
+    replacement: Impact,
+) -> AttributeChange {
     let Difference { attribute, from, to, effect, drifted } = difference;
     let is_hidden = attribute.secret
         || verdict.prepared.sensitive.contains(attribute.name)
-        || old.is_some_and(|old| old.memory.sensitive.contains(attribute.name));
+        || old.is_some_and(|old| old.memory.sensitive.contains(attribute.name))
+        || world.ledger.with_secrets(|secrets| secrets.are_in(from) || to.iter().any(|to| secrets.are_in(to)));
     AttributeChange {
         name: attribute.name.to_owned(),
         from: shown(from, &attribute.shape, is_hidden),
@@ -67,8 +76,8 @@ fn from_nothing(kind: Kind, verdict: &Verdict) -> Vec<Difference> {
     .collect()
 }
 
-/// What a verdict amounts to, if anything. `removal` is how a record that it replaces goes.
-pub fn change(world: &World<'_>, path: &str, kind: Kind, verdict: &Verdict, removal: Removal) -> Option<Change> {
+/// What a verdict amounts to, if anything. `removed` is what is lost with a record that it replaces.
+pub fn change(world: &World<'_>, path: &str, kind: Kind, verdict: &Verdict, removed: &[Loss]) -> Option<Change> {
     let is_unsettled = |record: &Record| {
         record.state == ResourceState::Creating || driver(kind).health(&record.memory.observed) == Health::Busy
     };
@@ -83,37 +92,50 @@ pub fn change(world: &World<'_>, path: &str, kind: Kind, verdict: &Verdict, remo
         }
         Step::Converge(_) | Step::Borrow(_) | Step::Withhold(_) | Step::Nothing => return None,
     };
-    let base = old.filter(|_| action == Action::Replace).map_or(Impact::Harmless, |old| removal_impact(old, removal));
+    let base = old.filter(|_| action == Action::Replace).map_or(Impact::Harmless, |old| removal_impact(old, removed));
     let differences = if action == Action::Create { &from_nothing(kind, verdict) } else { &verdict.differences };
     let mut attributes: Vec<_> =
-        differences.iter().map(|difference| attribute(difference, verdict, old, base)).collect();
+        differences.iter().map(|difference| attribute(world, difference, verdict, old, base)).collect();
     if action == Action::Replace {
         attributes.iter_mut().for_each(|attribute| attribute.impact = attribute.impact.min(base));
     }
     let impact = attributes.iter().map(|attribute| attribute.impact).fold(base, Impact::max);
-    let data = old.map_or(kind, |old| old.kind).spec().data;
-    let loses = data.filter(|_| impact == Impact::LosesData).map(str::to_owned);
+    let is_wiped = action == Action::Update && impact == Impact::LosesData;
+    let wiped = old.filter(|_| is_wiped).map(|old| losses::of(&world.ledger, old, Fate::Wiped));
+    let losses: Vec<Loss> = removed.iter().cloned().chain(wiped).collect();
     Some(Change {
         path: path.to_owned(),
         kind: kind.spec().name.to_owned(),
+        resource_id: old.or(verdict.kept().map(|kept| &**kept)).and_then(Record::shown_id).map(str::to_owned),
         action,
         impact,
-        reason: verdict.reason.clone(),
-        loses,
+        reason: verdict.reason.as_ref().map(|reason| world.ledger.mask(reason)),
+        loses: lost_data(&losses),
+        losses,
         attributes,
     })
 }
 
-fn removal(Going { record, removal, reason }: &Going) -> Change {
+pub fn removal(world: &World<'_>, Going { record, removal, reason, is_handed_over, losses }: &Going) -> Change {
     let is_retained = *removal == Removal::Retain;
-    let snapshot = (*removal == Removal::Snapshot).then(|| "a snapshot is taken first".to_owned());
+    let has_successor = || world.ledger.generations(&record.key.0).len() > 1;
+    let own_reason = match removal {
+        _ if *is_handed_over => Some("another provision uses it, and becomes its owner"),
+        Removal::Snapshot => Some("a snapshot is taken first"),
+        _ if world.plan.topology.resources.contains_key(&record.key.0) && has_successor() => {
+            Some("another generation of it serves")
+        }
+        _ => None,
+    };
     Change {
         path: record.key.0.clone(),
         kind: record.kind.spec().name.to_owned(),
+        resource_id: record.shown_id().map(str::to_owned),
         action: if is_retained { Action::Retain } else { Action::Delete },
-        impact: if is_retained { Impact::Harmless } else { removal_impact(record, *removal) },
-        reason: reason.clone().or(snapshot),
-        loses: loss(record, *removal).map(str::to_owned),
+        impact: if is_retained && losses.is_empty() { Impact::Harmless } else { removal_impact(record, losses) },
+        reason: reason.clone().or(own_reason.map(str::to_owned)),
+        loses: lost_data(losses),
+        losses: losses.clone(),
         attributes: Vec::new(),
     }
 }
@@ -124,7 +146,7 @@ pub fn summarise(world: &World<'_>, decision: &mut Decision) {
     for path in &graph.order {
         let (verdict, resource) = (&verdicts[path], &world.plan.topology.resources[path]);
         let old = if let Step::Create { replaces: Some(old), .. } = &verdict.step { going.get(&old.key) } else { None };
-        match change(world, path, resource.kind, verdict, old.map_or(resource.removal, |old| old.removal)) {
+        match change(world, path, resource.kind, verdict, old.map_or(&[], |old| &old.losses)) {
             Some(change) => changes.push(change),
             None if verdict.withheld.is_none() && verdict.kept().is_some() => *unchanged += 1,
             None => withheld.extend(verdict.withheld.clone()),
@@ -135,6 +157,8 @@ pub fn summarise(world: &World<'_>, decision: &mut Decision) {
         }
     }
     let replaced = replaced(verdicts);
-    changes.extend(going.values().filter(|it| !it.record.borrowed && !replaced.contains(&it.record.key)).map(removal));
+    let removed = going.values().filter(|it| !it.record.borrowed && !replaced.contains(&it.record.key));
+    changes.extend(removed.map(|it| removal(world, it)));
+    warnings.iter_mut().for_each(|warning| *warning = world.ledger.mask(warning));
     warnings.dedup();
 }

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
-use shared_models::ResourceState;
+use shared_models::{Fate, ResourceState};
 use topology::diff::{Difference, differences};
 use topology::kind::{Target, Values};
-use topology::{Effect, Kind, Path, Presence, Removal};
+use topology::{Effect, Kind, Path, Presence};
 
 use super::decide::{Forced, Options, Step, Verdict};
-use super::describe;
 use super::foresight::Foresight;
-use super::prepare::{OWN_NAME, Prepared, Subject};
+use super::generations::{self, Fit};
+use super::prepare::{Prepared, Subject};
+use super::{describe, losses};
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::kinds::{Health, driver};
-use crate::ledger::{Memory, Record};
-use crate::store::records;
+use crate::ledger::{Memory, OWN_NAME, Record};
 
 /// One resource, with the verdicts on those that it needs.
 pub struct Judge<'a> {
@@ -27,33 +27,55 @@ pub struct Judge<'a> {
     pub forced: &'a Forced,
 }
 
+/// One generation of a resource, held against the declaration.
+struct Candidate {
+    record: Arc<Record>,
+    prepared: Prepared,
+    differences: Vec<Difference>,
+    /// Why it cannot serve, whatever its attributes.
+    unfit: Option<String>,
+}
+
+impl Candidate {
+    /// None if it would have to be replaced.
+    fn fit(&self) -> Option<Fit> {
+        match self.differences.iter().map(|difference| difference.effect).max() {
+            _ if self.unfit.is_some() => None,
+            Some(Effect::Replaces) => None,
+            Some(effect) => Some(Fit::AfterChange(effect)),
+            None => Some(Fit::Exact),
+        }
+    }
+}
+
 impl Judge<'_> {
-    /// The path's records that could go on serving, the newest first.
-    fn records(&self) -> Vec<Arc<Record>> {
+    /// The path's records that could go on serving, the preferred one first.
+    pub(super) fn records(&self) -> Vec<Arc<Record>> {
         let mut records = self.subject.world.ledger.generations(self.subject.path);
         records.retain(|record| record.state != ResourceState::Deleting);
+        records.sort_by_key(|record| generations::preference(record, self.options));
         records
     }
 
     pub async fn verdict(&self) -> Result<Verdict> {
-        let Subject { path, resource, .. } = self.subject;
-        let adopted =
-            self.options.adopt.get(path).filter(|id| self.records().iter().all(|r| r.borrowed || r.id() != *id));
-        match (resource.presence, adopted) {
-            (Presence::Managed, Some(id)) => self.adopt(id).await,
-            (_, Some(_)) => Err(Fault::refused("only a managed resource can be adopted")),
-            (Presence::Managed, None) => self.manage().await,
-            (Presence::Borrowed, None) => self.borrow().await,
-            (Presence::Absent, None) => Ok(self.purge().await),
+        match (self.subject.resource.presence, self.options.adoptions.has(self.subject.path)) {
+            (Presence::Managed, true) => match Box::pin(self.adopt()).await? {
+                Some(verdict) => Ok(verdict),
+                None => self.manage().await,
+            },
+            (_, true) => Err(Fault::refused("only a managed resource can be adopted")),
+            (Presence::Managed, false) => self.manage().await,
+            (Presence::Borrowed, false) => self.borrow().await,
+            (Presence::Absent, false) => Ok(self.purge().await),
         }
     }
 
     async fn borrow(&self) -> Result<Verdict> {
-        let Some((name, object)) = self.subject.find_borrowed(self.foresight).await? else {
+        let Some(found) = self.subject.find_borrowed(self.foresight).await? else {
             return Ok(Verdict::new(Step::Borrow(None)));
         };
-        let same = self.records().into_iter().find(|record| object["id"] == record.id());
-        let mut record = self.subject.borrowed_record(name, object);
+        let same = self.records().into_iter().find(|record| found.object["id"] == record.id());
+        let mut record = self.subject.borrowed_record(found);
         record.key = same.as_ref().map_or(record.key, |same| same.key.clone());
         let reason = same.filter(|same| !same.borrowed).map(|_| "it is no longer managed here".to_owned());
         Ok(Verdict { reason, ..Verdict::new(Step::Borrow(Some(Arc::new(record)))) })
@@ -76,49 +98,7 @@ impl Judge<'_> {
         verdict
     }
 
-    async fn adopt(&self, id: &str) -> Result<Verdict> {
-        let Subject { world, site, resource, .. } = self.subject;
-        let (kind, view) = (resource.kind, site.glance());
-        if let Some(record) = self.records().iter().find(|record| !record.borrowed) {
-            return Err(Fault::refused(format!("it is the {kind} {} already", record.id())));
-        }
-
-        let prepared = self.subject.prepare(self.foresight, &BTreeMap::new()).await?;
-        let is_plain_id = !id.contains(['?', '#']) && !id.contains("..");
-        let object = if is_plain_id { driver(kind).read(&view, id).await? } else { None };
-        let mut object = object.ok_or_else(|| Fault::refused(format!("the cloud has no {kind} {id} to adopt")))?;
-        let project = prepared.wanted.values.given("project_id").unwrap_or(&site.project);
-        if let Some(owner) = object.given("project_id").or(object.given("tenant_id")).filter(|owner| *owner != project)
-        {
-            return Err(Fault::refused(format!("the {kind} {id} belongs to another project, {owner}")));
-        }
-        if records::is_owned(&world.app.core, site.cloud.id, id).await? {
-            return Err(Fault::refused(format!("the {kind} {id} belongs to a provision already")));
-        }
-        let status = object.text("status");
-        if driver(kind).health(&object) != Health::Ready || status.starts_with("SHELVED") {
-            return Err(Fault::refused(format!("the {kind} {id} is {status}, and cannot be given a marker like that")));
-        }
-        driver(kind).enrich(&view, &mut object, &prepared.wanted.values).await?;
-        // What the cloud cannot report is taken on trust, even if its value is not known yet.
-        let mut trusted = prepared.clone();
-        trusted
-            .wanted
-            .unknown
-            .retain(|name| kind.spec().attribute(name).is_some_and(|attribute| !attribute.unreadable));
-        let record =
-            self.subject.record_of(object, Memory { applied: prepared.wanted.values.clone(), ..Memory::default() });
-        let differences = self.compare(&record, &trusted);
-        if let Some(fixed) = differences.iter().find(|difference| difference.effect >= Effect::Wipes) {
-            let name = fixed.attribute.name;
-            return Err(Fault::refused(format!(
-                "the {kind} {id} cannot be adopted: its `{name}` differs and is fixed"
-            )));
-        }
-        Ok(Verdict { prepared, differences, ..Verdict::new(Step::Adopt(Arc::new(record))) })
-    }
-
-    fn compare(&self, record: &Record, prepared: &Prepared) -> Vec<Difference> {
+    pub(super) fn compare(&self, record: &Record, prepared: &Prepared) -> Vec<Difference> {
         let Subject { site, resource, .. } = self.subject;
         let Memory { applied, observed, .. } = &record.memory;
         let actual = driver(record.kind).actual(site, observed, applied, &prepared.wanted.values);
@@ -140,48 +120,58 @@ impl Judge<'_> {
         }
     }
 
+    async fn examine(&self, mut record: Arc<Record>) -> Result<Candidate> {
+        let Subject { site, path, resource, .. } = self.subject;
+        let mut prepared = self.subject.prepare(self.foresight, &record.memory.lookups).await?;
+        if self.forced.rebound.contains_key(path) {
+            let binds = ["port_id", "server_id"].into_iter().filter(|name| prepared.wanted.values.contains_key(*name));
+            prepared.wanted.unknown.extend(binds.map(str::to_owned).collect::<Vec<_>>());
+        }
+        let mut differences = match record.kind == resource.kind {
+            true if record.memory.reclaimed => {
+                Arc::make_mut(&mut record).memory.applied = prepared.wanted.values.clone();
+                self.compare(&record, &prepared.on_trust(record.kind))
+            }
+            true => self.compare(&record, &prepared),
+            false => Vec::new(),
+        };
+        for difference in &mut differences {
+            if driver(record.kind).cannot_change(site, &record.memory.observed, difference).await? {
+                difference.effect = Effect::Replaces;
+            }
+        }
+        Ok(Candidate { unfit: self.unfit(&record), record, prepared, differences })
+    }
+
     async fn manage(&self) -> Result<Verdict> {
         let Subject { world, path, .. } = self.subject;
-        let mut rejected = Vec::new();
+        let mut candidates = Vec::new();
         for record in self.records() {
-            let mut prepared = self.subject.prepare(self.foresight, &record.memory.lookups).await?;
-            let (unfit, rebound) = (self.unfit(&record), self.forced.rebound.get(path));
-            if rebound.is_some() {
-                let binds =
-                    ["port_id", "server_id"].into_iter().filter(|name| prepared.wanted.values.contains_key(*name));
-                prepared.wanted.unknown.extend(binds.map(str::to_owned).collect::<Vec<_>>());
-            }
-            let is_comparable = record.kind == self.subject.resource.kind;
-            let mut differences = if is_comparable { self.compare(&record, &prepared) } else { Vec::new() };
-            for difference in &mut differences {
-                if driver(record.kind).cannot_change(self.subject.site, &record.memory.observed, difference).await? {
-                    difference.effect = Effect::Replaces;
-                }
-            }
-            if unfit.is_none() && differences.iter().all(|difference| difference.effect < Effect::Replaces) {
-                return Ok(Verdict {
-                    prepared,
-                    differences,
-                    reason: rebound.cloned(),
-                    ..Verdict::new(Step::Converge(record))
-                });
-            }
-            rejected.push((record, differences, unfit));
+            candidates.push(self.examine(record).await?);
+        }
+        let (mut fitting, rejected): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|it| it.fit().is_some());
+        let fits: Vec<_> = fitting.iter().filter_map(|it| Some((&*it.record, it.fit()?))).collect();
+        if let Some(chosen) = generations::choose(&fits, self.options) {
+            let Candidate { record, prepared, differences, .. } = fitting.swap_remove(chosen);
+            let reason = self.forced.rebound.get(path).cloned();
+            return Ok(Verdict { prepared, differences, reason, ..Verdict::new(Step::Converge(record)) });
         }
         let prepared = self.subject.prepare(self.foresight, &BTreeMap::new()).await?;
         self.check_name_is_free(&prepared).await?;
-        // Of several generations, the one whose loss matters most is the one to show.
-        rejected.sort_by_key(|(record, ..)| !record.memory.was_ready);
-        if let Some((record, differences, reason)) = rejected.into_iter().next() {
+        if let Some(Candidate { record, differences, unfit, .. }) = rejected.into_iter().next() {
             let step = Step::Create { replaces: Some(record), generated: Values::new() };
-            return Ok(Verdict { prepared, differences, reason, ..Verdict::new(step) });
+            return Ok(Verdict { prepared, differences, reason: unfit, ..Verdict::new(step) });
         }
         let gone = world.gone.range((path.clone(), 0)..=(path.clone(), u32::MAX)).next_back().map(|(_, record)| record);
         let same = gone.filter(|record| record.memory.applied == prepared.wanted.values);
         let step =
             Step::Create { replaces: None, generated: same.map(|r| r.memory.generated.clone()).unwrap_or_default() };
-        let was_lost = gone.is_some_and(|record| record.state == ResourceState::Ready);
-        Ok(Verdict { prepared, reason: was_lost.then(|| "it is gone from the cloud".to_owned()), ..Verdict::new(step) })
+        let reason = match gone.filter(|record| record.state == ResourceState::Ready) {
+            Some(record) if world.taken_over.contains(&record.key) => Some("another provision has taken it over"),
+            Some(_) => Some("it is gone from the cloud"),
+            None => None,
+        };
+        Ok(Verdict { prepared, reason: reason.map(str::to_owned), ..Verdict::new(step) })
     }
 
     /// A user's key pairs are shared by all their provisions, so a clash is likely enough to look for in advance.
@@ -189,14 +179,21 @@ impl Judge<'_> {
         let Subject { world, site, resource, .. } = self.subject;
         let values = &prepared.wanted.values;
         let name = values.text("name");
-        let is_ours = world.ledger.with_id(name).is_some_and(|record| !record.borrowed)
-            || world.tombstones.iter().any(|tombstone| tombstone.natural_id.as_deref() == Some(name));
         let is_stated = resource.attributes.contains_key("name") && prepared.wanted.unknown.is_empty();
-        if resource.kind != Kind::KeyPair || !is_stated || is_ours {
+        if resource.kind != Kind::KeyPair || !is_stated {
+            return Ok(());
+        }
+        let is_this = |record: &Arc<Record>| {
+            (record.kind, record.id()) == (resource.kind, name) && world.is_same_place(record.cloud, site)
+        };
+        if world.ledger.all().iter().any(|record| is_this(record) && !record.borrowed)
+            || world.may_have_landed(site, resource.kind, name)
+        {
             return Ok(());
         }
         match driver(Kind::KeyPair).read(&site.glance(), name).await? {
             Some(pair) if !driver(Kind::KeyPair).is_made_from(&pair, values, &Values::new()) => {
+                let name = if prepared.sensitive.contains("name") { topology::HIDDEN } else { name };
                 Err(Fault::refused(format!("a key pair named `{name}` exists already, with another key")))
             }
             _ => Ok(()),
@@ -206,7 +203,9 @@ impl Judge<'_> {
     pub fn spare_data(&self, verdict: Verdict) -> Verdict {
         let Subject { world, path, resource, needs, .. } = self.subject;
         // Whatever the deletion policy would save, a repair is not the one to swap a disk for an empty one.
-        let change = describe::change(world, path, resource.kind, &verdict, Removal::Delete);
+        let replaced = if let Step::Create { replaces, .. } = &verdict.step { replaces.as_ref() } else { None };
+        let lost = replaced.filter(|old| old.holds_data()).map(|old| losses::of(&world.ledger, old, Fate::Deleted));
+        let change = describe::change(world, path, resource.kind, &verdict, lost.as_slice());
         let lacks = |need: &Path| matches!(self.foresight.verdicts[need].step, Step::Withhold(None));
         match change {
             Some(change) if change.loses.is_some() || needs.iter().any(lacks) => {
@@ -224,8 +223,7 @@ impl Judge<'_> {
             reason: Some("it is gone from the cloud, and cannot be made again as it was".into()),
             ..Verdict::new(Step::Create { replaces: None, generated: Values::new() })
         };
-        let withheld =
-            describe::change(world, path, resource.kind, &missing, resource.removal).filter(|_| record.is_none());
+        let withheld = describe::change(world, path, resource.kind, &missing, &[]).filter(|_| record.is_none());
         Verdict { withheld, ..Verdict::new(Step::Withhold(record)) }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! An operation that is taken up again after a crash does the same three things; nothing else resumes it.
 
+mod adopt;
 mod approval;
 mod clearing;
 mod converge;
@@ -9,20 +10,27 @@ mod create;
 mod decide;
 mod describe;
 mod foresight;
+mod gate;
+mod generations;
 mod judge;
+mod losses;
 mod observe;
 mod prepare;
 mod quota;
+mod reclaim;
 pub mod recover;
 mod remove;
 pub mod report;
 mod run;
+mod signallers;
 pub mod sweep;
 mod walk;
 mod world;
 
+pub use adopt::Adoptions;
 pub use approval::moved;
-pub use decide::{Decision, Options, decide};
+pub use decide::{Decision, Options, Purpose, decide};
+pub use gate::Gate;
 pub use quota::shortfalls;
 pub use run::Run;
 pub use world::World;

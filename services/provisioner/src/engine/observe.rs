@@ -1,47 +1,74 @@
 //! Brings the ledger up to what the cloud holds now: one list for each kind, and a read by id for what it lacks.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
 use serde_json::Value;
-use shared_models::CloudId;
+use shared_models::{CloudId, ResourceState};
 use topology::Kind;
 
 use super::World;
 use crate::cloud::View;
 use crate::fault::Result;
-use crate::json::Fields;
-use crate::kinds::{Health, Identity, Scope, driver};
+use crate::json::{Fields, texts_in};
+use crate::kinds::{Identity, Scope, driver};
 use crate::ledger::{Key, Record};
 use crate::marker::Marker;
 
-/// Updates the wanted records' objects, and takes out and returns those records that have none.
-pub async fn refresh(world: &World<'_>, is_wanted: impl Fn(&Record) -> bool) -> Result<BTreeMap<Key, Record>> {
-    let views: BTreeMap<CloudId, View<'_>> = world.sites.iter().map(|(id, site)| (*id, site.survey())).collect();
+/// The records that no longer have an object of ours.
+#[derive(Default)]
+pub struct Missing {
+    pub gone: BTreeMap<Key, Record>,
+    /// Those among `gone` whose objects another provision has taken over.
+    pub taken_over: BTreeSet<Key>,
+}
+
+/// Updates the records' objects, and takes out and returns those records that have none.
+pub async fn refresh(world: &World<'_>, views: &BTreeMap<CloudId, View<'_>>) -> Result<Missing> {
     let mut groups: BTreeMap<(CloudId, Kind, Scope), Vec<Arc<Record>>> = BTreeMap::new();
-    for record in world.ledger.all().into_iter().filter(|record| is_wanted(record)) {
+    for record in world.ledger.all() {
         let scope = Scope::of(world.site_of(&record), &record.memory.applied);
         groups.entry((record.cloud, record.kind, scope)).or_default().push(record);
     }
     let reads = groups.iter().map(|((cloud, kind, scope), records)| read_group(&views[cloud], *kind, *scope, records));
     let objects = try_join_all(reads).await?;
 
-    let mut gone = BTreeMap::new();
-    for (record, object) in groups.values().flatten().zip(objects.into_iter().flatten()) {
+    let found: Vec<_> = groups.values().flatten().zip(objects.into_iter().flatten()).collect();
+    let taken = found.iter().filter(|(record, object)| object.iter().any(|it| is_taken_over(world, record, it)));
+    let taken: HashSet<&str> = taken.map(|(record, _)| record.id()).collect();
+    // A relation has no marker to tell by, and goes with the objects that it joins.
+    let joins_taken = |record: &Record| {
+        matches!(driver(record.kind).identity(), Identity::Natural(_))
+            && record.memory.applied.values().flat_map(texts_in).any(|id| taken.contains(id))
+    };
+    let mut missing = Missing::default();
+    for (record, object) in found {
+        let is_taken = !taken.is_empty() && (taken.contains(record.id()) || joins_taken(record));
         let mut record = Record::clone(record);
-        if let Some(object) = object {
+        if let Some(object) = object.filter(|_| !is_taken) {
             record.id = record.id.or_else(|| object.given("id").map(str::to_owned));
             // It may have come up, and been put to use, since we last waited for it.
-            record.memory.was_ready |= driver(record.kind).health(&object) == Health::Ready;
+            record.memory.was_ready |= driver(record.kind).has_been_ready(&object);
             record.memory.observed = object;
             world.ledger.put(record);
         } else {
             world.ledger.remove(&record.key);
-            gone.insert(record.key.clone(), record);
+            missing.taken_over.extend(is_taken.then(|| record.key.clone()));
+            missing.gone.insert(record.key.clone(), record);
         }
     }
-    Ok(gone)
+    Ok(missing)
+}
+
+/// Whether another provision has put its marker on a record's object since we last saw it.
+fn is_taken_over(world: &World<'_>, record: &Record, object: &Value) -> bool {
+    let driver = driver(record.kind);
+    let Some(marker) = driver.marker(object).filter(|_| !record.borrowed) else { return false };
+    // An object that is being adopted still has its last owner's marker, and one that cannot be edited keeps it.
+    record.state != ResourceState::Creating
+        && Some(&marker.prefix) != world.site_of(record).prefix.as_ref()
+        && driver.marker(&record.memory.observed) != Some(marker)
 }
 
 /// The objects that carry each marker, the oldest first.
@@ -92,7 +119,7 @@ async fn read_group(view: &View<'_>, kind: Kind, scope: Scope, records: &[Arc<Re
                 None => driver.read(view, id).await?,
             },
             None => {
-                let marker = view.prefix.as_ref().map(|prefix| prefix.marker(&record.key.0, record.key.1));
+                let marker = view.prefix.as_ref().map(|prefix| record.marker(prefix));
                 marker.and_then(|marker| marked.get(&marker)).map(|twins| twins[0].clone())
             }
         };

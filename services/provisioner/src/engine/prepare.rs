@@ -14,11 +14,8 @@ use crate::cloud::Site;
 use crate::fault::{Fault, Result};
 use crate::json::{Fields, as_secrets};
 use crate::kinds::{Draft, Identity, driver};
-use crate::ledger::{Memory, Record};
+use crate::ledger::{Memory, OWN_NAME, Record};
 use crate::marker::ROOM_FOR_TEXT;
-
-/// The key, among a record's look-ups, of the name by which a borrowed resource was found.
-pub const OWN_NAME: &str = "self";
 
 /// The key, among a record's look-ups, of a name in an attribute.
 pub fn lookup_key(attribute: &str, name: &str) -> String {
@@ -33,6 +30,19 @@ pub struct Prepared {
     pub sensitive: BTreeSet<String>,
     pub lookups: BTreeMap<String, String>,
     pub warnings: Vec<String>,
+}
+
+impl Prepared {
+    /// For an object that we have no record of making: what the cloud cannot report is taken to be as declared, even
+    /// if its value is not known yet.
+    pub fn on_trust(&self, kind: Kind) -> Self {
+        let mut trusted = self.clone();
+        trusted
+            .wanted
+            .unknown
+            .retain(|name| kind.spec().attribute(name).is_some_and(|attribute| !attribute.unreadable));
+        trusted
+    }
 }
 
 /// Masks the values of sensitive attributes in a message, as the cloud may quote what it was sent.
@@ -107,6 +117,13 @@ fn known_parts(expr: &Expr, scope: &dyn Scope) -> Value {
         Expr::Map(entries) => entries.iter().map(|(key, entry)| (key.clone(), known_parts(entry, scope))).collect(),
         _ => expr.evaluate(scope).ok().and_then(|evaluated| evaluated.value).unwrap_or_default(),
     }
+}
+
+/// The object that a borrowed resource names.
+pub struct Borrowed {
+    pub name: String,
+    pub is_sensitive: bool,
+    pub object: Value,
 }
 
 /// One resource of the plan, in its setting.
@@ -248,19 +265,27 @@ impl<'a> Subject<'a> {
             state: ResourceState::Ready,
             borrowed: false,
             depends_on: self.needs.iter().cloned().collect(),
-            memory: Memory { observed: object, was_ready: true, ..memory },
+            memory: Memory { observed: object, was_ready: true, serial: Some(self.world.serial), ..memory },
         }
     }
 
     /// The same for what [`find_borrowed`](Self::find_borrowed) has found.
-    pub fn borrowed_record(&self, name: String, object: Value) -> Record {
-        let memory = Memory { lookups: BTreeMap::from([(OWN_NAME.to_owned(), name)]), ..Memory::default() };
-        Record { borrowed: true, ..self.record_of(object, memory) }
+    pub fn borrowed_record(&self, Borrowed { name, is_sensitive, object }: Borrowed) -> Record {
+        let mut memory = Memory { lookups: BTreeMap::from([(OWN_NAME.to_owned(), name.clone())]), ..Memory::default() };
+        if is_sensitive {
+            memory.applied.insert("name".into(), name.into());
+            memory.sensitive.insert("name".into());
+        }
+        let mut record = Record { borrowed: true, ..self.record_of(object, memory) };
+        // It carries no marker of ours.
+        record.memory.serial = None;
+        record
     }
 
     /// The object that a borrowed resource names, with the name; none while the name is unknown.
-    pub async fn find_borrowed(&self, scope: &(dyn Scope + Sync)) -> Result<Option<(String, Value)>> {
+    pub async fn find_borrowed(&self, scope: &(dyn Scope + Sync)) -> Result<Option<Borrowed>> {
         let name = self.resource.attributes["name"].evaluate(scope).map_err(|error| Fault::refused(error.0))?;
+        let is_sensitive = name.sensitive;
         let Some(name) = name.value.map(|name| name.as_str().map_or_else(|| name.to_string(), str::to_owned)) else {
             return Ok(None);
         };
@@ -273,9 +298,11 @@ impl<'a> Subject<'a> {
         let project = project.as_ref().and_then(Value::as_str).unwrap_or(&self.site.project);
         let object = match known {
             Some(record) => record.memory.observed.clone(),
-            None => self.site.find(Target::Kind(self.resource.kind), &name, project).await?,
+            None => self.site.find(Target::Kind(self.resource.kind), &name, project).await.map_err(|fault| {
+                if is_sensitive { Fault { message: fault.message.replace(&name, HIDDEN), ..fault } } else { fault }
+            })?,
         };
-        Ok(Some((name, object)))
+        Ok(Some(Borrowed { name, is_sensitive, object }))
     }
 }
 

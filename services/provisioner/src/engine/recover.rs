@@ -3,76 +3,72 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use openstack::Class;
+use openstack::{Api, Class};
 use serde_json::Value;
-use shared_models::{CloudId, Orphan, ResourceState};
+use shared_models::{Orphan, OrphanList};
 use topology::{Context, Expr, Kind, Presence, Topology};
 
 use super::World;
 use super::prepare::{Subject, lookup_key, order};
+pub use super::reclaim::Marked;
+use super::reclaim::link;
 use crate::cloud::Site;
 use crate::fault::{Fault, Result};
 use crate::json::{Fields, texts_in};
-use crate::kinds::{Health, Identity, Scope, driver};
-use crate::ledger::{Memory, Record};
-use crate::marker::{Marker, Prefix, digest};
-use crate::store::records;
+use crate::kinds::{Identity, Scope, driver};
+use crate::ledger::Record;
+use crate::marker::{Prefix, path_hash};
+use crate::store::{ownership, records};
 
-/// An object that carries a marker.
-pub struct Marked {
-    pub cloud: CloudId,
-    pub kind: Kind,
-    pub marker: Marker,
-    pub object: Value,
-}
-
-/// Every marked object that the credentials can see.
-pub async fn marked(site: &Site) -> Result<Vec<Marked>> {
+/// Every marked object that the credentials can see and that no provision has on record, the oldest first; and a
+/// warning for each kind that they may not list.
+pub async fn unrecorded(site: &Site) -> Result<(Vec<Marked>, Vec<String>)> {
     let view = site.survey();
-    let mut found = Vec::new();
+    let (mut found, mut warnings) = (Vec::new(), Vec::new());
     for kind in Kind::ALL.iter().copied() {
-        match driver(kind).identity() {
-            Identity::Marked(collection) if site.client.has(collection.api).await? => {}
-            _ if kind == Kind::KeyPair => {}
+        let api = match driver(kind).identity() {
+            Identity::Marked(collection) if site.client.has(collection.api).await? => collection.api,
+            _ if kind == Kind::KeyPair => Api::Compute,
             _ => continue,
-        }
+        };
         let listed = match driver(kind).list(&view, Scope::Everywhere).await {
             // Only an administrator can list, or have made, Keystone's objects.
-            Err(fault) if fault.class == Class::Denied => continue,
+            Err(fault) if fault.class == Class::Denied && api == Api::Identity => continue,
+            Err(fault) if fault.class == Class::Denied => {
+                warnings.push(format!("the list is incomplete: these credentials may not list {kind}s: {fault}"));
+                continue;
+            }
             listed => listed?,
         };
-        let each = |object: &Value| {
-            Some(Marked { cloud: site.cloud.id, kind, marker: driver(kind).marker(object)?, object: object.clone() })
-        };
-        found.extend(listed.iter().filter_map(each));
+        let marked: Vec<_> = listed.iter().filter_map(|object| Some((object, driver(kind).marker(object)?))).collect();
+        let ids: Vec<_> = marked.iter().map(|(object, _)| object.text("id")).collect();
+        let known = ownership::known(&site.core, site.cloud.id, kind, &ids).await?;
+        for (object, marker) in marked.into_iter().filter(|(object, _)| !known.contains(object.text("id"))) {
+            found.push(Marked { cloud: site.cloud.id, kind, marker, object: object.clone() });
+        }
     }
-    found.sort_by(|a, b| {
-        (a.object.text("created_at"), a.object.text("id")).cmp(&(b.object.text("created_at"), b.object.text("id")))
-    });
-    Ok(found)
+    let age = |it: &Marked| {
+        (
+            it.object.given("created_at").or(it.object.given("created")).map(str::to_owned),
+            it.object.text("id").to_owned(),
+        )
+    };
+    found.sort_by_cached_key(age);
+    Ok((found, warnings))
 }
 
-/// This installation's marked objects that no provision has a row for, or is still waiting for.
-pub async fn orphans(site: &Site) -> Result<Vec<Orphan>> {
-    let mut found = marked(site).await?;
-    found.retain(|it| it.marker.prefix.is_of_installation(site.core.installation));
-    let known =
-        records::known(&site.core, site.cloud.id, &found.iter().map(|it| it.object.text("id")).collect::<Vec<_>>())
-            .await?;
-    let query =
-        "SELECT prefix, path, generation FROM resources JOIN provisions ON id = provision_id WHERE resource_id IS NULL";
-    let awaited: Vec<(Prefix, String, i32)> = sqlx::query_as(query).fetch_all(&site.core.db).await?;
-    let awaited: BTreeSet<_> =
-        awaited.iter().map(|(prefix, path, generation)| prefix.marker(path, generation.cast_unsigned())).collect();
-    let known: BTreeSet<_> = known.iter().map(String::as_str).collect();
-    found.retain(|it| !known.contains(it.object.text("id")) && !awaited.contains(&it.marker));
+/// This installation's marked objects that no provision has on record, or is still waiting for.
+pub async fn orphans(site: &Site) -> Result<OrphanList> {
+    let (mut found, warnings) = unrecorded(site).await?;
+    let awaited = records::awaited_markers(&site.core).await?;
+    found.retain(|it| it.marker.prefix.is_of_installation(site.core.installation) && !awaited.contains(&it.marker));
     let orphan = |Marked { kind, marker, object, .. }: Marked| Orphan {
         kind: kind.spec().name.to_owned(),
         resource_id: object.text("id").to_owned(),
         name: object.given("name").unwrap_or(object.text("floating_ip_address")).to_owned(),
         marker: marker.to_string(),
     };
-    Ok(found.into_iter().map(orphan).collect())
+    Ok(OrphanList { items: found.into_iter().map(orphan).collect(), next: None, warnings })
 }
 
 /// The one prefix among `found` that a provision of this name could have had.
@@ -100,24 +96,9 @@ pub fn choose_prefix(found: &[Marked], name: &str, wanted: Option<&str>, taken: 
 pub fn public_key(topology: &Topology, found: &[Marked]) -> Option<String> {
     let own = Expr::Context(Context::PublicKey);
     let paths = topology.resources.iter().filter(|(_, resource)| resource.attributes.get("public_key") == Some(&own));
-    let hashes: Vec<_> = paths.map(|(path, _)| digest(path, 12)).collect();
+    let hashes: Vec<_> = paths.map(|(path, _)| path_hash(path)).collect();
     let pair = found.iter().find(|it| it.kind == Kind::KeyPair && hashes.contains(&it.marker.path))?;
     Some(pair.object.text("public_key").to_owned())
-}
-
-fn record(path: &str, generation: u32, Marked { cloud, kind, object, .. }: Marked) -> Record {
-    let has_failed = matches!(driver(kind).health(&object), Health::Failed(_));
-    Record {
-        key: (path.to_owned(), generation),
-        kind,
-        cloud,
-        id: Some(object.text("id").to_owned()),
-        state: ResourceState::Ready,
-        borrowed: false,
-        depends_on: Vec::new(),
-        // Whether it ever held data is not known, so it is assumed.
-        memory: Memory { was_ready: !has_failed || kind.spec().data.is_some(), observed: object, ..Memory::default() },
-    }
 }
 
 /// Fills the world's empty ledger from `found`, and says what could not be recovered.
@@ -133,30 +114,25 @@ pub async fn rebuild(world: &World<'_>, prefix: &Prefix, found: Vec<Marked>) -> 
             Presence::Managed => {}
             Presence::Absent => continue,
             Presence::Borrowed => {
-                let object = subject.find_borrowed(&world.facts()).await.ok().flatten();
-                let borrowed = object.map(|(_, object)| Marked {
-                    cloud: subject.site.cloud.id,
-                    kind,
-                    marker: prefix.marker(path, 1),
-                    object,
-                });
-                borrowed.into_iter().for_each(|it| world.ledger.put(Record { borrowed: true, ..record(path, 1, it) }));
+                let found = subject.find_borrowed(&world.facts()).await.ok().flatten();
+                found.into_iter().for_each(|found| world.ledger.put(subject.borrowed_record(found)));
                 continue;
             }
         }
-        let marked = by_path.get_mut(&digest(path, 12)).map(|all| all.extract_if(.., |it| it.kind == kind).collect());
+        let marked = by_path.get_mut(&path_hash(path)).map(|all| all.extract_if(.., |it| it.kind == kind).collect());
         if let Some(note) = recover_one(&subject, prefix, marked.unwrap_or_default()).await? {
             lost.push(format!("{path}: {note}"));
         }
     }
-    for stray in by_path.into_values().flatten() {
-        let path = format!("unknown/{}", stray.object.text("id"));
-        lost.push(format!("{path}: this {} is not in the template; the next apply or destroy deletes it", stray.kind));
-        let mut record = record(&path, 1, stray);
-        let used = texts_in(&record.memory.observed).into_iter().filter_map(|id| world.ledger.with_id(id));
-        record.depends_on = used.filter(|used| used.kind < record.kind).map(|used| used.key.0.clone()).collect();
-        world.ledger.put(record);
+    let mut strays = Vec::new();
+    for mut stray in by_path.into_values().flatten() {
+        let (key, kind) = ((stray.unknown_path(), 1), stray.kind);
+        lost.push(format!("{}: this {kind} is not in the template; the next apply or destroy deletes it", key.0));
+        driver(kind).enrich(&world.sites[&stray.cloud].glance(), &mut stray.object, &Default::default()).await?;
+        world.ledger.put(stray.into_record(key.clone()));
+        strays.push(key);
     }
+    link(&world.ledger, &strays);
     Ok(lost)
 }
 
@@ -186,6 +162,9 @@ async fn recover_one(subject: &Subject<'_>, prefix: &Prefix, mut marked: Vec<Mar
             // Without a marker, only a marked parent shows that it is ours.
             let mut parents = values.values().flat_map(texts_in).filter_map(|id| world.ledger.with_id(id));
             is_certain = parents.any(|parent| !parent.borrowed);
+            for it in &marked {
+                is_certain &= !ownership::is_owned(&world.app.core, it.cloud, kind, it.object.text("id")).await?;
+            }
         }
         Identity::Local if kind == Kind::Value && prepared.wanted.unknown.is_empty() => {
             marked.push(unmarked(serde_json::json!({"id": subject.default_name(), "value": values.get("value")})));
@@ -196,12 +175,10 @@ async fn recover_one(subject: &Subject<'_>, prefix: &Prefix, mut marked: Vec<Mar
     if marked.is_empty() {
         return Ok(Some("it is not in the cloud; the next apply creates it"));
     }
-    // The newest generation serves, and of twins the oldest. The others are older records, which the next apply removes.
-    marked.reverse();
-    marked.sort_by_key(|it| it.marker.generation);
-    let newest = marked.iter().map(|it| it.marker.generation).max().unwrap_or_default().max(marked.len() as u32);
-    for (it, generation) in marked.into_iter().rev().zip((1..=newest).rev()) {
-        let mut record = Record { borrowed: !is_certain, ..record(path, generation, it) };
+    // The next apply chooses among several generations, and asks before it removes one that holds data.
+    marked.sort_by_key(|it| it.marker.serial);
+    for (it, generation) in marked.into_iter().zip(1..) {
+        let mut record = Record { borrowed: !is_certain, ..it.into_record((path.clone(), generation)) };
         super::Run::remember(&mut record, subject, &prepared);
         world.ledger.put(record);
     }
@@ -217,5 +194,5 @@ async fn recover_one(subject: &Subject<'_>, prefix: &Prefix, mut marked: Vec<Mar
 
 /// The ids of what a recovery found, by path.
 pub fn recovered(records: &[Arc<Record>]) -> BTreeMap<String, String> {
-    records.iter().map(|record| (record.key.0.clone(), record.id().to_owned())).collect()
+    records.iter().map(|record| (record.key.0.clone(), record.shown_id().unwrap_or_default().to_owned())).collect()
 }

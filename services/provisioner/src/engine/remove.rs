@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use openstack::Class;
 use serde_json::Value;
-use shared_models::{EventStatus, ResourceState};
+use shared_models::{EventStatus, Fate, ResourceState};
 use tokio::time::Instant;
 use topology::{Kind, Removal};
 
-use super::Run;
 use super::create::MOST_SENDS;
 use super::prepare::redact;
+use super::{Run, losses};
 use crate::cloud::Site;
-use crate::fault::{Fault, OrGone, Result};
+use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::kinds::{Health, Identity, driver};
 use crate::ledger::Record;
@@ -36,20 +36,13 @@ impl Run<'_> {
         let patience = self.patience(record.memory.patience_seconds);
         let work = async {
             if removal == Removal::Retain {
-                match driver.mark(site, object, None).await.or_gone() {
-                    // Nova takes no edit of a server that is shelved or in ERROR.
-                    Err(fault) if fault.class == Class::InUse => {
-                        self.tell(&record.key.0, EventStatus::Warning, format!("it keeps its marker: {fault}"));
-                    }
-                    result => drop(result?),
-                }
-                return self.journal.forget(&record.key, Some(record.id())).await;
+                return self.retain(site, record).await;
             }
             if let Identity::Local = driver.identity() {
                 if record.kind == Kind::WaitCondition {
                     driver.delete(site, object).await?;
                 }
-                return self.journal.forget(&record.key, None).await;
+                return self.journal.forget(&record.key).await;
             }
             let is_on_its_way = record.state == ResourceState::Deleting && driver.health(object) != Health::Ready;
             if removal == Removal::Snapshot && !is_on_its_way {
@@ -60,17 +53,36 @@ impl Run<'_> {
                 self.tell(&record.key.0, EventStatus::Info, format!("saved as {name} ({copy})"));
             }
             self.journal.save(&Record { state: ResourceState::Deleting, ..record.clone() }).await?;
-            self.delete(site, record).await?;
+            self.delete(site, record, losses::fate(removal)).await?;
             self.wait_until_gone(site, record, patience).await?;
-            self.journal.forget(&record.key, None).await
+            self.journal.forget(&record.key).await
         };
         work.await.map_err(|fault| redact(fault, &record.memory.applied, &record.memory.sensitive))
     }
 
-    async fn delete(&self, site: &Site, record: &Record) -> Result<()> {
+    /// Takes the marker off an object, and puts the object on record as retained.
+    pub(super) async fn retain(&self, site: &Site, record: &Record) -> Result<()> {
+        if record.holds_data() {
+            self.admit(&record.key.0).await?;
+        }
+        match driver(record.kind).mark(site, &record.memory.observed, None).await {
+            Err(fault) if fault.class == Class::NotFound => {
+                self.journal.forget(&record.key).await?;
+                return Err(Fault::refused(format!("it was to be retained, but is gone from the cloud: {fault}")));
+            }
+            // Nova takes no edit of a server that is shelved or in ERROR.
+            Err(fault) if fault.class == Class::InUse => {
+                self.tell(&record.key.0, EventStatus::Warning, format!("it keeps its marker: {fault}"));
+            }
+            result => result?,
+        }
+        self.journal.retain(record).await
+    }
+
+    async fn delete(&self, site: &Site, record: &Record, fate: Fate) -> Result<()> {
         let (since, mut unanswered, mut tries) = (Instant::now(), 0, 0);
         loop {
-            let Err(mut fault) = driver(record.kind).delete(site, &record.memory.observed).await else { return Ok(()) };
+            let Err(mut fault) = self.gate.delete(site, record, fate).await else { return Ok(()) };
             let may_pass = match fault.class {
                 Class::Unknown => {
                     unanswered += 1;

@@ -131,7 +131,7 @@ fn admitted(ledger: &Ledger, single_rules: &[Value], server: &Record) -> Option<
         (meaning["direction"] == "ingress" && meaning["ethertype"] == "IPv4").then(|| Ingress {
             protocol: meaning.given("protocol").map(str::to_owned),
             ports: port("port_range_min").zip(port("port_range_max")),
-            source: (!meaning.contains_key("remote_group_id")).then_some(source),
+            source: meaning.pick(&["remote_group_id", "remote_address_group_id"]).is_empty().then_some(source),
         })
     };
     // Neutron gives a group's rules in no fixed order.

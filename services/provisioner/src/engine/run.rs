@@ -3,21 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
+use futures::TryFutureExt;
 use futures::future::try_join_all;
 use openstack::Class;
 use serde_json::json;
 use service::{Job, NewEvent};
-use shared_models::{Action, EventStatus};
+use shared_models::{Action, EventStatus, Loss};
 use topology::{Path, Removal};
 
-use super::World;
 use super::decide::{Decision, Going, Step};
 use super::prepare::Subject;
+use super::signallers::Failures;
 use super::walk::walk;
+use super::{Gate, World};
 use crate::cloud::Once;
 use crate::fault::{Fault, Result};
 use crate::kinds::driver;
-use crate::ledger::{Key, Record};
+use crate::ledger::{Key, Memory, Record};
 use crate::store::journal::Journal;
 use crate::store::provisions::Provision;
 
@@ -32,10 +34,14 @@ pub struct Run<'a> {
     pub(super) decision: &'a Decision,
     pub(super) provision: &'a Provision,
     pub(super) journal: Journal<'a>,
+    pub(super) gate: &'a Gate<'a>,
+    pub(super) failures: Failures<'a>,
     pub(super) job: &'a Job,
     /// The request's limit on each wait.
     timeout: Option<u64>,
     actions: HashMap<&'a str, Action>,
+    /// What is lost at each path.
+    losses: HashMap<&'a str, Vec<&'a Loss>>,
     removals: Once<Key, ()>,
     releases: Once<Key, ()>,
 }
@@ -46,12 +52,16 @@ impl<'a> Run<'a> {
         provision: &'a Provision,
         world: &'a World<'a>,
         decision: &'a Decision,
+        gate: &'a Gate<'a>,
         timeout: Option<u64>,
     ) -> Self {
         let steps = decision.changes.iter().rev().map(|change| (change.path.as_str(), change.action));
         let journal = Journal::new(job, provision, world.ledger.clone());
         let (removals, releases) = Default::default();
-        Self { world, decision, provision, journal, job, timeout, actions: steps.collect(), removals, releases }
+        let (actions, failures) = (steps.collect(), Failures::new(&world.plan.topology, &decision.graph));
+        let mut losses: HashMap<_, Vec<_>> = HashMap::new();
+        decision.losses().into_iter().for_each(|loss| losses.entry(loss.path.as_str()).or_default().push(loss));
+        Self { world, decision, provision, journal, gate, failures, job, timeout, actions, losses, removals, releases }
     }
 
     /// Does all that can be done. The failure, if there is one, names every resource that failed.
@@ -62,9 +72,14 @@ impl<'a> Run<'a> {
         let batches = self.rolling_batches();
         let needs =
             |path: &'a Path| self.decision.graph.needs[path].iter().chain(self.earlier_batch(&batches, path)).collect();
-        let results =
-            walk(&paths, needs, |path| self.ensure(path, !self.earlier_batch(&batches, path).is_empty())).await?;
+        let ensure = |path| {
+            let work = self.ensure(path, !self.earlier_batch(&batches, path).is_empty());
+            work.inspect_err(move |_| self.failures.add(path))
+        };
+        let results = walk(&paths, needs, ensure).await?;
         self.conclude(paths.iter().copied().zip(results))?;
+        let replaced = self.decision.going.keys().filter(|key| self.decision.verdicts.contains_key(&key.0));
+        try_join_all(replaced.map(|key| self.supersede(key))).await?;
 
         let mut keys: Vec<&Key> = self.decision.going.keys().collect();
         // What the cloud is slow to delete is asked for first, so that it goes while the rest does.
@@ -75,9 +90,14 @@ impl<'a> Run<'a> {
 
     /// Stores what reading the cloud has settled: which objects are gone, and which lost ones were found.
     async fn record_observation(&self) -> Result<()> {
-        try_join_all(self.world.gone.keys().map(|key| self.journal.forget(key, None))).await?;
+        try_join_all(self.world.gone.values().map(|record| self.drop_row(record))).await?;
+        try_join_all(self.world.reclaimed.renamed.iter().map(|(from, to)| self.journal.rename(from, to))).await?;
+        let is_news = |now: &Record, stored: &Record| {
+            stored.memory.observed.is_null()
+                || (now.memory.was_ready, now.memory.superseded) != (stored.memory.was_ready, stored.memory.superseded)
+        };
         let mut found = self.world.ledger.all();
-        found.retain(|record| self.world.stored[&record.key].memory.observed.is_null());
+        found.retain(|record| self.world.stored.get(&record.key).is_none_or(|stored| is_news(record, stored)));
         try_join_all(found.iter().map(|record| self.journal.found(record))).await?;
         self.decision
             .verdicts
@@ -85,6 +105,33 @@ impl<'a> Run<'a> {
             .filter_map(|verdict| verdict.kept())
             .for_each(|kept| self.world.ledger.pin(&kept.key));
         Ok(())
+    }
+
+    /// Deletes the row of an object that is not there. Whoever shares its id may make it again, and then owns it.
+    pub(super) async fn drop_row(&self, record: &Record) -> Result<()> {
+        if driver(record.kind).is_shareable() && self.hand_over(record).await? {
+            return Ok(());
+        }
+        self.journal.forget(&record.key).await
+    }
+
+    /// Gives an object to a resource that shares it and stays. False if there is none.
+    async fn hand_over(&self, record: &Record) -> Result<bool> {
+        Box::pin(self.journal.hand_over(record, |sharer| self.world.outlasts(sharer, &self.decision.going))).await
+    }
+
+    /// Stores that another generation serves in this one's place, in case its removal does not get through.
+    pub(super) async fn supersede(&self, key: &Key) -> Result<()> {
+        let Some(record) = self.world.ledger.get(key).filter(|it| !it.borrowed && !it.memory.superseded) else {
+            return Ok(());
+        };
+        let memory = Memory { superseded: true, ..record.memory.clone() };
+        self.journal.save(&Record { memory, ..Record::clone(&record) }).await
+    }
+
+    /// Asks the gate for all that is lost at a path.
+    pub(super) async fn admit(&self, path: &str) -> Result<()> {
+        self.gate.admit(self.losses.get(path).map_or(&[], Vec::as_slice)).await
     }
 
     /// Stores which resources stay for another's sake, before that other one is forgotten.
@@ -138,12 +185,12 @@ impl<'a> Run<'a> {
         match is_whole {
             true => Ok(()),
             false if self.job.cancel.is_cancelled() => Err(Fault::cancelled()),
-            false => Err(Fault::refused(failures.join("\n"))),
+            false => Err(Fault::refused(self.world.ledger.mask(&failures.join("\n")))),
         }
     }
 
     pub(super) fn tell(&self, path: &str, status: EventStatus, message: impl AsRef<str>) {
-        self.job.emit(NewEvent::new(status, message).about(path));
+        self.job.emit(NewEvent::new(status, self.world.ledger.mask(message.as_ref())).about(path));
     }
 
     /// Runs one resource's work between the events that tell of it.
@@ -163,10 +210,11 @@ impl<'a> Run<'a> {
             Err(fault) if fault.interrupted => {}
             Err(fault) if fault.class == Class::Cancelled => self.tell(path, EventStatus::Skipped, "cancelled"),
             Err(fault) => {
-                let event = NewEvent::new(EventStatus::Failed, &fault.message).about(path);
+                let message = self.world.ledger.mask(&fault.message);
+                let event = NewEvent::new(EventStatus::Failed, &message).about(path);
                 self.job.emit(event.details(json!({"requestId": fault.request_id})));
                 if let Some(record) = self.world.ledger.generations(path).first() {
-                    self.journal.blame(&record.key, &fault.message).await?;
+                    self.journal.blame(&record.key, &message).await?;
                 }
             }
         }
@@ -184,6 +232,7 @@ impl<'a> Run<'a> {
             subject.site.pause(Duration::from_secs(rolling.pause_seconds)).await?;
         }
         let work = async {
+            self.admit(path).await?;
             self.clear_the_way(path).await?;
             match &verdict.step {
                 Step::Create { generated, .. } => self.create(&subject, generated).await,
@@ -226,27 +275,44 @@ impl<'a> Run<'a> {
     }
 
     async fn remove_all(&self, keys: &[&'a Key]) -> Result<Vec<Option<Result<()>>>> {
-        let remove = |key: &'a Key| {
-            self.removals.get(key.clone(), Box::pin(self.narrated_removal(&self.decision.going[key].record)))
-        };
+        let remove =
+            |key: &'a Key| self.removals.get(key.clone(), Box::pin(self.narrated_removal(&self.decision.going[key])));
         walk(keys, |key| self.decision.clearing.after[key].iter().collect(), remove).await
     }
 
-    async fn narrated_removal(&self, record: &Record) -> Result<()> {
-        if record.borrowed {
-            return self.journal.forget(&record.key, None).await;
+    async fn narrated_removal(&self, going: &Going) -> Result<()> {
+        let key = &going.record.key;
+        // The ledger has what was noted of it since the decision.
+        let mut record = Record::clone(self.world.ledger.get(key).as_ref().unwrap_or(&going.record));
+        if going.record.borrowed {
+            // A sharer owns the object from the moment that its maker lets go, which may have been just now.
+            if !record.is_stand_in() {
+                return self.journal.forget(key).await;
+            }
+            if self.journal.forget_if_borrowed(key).await? {
+                return Ok(());
+            }
+            record.borrowed = false;
         }
-        if self.decision.clearing.carriers.contains_key(&record.key) {
+        let record = &record;
+        // Sharers come and go without a lock on this provision, so only the rows as they are now can tell.
+        let may_be_shared =
+            going.is_handed_over || driver(record.kind).is_shareable() && going.removal != Removal::Retain;
+        if may_be_shared && self.hand_over(record).await? {
+            self.tell(&key.0, EventStatus::Succeeded, "handed over to another resource that uses it");
+            return Ok(());
+        }
+        if self.decision.clearing.carriers.contains_key(key) {
             self.world.ledger.doom(record.id());
             return Ok(());
         }
-        let removal = self.decision.going[&record.key].removal;
+        let removal = if going.is_handed_over && !record.holds_data() { Removal::Delete } else { going.removal };
         self.narrate(&record.key.0, self.words_for(record, removal), self.remove(record, removal)).await?;
         // A subnet cannot outlive its network, so the read that showed the network gone speaks for it too.
         let clearing = &self.decision.clearing;
         for key in clearing.after[&record.key].iter().filter(|key| clearing.carriers.get(*key) == Some(&record.key)) {
             let words = self.words_for(&self.decision.going[key].record, removal);
-            self.narrate(&key.0, words, self.journal.forget(key, None)).await?;
+            self.narrate(&key.0, words, self.journal.forget(key)).await?;
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! Removes what lands late.
 //!
 //! An epoch fences our database, not the cloud: a request that we have given up on may still be carried out, even
-//! after a destroy. Its tombstone says what to look for. Whatever is found and has no row is nobody's, and goes.
+//! after a destroy. Its tombstone says what to look for. Whatever is found, has no row and has not been put to use
+//! is nobody's, and goes.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashSet};
@@ -14,7 +15,9 @@ use tokio_util::task::AbortOnDropHandle;
 use topology::Kind;
 use uuid::Uuid;
 
+use super::gate;
 use super::observe::by_marker;
+use super::prepare::redact;
 use crate::app::App;
 use crate::cloud::Site;
 use crate::fault::Result;
@@ -22,7 +25,7 @@ use crate::json::Fields;
 use crate::kinds::{Scope, driver};
 use crate::marker::{Marker, Prefix};
 use crate::store::tombstones::Tombstone;
-use crate::store::{records, tombstones};
+use crate::store::{ownership, tombstones};
 
 /// A tombstone that cannot be looked for stays this long. By then its project has most likely expired.
 const UNANSWERED_SECONDS: f64 = 30.0 * 86_400.0;
@@ -90,7 +93,7 @@ pub async fn provision(app: &App, provision: ProvisionId) -> Result<bool> {
 fn grouped(all: &[Tombstone]) -> BTreeMap<(CloudId, &Prefix), Vec<&Tombstone>> {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for tombstone in all.iter().filter(|tombstone| !tombstone.is_awaited) {
-        groups.entry((tombstone.cloud_id, &tombstone.prefix)).or_default().push(tombstone);
+        groups.entry((tombstone.cloud_id, &tombstone.marker.prefix)).or_default().push(tombstone);
     }
     groups
 }
@@ -100,11 +103,11 @@ async fn sweep(app: &App, cloud: CloudId, prefix: &Prefix, group: &[&Tombstone])
     let site = Site::open(app, cloud, Some(prefix.clone()), Arc::default(), CancellationToken::new()).await?;
     let view = site.survey();
     let mut swept = Swept::default();
-    let mut strays: BTreeMap<(Kind, String), Value> = BTreeMap::new();
+    let mut strays: BTreeMap<(Kind, String), (&Tombstone, Value)> = BTreeMap::new();
     let mut marked: BTreeMap<(Kind, Scope), BTreeMap<Marker, Vec<Value>>> = BTreeMap::new();
     for tombstone in group.iter().filter(|_| app.settings.search_markers) {
-        let (kind, memory) = (tombstone.kind()?, tombstone.memory(&app.core)?);
-        let mut found: Vec<Value> = if let Some(id) = &tombstone.natural_id {
+        let (kind, memory) = (tombstone.kind, &tombstone.memory);
+        let found: Vec<Value> = if let Some(id) = &tombstone.natural_id {
             let object = driver(kind).read(&view, id).await?;
             object.into_iter().filter(|it| driver(kind).is_made_from(it, &memory.applied, &memory.generated)).collect()
         } else {
@@ -117,26 +120,32 @@ async fn sweep(app: &App, cloud: CloudId, prefix: &Prefix, group: &[&Tombstone])
                     entry.insert(by_marker(kind, &listed).into_iter().map(owned).collect())
                 }
             };
-            of_kind.get(&prefix.marker(&tombstone.path, tombstone.generation)).cloned().unwrap_or_default()
+            of_kind.get(&tombstone.marker).cloned().unwrap_or_default()
         };
         // The rows are read after the cloud: a row is written before its object is asked for, so none is missed.
-        let known =
-            records::known(&app.core, site.cloud.id, &found.iter().map(|it| it.text("id")).collect::<Vec<_>>()).await?;
-        found.retain(|it| known.iter().all(|id| it["id"] != **id));
+        let ids: Vec<_> = found.iter().map(|it| it.text("id")).collect();
+        let known = ownership::known(&app.core, site.cloud.id, kind, &ids).await?;
+        let is_stray = |it: &&Value| !known.contains(it.text("id")) && gate::may_sweep(kind, it, &memory.applied);
+        let found: Vec<Value> = found.iter().filter(is_stray).cloned().collect();
         if found.is_empty() {
             swept.quiet.push(tombstone.id);
         } else if !tombstones::exists(&app.core, tombstone.id).await? {
             // Its provision has just been forgotten, with the rows that would have spared these.
             continue;
         }
-        strays.extend(found.into_iter().map(|object| ((kind, object.text("id").to_owned()), object)));
+        strays.extend(found.into_iter().map(|object| ((kind, object.text("id").to_owned()), (*tombstone, object))));
     }
     swept.strays = strays.len();
     // Kinds are declared after those that they stand on.
-    for ((kind, id), object) in strays.iter().rev() {
-        match driver(*kind).delete(&site, object).await {
-            Ok(()) => tracing::info!(%kind, id, "removed a late arrival"),
-            Err(fault) => tracing::warn!(%kind, id, %fault, "a late arrival could not be removed yet"),
+    for ((kind, _), (tombstone, object)) in strays.iter().rev() {
+        // The id and the cloud's message may hold a secret, so the log names the marker.
+        let marker = &tombstone.marker;
+        match gate::sweep(&site, *kind, object).await {
+            Ok(()) => tracing::info!(%kind, %marker, "removed a late arrival"),
+            Err(fault) => {
+                let fault = redact(fault, &tombstone.memory.applied, &tombstone.memory.sensitive);
+                tracing::warn!(%kind, %marker, %fault, "a late arrival could not be removed yet");
+            }
         }
     }
     Ok(swept)

@@ -3,18 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use chrono::TimeDelta;
 use shared_models::{CloudId, OwnerId};
 use tokio_util::sync::CancellationToken;
-use topology::{Context, Evaluated, Path, Resource, Scope};
+use topology::{Context, Evaluated, Kind, Path, Resource, Scope, Topology};
 
+use super::decide::Going;
+use super::observe::{self, Missing};
+use super::reclaim::{self, Reclaimed, Search};
 use crate::app::App;
 use crate::cloud::Site;
 use crate::credentials::Cloud;
 use crate::fault::{Fault, Result};
 use crate::ledger::{Key, Ledger, Record};
+use crate::marker::serial_at;
+use crate::store::ownership::{self, Sharer};
 use crate::store::provisions::{Plan, Provision};
 use crate::store::tombstones::Tombstone;
-use crate::store::{records, tombstones};
+use crate::store::{self, records, tombstones};
+
+/// A provision this young that has no rows has made nothing, whatever has happened to the database.
+const BRAND_NEW: TimeDelta = TimeDelta::seconds(5);
 
 pub struct World<'a> {
     pub app: &'a App,
@@ -27,7 +36,17 @@ pub struct World<'a> {
     pub stored: HashMap<Key, Record>,
     /// Records whose objects turned out not to exist. They are no longer in the ledger.
     pub gone: BTreeMap<Key, Record>,
+    /// Those among `gone` whose objects exist, and have been taken over by another provision.
+    pub taken_over: BTreeSet<Key>,
+    /// Objects with the provision's marker that had no row.
+    pub reclaimed: Reclaimed,
+    pub warnings: Vec<String>,
     pub tombstones: Vec<Tombstone>,
+    /// The rows, of any provision, that share this one's objects.
+    pub sharers: Vec<Sharer>,
+    /// The end of the markers of whatever is made now.
+    pub serial: u64,
+    is_brand_new: bool,
     /// The highest generation that each path's records and tombstones have.
     generations: HashMap<Path, u32>,
 }
@@ -42,13 +61,35 @@ impl<'a> World<'a> {
         cancel: &CancellationToken,
     ) -> Result<Self> {
         let mut world = Self::load(app, owner, provision, plan, cancel).await?;
-        world.read(|_| true).await?;
+        world.read(Search { declared: &plan.topology, is_final: false }).await?;
         Ok(world)
     }
 
-    /// Brings these records up to what the clouds hold.
-    pub async fn read(&mut self, is_wanted: impl Fn(&Record) -> bool) -> Result<()> {
-        self.gone = super::observe::refresh(self, is_wanted).await?;
+    /// Reads the clouds for a destroy. `last` is what was last applied.
+    pub async fn read_all(&mut self, last: &Topology) -> Result<()> {
+        self.read(Search { declared: last, is_final: true }).await
+    }
+
+    /// Brings the records up to what the clouds hold, and takes back what they have lost track of.
+    async fn read(&mut self, search: Search<'_>) -> Result<()> {
+        let (Missing { gone, taken_over }, mut reclaimed, unlisted) = {
+            let views = self.sites.iter().map(|(id, site)| (*id, site.survey())).collect();
+            let marked = async {
+                match self.provision.filter(|_| self.app.settings.search_markers && !self.is_brand_new) {
+                    Some(provision) => reclaim::list_marked(self, &views, &provision.prefix, search).await,
+                    None => Ok(Default::default()),
+                }
+            };
+            let (missing, (marked, unlisted)) = futures::try_join!(observe::refresh(self, &views), marked)?;
+            (missing, reclaim::reclaim(self, &views, marked, search).await?, unlisted)
+        };
+        for record in reclaimed.keys.iter().filter_map(|key| self.ledger.get(key)) {
+            let newest = self.generations.entry(record.key.0.clone()).or_default();
+            *newest = record.key.1.max(*newest);
+            self.serial = self.serial.max(record.serial() + 1);
+        }
+        self.warnings = [std::mem::take(&mut reclaimed.warnings), unlisted].concat();
+        (self.gone, self.taken_over, self.reclaimed) = (gone, taken_over, reclaimed);
         Ok(())
     }
 
@@ -60,13 +101,19 @@ impl<'a> World<'a> {
         plan: &'a Plan,
         cancel: &CancellationToken,
     ) -> Result<Self> {
-        let (records, tombstones) = match provision {
+        let (records, tombstones, sharers) = match provision {
             Some(provision) => (
                 records::load(&app.core, provision.id()).await?,
                 tombstones::of_provision(&app.core, provision.id()).await?,
+                ownership::sharers(&app.core, provision.id()).await?,
             ),
             None => Default::default(),
         };
+        let now = store::now(&app.core).await?;
+        let serials = records.iter().map(Record::serial).chain(tombstones.iter().map(|it| it.marker.serial));
+        let serial = serials.map(|used| used + 1).fold(serial_at(now), u64::max);
+        let is_brand_new = records.is_empty()
+            && provision.is_some_and(|it| it.good_revision.is_none() && now - it.object.created_at < BRAND_NEW);
         let mut clouds: BTreeMap<CloudId, Cloud> = BTreeMap::new();
         for id in plan.clouds.values().chain([&plan.cloud_id]).collect::<BTreeSet<_>>() {
             clouds.insert(*id, app.cloud_of(owner, *id).await?);
@@ -98,8 +145,24 @@ impl<'a> World<'a> {
             sites.insert(id, Site::open(app, cloud, prefix, ledger.clone(), cancel.clone()).await?);
         }
         let stored = records.into_iter().map(|record| (record.key.clone(), record)).collect();
-        let world =
-            Self { app, provision, plan, ledger, sites, stored, gone: BTreeMap::new(), tombstones, generations };
+        let (gone, taken_over, reclaimed, warnings) = Default::default();
+        let world = Self {
+            app,
+            provision,
+            plan,
+            ledger,
+            sites,
+            stored,
+            gone,
+            taken_over,
+            reclaimed,
+            warnings,
+            tombstones,
+            sharers,
+            serial,
+            is_brand_new,
+            generations,
+        };
         world.check_clouds().await?;
 
         Ok(world)
@@ -153,7 +216,24 @@ impl<'a> World<'a> {
         &self.sites[&record.cloud]
     }
 
-    /// A generation that no request, even one still on its way, has carried.
+    /// Whether a stored cloud is the site's own project and region. One that is no longer in use was replaced by it.
+    pub fn is_same_place(&self, cloud: CloudId, site: &Site) -> bool {
+        self.sites.get(&cloud).is_none_or(|other| other.cloud.binding == site.cloud.binding)
+    }
+
+    /// Whether an object with this natural id may be the work of a request of ours whose outcome is not known.
+    pub fn may_have_landed(&self, site: &Site, kind: Kind, id: &str) -> bool {
+        let asked_for_it = |it: &&Tombstone| it.kind == kind && it.natural_id.as_deref() == Some(id);
+        self.tombstones.iter().filter(asked_for_it).any(|it| !it.has_spared && self.is_same_place(it.cloud_id, site))
+    }
+
+    /// Whether a sharer is still there once these records have gone.
+    pub fn outlasts(&self, sharer: &Sharer, going: &BTreeMap<Key, Going>) -> bool {
+        self.provision.is_none_or(|own| own.id() != sharer.provision)
+            || self.ledger.get(&sharer.key).is_some() && !going.contains_key(&sharer.key)
+    }
+
+    /// A generation that no row or tombstone of the path has.
     pub fn next_generation(&self, path: &str) -> u32 {
         self.generations.get(path).map_or(1, |most| most + 1)
     }

@@ -16,6 +16,11 @@ pub fn generate() -> (String, String) {
     (private.to_string(), key.public_key().to_openssh().expect("an Ed25519 key can be encoded"))
 }
 
+/// The public key's line for a private key in OpenSSH's format or PEM.
+pub fn public_half(private: &str) -> Result<String, String> {
+    read(None, Some(private)).map(|material| material.public)
+}
+
 /// Checks the halves that were uploaded, or generates both if there are none.
 pub(super) fn read(public: Option<&str>, private: Option<&str>) -> Result<Material, String> {
     let private = private.map(read_private).transpose()?;

@@ -7,7 +7,7 @@ use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Resul
 use shared_models::{Key, KeyPair, KeyPairId, KeyPairRequest, KeyType, Labels, OwnedObject, OwnerId, Page};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-pub use self::material::generate;
+pub use self::material::{generate, public_half};
 use crate::{app::App, labels};
 
 const KEY_PAIRS: Table = Table::new("key_pairs", "key pair");

@@ -173,6 +173,10 @@ impl Driver for SingleRule {
         Identity::Marked(&RULES)
     }
 
+    fn is_shareable(&self) -> bool {
+        true
+    }
+
     async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
         check(&draft.wanted.values)?;
         let values = &mut draft.wanted.values;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use topology::kind::Values;
 
 use super::{Collection, Draft, Driver, Identity, Order, is_set, require_one_of};
-use crate::cloud::{Site, View};
+use crate::cloud::{Site, View, object_in};
 use crate::fault::{Fault, OrGone, Result};
 use crate::json::Fields;
 
@@ -121,7 +121,7 @@ impl Driver for Association {
         let mut fields = order.values.pick(&["fixed_ip_address"]);
         fields.insert("port_id".into(), port_to_bind(site, order.values).await?);
         let reply = site.client.put_once(Api::Network, &FLOATING_IPS.at(id), &json!({"floatingip": fields})).await?;
-        Ok(Self::describe("", &reply["floatingip"]))
+        Ok(Self::describe("", &object_in(reply, "floatingip")?))
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {

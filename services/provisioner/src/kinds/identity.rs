@@ -76,6 +76,10 @@ impl Driver for Role {
         Identity::Marked(&ROLES)
     }
 
+    fn is_shareable(&self) -> bool {
+        true
+    }
+
     async fn equivalent(&self, site: &Site, order: &Order<'_>) -> Result<Option<Value>> {
         match order.values.given("name").filter(|_| order.values.is_true("reuse")) {
             Some(name) => Ok(ROLES.named(&site.glance(), name).await?.pop()),

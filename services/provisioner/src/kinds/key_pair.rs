@@ -7,9 +7,9 @@ use openstack::Api;
 use serde_json::{Value, json};
 use topology::kind::Values;
 
-use super::{Draft, Driver, Identity, Order, Scope, delete_at, is_set};
-use crate::cloud::{Site, View};
-use crate::fault::Result;
+use super::{Draft, Driver, IdScope, Identity, Order, Scope, Unreadable, delete_at, is_set};
+use crate::cloud::{Site, View, object_in};
+use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::marker::{Marker, digest};
 
@@ -32,12 +32,20 @@ fn describe(pair: &Value) -> Value {
     object.into()
 }
 
+fn both_halves(private: String, public: String) -> Values {
+    Values::from_iter([("private_key".into(), private.into()), ("generated_public_key".into(), public.into())])
+}
+
 pub struct KeyPair;
 
 #[async_trait]
 impl Driver for KeyPair {
     fn identity(&self) -> Identity {
         Identity::Natural(|values| values.given("name").map(str::to_owned))
+    }
+
+    fn id_scope(&self) -> IdScope {
+        IdScope::User
     }
 
     async fn complete(&self, site: &Site, draft: Draft<'_>) -> Result<()> {
@@ -90,12 +98,26 @@ impl Driver for KeyPair {
             return Ok(Values::new());
         }
         let (private, public) = crate::keys::generate();
-        Ok(Values::from_iter([("private_key".into(), private.into()), ("generated_public_key".into(), public.into())]))
+        Ok(both_halves(private, public))
+    }
+
+    fn adopt(&self, values: &Values, secret: Option<&str>) -> Result<Unreadable> {
+        if values.contains_key("public_key") {
+            return Ok(Unreadable::default());
+        }
+        let private = secret.ok_or_else(|| {
+            Fault::refused(
+                "the template generates this key, so give its private half with --adopt-secret (adoptSecrets)",
+            )
+        })?;
+        let public = crate::keys::public_half(private).map_err(Fault::refused)?;
+        Ok(Unreadable { generated: both_halves(format!("{}\n", private.trim_end()), public), ..Unreadable::default() })
     }
 
     async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
         let pair = json!({"name": order.values["name"], "public_key": public_key(order.values, order.generated)});
-        Ok(describe(&site.client.post(Api::Compute, "os-keypairs", &json!({"keypair": pair})).await?["keypair"]))
+        let reply = site.client.post(Api::Compute, "os-keypairs", &json!({"keypair": pair})).await?;
+        Ok(describe(&object_in(reply, "keypair")?))
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {

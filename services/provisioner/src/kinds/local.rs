@@ -5,7 +5,7 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use serde_json::{Value, json};
 use topology::kind::Values;
 
-use super::{Draft, Driver, Identity, Order};
+use super::{Draft, Driver, Identity, Order, Unreadable};
 use crate::cloud::Site;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
@@ -48,6 +48,16 @@ impl Driver for RandomString {
 
     fn generate(&self, _: &Site, values: &Values) -> Result<Values> {
         Ok(Values::from_iter([("value".into(), random_text(values).into())]))
+    }
+
+    fn adopt(&self, values: &Values, secret: Option<&str>) -> Result<Unreadable> {
+        let length = values.number("length");
+        let value = secret.filter(|secret| secret.chars().count() as u64 == length).ok_or_else(|| {
+            Fault::refused(format!(
+                "a random string is adopted with its value of {length} characters; give that with --adopt-secret (adoptSecrets)"
+            ))
+        })?;
+        Ok(Unreadable { generated: Values::from_iter([("value".into(), value.into())]), ..Unreadable::default() })
     }
 
     async fn create(&self, _: &Site, order: &Order<'_>) -> Result<Value> {

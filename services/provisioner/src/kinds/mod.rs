@@ -1,5 +1,6 @@
 //! How each kind of resource is read, made, changed and removed. A driver makes calls; it decides nothing.
 
+mod cascade;
 mod collection;
 mod firewall;
 mod floating;
@@ -22,6 +23,7 @@ use topology::Kind;
 use topology::diff::{Difference, Wanted};
 use topology::kind::Values;
 
+pub use self::cascade::Cascade;
 pub use self::collection::Collection;
 use crate::cloud::{Site, View};
 use crate::fault::{Fault, OrGone, Result};
@@ -69,6 +71,42 @@ pub enum Identity {
     Natural(fn(&Values) -> Option<String>),
     /// It lives in our database alone.
     Local,
+}
+
+/// Where an object's id is unique.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum IdScope {
+    Cloud,
+    /// Among one cloud user's objects in one region.
+    User,
+    /// It is not in a cloud.
+    Local,
+}
+
+impl IdScope {
+    /// How the SQL function `id_scope` spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Cloud => "cloud",
+            Self::User => "user",
+            Self::Local => "local",
+        }
+    }
+}
+
+/// What an adopted resource needs that cannot be read from the cloud.
+#[derive(Default)]
+pub struct Unreadable {
+    /// Fields of a local resource's object.
+    pub fields: Values,
+    pub generated: Values,
+}
+
+/// The signals that a resource waits for.
+pub struct AwaitedSignals {
+    /// The attribute that says where they are sent.
+    pub attribute: &'static str,
+    pub count: u64,
 }
 
 /// Whose objects a list covers.
@@ -121,6 +159,34 @@ pub struct Order<'a> {
 pub trait Driver: Sync {
     fn identity(&self) -> Identity;
 
+    fn id_scope(&self) -> IdScope {
+        if matches!(self.identity(), Identity::Local) { IdScope::Local } else { IdScope::Cloud }
+    }
+
+    /// Whether several provisions that declare the same thing can come to use one object.
+    fn is_shareable(&self) -> bool {
+        matches!(self.identity(), Identity::Natural(_))
+    }
+
+    /// What the cloud deletes along with one, if it can take data with it.
+    fn cascade(&self) -> Option<&'static dyn Cascade> {
+        None
+    }
+
+    /// The id of the object that it ends with, and that refuses to let go of it once that object has failed.
+    fn host<'a>(&self, _applied: &'a Values) -> Option<&'a str> {
+        None
+    }
+
+    /// The relations that an object shows and that no record stands for, each as the attributes of a kind.
+    fn unrecorded_relations(&self, _site: &Site, _object: &Value) -> Vec<(Kind, Values)> {
+        Vec::new()
+    }
+
+    fn awaited_signals(&self, _values: &Values) -> Option<AwaitedSignals> {
+        None
+    }
+
     /// Whether its objects take a while to come and go, and so are polled together.
     fn is_slow(&self) -> bool {
         false
@@ -170,6 +236,21 @@ pub trait Driver: Sync {
         Health::Ready
     }
 
+    /// Whether it works now or shows that it once did, so that it may hold data.
+    fn has_been_ready(&self, object: &Value) -> bool {
+        self.health(object) == Health::Ready
+    }
+
+    /// Whether someone has connected it to something that the request which made it did not name.
+    fn was_put_to_use(&self, _object: &Value, _applied: &Values) -> bool {
+        false
+    }
+
+    /// Whether the cloud has copied another object's marker onto it.
+    fn has_inherited_marker(&self, _object: &Value) -> bool {
+        false
+    }
+
     /// The object's attributes, spelt as the topology spells them.
     fn actual(&self, _site: &Site, object: &Value, _applied: &Values, _wanted: &Values) -> Values {
         collection::unmarked(object)
@@ -194,6 +275,11 @@ pub trait Driver: Sync {
     /// Makes up the secrets of a new resource. They are stored before it is created.
     fn generate(&self, _site: &Site, _values: &Values) -> Result<Values> {
         Ok(Values::new())
+    }
+
+    /// Completes an adopted resource from the secret that the user gave for it, and refuses if it cannot do without.
+    fn adopt(&self, _values: &Values, _secret: Option<&str>) -> Result<Unreadable> {
+        Ok(Unreadable::default())
     }
 
     /// Rewrites the fields of a create or update request into what the API takes.

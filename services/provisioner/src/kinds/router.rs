@@ -73,6 +73,16 @@ impl Driver for Router {
         Identity::Marked(&ROUTERS)
     }
 
+    fn unrecorded_relations(&self, site: &Site, object: &Value) -> Vec<(Kind, Values)> {
+        let addresses = Self::undeclared(site, object).1.into_iter().flat_map(|port| port.items("fixed_ips"));
+        let interface = |address: &Value| {
+            let mut values = address.pick(&["subnet_id"]);
+            values.insert("router_id".into(), object["id"].clone());
+            (Kind::RouterInterface, values)
+        };
+        addresses.map(interface).collect()
+    }
+
     async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
         // Only administrators may send or see `ha` and `distributed`, even as false.
         for flag in ["exclusive", "ha", "distributed"] {

@@ -12,9 +12,10 @@ use topology::Kind;
 use topology::diff::Difference;
 use topology::kind::Values;
 
+use super::cascade::{Cascade, ServerVolumes, attached_volumes};
 use super::server_update::{act, detach_all_but, update};
 use super::{Collection, Draft, Driver, Health, Identity, Order, Scope, is_set, storage, vanished};
-use crate::cloud::{Site, View};
+use crate::cloud::{Site, View, object_in};
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::marker::Marker;
@@ -136,6 +137,10 @@ impl Driver for Server {
         Identity::Marked(&SERVERS)
     }
 
+    fn cascade(&self) -> Option<&'static dyn Cascade> {
+        Some(&ServerVolumes)
+    }
+
     fn is_slow(&self) -> bool {
         true
     }
@@ -229,6 +234,16 @@ impl Driver for Server {
         }
     }
 
+    fn has_been_ready(&self, object: &Value) -> bool {
+        self.health(object) == Health::Ready || object.given("OS-SRV-USG:launched_at").is_some()
+    }
+
+    fn was_put_to_use(&self, object: &Value, applied: &Values) -> bool {
+        let was_asked_for =
+            |volume: &Value| applied.items("block_devices").iter().any(|device| device["volume_id"] == volume["id"]);
+        !attached_volumes(object).iter().all(was_asked_for)
+    }
+
     fn actual(&self, _: &Site, object: &Value, _: &Values, _: &Values) -> Values {
         let mut fields = object.pick(&["name", "description", "tags", "metadata", "ports"]);
         if let Some(Value::Array(tags)) = fields.get_mut("tags") {
@@ -258,7 +273,7 @@ impl Driver for Server {
             storage::check_free(site, volume).await?;
         }
         match site.client.urgently().post(Api::Compute, SERVERS.path, &Self::request(site, order).await?).await {
-            Ok(reply) => Ok(reply["server"].pick(&["id"]).into()),
+            Ok(reply) => Ok(object_in(reply, "server")?.pick(&["id"]).into()),
             Err(error) if error.status == Some(409) => Err(Fault { class: Class::InUse, ..error.into() }),
             Err(error) => Err(error.into()),
         }

@@ -13,7 +13,7 @@ use topology::kind::Values;
 
 use super::server::{MARKER_KEY, marked_metadata, metadata_as_text};
 use super::{Collection, Draft, Driver, Health, Identity, Order, Scope, changed, delete_at, is_set, vanished};
-use crate::cloud::{Site, View};
+use crate::cloud::{Site, View, object_in};
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::marker::Marker;
@@ -21,7 +21,9 @@ use crate::marker::Marker;
 static VOLUMES: Collection = Collection::new(Api::Volume, "volumes", "volume", "volumes");
 
 /// What Cinder itself keeps among a volume's metadata.
-const CINDERS_KEYS: [&str; 3] = ["readonly", "attached_mode", "src_backup_id"];
+const CINDERS_KEYS: [&str; 3] = ["readonly", "attached_mode", RESTORED_FROM];
+/// Cinder sets this key when it restores a backup, which brings all the metadata of the backup's volume with it.
+const RESTORED_FROM: &str = "src_backup_id";
 
 /// Fails as "in use" while a volume is attached or on its way. Cinder would say 400, which looks final.
 pub(super) async fn check_free(site: &Site, id: &str) -> Result<()> {
@@ -118,7 +120,21 @@ impl Driver for Volume {
     }
 
     fn marker(&self, object: &Value) -> Option<Marker> {
-        Marker::find(object["metadata"].text(MARKER_KEY))
+        Marker::find(object["metadata"].text(MARKER_KEY)).filter(|_| !self.has_inherited_marker(object))
+    }
+
+    /// Marking a volume replaces its metadata, and so ends this.
+    fn has_inherited_marker(&self, object: &Value) -> bool {
+        object["metadata"].given(RESTORED_FROM).is_some()
+    }
+
+    fn has_been_ready(&self, object: &Value) -> bool {
+        let may_be_new = ["", "creating", "downloading", "restoring-backup", "error", "error_restoring", "deleting"];
+        !may_be_new.contains(&object.text("status")) || !object.items("attachments").is_empty()
+    }
+
+    fn was_put_to_use(&self, object: &Value, _: &Values) -> bool {
+        !object.items("attachments").is_empty() || matches!(object.text("status"), "in-use" | "reserved" | "attaching")
     }
 
     fn health(&self, object: &Value) -> Health {
@@ -150,7 +166,7 @@ impl Driver for Volume {
         if let Some(hints) = hints {
             request["OS-SCH-HNT:scheduler_hints"] = hints;
         }
-        Ok(site.client.post(Api::Volume, VOLUMES.path, &request).await?["volume"].take())
+        object_in(site.client.post(Api::Volume, VOLUMES.path, &request).await?, "volume")
     }
 
     async fn update(
@@ -226,6 +242,11 @@ impl Attachment {
 impl Driver for Attachment {
     fn identity(&self) -> Identity {
         Identity::Natural(|values| Some(format!("{}:{}", values.given("server_id")?, values.given("volume_id")?)))
+    }
+
+    /// Nova detaches nothing from a server in ERROR, but deleting the server frees its volumes.
+    fn host<'a>(&self, applied: &'a Values) -> Option<&'a str> {
+        applied.given("server_id")
     }
 
     async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {

@@ -12,7 +12,7 @@ use topology::Kind;
 use topology::kind::Values;
 use uuid::Uuid;
 
-use super::{Driver, Health, Identity, Order};
+use super::{AwaitedSignals, Driver, Health, Identity, Order, Unreadable};
 use crate::cloud::Site;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
@@ -74,6 +74,15 @@ pub struct Condition;
 impl Driver for Condition {
     fn identity(&self) -> Identity {
         Identity::Local
+    }
+
+    fn awaited_signals(&self, values: &Values) -> Option<AwaitedSignals> {
+        Some(AwaitedSignals { attribute: "handle", count: values.number("count").max(1) })
+    }
+
+    /// The machines of an adopted condition have signalled long ago, and will not again.
+    fn adopt(&self, _: &Values, _: Option<&str>) -> Result<Unreadable> {
+        Ok(Unreadable { fields: Values::from_iter([("data".into(), "{}".into())]), ..Unreadable::default() })
     }
 
     fn health(&self, object: &Value) -> Health {

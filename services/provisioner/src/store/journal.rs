@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use openstack::Class;
 use service::database::column;
 use service::{Core, Job, Sealed};
 use shared_models::ProvisionId;
@@ -13,8 +14,11 @@ use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
 use super::batch::Batcher;
+use super::ownership::{self, Sharer, id_digest};
 use super::provisions::Provision;
-use crate::fault::Result;
+use super::{records, retained};
+use crate::fault::{Fault, Result};
+use crate::kinds::driver;
 use crate::ledger::{Key, Ledger, Record};
 
 /// What becomes of a record's tombstones as it is saved.
@@ -32,9 +36,12 @@ struct Saving {
     tombstones: Tombstones,
 }
 
-struct Forgetting {
-    key: Key,
-    spared: Option<String>,
+/// The failure to store a row for an object that has an owner is of the class [`Class::Exists`].
+fn refusal_or_interruption(error: sqlx::Error) -> Fault {
+    match error.as_database_error().and_then(|cause| cause.constraint()) {
+        Some("resources_one_owner") => Fault::new(Class::Exists, "the object belongs to a provision already"),
+        _ => error.into(),
+    }
 }
 
 /// Without a job, there is no fence.
@@ -45,11 +52,12 @@ async fn save_all(
     provision: ProvisionId,
     batch: &[Saving],
 ) -> Result<()> {
-    let memories = batch.iter().map(|it| core.sealer.seal(&it.record.memory)).collect::<Result<Vec<Sealed>, _>>()?;
+    let memories = batch.iter().map(|it| records::seal(core, &it.record)).collect::<Result<Vec<Sealed>>>()?;
     sqlx::query(
         "WITH saved AS (
-             SELECT * FROM unnest($4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) AS saved
-                 (path, generation, kind, cloud_id, resource_id, state, borrowed, depends_on, memory, attempt, drops_sole)
+             SELECT * FROM unnest($4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $16, $17) AS saved
+                 (path, generation, kind, cloud_id, resource_id, state, borrowed, depends_on, memory, attempt, drops_sole,
+                  id_digest, id_reach)
          ), added AS (
              INSERT INTO tombstones
                  (id, owner_id, name, provision_id, prefix, path, generation, kind, cloud_id, natural_id, memory)
@@ -60,14 +68,17 @@ async fn save_all(
              DELETE FROM tombstones WHERE id = ANY($15 || ARRAY(
                  SELECT (array_agg(id))[1] FROM saved JOIN tombstones USING (path, generation)
                  WHERE drops_sole AND provision_id = $3 GROUP BY path, generation HAVING count(*) = 1)))
-         INSERT INTO resources
-             (provision_id, path, generation, kind, cloud_id, resource_id, state, borrowed, depends_on, memory)
+         INSERT INTO resources AS old
+             (provision_id, path, generation, kind, cloud_id, resource_id, state, borrowed, depends_on, memory,
+              id_digest, id_scope)
          SELECT $3, path, generation, kind, cloud_id, resource_id, state, borrowed,
-             ARRAY(SELECT jsonb_array_elements_text(depends_on)), memory
+             ARRAY(SELECT jsonb_array_elements_text(depends_on)), memory, id_digest, id_scope(cloud_id, id_reach)
          FROM saved WHERE (SELECT CASE WHEN $1::uuid IS NULL THEN true ELSE fence($1, $2) END)
          ON CONFLICT (provision_id, path, generation) DO UPDATE SET
-             cloud_id = excluded.cloud_id, resource_id = excluded.resource_id, state = excluded.state,
-             borrowed = excluded.borrowed, depends_on = excluded.depends_on, memory = excluded.memory, error = NULL",
+             cloud_id = excluded.cloud_id, resource_id = excluded.resource_id, id_digest = excluded.id_digest,
+             state = excluded.state, depends_on = excluded.depends_on, memory = excluded.memory, error = NULL,
+             -- Another provision may have handed the object over since this row was read.
+             borrowed = old.borrowed AND excluded.borrowed",
     )
     .bind(job.map(Job::id))
     .bind(job.map(|job| job.epoch))
@@ -76,7 +87,7 @@ async fn save_all(
     .bind(column(batch, |it| it.record.key.1.cast_signed()))
     .bind(column(batch, |it| it.record.kind.spec().name))
     .bind(column(batch, |it| it.record.cloud))
-    .bind(column(batch, |it| it.record.id.as_deref()))
+    .bind(column(batch, |it| it.record.shown_id()))
     .bind(column(batch, |it| it.record.state))
     .bind(column(batch, |it| it.record.borrowed))
     .bind(column(batch, |it| Json(&it.record.depends_on)))
@@ -84,29 +95,24 @@ async fn save_all(
     .bind(column(batch, |it| if let Tombstones::Add(attempt) = it.tombstones { Some(attempt) } else { None }))
     .bind(column(batch, |it| it.tombstones == Tombstones::DropSole))
     .bind(column(batch, |it| if let Tombstones::Drop(attempt) = it.tombstones { Some(attempt) } else { None }))
+    .bind(column(batch, |it| it.record.id.as_deref().map(id_digest)))
+    .bind(column(batch, |it| driver(it.record.kind).id_scope().as_str()))
     .execute(db)
-    .await?;
+    .await
+    .map_err(refusal_or_interruption)?;
     Ok(())
 }
 
-async fn forget_all(job: &Job, provision: ProvisionId, batch: &[Forgetting]) -> Result<()> {
+async fn forget_all(job: &Job, provision: ProvisionId, batch: &[Key]) -> Result<()> {
     sqlx::query(
-        "WITH forgotten AS (SELECT * FROM unnest($4, $5, $6) AS forgotten (path, generation, spared)),
-         gone AS (
-             DELETE FROM resources
-             WHERE provision_id = $3 AND (path, generation) IN (SELECT path, generation FROM forgotten)
-         ), spared AS (
-             UPDATE tombstones SET spared_ids = spared_ids || kept.ids
-             FROM (SELECT path, array_agg(spared) AS ids FROM forgotten WHERE spared IS NOT NULL GROUP BY path) kept
-             WHERE provision_id = $3 AND tombstones.path = kept.path)
+        "WITH gone AS (DELETE FROM resources WHERE provision_id = $3 AND (path, generation) IN (SELECT * FROM unnest($4, $5)))
          SELECT fence($1, $2)",
     )
     .bind(job.id())
     .bind(job.epoch)
     .bind(provision)
-    .bind(column(batch, |it| it.key.0.as_str()))
-    .bind(column(batch, |it| it.key.1.cast_signed()))
-    .bind(column(batch, |it| it.spared.as_deref()))
+    .bind(column(batch, |key| key.0.as_str()))
+    .bind(column(batch, |key| key.1.cast_signed()))
     .execute(&job.core.db)
     .await?;
     Ok(())
@@ -123,15 +129,15 @@ pub struct Journal<'a> {
     provision: ProvisionId,
     ledger: Arc<Ledger>,
     savings: Batcher<Saving>,
-    forgettings: Batcher<Forgetting>,
-    /// A failure that strikes many resources at once must not take all the connections.
-    blaming: tokio::sync::Mutex<()>,
+    forgettings: Batcher<Key>,
+    /// Held for the writes that are not batched, so that many at once do not take all the connections.
+    turn: tokio::sync::Mutex<()>,
 }
 
 impl<'a> Journal<'a> {
     pub fn new(job: &'a Job, provision: &Provision, ledger: Arc<Ledger>) -> Self {
-        let (savings, forgettings, blaming) = Default::default();
-        Self { job, provision: provision.id(), ledger, savings, forgettings, blaming }
+        let (savings, forgettings, turn) = Default::default();
+        Self { job, provision: provision.id(), ledger, savings, forgettings, turn }
     }
 
     async fn save_with(&self, record: &Record, tombstones: Tombstones) -> Result<()> {
@@ -140,7 +146,15 @@ impl<'a> Journal<'a> {
             batch.into_iter().for_each(|saved| self.ledger.put(saved.record));
             Ok(())
         };
-        self.savings.submit(Saving { record: record.clone(), tombstones }, write).await
+        let saving = || Saving { record: record.clone(), tombstones };
+        match self.savings.submit(saving(), write).await {
+            // One object that has an owner fails its whole batch.
+            Err(fault) if fault.class == Class::Exists => {
+                let _turn = self.turn.lock().await;
+                Box::pin(write(vec![saving()])).await
+            }
+            result => result,
+        }
     }
 
     pub async fn save(&self, record: &Record) -> Result<()> {
@@ -163,19 +177,72 @@ impl<'a> Journal<'a> {
         self.save_with(record, Tombstones::DropSole).await
     }
 
-    /// Deletes a row. `spared` is its object, if that stays in the cloud and must be safe from the sweeper.
-    pub async fn forget(&self, key: &Key, spared: Option<&str>) -> Result<()> {
-        let write = |batch: Vec<Forgetting>| async move {
+    /// Saves the record of an object that is taken over, unless another provision owns it.
+    pub async fn adopt(&self, record: &Record) -> Result<()> {
+        self.save(record).await?;
+        let _turn = self.turn.lock().await;
+        retained::remove(self.job, record).await
+    }
+
+    /// Deletes a row.
+    pub async fn forget(&self, key: &Key) -> Result<()> {
+        let write = |batch: Vec<Key>| async move {
             forget_all(self.job, self.provision, &batch).await?;
-            batch.iter().for_each(|forgotten| self.ledger.remove(&forgotten.key));
+            batch.iter().for_each(|key| self.ledger.remove(key));
             Ok(())
         };
-        self.forgettings.submit(Forgetting { key: key.clone(), spared: spared.map(str::to_owned) }, write).await
+        self.forgettings.submit(key.clone(), write).await
+    }
+
+    /// Deletes the row of a shared object, unless that has been handed over to this provision. True if it did.
+    pub async fn forget_if_borrowed(&self, key: &Key) -> Result<bool> {
+        let _turn = self.turn.lock().await;
+        let delete = sqlx::query(
+            "DELETE FROM resources
+             WHERE (provision_id, path, generation) = ($3, $4, $5) AND borrowed AND (SELECT fence($1, $2))",
+        );
+        let delete = delete.bind(self.job.id()).bind(self.job.epoch).bind(self.provision);
+        let deleted = delete.bind(&key.0).bind(key.1.cast_signed()).execute(&self.job.core.db).await?;
+        if deleted.rows_affected() > 0 {
+            self.ledger.remove(key);
+        }
+        Ok(deleted.rows_affected() > 0)
+    }
+
+    /// Deletes a row, and puts its object on record as retained.
+    pub async fn retain(&self, record: &Record) -> Result<()> {
+        let _turn = self.turn.lock().await;
+        retained::add(self.job, self.provision, record).await?;
+        self.ledger.remove(&record.key);
+        Ok(())
+    }
+
+    /// Deletes a row, if its object has a sharer that `stays` to own it from now on. True if it did.
+    pub async fn hand_over(&self, record: &Record, stays: impl Fn(&Sharer) -> bool) -> Result<bool> {
+        let _turn = self.turn.lock().await;
+        let is_handed_over = ownership::hand_over(self.job, self.provision, record, stays).await?;
+        if is_handed_over {
+            self.ledger.remove(&record.key);
+        }
+        Ok(is_handed_over)
+    }
+
+    /// Gives a row the key that its record has in the ledger already.
+    pub async fn rename(&self, from: &Key, to: &Key) -> Result<()> {
+        let _turn = self.turn.lock().await;
+        let update = sqlx::query(
+            "UPDATE resources SET path = $6, generation = $7
+             WHERE (provision_id, path, generation) = ($3, $4, $5) AND (SELECT fence($1, $2))",
+        );
+        let update = update.bind(self.job.id()).bind(self.job.epoch).bind(self.provision);
+        let update = update.bind(&from.0).bind(from.1.cast_signed()).bind(&to.0).bind(to.1.cast_signed());
+        update.execute(&self.job.core.db).await?;
+        Ok(())
     }
 
     /// Notes why work on a path's newest resource failed.
     pub async fn blame(&self, (path, generation): &Key, error: &str) -> Result<()> {
-        let _alone = self.blaming.lock().await;
+        let _alone = self.turn.lock().await;
         sqlx::query(
             "UPDATE resources SET error = $6
              WHERE (provision_id, path, generation) = ($3, $4, $5) AND (SELECT fence($1, $2))",

@@ -1,9 +1,11 @@
 //! The provisioner's rows.
 
-mod batch;
+pub mod batch;
 pub mod journal;
+pub mod ownership;
 pub mod provisions;
 pub mod records;
+pub mod retained;
 pub mod signals;
 pub mod tombstones;
 

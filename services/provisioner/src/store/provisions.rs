@@ -40,7 +40,9 @@ pub struct Provision {
     pub key_pair_ids: Vec<KeyPairId>,
     pub deployed: bool,
     pub outputs: Json<Map<String, Value>>,
+    /// With hidden addresses masked.
     pub machines: Json<Vec<DeployParameter>>,
+    unmasked_machines: Option<Sealed>,
     pub drift: Option<Json<DriftReport>>,
     pub drift_schedule: Option<Json<DriftSchedule>>,
 }
@@ -110,6 +112,14 @@ pub enum KeyUse {
 impl Provision {
     pub fn id(&self) -> ProvisionId {
         self.object.id
+    }
+
+    /// The machines with their real addresses.
+    pub fn unmasked_machines(&self, core: &Core) -> Result<Vec<DeployParameter>> {
+        Ok(match &self.unmasked_machines {
+            Some(sealed) => core.sealer.open(sealed)?,
+            None => self.machines.0.clone(),
+        })
     }
 
     /// The plan of a revision that still has it, for the provision's present cloud.

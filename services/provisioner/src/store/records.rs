@@ -1,11 +1,14 @@
 //! Reads of `resources`.
 
+use std::collections::BTreeSet;
+
 use service::{Core, Sealed};
 use shared_models::{CloudId, ProvisionId, ResourceState};
 
 use super::kind_named;
 use crate::fault::Result;
-use crate::ledger::Record;
+use crate::ledger::{Memory, Record};
+use crate::marker::{Marker, Prefix};
 
 #[derive(sqlx::FromRow)]
 pub struct Row {
@@ -25,17 +28,26 @@ pub struct Row {
 
 impl Row {
     pub fn open(self, core: &Core) -> Result<Record> {
+        let mut memory: Memory = core.sealer.open(&self.memory)?;
         Ok(Record {
             key: (self.path, self.generation),
             kind: kind_named(&self.kind)?,
             cloud: self.cloud_id,
-            id: self.resource_id,
+            id: memory.secret_id.take().or(self.resource_id),
             state: self.state,
             borrowed: self.borrowed,
             depends_on: self.depends_on,
-            memory: core.sealer.open(&self.memory)?,
+            memory,
         })
     }
+}
+
+/// A record's memory as it is stored.
+pub(super) fn seal(core: &Core, record: &Record) -> Result<Sealed> {
+    if record.has_secret_id() {
+        return Ok(core.sealer.seal(&Memory { secret_id: record.id.clone(), ..record.memory.clone() })?);
+    }
+    Ok(core.sealer.seal(&record.memory)?)
 }
 
 pub async fn load(core: &Core, provision: ProvisionId) -> Result<Vec<Record>> {
@@ -43,24 +55,15 @@ pub async fn load(core: &Core, provision: ProvisionId) -> Result<Vec<Record>> {
     query.fetch_all(&core.db).await?.into_iter().map(|row: Row| row.open(core)).collect()
 }
 
-/// The rows, of anyone's provisions, for the objects with the ids `$1` on the cloud `$2`. A key pair's id is only its
-/// name, so it counts for one user of one region.
-macro_rules! rows_for_ids {
-    () => {
-        "SELECT resource_id FROM resources JOIN clouds theirs ON theirs.id = cloud_id JOIN clouds ours ON ours.id = $2
-         WHERE resource_id = ANY($1) AND (kind <> 'key_pair'
-             OR (theirs.auth_url, theirs.region, theirs.user_name) = (ours.auth_url, ours.region, ours.user_name))"
-    };
-}
-
-/// Those of these ids that have a row, or were retained. One statement, as retaining swaps the one for the other.
-pub async fn known(core: &Core, cloud: CloudId, ids: &[&str]) -> Result<Vec<String>> {
-    let sql = concat!(rows_for_ids!(), " UNION SELECT unnest(spared_ids) FROM tombstones WHERE spared_ids && $1");
-    Ok(sqlx::query_scalar(sql).bind(ids).bind(cloud).fetch_all(&core.db).await?)
-}
-
-/// Whether some provision, anyone's, owns the object with this id.
-pub async fn is_owned(core: &Core, cloud: CloudId, id: &str) -> Result<bool> {
-    let query = sqlx::query_scalar(concat!("SELECT EXISTS (", rows_for_ids!(), " AND NOT borrowed)"));
-    Ok(query.bind([id]).bind(cloud).fetch_one(&core.db).await?)
+/// The markers of all the creates, of any provision, whose results have not been seen yet.
+pub async fn awaited_markers(core: &Core) -> Result<BTreeSet<Marker>> {
+    #[derive(sqlx::FromRow)]
+    struct Awaited {
+        prefix: Prefix,
+        #[sqlx(flatten)]
+        row: Row,
+    }
+    let query = "SELECT prefix, r.* FROM resources r JOIN provisions ON id = provision_id WHERE resource_id IS NULL";
+    let awaited: Vec<Awaited> = sqlx::query_as(query).fetch_all(&core.db).await?;
+    awaited.into_iter().map(|Awaited { prefix, row }| Ok(row.open(core)?.marker(&prefix))).collect()
 }

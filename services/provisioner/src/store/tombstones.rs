@@ -10,33 +10,59 @@ use uuid::Uuid;
 use super::kind_named;
 use crate::fault::Result;
 use crate::ledger::Memory;
-use crate::marker::Prefix;
+use crate::marker::{Marker, Prefix};
 
 /// A create request whose outcome is not known.
-#[derive(sqlx::FromRow)]
 pub struct Tombstone {
     pub id: Uuid,
-    pub prefix: Prefix,
     pub path: String,
-    #[sqlx(try_from = "i32")]
     pub generation: u32,
-    kind: String,
+    /// The marker that the request carried.
+    pub marker: Marker,
+    pub kind: Kind,
     pub cloud_id: CloudId,
+    /// For a kind that carries no marker: the id that its object has.
     pub natural_id: Option<String>,
-    memory: Sealed,
-    pub spared_ids: Vec<String>,
+    pub memory: Memory,
+    /// Whether an object of its path has been retained since.
+    pub has_spared: bool,
     /// Its resource's row still waits for an id, so whatever is found may yet become that resource.
     pub is_awaited: bool,
     pub age_seconds: f64,
 }
 
-impl Tombstone {
-    pub fn kind(&self) -> Result<Kind> {
-        kind_named(&self.kind)
-    }
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: Uuid,
+    prefix: Prefix,
+    path: String,
+    #[sqlx(try_from = "i32")]
+    generation: u32,
+    kind: String,
+    cloud_id: CloudId,
+    natural_id: Option<String>,
+    memory: Sealed,
+    spared_ids: Vec<String>,
+    is_awaited: bool,
+    age_seconds: f64,
+}
 
-    pub fn memory(&self, core: &Core) -> Result<Memory> {
-        Ok(core.sealer.open(&self.memory)?)
+impl Row {
+    fn open(self, core: &Core) -> Result<Tombstone> {
+        let mut memory: Memory = core.sealer.open(&self.memory)?;
+        Ok(Tombstone {
+            id: self.id,
+            marker: self.prefix.marker(&self.path, memory.serial.unwrap_or(self.generation.into())),
+            path: self.path,
+            generation: self.generation,
+            kind: kind_named(&self.kind)?,
+            cloud_id: self.cloud_id,
+            natural_id: memory.secret_id.take().or(self.natural_id),
+            memory,
+            has_spared: !self.spared_ids.is_empty(),
+            is_awaited: self.is_awaited,
+            age_seconds: self.age_seconds,
+        })
     }
 }
 
@@ -51,7 +77,7 @@ macro_rules! columns {
 
 pub async fn of_provision(core: &Core, provision: ProvisionId) -> Result<Vec<Tombstone>> {
     let query = sqlx::query_as(concat!("SELECT ", columns!(), " FROM tombstones t WHERE provision_id = $1"));
-    Ok(query.bind(provision).fetch_all(&core.db).await?)
+    query.bind(provision).fetch_all(&core.db).await?.into_iter().map(|row: Row| row.open(core)).collect()
 }
 
 /// Takes the tombstones whose turn has come, but for those of `busy` clouds. The older one is, the longer until
@@ -65,7 +91,8 @@ pub async fn claim_due(core: &Core, shortest: Duration, busy: &[CloudId]) -> Res
          RETURNING ",
         columns!()
     ));
-    Ok(query.bind(shortest.as_secs_f64()).bind(busy).fetch_all(&core.db).await?)
+    let rows: Vec<Row> = query.bind(shortest.as_secs_f64()).bind(busy).fetch_all(&core.db).await?;
+    rows.into_iter().map(|row| row.open(core)).collect()
 }
 
 /// Gives up on a cloud's tombstones that are older than `lifetime`, if the cloud has no provision left.

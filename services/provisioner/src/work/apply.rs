@@ -3,11 +3,12 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use service::{Job, NewEvent, Outcome};
-use shared_models::{Change, EventStatus};
+use shared_models::{Change, EventStatus, Fate, Loss};
 
-use super::{deployer, publish};
+use super::deployer::{self, Drain};
+use super::publish;
 use crate::app::App;
-use crate::engine::{Decision, Options, Run, World, decide, moved};
+use crate::engine::{Adoptions, Decision, Gate, Options, Run, World, decide, moved};
 use crate::fault::{Fault, Result};
 use crate::store::{self, provisions::Provision};
 
@@ -20,8 +21,29 @@ pub struct Approval {
     pub changes: Vec<Change>,
     /// When the cloud was read, if that showed nothing to do and nothing new.
     pub settled_at: Option<DateTime<Utc>>,
-    pub adopt: std::collections::BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub adoptions: Adoptions,
+    #[serde(flatten)]
+    pub terms: Terms,
+}
+
+/// How an operation goes about its work.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
     pub timeout_seconds: Option<u64>,
+    pub ignore_drain_failure: bool,
+}
+
+impl Approval {
+    /// The losses that have consent, which are all that were previewed.
+    fn consented(&self, now: &Decision) -> Vec<Loss> {
+        // An operation that was stored in format version 1 names the paths that lose data, but not the objects.
+        let is_unnamed = |change: &&Change| change.loses.is_some() && change.losses.is_empty();
+        let paths: Vec<_> = self.changes.iter().filter(is_unnamed).map(|change| &change.path).collect();
+        let by_path = now.losses().into_iter().filter(|loss| paths.contains(&&loss.path));
+        shared_models::losses(&self.changes).chain(by_path).cloned().collect()
+    }
 }
 
 pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<Outcome> {
@@ -48,16 +70,18 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
 }
 
 async fn reconcile(app: &App, job: &Job, provision: &Provision, approval: Approval) -> Result<()> {
-    let Approval { changes, adopt, timeout_seconds, .. } = approval;
     let plan = provision.current_plan(&app.core).await?;
     let world = World::observe(app, job.owner(), Some(provision), &plan, &job.cancel).await?;
-    let decision = decide(&world, &Options { adopt, ..Options::default() }).await?;
-    let unseen = moved(&changes, &decision.changes, job.epoch > 1);
+    let given_up = shared_models::losses(&approval.changes).filter(|loss| loss.fate != Fate::Wiped);
+    let given_up = given_up.map(|loss| loss.resource_id.clone()).collect();
+    let options = Options { adoptions: approval.adoptions.clone(), given_up, ..Options::default() };
+    let decision = decide(&world, &options).await?;
+    let unseen = moved(&approval.changes, &decision.changes, job.epoch > 1);
     if !unseen.is_empty() {
         let unseen = unseen.join("; ");
         return Err(Fault::refused(format!("the cloud has moved since the preview; applying now would also {unseen}")));
     }
-    carry_out(job, provision, &world, &decision, timeout_seconds).await
+    carry_out(job, provision, &world, &decision, &approval.consented(&decision), approval.terms).await
 }
 
 /// Drains the machines that go, makes the changes, and publishes whatever came of them.
@@ -66,10 +90,18 @@ pub(super) async fn carry_out(
     provision: &Provision,
     world: &World<'_>,
     decision: &Decision,
-    timeout_seconds: Option<u64>,
+    consented: &[Loss],
+    terms: Terms,
 ) -> Result<()> {
-    deployer::drain(job, provision, decision.leaving_machines(), Some(world.plan.id)).await?;
-    let result = Run::new(job, provision, world, decision, timeout_seconds).execute().await;
+    let gate = Gate::new(&job.core, provision, consented);
+    gate.admit(&decision.losses()).await?;
+    let drain = Drain {
+        machine_ids: decision.leaving_machines(),
+        next_plan_id: Some(world.plan.id),
+        ignores_failure: terms.ignore_drain_failure,
+    };
+    deployer::drain(job, provision, drain).await?;
+    let result = Run::new(job, provision, world, decision, &gate, terms.timeout_seconds).execute().await;
     if result.as_ref().is_err_and(|fault| fault.interrupted) {
         return result;
     }

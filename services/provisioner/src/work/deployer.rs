@@ -24,21 +24,34 @@ async fn ask(job: &Job, provision: &Provision, route: &str, body: &(impl Seriali
     }
 }
 
-/// Lets software stop and machines leave their clusters. A machine that is broken must still be removable, so a
-/// failure here is only a warning.
-pub async fn drain(
-    job: &Job,
-    provision: &Provision,
-    machine_ids: Vec<String>,
-    next_plan_id: Option<PlanId>,
-) -> Result<()> {
-    match ask(job, provision, "drain", &DrainRequest { machine_ids, next_plan_id }).await {
-        Err(fault) if !fault.interrupted && fault.class != openstack::Class::Cancelled => {
-            job.emit(NewEvent::new(EventStatus::Warning, format!("not every machine could be drained: {fault}")));
-            Ok(())
-        }
-        result => result,
+/// The machines that are about to go.
+pub struct Drain {
+    pub machine_ids: Vec<String>,
+    /// Absent for a destroy.
+    pub next_plan_id: Option<PlanId>,
+    /// The user has consented to deleting machines whose drain fails.
+    pub ignores_failure: bool,
+}
+
+/// Lets software stop and machines leave their clusters. A machine that cannot be reached does not fail this, so a
+/// broken one can always be removed.
+pub async fn drain(job: &Job, provision: &Provision, drain: Drain) -> Result<()> {
+    let Drain { machine_ids, next_plan_id, ignores_failure } = drain;
+    let may_go_on = ignores_failure || machine_ids.is_empty();
+    let fault = match ask(job, provision, "drain", &DrainRequest { machine_ids, next_plan_id }).await {
+        Err(fault) if !fault.interrupted && fault.class != openstack::Class::Cancelled => fault,
+        result => return result,
+    };
+    if may_go_on {
+        job.emit(NewEvent::new(EventStatus::Warning, format!("not every machine could be drained: {fault}")));
+        return Ok(());
     }
+    let event = NewEvent::new(EventStatus::Failed, "the drain failed, so no machine is deleted");
+    job.emit(event.details(serde_json::json!({"needs": "ignoreDrainFailure"})));
+    Err(Fault::refused(format!(
+        "nothing was deleted, because the drain failed: {fault}. Mend that and run this again, or go on without it \
+         with --ignore-drain-failure (ignoreDrainFailure)"
+    )))
 }
 
 /// Gives new machines the provision's script, keys and deployments.

@@ -3,47 +3,56 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use service::{Job, Outcome};
-use shared_models::ResourceState;
-use topology::{Kind, Presence, Removal, Topology};
+use service::{Job, NewEvent, Outcome};
+use shared_models::{Consent, DestroyPreview, DestroyRequest, EventStatus, Loss};
+use tokio_util::sync::CancellationToken;
+use topology::{Presence, Topology};
 
-use super::{deployer, publish};
+use super::deployer::{self, Drain};
+use super::publish;
 use crate::app::App;
-use crate::engine::{Options, Run, World, decide, sweep};
+use crate::engine::{Decision, Gate, Options, Purpose, Run, World, decide, sweep};
 use crate::fault::{Fault, Result};
-use crate::ledger::Record;
 use crate::store::provisions::{Plan, Provision};
 
 /// How often the last sweep looks again while what it found is still on its way out.
 const MOST_SWEEPS: u32 = 120;
 
-pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<Outcome> {
-    let machines = provision.machines.iter().map(|machine| machine.machine_id.clone()).collect();
-    deployer::drain(job, provision, machines, None).await?;
-    if let Some(last) = provision.plan(&app.core, &app.core.db, provision.revision).await? {
-        let nothing = Plan { topology: Topology::default(), clouds: Default::default(), ..last.clone() };
-        // The last apply may have ended before it got to store a changed deletion policy.
-        let policies = last.topology.resources.iter().filter(|(_, resource)| resource.presence == Presence::Managed);
-        let policies: BTreeMap<_, _> = policies.map(|(path, resource)| (path.clone(), resource.removal)).collect();
-        let mut world = World::load(app, job.owner(), Some(provision), &nothing, &job.cancel).await?;
+/// A plan on the same cloud that declares nothing.
+fn emptied(last: &Plan) -> Plan {
+    let (id, name, cloud_id) = (last.id, last.name.clone(), last.cloud_id);
+    Plan { id, name, cloud_id, clouds: BTreeMap::new(), topology: Topology::default() }
+}
 
-        let keeps_any = policies.values().any(|removal| *removal != Removal::Delete)
-            || world
-                .stored
-                .values()
-                .map(|record| &record.memory)
-                .any(|it| it.removal != Removal::Delete || it.retained_because.is_some());
-        world.read(|record| keeps_any || !goes_by_its_id(record)).await?;
-        let decision = decide(&world, &Options { policies, ..Options::default() }).await?;
-        let result = Run::new(job, provision, &world, &decision, None).execute().await;
-        if let Err(fault) = result {
-            if !fault.interrupted {
-                world.plan = &last;
-                publish(job, &world).await?;
-            }
-            return Err(fault);
-        }
-        sweep_clean(app, job, provision).await?;
+/// Reads the cloud into a world whose plan declares nothing, and decides how each thing goes.
+async fn decide_removal(world: &mut World<'_>, last: &Plan, purpose: Purpose) -> Result<Decision> {
+    world.read_all(&last.topology).await?;
+    // The last apply may have ended before it got to store a changed deletion policy.
+    let managed = last.topology.resources.iter().filter(|(_, resource)| resource.presence == Presence::Managed);
+    let policies = managed.map(|(path, resource)| (path.clone(), resource.removal)).collect();
+    decide(world, &Options { purpose, policies, ..Options::default() }).await
+}
+
+/// What a destroy would do now, if it had consent for all that it can lose.
+pub async fn preview(app: &App, provision: &Provision) -> Result<DestroyPreview> {
+    let Some(last) = provision.plan(&app.core, &app.core.db, provision.revision).await? else {
+        return Ok(DestroyPreview::default());
+    };
+    let nothing = emptied(&last);
+    let mut world =
+        World::load(app, provision.object.owner, Some(provision), &nothing, &CancellationToken::new()).await?;
+    let Decision { changes, warnings, .. } = decide_removal(&mut world, &last, Purpose::Destroy).await?;
+    Ok(DestroyPreview { changes, warnings })
+}
+
+pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<Outcome> {
+    let DestroyRequest { consent, ignore_drain_failure } = job.input::<Option<_>>()?.unwrap_or_default();
+    let machine_ids = provision.machines.iter().map(|machine| machine.machine_id.clone()).collect();
+    let drain = Drain { machine_ids, next_plan_id: None, ignores_failure: ignore_drain_failure };
+    match provision.plan(&app.core, &app.core.db, provision.revision).await? {
+        Some(last) => remove_all(app, job, provision, &last, consent, drain).await?,
+        // Registered machines are only forgotten, so nothing is lost with a drain that fails.
+        None => deployer::drain(job, provision, Drain { ignores_failure: true, ..drain }).await?,
     }
     if job.cancel.is_cancelled() && provision.cloud_id.is_none() {
         return Err(Fault::cancelled());
@@ -53,11 +62,35 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
     Ok(job.finish(tx, Outcome::Succeeded(None)).await?)
 }
 
-/// Whether deleting it takes nothing that a list of its kind would tell. A network is read just before its delete.
-fn goes_by_its_id(record: &Record) -> bool {
-    use Kind::{FloatingIp, Network, Router, SecurityGroup, Server, Subnet};
-    record.state == ResourceState::Ready
-        && matches!(record.kind, Network | Subnet | SecurityGroup | Router | FloatingIp | Server)
+/// Without a `consent`, asking for the destroy is consent to lose the provision's own objects.
+async fn remove_all(
+    app: &App,
+    job: &Job,
+    provision: &Provision,
+    last: &Plan,
+    consent: Option<Consent>,
+    drain: Drain,
+) -> Result<()> {
+    let nothing = emptied(last);
+    let mut world = World::load(app, job.owner(), Some(provision), &nothing, &job.cancel).await?;
+    let purpose = if consent.is_some() { Purpose::Destroy } else { Purpose::DestroyOwn };
+    let decision = decide_removal(&mut world, last, purpose).await?;
+    let consent = consent.unwrap_or_default();
+    let consented: Vec<Loss> = decision.losses().into_iter().filter(|loss| consent.allows(loss)).cloned().collect();
+    let gate = Gate::new(&app.core, provision, &consented);
+    gate.admit(&decision.losses()).await?;
+    decision.warnings.iter().for_each(|warning| job.emit(NewEvent::new(EventStatus::Warning, warning)));
+
+    deployer::drain(job, provision, drain).await?;
+    let result = Run::new(job, provision, &world, &decision, &gate, None).execute().await;
+    if let Err(fault) = result {
+        if !fault.interrupted {
+            world.plan = last;
+            publish(job, &world).await?;
+        }
+        return Err(fault);
+    }
+    sweep_clean(app, job, provision).await
 }
 
 /// Success is reported only once whatever has landed late so far is gone too.

@@ -6,10 +6,10 @@ use service::{Core, Job, Outcome};
 use shared_models::{Action, Change, DriftReport, DriftRequest, OwnerId, ProvisionId};
 use sqlx::types::Json;
 
-use super::apply::carry_out;
+use super::apply::{Terms, carry_out};
 use super::{DRIFT, deployer, enqueue};
 use crate::app::App;
-use crate::engine::{Options, World, decide};
+use crate::engine::{Options, Purpose, World, decide};
 use crate::fault::{Fault, Result};
 use crate::store::provisions::{PROVISIONS, Provision};
 
@@ -17,7 +17,7 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
     let DriftRequest { repair } = job.input()?;
     let plan = provision.current_plan(&app.core).await?;
     let world = World::observe(app, job.owner(), Some(provision), &plan, &job.cancel).await?;
-    let decision = decide(&world, &Options { is_repair: true, ..Options::default() }).await?;
+    let decision = decide(&world, &Options { purpose: Purpose::Repair, ..Options::default() }).await?;
     // Something that is merely busy, as a rebooting server is, has not drifted.
     let mendable: Vec<Change> =
         decision.changes.iter().filter(|change| change.action != Action::Wait).cloned().collect();
@@ -50,7 +50,8 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
 }
 
 async fn mend(job: &Job, provision: &Provision, world: &World<'_>, decision: &crate::engine::Decision) -> Result<()> {
-    carry_out(job, provision, world, decision, None).await?;
+    // Nobody has consented to anything.
+    carry_out(job, provision, world, decision, &[], Terms::default()).await?;
     if decision.changes.is_empty() && job.epoch == 1 { Ok(()) } else { deployer::settle(job, provision).await }
 }
 

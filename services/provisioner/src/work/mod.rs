@@ -2,18 +2,18 @@
 
 mod apply;
 mod deployer;
-mod destroy;
+pub mod destroy;
 pub mod drift;
 mod forget;
 
 use anyhow::bail;
 use openstack::Class;
 use service::{Core, Handler, Job, NewOperation, Outcome, Problem, ServiceName};
-use shared_models::{Operation, OperationId, UserId};
+use shared_models::{Operation, OperationId, ProvisionId, UserId};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-pub use self::apply::{Approval, FRESH};
+pub use self::apply::{Approval, FRESH, Terms};
 use crate::app::App;
 use crate::engine::{World, report};
 use crate::fault::Result;
@@ -82,11 +82,22 @@ async fn note_failure(job: &Job, tx: &mut PgConnection, state: &str) -> sqlx::Re
 
 /// Stores the outputs and the machines as they are now, and returns why any output could not be evaluated.
 async fn publish(job: &Job, world: &World<'_>) -> Result<Vec<String>> {
-    let (topology, facts) = (&world.plan.topology, world.facts());
-    let (outputs, problems) = report::outputs(topology, &facts);
+    let mut tx = job.begin().await?;
+    let problems = store_results(&mut tx, job.operation.subject_id.into(), world).await?;
+    tx.commit().await?;
+    Ok(problems)
+}
+
+/// Like [`publish`], in the caller's transaction.
+pub async fn store_results(tx: &mut PgConnection, provision: ProvisionId, world: &World<'_>) -> Result<Vec<String>> {
+    let (outputs, problems) = report::outputs(&world.plan.topology, &world.facts());
     let machines = report::machines(world);
-    let update = "UPDATE provisions SET outputs = $4, machines = $5, updated_at = now() WHERE id = $3 AND (SELECT fence($1, $2))";
-    let update = sqlx::query(update).bind(job.id()).bind(job.epoch).bind(job.operation.subject_id);
-    update.bind(Json(report::masked(&outputs))).bind(Json(machines)).execute(&job.core.db).await?;
+    let masked: Vec<_> =
+        world.ledger.with_secrets(|secrets| machines.iter().map(|machine| secrets.mask_machine(machine)).collect());
+    let unmasked = (masked != machines).then(|| world.app.core.sealer.seal(&machines)).transpose()?;
+    let update =
+        "UPDATE provisions SET outputs = $2, machines = $3, unmasked_machines = $4, updated_at = now() WHERE id = $1";
+    let update = sqlx::query(update).bind(provision).bind(Json(report::masked(&outputs))).bind(Json(masked));
+    update.bind(unmasked).execute(tx).await?;
     Ok(problems)
 }

@@ -1,0 +1,35 @@
+//! The options that take existing resources over.
+
+use anyhow::Result;
+use shared_models::{PlanId, Preview, PreviewRequest};
+
+use crate::{api::Api, arguments, output};
+
+/// Existing resources to take over.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Adoptions {
+    /// Take over an existing resource instead of creating one
+    #[arg(long = "adopt", value_name = "PATH=ID", value_parser = arguments::pair)]
+    pub resources: Vec<(String, String)>,
+    /// Read an adopted random string's value, or a generated key's private half, from a file
+    #[arg(long = "adopt-secret", value_name = "PATH=FILE", value_parser = arguments::pair)]
+    secrets: Vec<(String, String)>,
+    /// Also adopt what carries the marker of another installation of Runnel
+    #[arg(long)]
+    take_over: bool,
+}
+
+impl Adoptions {
+    /// Holds a plan against the live cloud, and prints the warnings.
+    pub async fn preview(&self, api: &Api, plan_id: PlanId) -> Result<Preview> {
+        let mut request = PreviewRequest { take_over: self.take_over, ..PreviewRequest::new(plan_id) };
+        request.adopt.extend(self.resources.iter().cloned());
+        for (path, file) in &self.secrets {
+            let secret = output::read_text(file)?.trim_end_matches(['\r', '\n']).to_owned();
+            request.adopt_secrets.insert(path.clone(), secret);
+        }
+        let preview: Preview = api.post("/v1/previews", &request).await?;
+        preview.warnings.iter().for_each(output::warn);
+        Ok(preview)
+    }
+}
