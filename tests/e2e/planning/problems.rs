@@ -57,6 +57,13 @@ async fn every_problem_type_is_given_and_described() {
     ann.patch(&provision, json!({"protected": true})).await.ok();
     expect(ann.delete(&provision).await, 409, "urn:runnel:protected");
 
+    let elsewhere = crate::harness::Runnel::start().await;
+    let cloud = json!({"name": "uni", "file": {"text": world.sandbox.clouds_yaml(), "entry": "sandbox-demo"}});
+    elsewhere.admin.create("/v1/credentials", cloud).await;
+    let same = json!({"name": "app", "template": {"entry": "app.yaml", "files": {"app.yaml": GROUP}}});
+    let recovery = json!({"planId": elsewhere.admin.create("/v1/plans", same).await});
+    expect(elsewhere.admin.post("/v1/recoveries", recovery).await, 409, "urn:runnel:other-installation");
+
     let document = ann.get("/openapi.json").await.ok();
     let schemas = &document["components"]["schemas"];
     assert_eq!(seen, names(&schemas["ProblemType"]["enum"]));

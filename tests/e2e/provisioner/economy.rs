@@ -32,7 +32,7 @@ async fn a_network_takes_its_subnets_along() {
 }
 
 #[tokio::test]
-async fn a_destroy_does_not_list_what_goes_by_its_id_and_copes_if_that_is_gone() {
+async fn a_destroy_lists_each_kind_once_and_copes_with_what_is_gone() {
     let rig = Rig::on_sandbox().await;
     let idle = json!({
         "back": two_subnets()["back"], "other": {"kind": "network"}, "spare": {"kind": "router"}, "rules": shop()["group"],
@@ -52,9 +52,11 @@ async fn a_destroy_does_not_list_what_goes_by_its_id_and_copes_if_that_is_gone()
     rig.sandbox().clear_calls();
     rig.destroy().await;
     let calls = rig.sandbox().calls();
-    let mut first: Vec<_> = calls.iter().take_while(|call| !call.is_write()).map(|call| call.path.as_str()).collect();
-    first.retain(|path| !path.contains("/os-keypairs/"));
-    assert_eq!(first, ["/network/v2.0/ports"]);
+    let mut reads: Vec<_> = calls.iter().take_while(|call| !call.is_write()).map(|call| call.path.as_str()).collect();
+    let sent = reads.len();
+    reads.sort_unstable();
+    reads.dedup();
+    assert_eq!(reads.len(), sent, "{reads:?}");
     assert_eq!(rig.leftovers(), [""; 0]);
 }
 

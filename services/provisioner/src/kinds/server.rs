@@ -195,10 +195,10 @@ impl Driver for Server {
     async fn failed_request(&self, view: &View<'_>, id: &str) -> Option<String> {
         // The failure is the news: this read may neither replace it nor hold it up for long.
         let path = format!("servers/{id}/os-instance-actions");
-        let read = view.get(Api::Compute, &path, "instanceActions");
+        let read = view.get(Api::Compute, &path, "");
         let actions = tokio::time::timeout(Duration::from_secs(10), read).await.ok()?.ok()??;
         // Nova lists the newest first.
-        actions[0]["request_id"].as_str().map(str::to_owned)
+        actions["instanceActions"][0]["request_id"].as_str().map(str::to_owned)
     }
 
     async fn enrich(&self, view: &View<'_>, object: &mut Value, _: &Values) -> Result<()> {

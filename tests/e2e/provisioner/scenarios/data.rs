@@ -147,7 +147,7 @@ async fn the_snapshot_policy_saves_a_volume_and_a_server_once() {
     rig.apply(&resources).await;
     assert_eq!(
         rig.changes(&edited(&resources, json!({"web": null, "disk": null}))).await,
-        ["delete disk !", "delete web !"]
+        ["delete disk !!", "delete web !!"]
     );
     rig.sandbox().intercept(|call| match call.method == "POST" && !call.is_login() {
         true => sandbox::Verdict::HangAfter,

@@ -156,7 +156,10 @@ pub async fn a_provision_is_recovered_from_its_markers(cloud: Cloud) {
         async |rig: &Rig| rig.client.post("/v1/recoveries", json!({"planId": rig.plan(&resources).await})).await;
     assert!(recover(&rig).await.refused(422).contains("nothing that carries the marker"));
     rig.name = "shop".into();
-    let recovery = recover(&rig).await.ok();
+    let refusal = recover(&rig).await;
+    assert_eq!((refusal.status, &refusal.body["type"]), (409, &json!("urn:runnel:other-installation")));
+    let request = json!({"planId": rig.plan(&resources).await, "marker": refusal.body["marker"]});
+    let recovery = rig.client.post("/v1/recoveries", request).await.ok();
     assert_eq!(recovery["recovered"]["web"], web);
     let lost = recovery["lost"].to_string();
     assert!(lost.contains("private key") && lost.contains("this port is not in the template"), "{lost}");

@@ -37,7 +37,6 @@ pub async fn a_server_in_error_is_replaced_and_the_rest_finish(cloud: Cloud) {
     rig.destroy_cleanly().await;
 }
 
-/// A destroy does not read a server first, so it takes this one for sound.
 pub async fn a_server_that_failed_unnoticed_is_destroyed(cloud: Cloud) {
     let rig = Rig::start(cloud, "demo").await;
     rig.apply(&shop()).await;
