@@ -23,6 +23,9 @@ pub struct TemplateBundle {
     /// Which of the files are Heat environments; a later one overrides an earlier one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub environments: Vec<String>,
+    /// Which of the files are TOSCA add-ons, to be merged into the entry in this order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub add_ons: Vec<String>,
 }
 
 // The files may hold secrets.

@@ -31,6 +31,8 @@ pub struct SiteSettings {
     pub flavor_aliases: BTreeMap<String, String>,
     /// Flavors never to choose; `*` stands for any text.
     pub excluded_flavors: Vec<String>,
+    /// The GPUs of flavors whose extra specs are hidden or misleading, by name; `*` stands for any text.
+    pub gpu_flavors: BTreeMap<String, Gpus>,
     /// A host that SSH goes through.
     pub jump_host: Option<SiteJumpHost>,
     /// An `http`, `https`, `socks5` or `socks5h` URL that calls to the cloud's APIs go through.
@@ -109,7 +111,20 @@ pub struct Catalog {
     pub project_name: String,
     pub flavors: Vec<Flavor>,
     pub images: Vec<Image>,
+    /// Hidden images, which work by id, and other projects' community images, which work by name too. The planner
+    /// never picks one by itself.
+    #[serde(default)]
+    pub unlisted_images: Vec<Image>,
     pub zones: Vec<String>,
+    /// Cinder's zones; empty if they could not be read.
+    #[serde(default)]
+    pub volume_zones: Vec<String>,
+    /// Null if they could not be read.
+    #[serde(default)]
+    pub volume_types: Option<Vec<CatalogEntry>>,
+    /// Null if they could not be read.
+    #[serde(default)]
+    pub subnet_pools: Option<Vec<CatalogEntry>>,
     pub networks: Vec<CatalogNetwork>,
     /// By `instances`, `cores`, `ramMib`, `networks`, `subnets`, `ports`, `routers`, `floatingIps`,
     /// `securityGroups`, `securityGroupRules`, `volumes` and `volumeGib`. One that could not be read is missing.
@@ -130,6 +145,26 @@ pub struct Flavor {
     pub disk_gib: u64,
     /// Whether its CPUs are dedicated.
     pub pinned: bool,
+    /// Null if it has none.
+    #[serde(default)]
+    pub gpus: Option<Gpus>,
+}
+
+/// A flavor's GPUs.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Gpus {
+    pub count: u32,
+    pub vendor: Option<String>,
+    pub model: Option<String>,
+}
+
+/// Something that a template can name.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CatalogEntry {
+    pub id: String,
+    pub name: String,
 }
 
 /// An active image.
@@ -146,6 +181,9 @@ pub struct Image {
     pub user: Option<String>,
     pub public: bool,
     pub snapshot: bool,
+    /// Its owner has taken it out of the lists.
+    #[serde(default)]
+    pub hidden: bool,
     /// The larger of its stated minimum and its own size.
     pub min_disk_gib: u64,
     pub min_ram_mib: u64,

@@ -25,3 +25,4 @@ pub use offline::validate;
 pub use parameters::parse_parameters;
 pub use reading::{Options, Reading, missing_files, read};
 pub use shared_models::{DeclaredResource, Diagnostic, Dialect, ParameterDescription, Severity, ValidationReport};
+pub use tosca::{GalaxyItem, GalaxyKind, KnownMachine, Needs};

@@ -25,6 +25,7 @@ pub struct Lowered {
     pub output_positions: HashMap<String, Position>,
     /// Of two for the same attribute, the later counts.
     pub attribute_positions: Vec<AttributePosition>,
+    pub needs: crate::Needs,
 }
 
 /// Where a resource's attribute is written, so that a problem with it is shown there and not at the resource.

@@ -9,8 +9,8 @@ use crate::diagnostic::with_few_suggestions;
 use crate::document::{Keys, Node, Position, load};
 use crate::reader::{Lowered, Reader};
 use crate::{
-    Bundle, DeclaredResource, Diagnostic, Dialect, ParameterDescription, Severity, did_you_mean, entity, heat,
-    is_archive, limits, offline, tosca,
+    Bundle, DeclaredResource, Diagnostic, Dialect, KnownMachine, Needs, ParameterDescription, Severity, did_you_mean,
+    entity, heat, is_archive, limits, offline, tosca,
 };
 
 /// What a template is read with.
@@ -30,6 +30,10 @@ pub struct Options {
     pub zones: Vec<String>,
     /// Sizes that override the template's, by the names in [`Workload::groups`](topology::workload::Workload).
     pub sizes: BTreeMap<String, u32>,
+    /// The names in the bundle of TOSCA add-ons; a later one wins.
+    pub add_ons: Vec<String>,
+    /// The machines that the provision has now, by name.
+    pub machines: BTreeMap<String, KnownMachine>,
 }
 
 impl Default for Options {
@@ -43,6 +47,8 @@ impl Default for Options {
             project_id: "project".into(),
             zones: vec!["nova".into()],
             sizes: BTreeMap::new(),
+            add_ons: Vec::new(),
+            machines: BTreeMap::new(),
         }
     }
 }
@@ -61,6 +67,8 @@ pub struct Reading {
     pub known_outputs: Map<String, Value>,
     /// Files that the template names and the bundle lacks.
     pub missing_files: BTreeSet<String>,
+    /// What else a client should add to the bundle.
+    pub needs: Needs,
 }
 
 impl Reading {
@@ -87,6 +95,7 @@ fn unpack_and_read(bundle: &Bundle, options: &Options) -> Reading {
             reader.is_archive = true;
             let mut reading = read_unpacked(reader);
             reading.missing_files.retain(|name| name.contains("://"));
+            reading.needs = Needs::default();
             reading
         }
         Some(Err(fault)) => {
@@ -112,6 +121,9 @@ const VERSION_KEYS: &[(&str, Dialect)] = &[
 
 fn read_unpacked(reader: Reader) -> Reading {
     let Some((dialect, root)) = entry(&reader) else { return finish(reader, None, Lowered::default()) };
+    if let Some(add_on) = reader.options.add_ons.first().filter(|_| dialect != Dialect::Tosca) {
+        reader.error(&Position::start_of(add_on), "an add-on can only be merged into a TOSCA template");
+    }
     let mut lowered = if dialect == Dialect::Tosca { tosca::read(&reader, &root) } else { heat::read(&reader, root) };
     entity::lower(&reader, &mut lowered);
     check(&reader, &lowered);
@@ -184,6 +196,6 @@ fn check(reader: &Reader, lowered: &Lowered) {
 fn finish(reader: Reader, dialect: Option<Dialect>, lowered: Lowered) -> Reading {
     let known_outputs = offline::outputs(&reader, &lowered);
     let (diagnostics, missing_files) = reader.finish();
-    let Lowered { topology, resources, parameters, description, .. } = lowered;
-    Reading { dialect, topology, diagnostics, resources, parameters, description, known_outputs, missing_files }
+    let Lowered { topology, resources, parameters, description, needs, .. } = lowered;
+    Reading { dialect, topology, diagnostics, resources, parameters, description, known_outputs, missing_files, needs }
 }

@@ -37,6 +37,20 @@ pub struct FlavorNeed {
     pub max_vcpus: Option<u32>,
     pub max_ram_mib: Option<u64>,
     pub max_disk_gib: Option<u64>,
+    /// Absent for a machine that must not take a flavor with GPUs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpus: Option<GpuNeed>,
+    /// The name or id of the flavor, or a pattern in which `*` stands for any text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+/// The least number of GPUs, and their sort.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GpuNeed {
+    pub count: u32,
+    pub vendor: Option<String>,
+    pub model: Option<String>,
 }
 
 /// An operating system. An absent field matches anything.

@@ -42,6 +42,8 @@ pub enum Context {
     ProvisionId,
     /// The public half of the key that Runnel logs in with.
     PublicKey,
+    /// Its private half. Only outputs and software may read it.
+    PrivateKey,
 }
 
 /// The result of evaluating an [`Expr`].

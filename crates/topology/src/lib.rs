@@ -13,7 +13,7 @@ mod model;
 pub mod software;
 pub mod workload;
 
-pub use choice::{Choice, FlavorNeed, ImageNeed, Need};
+pub use choice::{Choice, FlavorNeed, GpuNeed, ImageNeed, Need};
 pub use expr::{Context, EvalError, Evaluated, Expr, HIDDEN, NothingKnown, Scope};
 pub use graph::{BYTES_PER_DEPENDENCY, Graph, Problem};
 pub use kind::{Effect, Kind};

@@ -1,6 +1,6 @@
 //! What the deployer installs on the machines: lifecycle operations and containers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -17,9 +17,37 @@ pub struct Software {
     pub containers: IndexMap<String, Container>,
     /// The cluster that the machines form. The planner opens its ports.
     pub cluster: Option<ClusterKind>,
+    /// The names by which machines know each other, by machine. Playbooks get the Infrastructure Manager's variables
+    /// for these machines.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub names: IndexMap<String, HostName>,
+    /// Ansible roles and collections in base64, by their paths from a playbook's folder. They are held once for all
+    /// the steps that have the input [`LIBRARY_DIGEST`].
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub library: BTreeMap<String, String>,
+}
+
+/// The input of a playbook that uses [`Software::library`]. It changes with the library, so that the step runs again.
+pub const LIBRARY_DIGEST: &str = "runnel_library_digest";
+
+/// What a machine is called on the machines themselves.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostName {
+    /// As in [`Workload::numbers`](crate::workload::Workload).
+    pub number: u32,
+    /// With its domain. It stands for the machine's private address.
+    pub private: String,
+    /// With its domain. It stands for the machine's public address.
+    pub public: Option<String>,
+    pub is_public: bool,
 }
 
 impl Software {
+    /// Whether the deployer has nothing to do.
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty() && self.containers.is_empty() && self.names.is_empty()
+    }
+
     /// Every expression inside, for rewriting and evaluation.
     pub fn expressions_mut(&mut self) -> Vec<&mut Expr> {
         let steps = self.nodes.values_mut().flat_map(|node| node.install.iter_mut().chain(&mut node.uninstall));
@@ -99,12 +127,15 @@ pub struct StepOutput {
     pub name: String,
 }
 
-/// A text file from the template's bundle.
+/// A file from the template's bundle.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Artifact {
     /// A relative path with no `..` in it.
     pub name: String,
     pub text: String,
+    /// Whether `text` is the base64 of a file that is not text. An implementation never is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_base64: bool,
 }
 
 /// A file that a node needs on its machine.

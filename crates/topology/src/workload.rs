@@ -31,7 +31,13 @@ pub struct Workload {
     pub max_machines: Option<u32>,
     /// The most that the plan may cost, in the price list's unit.
     pub budget: Option<f64>,
+    /// The number that each machine keeps for as long as it exists, where the template counts its machines.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub numbers: BTreeMap<String, u32>,
 }
+
+/// What expressions call a server's login user, until the planner has chosen the image and put the user there.
+pub const LOGIN_USER: &str = "login_user";
 
 /// A server that still lacks its key pair and security group, and perhaps its port and floating address.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -45,6 +51,12 @@ pub struct Compute {
     /// Overrides whether the site settings give it a floating address.
     pub floating_ip: Option<bool>,
     pub endpoints: Vec<Endpoint>,
+    /// Whether it is to be reached from outside, even where the site has a network of its own for machines.
+    #[serde(default)]
+    pub is_public: bool,
+    /// Whether its endpoints say who may reach its SSH port, which is then not opened to everyone.
+    #[serde(default)]
+    pub restricts_ssh: bool,
 }
 
 /// Ports that a security rule must open.

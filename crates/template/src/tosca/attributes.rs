@@ -5,8 +5,10 @@ use topology::Expr;
 use topology::workload::future_server;
 
 use super::functions::operation_output;
+use super::im::TASK_OUTPUT;
 use super::model::{Class, Model, Place, Template};
 use super::properties::Holder;
+use super::relationships::Subject;
 use super::syntax::{NOTHING, Parts};
 use crate::document::{Node, Position};
 use crate::expression::{self, NULL, pick, port_address};
@@ -59,6 +61,20 @@ impl<'m> Model<'m> {
         at: &Position,
         place: Place,
     ) -> Result<Expr, String> {
+        let of_relationship = |relationship: &Subject<'m>| {
+            let name = expression::text(&path[0]).unwrap_or_default();
+            let found = if attribute { relationship.attribute(self, &name, at) } else { relationship.property(&name) };
+            let (value, definition) = found.ok_or_else(|| relationship.lacks(&name))?;
+            Ok::<_, String>(self.descend(value, definition, &name, &path[1..]))
+        };
+        if let Some(relationship) = self.relationship_named(subject, place) {
+            return of_relationship(&relationship)?;
+        }
+        // What a relationship lacks is looked for in its source.
+        let own_relationship = self.own_relationship(place).filter(|_| subject == "SELF");
+        if let Some(Ok(found)) = own_relationship.as_ref().map(of_relationship) {
+            return found;
+        }
         let (node, mut instance) = self.subject(subject, place)?;
         let mut path = path;
         if let [Value::Number(index), _, ..] = path {
@@ -68,10 +84,9 @@ impl<'m> Model<'m> {
         }
         let words: Vec<_> = path.iter().map(|step| expression::text(step).unwrap_or_default()).collect();
         let name = &words[0];
-        let of_link = self.relationship_at(place).filter(|_| subject == "SELF").and_then(|link| own(&link, name, 1));
         let mut stack = self.stack(node).take(if subject == "HOST" { usize::MAX } else { 1 });
-        let found = of_link
-            .or_else(|| stack.find_map(|node| self.find(node, instance, attribute, &words, at)))
+        let found = stack
+            .find_map(|node| self.find(node, instance, attribute, &words, at))
             .or_else(|| self.of_machine(node, instance, name).filter(|_| attribute).map(|value| (value, &*NOTHING, 1)))
             .or_else(|| self.of_any_capability(node, instance, name));
         let Some((value, definition, used)) = found else {
@@ -80,7 +95,25 @@ impl<'m> Model<'m> {
             }
             return Err(self.no_such(node, attribute, &words));
         };
-        self.descend(value, definition, &words[used - 1], &path[used..])
+        let (name, rest) = (&words[used - 1], &path[used..]);
+        if matches!(&value, Expr::Attribute { resource, .. } if resource == TASK_OUTPUT) {
+            let task = words.iter().skip_while(|word| *word != "tasks").nth(1);
+            return Ok(Expr::attribute(TASK_OUTPUT, task.cloned().unwrap_or_default()));
+        }
+        let is_indexed = rest.first().is_some_and(Value::is_u64);
+        if attribute && self.count(node) == 0 && (value == NULL || is_indexed && value == Expr::List(Vec::new())) {
+            // A group may be scaled to nothing, and what reads it must not stand in the way.
+            if place.node.is_none_or(|reader| self.count(&self.nodes[reader]) > 0) {
+                self.log.warning(at, format!("`{}` has no instances, so its `{name}` is null", node.name));
+            }
+            return Ok(NULL);
+        }
+        let is_by_machine = attribute && matches!(name.as_str(), "private_address" | "public_address" | "credential");
+        let index = rest.first().filter(|_| is_by_machine);
+        match index.and_then(|index| self.machine_entry(self.base(node), &value, index, at)) {
+            Some(last) => self.descend(last, definition.part("entry_schema"), name, &rest[1..]),
+            None => self.descend(value, definition, name, rest),
+        }
     }
 
     fn no_such(&self, node: &Template, attribute: bool, words: &[String]) -> String {
@@ -127,6 +160,9 @@ impl<'m> Model<'m> {
             own(&holder, name, 2).or_else(|| {
                 let declared = holder.definitions.part("attributes").get(name).filter(|_| attribute)?;
                 let assigned = node.body.part("capabilities").part(capability).part("attributes").part(name);
+                if let Some(value) = self.im_endpoint_attribute(node, name, at) {
+                    return Some((value, declared, 2));
+                }
                 let address = (name == "ip_address").then(|| {
                     let is_public = holder.text("network_name").is_some_and(|network| network == "PUBLIC");
                     self.of_machine(node, instance, if is_public { "public_address" } else { "private_address" })
@@ -203,7 +239,7 @@ impl<'m> Model<'m> {
             }
             (_, "tosca_id") => Some(if has_resource { Expr::id_of(&path) } else { path.as_str().into() }),
             (Class::Compute, "networks" | "ports") => Some(self.interfaces(node, instance, name == "ports")),
-            (Class::Compute, _) => self.of_machine(node, instance, name),
+            (Class::Compute, _) => self.address_list(node, name).or_else(|| self.of_machine(node, instance, name)),
             (Class::Volume, "volume_id") | (Class::Network, "network_id") => Some(Expr::id_of(&path)),
             (Class::Volume, "device") if node.owner.is_some() => {
                 Some(Expr::attribute(format!("{path}/attachment"), name))
@@ -213,13 +249,15 @@ impl<'m> Model<'m> {
             (Class::Port, "mac_address") => Some(Expr::attribute(&path, name)),
             _ => None,
         };
+        let live = live.or_else(|| self.im_attribute(node, instance, name));
         live.or_else(|| self.of_substitute(node, name, at)).or_else(|| of_operation(node, instance, name)).or_else(
             || {
                 let (assigned, declared) =
                     (node.body.part("attributes").part(name), node.of_type.definition.part("attributes").get(name)?);
                 let is_valued =
                     [assigned, declared.part("default"), declared.part("value")].iter().any(|node| !node.is_null());
-                let reflected = (!is_valued).then(|| self.properties(node, instance).get(name)).flatten();
+                let stand_in = || self.properties(node, instance).get(name).or(self.of_machine(node, instance, name));
+                let reflected = (!is_valued).then(stand_in).flatten();
                 let label = format!("the attribute `{name}` of `{}`", node.name);
                 Some(reflected.unwrap_or_else(|| self.declared(assigned, declared, label, node.place(instance), at)))
             },
@@ -227,14 +265,14 @@ impl<'m> Model<'m> {
     }
 
     /// The value that a template or a type writes for an attribute.
-    fn declared(&self, assigned: &Node, definition: &Node, label: String, place: Place, at: &Position) -> Expr {
+    pub fn declared(&self, assigned: &Node, definition: &Node, label: String, place: Place, at: &Position) -> Expr {
         let is_long = assigned.entries().all(|(key, _)| key == "description" || key == "value");
         let assigned = assigned.get("value").filter(|_| is_long).unwrap_or(assigned);
         match assigned.stated().or(definition.default_value()) {
             Some(written) => self.once(place, label.clone(), at, || self.value(written, definition, &label, place)),
             None => {
-                self.log.warning(at, format!("nothing gives {label} a value, so it is null"));
-                NULL
+                self.log.unfit(at, format!("nothing gives {label} a value"));
+                Expr::Unknown
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Checks each template against its type, whether or not lowering will read it.
 
+use super::artifacts::is_undecided;
 use super::grammar;
 use super::imports;
 use super::model::{Class, Model, Place, Template};
@@ -19,7 +20,8 @@ impl Model<'_> {
             self.check_attributes(node);
             self.check_artifacts(node);
             if !node.is_untyped {
-                self.check_interfaces(&node.of_type, node.body.part("interfaces"));
+                let assigned = node.body.part("interfaces");
+                self.check_interfaces(&node.of_type, assigned, &grammar::interfaces(assigned));
             }
             self.check_operations(&node.interfaces, "Standard", node.place(0));
             for (position, link) in node.links.iter().enumerate() {
@@ -30,7 +32,7 @@ impl Model<'_> {
             for (_, assignment) in node.body.part("requirements").named() {
                 let stated = assignment.value.part("relationship");
                 if let Some(link) = node.links.iter().find(|link| link.at == assignment.key.at) {
-                    self.check_interfaces(&link.relationship, stated.part("interfaces"));
+                    self.check_relationship_interfaces(&link.relationship, stated.part("interfaces"));
                 }
             }
         }
@@ -51,7 +53,7 @@ impl Model<'_> {
                 "type description metadata properties attributes interfaces copy",
             );
             if let Some(of_type) = self.type_of(Section::Relationship, name, &key.at, &self.copied(value, templates)) {
-                self.check_interfaces(&of_type, value.part("interfaces"));
+                self.check_relationship_interfaces(&of_type, value.part("interfaces"));
             }
         }
     }
@@ -100,9 +102,11 @@ impl Model<'_> {
             self.log.keys(value, "an artifact", ARTIFACT);
             let artifact = node.artifacts.part(name);
             match imports::location(self.log, self.files, artifact) {
+                None if is_undecided(artifact) => {}
                 None => self.log.error(&key.at, format!("the artifact `{name}` needs a `file`")),
-                Some(file) if self.log.reader.is_archive && !file.contains("://") && node.class != Class::Container => {
-                    self.content(&file, &artifact.part("file").at);
+                Some(_) if node.class == Class::Container || self.galaxy_kind(artifact).is_some() => {}
+                Some(file) if self.log.reader.is_archive && !file.contains("://") => {
+                    self.contents(&file, &artifact.part("file").at);
                 }
                 Some(_) => {}
             }
@@ -112,11 +116,15 @@ impl Model<'_> {
         }
     }
 
-    /// A template can only fill in the interfaces and operations that its type has.
-    fn check_interfaces(&self, of_type: &Type, assigned: &Node) {
+    fn check_relationship_interfaces(&self, of_type: &Type, assigned: &Node) {
+        self.check_interfaces(of_type, assigned, &self.relationship_interfaces(assigned));
+    }
+
+    /// A template can only fill in the interfaces and operations that its type has. `long` is their long form.
+    fn check_interfaces(&self, of_type: &Type, assigned: &Node, long: &Node) {
         let declared = of_type.definition.part("interfaces");
         assigned.entries().for_each(|(_, interface)| self.check_shape_of_interface(&interface.value));
-        for (name, Entry { key, value }) in grammar::interfaces(assigned).entries() {
+        for (name, Entry { key, value }) in long.entries() {
             let Some(interface) = declared.get(name) else {
                 let hint = did_you_mean(name, declared.entries().map(|(known, _)| known));
                 self.log.error(&key.at, format!("`{}` has no interface `{name}`{hint}", of_type.name()));

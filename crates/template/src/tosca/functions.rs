@@ -1,18 +1,15 @@
 //! TOSCA's functions. Those that read a node's properties and attributes are in [`super::attributes`].
 
-use base64::Engine;
 use serde_json::Value;
 use topology::Expr;
 use topology::function::{Function, tosca};
-use topology::software::DeployedFile;
 
-use super::imports;
 use super::model::{Model, Place, Template};
 use super::syntax::{NOTHING, Parts};
 use super::types::Section;
-use crate::document::{Node, Position};
+use crate::document::Node;
+use crate::entity;
 use crate::expression::{self, fold, is_unknown};
-use crate::{did_you_mean, entity};
 
 pub(super) const FUNCTIONS: [&str; 11] = [
     "get_input",
@@ -115,73 +112,6 @@ impl Model<'_> {
                 }
             )),
         }
-    }
-
-    /// The path at which the calling node will find an artifact.
-    fn get_artifact(
-        &self,
-        owner: &Template,
-        name: &str,
-        location: Option<&String>,
-        place: Place,
-    ) -> Result<Expr, String> {
-        let artifact = owner.artifacts.get(name).ok_or_else(|| {
-            let hint = did_you_mean(name, owner.artifacts.entries().map(|(known, _)| known));
-            format!("`{}` has no artifact `{name}`{hint}", owner.name)
-        })?;
-        let file = artifact.part("file").written().unwrap_or_default();
-        if self.is_image(artifact) {
-            return Ok(file.into());
-        }
-        let user = place.node.ok_or("get_artifact gives a path on a machine, so it belongs in a node")?;
-        let base_name = file.rsplit('/').next().unwrap_or_default();
-        let default = || format!("/var/lib/runnel/artifacts/{}/{base_name}", owner.name);
-        let path = location.cloned().or(artifact.part("deploy_path").written()).unwrap_or_else(default);
-        let Some(deployed) = self.deployed(artifact, &path) else { return Ok(path.into()) };
-        let (path, mut promised) = (deployed.path.clone(), self.promised.borrow_mut());
-        let files = promised.entry(user).or_default();
-        if !files.contains(&deployed) {
-            files.push(deployed);
-        }
-        Ok(path.into())
-    }
-
-    /// Whether an artifact names an image in a registry or a cloud, and no file of the bundle.
-    pub fn is_image(&self, artifact: &Node) -> bool {
-        let of_type = self.types.find(Section::Artifact, artifact.part("type"));
-        of_type.is_some_and(|found| found.is("tosca.artifacts.Deployment.Image"))
-    }
-
-    /// An artifact as a file at `path` on a machine. A path that ends in `/` is a folder for it.
-    pub fn deployed(&self, artifact: &Node, path: &str) -> Option<DeployedFile> {
-        let at = &artifact.get("file").unwrap_or(artifact).at;
-        if !path.starts_with('/') {
-            self.log.unfit(at, format!("`{path}` must be an absolute path on the machine"));
-        }
-        let (name, content) = self.content(&imports::location(self.log, self.files, artifact)?, at)?;
-        let base_name = name.rsplit('/').next().filter(|_| path.ends_with('/')).unwrap_or_default();
-        Some(DeployedFile {
-            path: format!("{path}{base_name}"),
-            base64: base64::prelude::BASE64_STANDARD.encode(content),
-        })
-    }
-
-    /// A file that is to reach a machine. A template can be validated without it, unless it claims to be an archive.
-    pub fn content(&self, reference: &str, at: &Position) -> Option<(&str, &[u8])> {
-        let reader = self.log.reader;
-        let found = reader.find(reference, at);
-        match found {
-            Some((_, content)) => return found.filter(|_| self.log.spend(content.len(), at)),
-            None if reference.contains("://") => {
-                self.log.unfit(
-                    at,
-                    format!("Runnel fetches no URLs, and `{reference}` was not supplied with --file URL=PATH"),
-                );
-            }
-            None if reader.is_archive => self.log.fatal(at, format!("the archive has no file `{reference}`")),
-            None => self.log.unfit(at, format!("the file `{reference}` is missing")),
-        }
-        None
     }
 }
 

@@ -11,6 +11,8 @@ use topology::software::DeployedFile;
 use super::filter::Clause;
 use super::grammar;
 use super::imports::File;
+use super::needs::Needs;
+use super::relationships::Named;
 use super::syntax::{Log, NOTHING, Parts, size};
 use super::types::{Section, Type, Types};
 use crate::document::{Entry, Node, Position};
@@ -37,6 +39,8 @@ pub(super) enum Class {
     Connection,
     /// A node that another topology stands in for.
     Substituted,
+    /// A network, port or volume of the Infrastructure Manager's that is no resource of its own.
+    Implied,
     /// A node that only holds values.
     Inert,
 }
@@ -46,6 +50,7 @@ pub(super) struct Scope<'a> {
     pub body: &'a Node,
     pub outer: Option<usize>,
     pub names: IndexMap<&'a str, usize>,
+    pub relationships: HashMap<String, Named>,
 }
 
 pub(super) struct Template {
@@ -76,6 +81,8 @@ pub(super) struct Template {
     pub wishes: Vec<Clause>,
     /// The scope that stands in for it.
     pub inner: Option<usize>,
+    /// Which place in the row of names each instance has, where some have left from its middle.
+    pub ordinals: Rc<[u32]>,
 }
 
 /// A requirement that another node fulfils.
@@ -87,12 +94,18 @@ pub(super) struct Link {
     /// The name of the target's capability, where it can be told.
     pub capability: Option<String>,
     pub relationship: Rc<Type>,
+    /// The name that the requirement gives for its relationship, which may be a relationship template's.
+    pub template: Option<String>,
     pub properties: Node,
+    pub attributes: Node,
     pub interfaces: Node,
     pub is_hosting: bool,
+    /// Whether the target comes first.
+    pub orders: bool,
 }
 
 pub(super) struct Policy<'a> {
+    pub index: usize,
     pub name: &'a str,
     pub scope: usize,
     pub at: &'a Position,
@@ -125,10 +138,18 @@ pub(super) struct Model<'a> {
     pub depth: Cell<usize>,
     /// The files that `get_artifact` promised to each node.
     pub promised: RefCell<HashMap<usize, Vec<DeployedFile>>>,
+    /// The properties that have been read, by their place and name.
+    pub read_properties: RefCell<HashSet<(Place, String)>>,
+    pub needs: RefCell<Needs>,
 }
 
 pub(super) fn is_drip_type(name: &str) -> bool {
     name.starts_with("Switch.")
+}
+
+/// The name at this place in the row `web`, `web-2`, `web-3`.
+pub(super) fn numbered(name: &str, ordinal: u32) -> String {
+    if ordinal == 0 { name.to_owned() } else { format!("{name}-{}", ordinal + 1) }
 }
 
 impl Template {
@@ -138,7 +159,11 @@ impl Template {
 
     /// `web`, `web-2`, `web-3`: the first keeps its name when a node becomes scalable.
     pub fn instance_name(&self, instance: u32) -> String {
-        if instance == 0 { self.name.clone() } else { format!("{}-{}", self.name, instance + 1) }
+        numbered(&self.name, self.ordinal(instance))
+    }
+
+    pub fn ordinal(&self, instance: u32) -> u32 {
+        self.ordinals.get(instance as usize).copied().unwrap_or(instance)
     }
 
     pub fn is_drip(&self) -> bool {
@@ -163,13 +188,18 @@ impl Template {
 
 impl<'a> Model<'a> {
     pub fn new(log: &'a Log<'a>, types: &'a Types<'a>, files: &'a [File]) -> Self {
-        let (scopes, nodes, policies, computed, depth, promised) = Default::default();
-        let mut model = Self { log, types, files, scopes, nodes, policies, computed, depth, promised };
+        let (scopes, nodes, policies, computed, depth, promised, read_properties, needs) = Default::default();
+        let mut model =
+            Self { log, types, files, scopes, nodes, policies, computed, depth, promised, read_properties, needs };
         model.add_scope(files[0].root.part("topology_template"), None);
         model.substitute();
         model.link();
         (0..model.scopes.len()).for_each(|scope| model.add_policies(scope));
-        // What was computed on the way could not yet see the links.
+        // What was computed on the way could not yet see the links, nor later the instances.
+        model.computed.take();
+        model.compute_artifacts();
+        model.find_implied();
+        model.choose_members();
         model.computed.take();
         model
     }
@@ -177,7 +207,8 @@ impl<'a> Model<'a> {
     pub fn add_scope(&mut self, body: &'a Node, outer: Option<usize>) -> usize {
         self.log.keys(body, "`topology_template`", TOPOLOGY);
         let scope = self.scopes.len();
-        self.scopes.push(Scope { body, outer, names: IndexMap::new() });
+        let relationships = self.named_relationships(body.part("relationship_templates")).into_iter().collect();
+        self.scopes.push(Scope { body, outer, names: IndexMap::new(), relationships });
         let templates = self.log.map(body.part("node_templates"), "`node_templates`");
         for (name, entry) in templates.entries() {
             if self.nodes.len() >= limits::RESOURCES {
@@ -222,6 +253,7 @@ impl<'a> Model<'a> {
             policies: Vec::new(),
             wishes: self.clauses(body.part("node_filter")),
             inner: None,
+            ordinals: Rc::default(),
             at,
             type_name,
             of_type,
@@ -294,7 +326,15 @@ impl<'a> Model<'a> {
             targets.sort_unstable();
             targets.dedup();
             targets.iter().for_each(|target| self.nodes[*target].policies.push(self.policies.len()));
-            self.policies.push(Policy { name, scope, at: &key.at, of_type, body: value, targets });
+            self.policies.push(Policy {
+                index: self.policies.len(),
+                name,
+                scope,
+                at: &key.at,
+                of_type,
+                body: value,
+                targets,
+            });
         }
     }
 

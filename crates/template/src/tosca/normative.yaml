@@ -73,6 +73,9 @@ capability_types:
       disk_size: *size
       mem_size: *size
       pinned: *flag # Runnel's
+      num_gpus: *whole # Runnel's
+      gpu_vendor: *text # Runnel's
+      gpu_model: *text # Runnel's
   tosca.capabilities.Compute: {derived_from: tosca.capabilities.Container}
   tosca.capabilities.Container.Docker:
     derived_from: tosca.capabilities.Container

@@ -6,6 +6,7 @@ use topology::workload::Group;
 
 use super::model::{Class, Model, Place, Policy, Template};
 use super::syntax::Parts;
+use super::unread::is_blank;
 use super::values::is_required;
 use crate::did_you_mean;
 use crate::document::{Node, Position};
@@ -64,7 +65,9 @@ impl<'m> Model<'m> {
     }
 
     pub fn policy(&'m self, policy: &'m Policy) -> Holder<'m> {
-        let (place, given) = (Place { scope: policy.scope, ..Place::default() }, policy.body.part("properties"));
+        // Two policies may have one name, and must not share their values.
+        let place = Place { scope: policy.scope, instance: policy.index as u32, ..Place::default() };
+        let given = policy.body.part("properties");
         self.holder(format!("the policy `{}`", policy.name), policy.at, &policy.of_type.definition, given, place)
     }
 
@@ -91,7 +94,7 @@ impl<'m> Model<'m> {
     /// What states how many of a node there are: a scaling policy, or its `scalable` capability.
     pub fn scaling(&'m self, node: &'m Template) -> Option<Holder<'m>> {
         let states = |holder: &Holder| {
-            ["min_instances", "max_instances", "default_instances"].iter().any(|name| holder.is_stated(name))
+            ["count", "min_instances", "max_instances", "default_instances"].iter().any(|name| holder.is_stated(name))
         };
         let by_policy =
             self.policies_on(node, "tosca.policies.Scaling").into_iter().map(|it| self.policy(it)).find(states);
@@ -111,17 +114,24 @@ impl<'m> Model<'m> {
         };
         let holder = self.scaling(node).or_else(by_mode)?;
         let stated = |name| holder.number(name).filter(|_| holder.is_stated(name));
-        let (min, max) = (stated("min_instances"), stated("max_instances"));
+        // The Infrastructure Manager's type gives both bounds a default of 1, which its `count` is not held to.
+        let count = stated("count");
+        let bound = |name| stated(name).filter(|_| count.is_none() || holder.is_assigned(name));
+        let (min, max) = (bound("min_instances"), bound("max_instances"));
+        // Its own default of 1 gives way to whatever the node says.
+        let usual = stated("default_instances");
+        let declared = if holder.is_assigned("count") { count.or(usual) } else { usual.or(count.max(min)) };
         let asked = self.log.reader.options.sizes.get(&node.name).map(|size| u64::from(*size));
-        let size = asked.or(stated("default_instances")).or(min).unwrap_or(1);
-        let (min, highest) = (min.unwrap_or(size.min(1)), max.unwrap_or(LARGEST_GROUP).min(LARGEST_GROUP));
+        let size = asked.or(declared).or(min).unwrap_or(1);
+        let least = if count.is_some() { 0 } else { size.min(1) };
+        let (min, highest) = (min.unwrap_or(least), max.unwrap_or(LARGEST_GROUP).min(LARGEST_GROUP));
         if !(min..=highest).contains(&size) {
             let bounds = match size.max(min) > LARGEST_GROUP {
                 true => format!("a node has at most {LARGEST_GROUP}"),
                 false => format!("it takes {min} to {highest}"),
             };
             let message = format!("`{}` cannot have {size} instances: {bounds}", node.name);
-            self.log.fatal(holder.position("default_instances"), message);
+            self.log.fatal(holder.position(if count.is_some() { "count" } else { "default_instances" }), message);
             return Some(Group { size: 1, ..Group::default() });
         }
         Some(Group { size: size as u32, min: min as u32, max: max.map(|_| highest as u32) })
@@ -156,6 +166,11 @@ impl<'m> Holder<'m> {
         self.written(name).is_some_and(|node| *node.at.file != super::types::BUILT_IN_FILE)
     }
 
+    /// Whether the node itself gives the value, rather than its type.
+    pub fn is_assigned(&self, name: &str) -> bool {
+        !self.given.part(name).is_null()
+    }
+
     /// Where a property's value is written, or else where its holder is.
     pub fn position(&self, name: &str) -> &'m Position {
         self.written(name).filter(|_| self.is_stated(name)).map_or(self.at, |node| &node.at)
@@ -163,6 +178,42 @@ impl<'m> Holder<'m> {
 
     /// A property's value, which is null if it has none; nothing if there is no such property.
     pub fn get(&self, name: &str) -> Option<Expr> {
+        self.mark_read(name);
+        self.peek(name)
+    }
+
+    /// What is recorded when a property is read. It is the same for all instances.
+    fn read_key(&self, name: &str) -> (Place, String) {
+        let instance = if self.place.node.is_some() { 0 } else { self.place.instance };
+        let link = self.place.link.map(|(position, _)| (position, 0));
+        (Place { instance, link, ..self.place }, format!("{name} {}", self.label))
+    }
+
+    fn mark_read(&self, name: &str) {
+        if self.is_stated(name) {
+            self.model.read_properties.borrow_mut().insert(self.read_key(name));
+        }
+    }
+
+    /// Counts every property as read, where a message has covered the holder as a whole.
+    pub fn mark_all_read(&self) {
+        self.names().into_iter().for_each(|name| self.mark_read(name));
+    }
+
+    /// The properties that say something and that nothing has read, with their values as far as they are known.
+    pub fn unread(&self) -> Vec<(&'m str, Value)> {
+        let is_read = |name: &str| self.model.read_properties.borrow().contains(&self.read_key(name));
+        let unread = self.names().into_iter().filter(|name| self.is_stated(name) && !is_read(name));
+        let each = unread.filter_map(|name| match self.peek(name)?.constant() {
+            // A type's default that turns something off asks for nothing.
+            Some(value) if is_blank(&value) || !self.is_assigned(name) && (value == false || value == 0) => None,
+            value => Some((name, value.unwrap_or_default())),
+        });
+        each.collect()
+    }
+
+    /// As [`Self::get`], for a check that gives the value no effect.
+    fn peek(&self, name: &str) -> Option<Expr> {
         let definition = self.definition(name);
         let Some(written) = self.written(name) else { return definition.stated().map(|_| NULL) };
         let definition = if self.is_open { &super::syntax::NOTHING } else { definition };
@@ -177,6 +228,11 @@ impl<'m> Holder<'m> {
     /// A property's value, unless it has none.
     pub fn some(&self, name: &str) -> Option<Expr> {
         self.get(name).filter(|value| *value != NULL)
+    }
+
+    /// A property's value, unless it has none or is empty, as an optional input leaves it.
+    pub fn filled(&self, name: &str) -> Option<Expr> {
+        self.get(name).filter(|value| !value.constant().is_some_and(|known| is_blank(&known)))
     }
 
     /// A value that shapes the plan, and so must be known when the template is read.
@@ -206,7 +262,14 @@ impl<'m> Holder<'m> {
     }
 
     pub fn number(&self, name: &str) -> Option<u64> {
-        self.read(name, "a whole number", Value::as_u64)
+        let whole =
+            |value: &Value| value.as_f64().filter(|number| number.fract() == 0.0).and_then(|_| rounded_up(value));
+        self.read(name, "a whole number", whole)
+    }
+
+    /// A number of things that only come whole.
+    pub fn at_least(&self, name: &str) -> Option<u32> {
+        self.read(name, "a number that is not negative", rounded_up).map(|count| count.try_into().unwrap_or(u32::MAX))
     }
 
     pub fn flag(&self, name: &str) -> Option<bool> {
@@ -221,7 +284,7 @@ impl<'m> Holder<'m> {
 
     /// Warns of each of these properties that the template sets.
     pub fn ignore(&self, names: &str, reason: &str) {
-        for name in names.split_whitespace().filter(|name| self.is_stated(name)) {
+        for name in names.split_whitespace().filter(|name| self.is_stated(name) && self.filled(name).is_some()) {
             self.model.log.warning(self.position(name), format!("`{name}` has no effect: {reason}"));
         }
     }
@@ -238,10 +301,14 @@ impl<'m> Holder<'m> {
         }
         for name in self.names() {
             if self.written(name).is_some() {
-                self.get(name);
+                self.peek(name);
             } else if defined.get(name).is_some_and(is_required) && !self.is_open {
                 log.error(self.at, format!("{} needs the property `{name}`", self.label));
             }
         }
     }
+}
+
+fn rounded_up(value: &Value) -> Option<u64> {
+    value.as_u64().or_else(|| value.as_f64().filter(|number| *number >= 0.0).map(|number| number.ceil() as u64))
 }

@@ -2,9 +2,6 @@
 
 use std::rc::Rc;
 
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::DiGraph;
-
 use super::filter::Clause;
 use super::grammar;
 use super::model::{Class, Link, Model, Template};
@@ -46,7 +43,19 @@ impl Model<'_> {
                 (self.nodes[index].host, self.nodes[index].owner) = (None, None);
             }
         }
-        self.nodes.iter().for_each(|node| self.check_occurrences(node));
+        for node in &self.nodes {
+            self.check_occurrences(node);
+            self.check_further_hosts(node);
+        }
+    }
+
+    /// A node can sit on several others, but only on one machine.
+    fn check_further_hosts(&self, node: &Template) {
+        let Some(host) = node.host else { return };
+        let is_elsewhere = |link: &&Link| self.base(&self.nodes[link.target]).index != self.base(node).index;
+        if let Some(other) = node.links.iter().filter(|link| link.is_hosting).find(is_elsewhere) {
+            self.log.warning(&other.at, format!("`{}` runs on its first host, `{}`", node.name, self.nodes[host].name));
+        }
     }
 
     fn fulfil_all(&self, node: &Template) -> Vec<Fulfilment> {
@@ -111,7 +120,7 @@ impl Model<'_> {
         }
         let own = grammar::merge(
             definition.part("relationship").part("interfaces"),
-            &grammar::interfaces(body.part("interfaces")),
+            &self.relationship_interfaces(body.part("interfaces")),
         );
         let link = Link {
             name: name.to_owned(),
@@ -120,10 +129,13 @@ impl Model<'_> {
             capability: self.capability_of(target, definition, &assignment),
             interfaces: grammar::merge(relationship.definition.part("interfaces"), &own),
             properties: body.part("properties").clone(),
+            attributes: body.part("attributes").clone(),
+            template: grammar::long(assignment.part("relationship"), "type").part("type").written(),
+            orders: true,
             relationship,
             is_hosting,
         };
-        self.log.spend(size(&link.interfaces) + size(&link.properties), &key.at).then(|| Fulfilment::By(Box::new(link)))
+        self.log.spend(size(&link.interfaces) + size(&body), &key.at).then(|| Fulfilment::By(Box::new(link)))
     }
 
     /// The relationship's type, and what the template assigns to it.
@@ -230,34 +242,6 @@ impl Model<'_> {
         }
     }
 
-    /// Reports each cycle and removes its links, so that nothing later can loop.
-    fn break_cycles(&mut self) {
-        // An entity's relations have no direction, and the topology's own graph orders them.
-        let orders = |node: &Template, link: &Link| link.is_hosting || !matches!(node.class, Class::Entity(_));
-        let mut graph = DiGraph::<usize, ()>::new();
-        let vertices: Vec<_> = (0..self.nodes.len()).map(|index| graph.add_node(index)).collect();
-        for node in &self.nodes {
-            let links = node.links.iter().filter(|link| orders(node, link));
-            graph.extend_with_edges(links.map(|link| (vertices[node.index], vertices[link.target])));
-        }
-        for component in kosaraju_scc(&graph) {
-            let mut members: Vec<_> = component.into_iter().map(|vertex| graph[vertex]).collect();
-            members.sort_unstable();
-            let is_inside = |link: &Link| members.binary_search(&link.target).is_ok();
-            let Some(link) = self.nodes[members[0]].links.iter().find(|link| is_inside(link)) else { continue };
-            if members.len() == 1 && matches!(self.nodes[members[0]].class, Class::Entity(_)) && !link.is_hosting {
-                continue;
-            }
-            let names: Vec<_> = members.iter().map(|index| self.nodes[*index].name.as_str()).collect();
-            if members.len() == 1 && self.nodes[members[0]].class == Class::Substituted {
-                self.log.warning(&link.at, "a node's requirement on itself has no effect");
-            } else {
-                self.log.error(&link.at, format!("these depend on each other in a cycle: {}", names.join(", ")));
-            }
-            members.iter().for_each(|index| self.nodes[*index].links.retain(|link| !is_inside(link)));
-        }
-    }
-
     /// Records a node's host, and the machine that a port or volume belongs to.
     fn settle(&mut self, index: usize) {
         let (nodes, node) = (&self.nodes, &self.nodes[index]);
@@ -280,13 +264,7 @@ impl Model<'_> {
                 }
             }
             Class::Software | Class::Container | Class::Inert => {
-                let mut hosts = node.links.iter().filter(|link| link.is_hosting);
-                let Some(first) = hosts.next() else { return };
-                if let Some(second) = hosts.find(|link| link.target != first.target) {
-                    let message =
-                        format!("`{}` runs on its first host, `{}`", node.name, self.nodes[first.target].name);
-                    self.log.warning(&second.at, message);
-                }
+                let Some(first) = node.links.iter().find(|link| link.is_hosting) else { return };
                 let (host, is_drip) = (first.target, node.is_drip());
                 if !self.nodes[host].is_machine()
                     && !matches!(self.nodes[host].class, Class::Software | Class::Container | Class::Inert)

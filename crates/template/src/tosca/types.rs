@@ -10,6 +10,7 @@ use std::sync::{Arc, LazyLock};
 use indexmap::IndexMap;
 
 use super::grammar::{self, DEFINITION};
+use super::im;
 use super::imports::File;
 use super::syntax::{Log, NOTHING, Parts, is_among, size, unknown_keys};
 use crate::document::{Keys, Node, Position, load};
@@ -21,10 +22,13 @@ pub(super) const PRIMITIVES: &str = "string integer float boolean timestamp null
 /// The file that the built-in types count as being in.
 pub(super) const BUILT_IN_FILE: &str = "built-in types";
 
-static BUILT_IN: LazyLock<[Node; 2]> = LazyLock::new(|| {
-    [include_str!("normative.yaml"), include_str!("runnel.yaml")]
-        .map(|text| load(BUILT_IN_FILE, text.as_bytes(), Keys::AsWritten).expect("the file is valid").root)
-});
+static BUILT_IN: LazyLock<[Node; 2]> =
+    LazyLock::new(|| [include_str!("normative.yaml"), include_str!("runnel.yaml")].map(built_in_file));
+static IM_AMENDMENTS: LazyLock<Node> = LazyLock::new(|| built_in_file(include_str!("im/amendments.yaml")));
+
+fn built_in_file(text: &str) -> Node {
+    load(BUILT_IN_FILE, text.as_bytes(), Keys::AsWritten).expect("the file is valid").root
+}
 
 /// Other names that the standard's versions and examples use.
 const ALIASES: &[(Section, &str, &str)] = &[
@@ -124,17 +128,23 @@ pub(super) struct Types<'a> {
     /// Nothing while a type is being resolved.
     resolved: RefCell<HashMap<usize, Option<Rc<Type>>>>,
     depth: Cell<usize>,
+    /// Whether the Infrastructure Manager's types are among them.
+    pub has_im: bool,
 }
 
 impl<'a> Types<'a> {
     pub fn new(log: &'a Log<'a>, files: &'a [File]) -> Self {
         let (declared, names, prefixes, resolved, depth) = Default::default();
-        let mut types = Self { log, declared, names, prefixes, resolved, depth };
+        let has_im = files.iter().any(|file| file.root.part("node_types").get(im::COMPUTE).is_some());
+        let mut types = Self { log, declared, names, prefixes, resolved, depth, has_im };
         BUILT_IN.iter().for_each(|root| types.declare(root, &[]));
         entity::type_names().for_each(|name| types.declare_one(Section::Node, name.to_owned(), &NOTHING));
         types.declared.iter_mut().for_each(|declared| declared.is_built_in = true);
         for (section, alias, name) in ALIASES {
             types.names.insert((*section, (*alias).to_owned()), types.names[&(*section, (*name).to_owned())]);
+        }
+        if has_im {
+            types.declare(&IM_AMENDMENTS, &[]);
         }
         files.iter().for_each(|file| types.declare(&file.root, &file.prefixes));
         types.add_short_names(files);

@@ -69,6 +69,12 @@ impl Model<'_> {
         if let Some(primitive) = name.as_str().filter(primitive).or(name.is_null().then_some("any")) {
             return Schema { primitive: primitive.to_owned(), data_type: None, definition };
         }
+        // IM's library names data types that it does not define, and IM takes any value for those.
+        let is_lax = self.types.has_im && name.as_str().is_some_and(|name| name.starts_with("tosca.datatypes."));
+        if is_lax && self.types.find(Section::Data, name).is_none() {
+            self.log.warning(&name.at, "there is no such data type, so its values are not checked");
+            return Schema { primitive: "any".to_owned(), data_type: None, definition };
+        }
         let data_type = self.types.require(Section::Data, name);
         let base = data_type.as_ref().map(|found| {
             let has_fields = found.definition.part("properties").entries().next().is_some() && !found.is_faulty();
@@ -233,6 +239,10 @@ impl Model<'_> {
             "timestamp" => (TIMESTAMP.is_match(text).then(|| text.into()), "a time such as 2024-05-17T09:30:00Z"),
             "version" => (constraints::version(text).map(|_| text.into()), "a version such as 22.04 or 1.2.3"),
             "range" => (range(node).then_some(value), "a range such as [1, 4] or [1, UNBOUNDED]"),
+            "scalar-unit.size" if self.types.has_im && text.parse::<u64>().is_ok() => {
+                self.log.warning(&node.at, "this size has no unit, so it counts as MB");
+                return Ok(format!("{text} MB").into());
+            }
             "list" => (None, "a list"),
             "null" => (None, "null"),
             _ => match dimension(primitive) {

@@ -4,6 +4,7 @@ mod archives;
 mod compute;
 mod corpus;
 mod entities;
+mod im_corpus;
 mod language;
 mod software;
 mod support;

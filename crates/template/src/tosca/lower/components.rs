@@ -27,7 +27,7 @@ impl<'m> Lowering<'m> {
         if !node.is_component() {
             if let Some(host) = self.model.capability(node, "host", instance) {
                 host.ignore(
-                    "num_cpus mem_size disk_size cpu_frequency pinned",
+                    "num_cpus mem_size disk_size cpu_frequency pinned num_gpus gpu_vendor gpu_model",
                     "its machine's `host` decides the size",
                 );
             }
@@ -58,7 +58,10 @@ impl<'m> Lowering<'m> {
         if node.class == Class::Connection {
             return self.drip_connection(node);
         }
-        for (position, link) in node.links.iter().enumerate().filter(|(_, link)| !link.is_hosting && !node.is_drip()) {
+        for (position, link) in node.links.iter().enumerate().filter(|(_, link)| link.orders) {
+            if link.is_hosting || node.is_drip() {
+                continue;
+            }
             let relationship = model.relationship_at(Place { link: Some((position, 0)), ..node.place(0) });
             let reads = relationship.filter(|_| link.relationship.is("runnel.relationships.Reads"));
             let amount =

@@ -9,6 +9,7 @@ use topology::workload::Endpoint;
 use super::Lowering;
 use crate::document::{Node, Position};
 use crate::expression::{self, NULL, is_unknown};
+use crate::tosca::artifacts::is_undecided;
 use crate::tosca::imports::repository_url;
 use crate::tosca::model::{Class, Template};
 use crate::tosca::syntax::Parts;
@@ -55,12 +56,15 @@ impl<'m> Lowering<'m> {
     pub(super) fn container(&mut self, node: &'m Template) {
         let model = self.model;
         let properties = model.properties(node, 0);
-        let is_ours = node.of_type.is("runnel.nodes.Container");
+        // The Infrastructure Manager's Docker type has `command` and `environment` too.
+        let is_ours = node.of_type.is("runnel.nodes.Container")
+            || model.types.has_im && node.of_type.is("tosca.nodes.Container.Application.Docker");
         let own = |name| properties.some(name).filter(|_| is_ours).map(|value| (value, properties.position(name)));
         let Some(image) = own("image").and_then(|_| properties.text("image")).or_else(|| self.container_image(node))
         else {
             let message = format!("`{}` names no image, so no container is started for it", node.name);
-            if own("image").is_none() {
+            let is_pending = node.artifacts.entries().any(|(_, artifact)| is_undecided(&artifact.value));
+            if own("image").is_none() && !is_pending {
                 model.log.warning(&node.at, message);
             }
             return;
@@ -100,8 +104,8 @@ impl<'m> Lowering<'m> {
                 );
             }
         }
-        let used =
-            node.links.iter().map(|link| &model.nodes[link.target]).filter(|used| used.class == Class::Container);
+        let used = node.links.iter().filter(|link| link.orders).map(|link| &model.nodes[link.target]);
+        let used = used.filter(|used| used.class == Class::Container);
         container.depends_on = used.map(|used| used.name.clone()).collect();
         self.out.topology.software.cluster = Some(ClusterKind::Swarm);
         self.out.topology.software.containers.insert(node.name.clone(), container);

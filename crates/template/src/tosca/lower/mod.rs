@@ -5,7 +5,11 @@ mod compute;
 mod containers;
 mod drip;
 mod endpoints;
+mod im;
+mod implementations;
+mod mounts;
 mod network;
+mod playbooks;
 mod policies;
 mod sizing;
 mod software;
@@ -14,10 +18,11 @@ mod storage;
 use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
-use topology::{BYTES_PER_DEPENDENCY, Expr, Kind, Output, Path, Resource};
+use topology::{BYTES_PER_DEPENDENCY, Context, Expr, Kind, Output, Path, Resource};
 
 use super::functions::OPERATION_OUTPUT;
 use super::grammar::DEFINITION;
+use super::im::{Exposure, TASK_OUTPUT};
 use super::model::{Class, Model, Place, Template};
 use super::properties::Holder;
 use super::syntax::Parts;
@@ -29,19 +34,29 @@ use crate::{DeclaredResource, limits};
 struct Lowering<'m> {
     model: &'m Model<'m>,
     out: Lowered,
+    /// By the index of each of the Infrastructure Manager's machines.
+    exposures: HashMap<usize, Exposure>,
+    /// Identifies the roles and collections that playbooks get, if there are any.
+    library_digest: Option<String>,
 }
 
 pub(super) fn lower<'m>(model: &'m Model<'m>) -> Lowered {
-    let mut lowering = Lowering { model, out: Lowered::default() };
+    let mut lowering = Lowering { model, out: Lowered::default(), exposures: HashMap::new(), library_digest: None };
     if lowering.instances_fit() {
+        let machines = model.nodes.iter().filter(|node| node.is_im_machine());
+        lowering.exposures = machines.map(|node| (node.index, model.exposure(node))).collect();
+        lowering.out.topology.workload.numbers = model.numbers();
         model.nodes.iter().for_each(|node| lowering.node(node));
         for node in &model.nodes {
             lowering.endpoints(node);
             lowering.publish(node);
             lowering.connections(node);
         }
+        lowering.library();
         lowering.software();
+        lowering.host_names();
         lowering.policies();
+        lowering.keep_gpus_apart();
         lowering.drip_settings();
     }
     lowering.outputs();
@@ -75,11 +90,16 @@ impl<'m> Lowering<'m> {
 
     fn node(&mut self, node: &'m Template) {
         let model = self.model;
+        self.warn_of_elasticity(node);
+        if let Some(platform) = model.foreign_platform(node) {
+            let (name, type_name) = (&node.name, &node.type_name);
+            model.log.unfit(&node.at, format!("`{name}` ({type_name}) {platform}, which Runnel does not drive"));
+        }
         if node.class == Class::Compute || node.is_component() || node.class == Class::Container {
             self.out.topology.workload.groups.extend(model.group(node).map(|group| (node.name.clone(), group)));
         } else if let Some(scaling) = model.scaling(node) {
-            scaling
-                .ignore("min_instances max_instances default_instances", "a node has as many instances as its machine");
+            let sizes = "count min_instances max_instances default_instances";
+            scaling.ignore(sizes, "a node has as many instances as its machine");
         }
         for instance in 0..model.count(node) {
             match node.class {
@@ -90,6 +110,7 @@ impl<'m> Lowering<'m> {
                 Class::Entity(type_name) => self.entity(node, type_name),
                 Class::Software | Class::Container => self.component(node, instance),
                 Class::Inert => self.inert(node),
+                Class::Implied => self.implied(node),
                 Class::Connection | Class::Substituted => {}
             }
         }
@@ -102,7 +123,7 @@ impl<'m> Lowering<'m> {
         let log = self.model.log;
         if ["tosca.nodes.Storage.ObjectStorage", "tosca.nodes.LoadBalancer"].iter().any(|name| node.of_type.is(name)) {
             log.unfit(&node.at, format!("Runnel cannot create a `{}`", node.type_name));
-        } else if node.is_drip() || !node.is_untyped {
+        } else if (node.is_drip() || !node.is_untyped) && self.model.foreign_platform(node).is_none() {
             log.warning(
                 &node.at,
                 format!("`{}` creates nothing: it is no cloud resource, and runs nothing", node.name),
@@ -125,7 +146,7 @@ impl<'m> Lowering<'m> {
             ends.push(Expr::id_of(&model.nodes[link.target].name));
             *value = ends.into();
         }
-        properties.values_mut().for_each(|(value, at)| self.without_operation_outputs(value, at));
+        properties.values_mut().for_each(|(value, at)| self.check_for_cloud(value, at));
         self.out.entities.push(Declaration {
             path: node.name.clone(),
             type_name: type_name.to_owned(),
@@ -176,7 +197,7 @@ impl<'m> Lowering<'m> {
     fn add(&mut self, path: Path, mut resource: Resource, holder: &Holder, renamed: &[(&str, &str)]) {
         for (attribute, property) in renamed {
             if let Some(mut value) = holder.some(property) {
-                self.without_operation_outputs(&mut value, holder.position(property));
+                self.check_for_cloud(&mut value, holder.position(property));
                 resource.attributes.insert((*attribute).to_owned(), value);
                 let (name, at) = ((*attribute).into(), holder.position(property).clone());
                 self.out.attribute_positions.push(AttributePosition { path: path.as_str().into(), name, at });
@@ -185,11 +206,22 @@ impl<'m> Lowering<'m> {
         self.out.topology.resources.insert(path, resource);
     }
 
+    /// Refuses what cannot be part of a value that is sent to the cloud.
+    fn check_for_cloud(&self, value: &mut Expr, at: &crate::document::Position) {
+        if expression::contains(value, |part| *part == Expr::Context(Context::PrivateKey)) {
+            self.model.log.unfit(at, "a login's private key is never sent to the cloud");
+        }
+        self.without_operation_outputs(value, at);
+    }
+
     /// Only another operation can wait for what an operation leaves, since all run after the resources are made.
     fn without_operation_outputs(&self, value: &mut Expr, at: &crate::document::Position) {
         value.rewrite(&mut |part| {
             if matches!(part, Expr::Attribute { resource, .. } if resource.starts_with(OPERATION_OUTPUT)) {
                 self.model.log.unfit(at, "an operation's output can only be the whole of a later operation's input");
+                *part = Expr::Unknown;
+            } else if matches!(part, Expr::Attribute { resource, .. } if resource == TASK_OUTPUT) {
+                self.model.log.unfit(at, "what Ansible prints cannot be passed on; use `get_operation_output`");
                 *part = Expr::Unknown;
             }
         });
@@ -204,6 +236,12 @@ impl<'m> Lowering<'m> {
                 continue;
             };
             let mut value = model.value(written, &entry.value, &format!("the output `{name}`"), Place::default());
+            if let Some(printer) = im::printer(&value) {
+                let advice = "after deploying, `runnel results NAME --verbose` shows it";
+                let message = format!("the output `{name}` is left out, as it is what {printer} prints; {advice}");
+                model.log.warning(&written.at, message);
+                continue;
+            }
             self.without_operation_outputs(&mut value, &written.at);
             let description = entry.value.part("description").written();
             self.out.topology.outputs.insert(name.to_owned(), Output { value, description });

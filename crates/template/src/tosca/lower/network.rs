@@ -21,12 +21,13 @@ impl<'m> Model<'m> {
 
     /// A machine's interfaces: the default one first, then by their `order`.
     pub(in crate::tosca) fn ports_of(&'m self, machine: &'m Template, instance: u32) -> Vec<Port<'m>> {
-        let mut declared: Vec<_> = machine.ports.iter().map(|index| &self.nodes[*index]).collect();
-        declared.sort_by_cached_key(|port| {
+        let ranked = machine.ports.iter().map(|index| &self.nodes[*index]).map(|port| {
             let properties = self.properties(port, instance);
-            (properties.flag("is_default") != Some(true), properties.number("order"))
+            ((properties.flag("is_default") != Some(true), properties.number("order")), port)
         });
-        let declared = declared.into_iter().filter_map(|node| {
+        let mut declared: Vec<_> = ranked.collect();
+        declared.sort_by_key(|(rank, _)| *rank);
+        let declared = declared.into_iter().filter_map(|(_, node)| {
             Some(Port { path: node.instance_name(instance), node: Some(node), network: self.networks_of(node).next()? })
         });
         let direct = self.networks_of(machine).map(|network| Port {
@@ -40,8 +41,8 @@ impl<'m> Model<'m> {
     /// The name or id of a network that exists already. One with an address range is to be created.
     fn existing(&'m self, network: &'m Template) -> Option<&'static str> {
         let properties = self.properties(network, 0);
-        let by_name = properties.some("network_name").is_some() && properties.some("cidr").is_none();
-        if properties.some("network_id").is_some() { Some("network_id") } else { by_name.then_some("network_name") }
+        let by_name = properties.filled("network_name").is_some() && properties.filled("cidr").is_none();
+        if properties.filled("network_id").is_some() { Some("network_id") } else { by_name.then_some("network_name") }
     }
 }
 
@@ -49,9 +50,16 @@ impl<'m> Lowering<'m> {
     pub(super) fn network(&mut self, node: &'m Template) {
         let properties = self.model.properties(node, 0);
         let network = self.resource(node, 0, Kind::Network);
+        // To the Infrastructure Manager, the type says only who can reach the network.
+        let is_private = self.model.types.has_im
+            && properties.text("network_type").is_some_and(|kind| kind.eq_ignore_ascii_case("private"));
+        self.ignore_proxy(&properties);
         if let Some(property) = self.model.existing(node) {
-            let settings = "cidr start_ip end_ip gateway_ip segmentation_id network_type physical_network dns_servers";
+            let settings = "cidr start_ip end_ip gateway_ip segmentation_id physical_network dns_servers";
             properties.ignore(settings, "the network exists already");
+            if !is_private {
+                properties.ignore("network_type", "the network exists already");
+            }
             let borrowed = Resource { presence: Presence::Borrowed, ..network };
             return self.add(node.name.clone(), borrowed, &properties, &[("name", property)]);
         }
@@ -64,18 +72,18 @@ impl<'m> Lowering<'m> {
             }
             _ => properties.ignore("start_ip end_ip", "a pool needs both `start_ip` and `end_ip`"),
         }
-        if properties.some("cidr").is_none() {
+        if properties.filled("cidr").is_none() {
             self.model.log.unfit(
                 &node.at,
                 format!("`{}` needs a `cidr`, or the `network_name` of a network that exists", node.name),
             );
         }
-        let of_network = [
+        let mut of_network = vec![
             ("name", "network_name"),
-            ("provider:network_type", "network_type"),
             ("provider:physical_network", "physical_network"),
             ("provider:segmentation_id", "segmentation_id"),
         ];
+        of_network.extend((!is_private).then_some(("provider:network_type", "network_type")));
         self.add(node.name.clone(), network, &properties, &of_network);
         let mut of_subnet = vec![
             ("cidr", "cidr"),
@@ -108,11 +116,11 @@ impl<'m> Lowering<'m> {
             if let Some(node) = port.node {
                 let properties = model.properties(node, instance);
                 properties.ignore("ip_range_start ip_range_end", "set the range on the network");
-                if instance > 0 && properties.some("ip_address").is_some() {
+                if instance > 0 && properties.filled("ip_address").is_some() {
                     let message = format!("the instances of `{}` cannot share one `ip_address`", machine.name);
                     model.log.error(properties.position("ip_address"), message);
                 }
-                fixed.extend(properties.some("ip_address").map(|address| ("ip_address", address)));
+                fixed.extend(properties.filled("ip_address").map(|address| ("ip_address", address)));
                 resource = self.resource(node, instance, Kind::Port);
             }
             resource = resource.with("network_id", Expr::id_of(&port.network.name));

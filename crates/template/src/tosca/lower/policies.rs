@@ -60,22 +60,59 @@ impl<'m> Lowering<'m> {
                     self.out.topology.software.cluster =
                         Some(if is_swarm { ClusterKind::Swarm } else { ClusterKind::Kubernetes });
                 }
-                Some("Deletion") => self.check_deletion(policy),
+                Some("Deletion") => self.check_deletion(policy, &properties),
                 _ if policy
                     .targets
                     .iter()
                     .any(|node| model.scaling(&model.nodes[*node]).is_some_and(|by| by.label == properties.label)) => {}
-                _ => model
-                    .log
-                    .warning(policy.at, format!("a policy of the type `{}` has no effect", policy.of_type.name())),
+                _ if policy.of_type.is("tosca.policies.Placement")
+                    && properties.filled("availability_zone").is_some() =>
+                {
+                    self.zone(policy, &properties);
+                }
+                _ => {
+                    properties.mark_all_read();
+                    let names = properties.names().into_iter().filter(|name| properties.is_assigned(name));
+                    let names: String = names.map(|name| format!(", `{name}`")).collect();
+                    let with = names.strip_prefix(',').map(|names| format!(", with its{names}")).unwrap_or_default();
+                    let message = format!("a policy of the type `{}` has no effect{with}", policy.of_type.name());
+                    model.log.warning(policy.at, message);
+                }
+            }
+        }
+    }
+
+    /// Puts the targets' machines in the zone that one of the Infrastructure Manager's placement policies names.
+    fn zone(&mut self, policy: &Policy, properties: &Holder) {
+        let model = self.model;
+        let Some(zone) = properties.text("availability_zone") else { return };
+        if policy.targets.is_empty() {
+            model.log.error(policy.at, format!("the policy `{}` needs `targets`", policy.name));
+        }
+        for node in policy.targets.iter().map(|index| &model.nodes[*index]) {
+            if node.class != Class::Compute {
+                model.log.warning(policy.at, format!("this has no effect on `{}`, which is no machine", node.name));
+                continue;
+            }
+            for instance in 0..model.count(node) {
+                let Some(server) = self.out.topology.resources.get_mut(&node.instance_name(instance)) else { continue };
+                let before = server.attributes.insert("availability_zone".into(), zone.as_str().into());
+                if before.is_some_and(|before| before != zone.as_str().into()) {
+                    model.log.error(policy.at, format!("`{}` has another availability zone already", node.name));
+                }
             }
         }
     }
 
     /// A deletion policy that silently missed its target would lose data.
-    fn check_deletion(&self, policy: &Policy) {
+    fn check_deletion(&self, policy: &Policy, properties: &Holder) {
+        properties.get("policy");
         for node in policy.targets.iter().map(|index| &self.model.nodes[*index]) {
-            if !matches!(node.class, Class::Compute | Class::Volume | Class::Network | Class::Port | Class::Entity(_)) {
+            let is_resource =
+                matches!(node.class, Class::Compute | Class::Volume | Class::Network | Class::Port | Class::Entity(_));
+            // An optional volume keeps its policy while it is not wanted.
+            let is_optional = node.class == Class::Implied && node.of_type.is("tosca.nodes.Storage.BlockStorage");
+            if !is_resource && !is_optional {
                 self.model
                     .log
                     .error(policy.at, format!("`{}` is no cloud resource, so it has no deletion policy", node.name));

@@ -1,6 +1,6 @@
 //! What a node asks of its machine: by its `host` and `os` capabilities, or by a node filter.
 
-use topology::{FlavorNeed, ImageNeed};
+use topology::{FlavorNeed, GpuNeed, ImageNeed};
 
 use super::Lowering;
 use crate::did_you_mean;
@@ -8,11 +8,12 @@ use crate::document::Node;
 use crate::expression::flag;
 use crate::tosca::filter::Clause;
 use crate::tosca::model::Template;
+use crate::tosca::properties::Holder;
 use crate::tosca::syntax::Parts;
 use crate::units::{Dimension, GIB, MIB};
 
-const FILTERED: [&str; 9] =
-    ["num_cpus", "mem_size", "disk_size", "pinned", "cpu_frequency", "distribution", "version", "type", "architecture"];
+const FILTERED: &str = "num_cpus mem_size disk_size pinned cpu_frequency num_gpus gpu_vendor gpu_model distribution \
+    version type architecture";
 const NO_CLOCKS: &str = "a flavor does not tell its clock rate";
 
 /// Rounds up, but not for the last bit of a product such as 0.3 × 10⁹.
@@ -25,10 +26,12 @@ impl<'m> Lowering<'m> {
         let model = self.model;
         let (mut flavor, mut image) = (FlavorNeed::default(), ImageNeed::default());
         if let Some(host) = model.capability(node, "host", 0).filter(|host| !host.definition("num_cpus").is_null()) {
-            flavor.vcpus = host.number("num_cpus").map_or(0, |count| u32::try_from(count).unwrap_or(u32::MAX));
+            flavor.vcpus = host.at_least("num_cpus").unwrap_or(0);
             flavor.ram_mib = host.amount("mem_size", Dimension::Size).map_or(0, |bytes| whole_units(bytes, MIB));
             flavor.disk_gib = host.amount("disk_size", Dimension::Size).map_or(0, |bytes| whole_units(bytes, GIB));
             flavor.pinned = host.flag("pinned").unwrap_or(false);
+            flavor.name = host.text("instance_type");
+            flavor.gpus = gpus(&host);
             host.ignore("cpu_frequency", NO_CLOCKS);
         }
         if let Some(os) = model.capability(node, "os", 0) {
@@ -47,7 +50,21 @@ impl<'m> Lowering<'m> {
                 model.log.error(&clause.at, reason);
             }
         }
+        flavor.gpus = flavor.gpus.filter(|gpus| gpus.count > 0);
         (flavor, image)
+    }
+
+    /// Placement counts cores and memory but not GPUs, so components with GPUs share a machine only where told to.
+    pub(super) fn keep_gpus_apart(&mut self) {
+        let workload = &mut self.out.topology.workload;
+        let mut apart: Vec<String> = Vec::new();
+        for (name, _) in workload.components.iter().filter(|(_, component)| component.need.gpus.is_some()) {
+            let mut neighbours = workload.together.iter().filter(|group| group.contains(name)).flatten();
+            if !neighbours.any(|other| apart.contains(other)) {
+                apart.push(name.clone());
+            }
+        }
+        workload.apart.extend((apart.len() > 1).then_some(apart));
     }
 
     fn grant(
@@ -75,6 +92,13 @@ impl<'m> Lowering<'m> {
                 (*least, *most) = (min.max(*least), max.or(*most));
                 return Ok(());
             }
+            "num_gpus" => {
+                let least = u32::try_from(bounds(clause, operand, None)?.0).unwrap_or(u32::MAX);
+                flavor.gpus.get_or_insert_default().count = least;
+                return Ok(());
+            }
+            "gpu_vendor" => &mut flavor.gpus.get_or_insert(GpuNeed { count: 1, ..GpuNeed::default() }).vendor,
+            "gpu_model" => &mut flavor.gpus.get_or_insert(GpuNeed { count: 1, ..GpuNeed::default() }).model,
             "pinned" => {
                 flavor.pinned = flag(&operand.to_value()).ok_or("`pinned` must be true or false")?;
                 return Ok(());
@@ -88,7 +112,7 @@ impl<'m> Lowering<'m> {
             "type" => &mut image.os_type,
             "architecture" => &mut image.architecture,
             other => {
-                let hint = did_you_mean(other, FILTERED);
+                let hint = did_you_mean(other, FILTERED.split_whitespace());
                 let message = format!("a machine cannot be chosen by `{other}`{hint}");
                 if hint.is_empty() {
                     log.unfit(&clause.at, message);
@@ -102,18 +126,28 @@ impl<'m> Lowering<'m> {
             ("valid_values" | "in_range" | "greater_or_equal" | "less_or_equal", [first, ..]) => {
                 log.warning(
                     &clause.at,
-                    format!("an image is chosen by one `{}`, so the first value is used", clause.property),
+                    format!("a machine is chosen by one `{}`, so the first value is used", clause.property),
                 );
                 first
             }
             _ => {
-                log.unfit(&clause.at, format!("an image cannot be chosen by `{}`", clause.operator));
+                log.unfit(&clause.at, format!("`{}` cannot be chosen by `{}`", clause.property, clause.operator));
                 return Ok(());
             }
         };
         *system = wanted.written().map(|text| text.to_lowercase());
         Ok(())
     }
+}
+
+/// The GPUs that a `host` asks for. A vendor or a model with no count means one.
+fn gpus(host: &Holder) -> Option<GpuNeed> {
+    let (vendor, model) = (host.text("gpu_vendor"), host.text("gpu_model"));
+    let count = host.at_least("num_gpus").unwrap_or(u32::from(vendor.is_some() || model.is_some()));
+    if count == 0 {
+        host.ignore("gpu_vendor gpu_model", "`num_gpus` is 0");
+    }
+    (count > 0).then_some(GpuNeed { count, vendor, model })
 }
 
 /// The least and the most that a clause allows, in whole `unit`s of a size, or else as a count. A plain value is a
@@ -127,7 +161,10 @@ fn bounds(clause: &Clause, operand: &Node, unit: Option<f64>) -> Result<(u64, Op
             Some(unit) => {
                 Dimension::Size.parse(&text).map(|bytes| bytes / unit).map_err(|why| format!("`{name}` {why}"))
             }
-            None => text.parse::<u32>().map(f64::from).map_err(|_| format!("`{name}` must be a whole number")),
+            None => {
+                let count = text.parse::<f64>().ok().filter(|count| count.is_finite() && *count >= 0.0);
+                count.ok_or_else(|| format!("`{name}` must be a number"))
+            }
         }
     };
     let amounts = operand.items().iter().map(amount).collect::<Result<Vec<_>, _>>()?;

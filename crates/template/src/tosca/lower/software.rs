@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
-use topology::software::{Artifact, Host, Runner, SoftwareNode, Step, StepOutput};
+use topology::software::{Host, SoftwareNode, Step, StepOutput};
 use topology::{BYTES_PER_DEPENDENCY, Expr};
 
 use super::Lowering;
@@ -11,8 +11,7 @@ use crate::document::{Node, Position};
 use crate::expression::NULL;
 use crate::tosca::functions::OPERATION_OUTPUT;
 use crate::tosca::grammar::long;
-use crate::tosca::imports::location;
-use crate::tosca::model::{Model, Place, Template};
+use crate::tosca::model::{Class, Model, Place, Template};
 use crate::tosca::syntax::Parts;
 
 /// The operations of a node and of its relationships, in order.
@@ -20,6 +19,7 @@ const INSTALL: &str = "create pre_configure_source pre_configure_target configur
     post_configure_target start add_target add_source";
 const UNINSTALL: &str = "remove_target remove_source stop delete";
 const ON_TARGET: [&str; 4] = ["pre_configure_target", "post_configure_target", "add_source", "remove_source"];
+const ON_TARGET_IN_IM: [&str; 4] = ["pre_configure_target", "post_configure_target", "add_target", "remove_target"];
 
 impl Model<'_> {
     /// The inputs of an operation, after those of its interface. One that is only declared is left out.
@@ -55,6 +55,12 @@ impl<'m> Lowering<'m> {
         base.is_machine() || base.is_component()
     }
 
+    /// Whether a relationship's operation can run on the machine of this target. Storage that only holds values has
+    /// no one machine.
+    fn runs_operations(&self, target: &'m Template) -> bool {
+        target.class != Class::Implied && self.is_on_a_machine(target)
+    }
+
     pub(super) fn software(&mut self) {
         let model = self.model;
         let mut nodes = IndexMap::new();
@@ -77,8 +83,8 @@ impl<'m> Lowering<'m> {
         let mut software =
             SoftwareNode { node: node.name.clone(), host: self.host(node, instance), ..SoftwareNode::default() };
         // An entity's relations say nothing of order, and can run in a circle.
-        let is_entity = matches!(node.class, crate::tosca::model::Class::Entity(_));
-        for link in node.links.iter().filter(|_| !is_entity) {
+        let is_entity = matches!(node.class, Class::Entity(_));
+        for link in node.links.iter().filter(|link| link.orders && !is_entity) {
             for target in model.leaves(link.target).into_iter().map(|index| &model.nodes[index]) {
                 software
                     .depends_on
@@ -90,10 +96,11 @@ impl<'m> Lowering<'m> {
         }
         software.install = self.steps(node, instance, INSTALL);
         software.uninstall = self.steps(node, instance, UNINSTALL);
-        let artifacts = node.artifacts.entries().map(|(_, artifact)| &artifact.value);
-        software.files = artifacts
-            .filter_map(|artifact| model.deployed(artifact, &artifact.part("deploy_path").written()?))
-            .collect();
+        self.mount(node, instance, &mut software);
+        for artifact in node.artifacts.entries().map(|(_, artifact)| &artifact.value) {
+            let path = artifact.part("deploy_path").written();
+            software.files.extend(path.into_iter().flat_map(|path| model.deployed(artifact, &path)));
+        }
         for file in model.promised.borrow().get(&node.index).into_iter().flatten() {
             if !software.files.contains(file) && model.log.spend(file.base64.len(), &node.at) {
                 software.files.push(file.clone());
@@ -118,7 +125,8 @@ impl<'m> Lowering<'m> {
                     if steps.iter().any(|other| other.name == step.name) {
                         step.name = format!("{} ({})", step.name, position + 1);
                     }
-                    let is_remote = ON_TARGET.contains(&operation) && self.is_on_a_machine(target);
+                    let on_target = if self.model.is_on_im(node) { ON_TARGET_IN_IM } else { ON_TARGET };
+                    let is_remote = on_target.contains(&operation) && self.runs_operations(target);
                     step.runs_on = is_remote.then(|| target.instance_name(far));
                     steps.push(step);
                 }
@@ -149,7 +157,7 @@ impl<'m> Lowering<'m> {
             model.log.error(&timeout.at, "`timeout` is a whole number of seconds");
         }
         let dependencies = implementation.part("dependencies").items().iter();
-        let dependencies = dependencies.filter_map(|file| Some(self.artifact(node, file, name)?.0)).collect();
+        let dependencies = dependencies.flat_map(|file| self.dependency(node, file, name)).collect();
         let (implementation, runner) = self.artifact(node, primary, name)?;
         let (mut inputs, mut passed) = (IndexMap::new(), IndexMap::new());
         for (input, (mut value, at)) in model.inputs(interface, operation, place) {
@@ -161,7 +169,7 @@ impl<'m> Lowering<'m> {
             }
         }
         let (name, outputs) = (name.to_owned(), BTreeSet::new());
-        Some(Step {
+        let mut step = Step {
             name,
             runs_on: None,
             runner,
@@ -171,42 +179,9 @@ impl<'m> Lowering<'m> {
             passed,
             outputs,
             timeout_seconds,
-        })
-    }
-
-    /// The text that an artifact's name, a file's name or an inline script stands for, and what runs it.
-    fn artifact(&self, node: &Template, reference: &Node, operation: &str) -> Option<(Artifact, Runner)> {
-        let model = self.model;
-        if let Some(script) = reference.as_str().filter(|text| text.contains('\n')) {
-            let artifact = Artifact { name: format!("{operation}.sh"), text: script.to_owned() };
-            return model.log.spend(script.len(), &reference.at).then_some((artifact, Runner::Shell));
-        }
-        let definition = reference.as_str().and_then(|name| node.artifacts.get(name)).unwrap_or(reference);
-        let at = &definition.get("file").unwrap_or(definition).at;
-        let Some(file) = location(model.log, model.files, definition) else {
-            model.log.error(at, "this must name a file, or one of the node's artifacts");
-            return None;
         };
-        let (name, content) = model.content(&file, at)?;
-        let Ok(text) = user_text::decode(content) else {
-            model.log.fatal(at, format!("`{name}` is not UTF-8 text; give a binary artifact a `deploy_path`"));
-            return None;
-        };
-        let parts = name.rsplit("://").next().unwrap_or(name).split('/').filter(|part| !matches!(*part, "" | ".."));
-        let name = parts.collect::<Vec<_>>().join("/");
-        let type_name = definition.part("type").as_str().unwrap_or_default().to_lowercase();
-        let mut text = text.into_owned();
-        if type_name.contains("ansible") || name.ends_with(".yml") || name.ends_with(".yaml") {
-            return Some((Artifact { name, text }, Runner::Ansible));
-        }
-        if name.ends_with(".sh") || text.starts_with("#!") {
-            // A shell takes the carriage returns that Windows adds for part of each command.
-            text = text.replace("\r\n", "\n");
-        }
-        if (type_name.contains("python") || name.ends_with(".py")) && !text.starts_with("#!") {
-            text.insert_str(0, "#!/usr/bin/env python3\n");
-        }
-        Some((Artifact { name, text }, Runner::Shell))
+        self.prepare_playbook(node, &mut step, &primary.at);
+        Some(step)
     }
 
     /// Tells each step which of its variables later steps read.
