@@ -26,6 +26,9 @@ pub struct TemplateOptions {
     /// Use a Heat environment; a later one overrides an earlier one
     #[arg(long = "env", value_name = "FILE")]
     environments: Vec<PathBuf>,
+    /// Merge a TOSCA add-on into the template; a later one overrides an earlier one
+    #[arg(long = "add-on", value_name = "FILE")]
+    add_ons: Vec<PathBuf>,
     /// Supply a file that the template names by a URL, or by a path where it is not
     #[arg(long = "file", value_name = "URL=PATH", value_parser = arguments::pair_from_end)]
     files: Vec<(String, String)>,
@@ -74,6 +77,11 @@ impl TemplateOptions {
             sources.bundle.files.insert(name.clone(), output::read_bytes(file)?);
             sources.options.environments.push(name);
         }
+        for file in &self.add_ons {
+            let name = sources.name_of(file)?;
+            sources.bundle.files.insert(name.clone(), output::read_bytes(file)?);
+            sources.options.add_ons.push(name);
+        }
         for (name, file) in &self.files {
             sources.bundle.files.insert(template::resolve("", name), output::read_bytes(file)?);
         }
@@ -108,10 +116,25 @@ impl Sources {
                 }
                 self.bundle.files.insert(name.clone(), output::read_bytes(path)?);
             }
+            self.add_needed(&reading.needs)?;
             if self.bundle.files.len() == before {
                 return Ok(reading);
             }
         }
+    }
+
+    fn add_needed(&mut self, needs: &template::Needs) -> Result<()> {
+        for name in &needs.folders {
+            let Some(path) = self.path_of(name).filter(|path| path.is_dir()) else { continue };
+            let before = self.bundle.files.len();
+            crate::needs::add_folder(&mut self.bundle.files, name, &path)?;
+            if self.bundle.files.len() > before
+                && (name.starts_with(['/']) || name.starts_with("..") || name.starts_with("file:"))
+            {
+                output::note(format_args!("note: the template reads {}, outside its folder", path.display()));
+            }
+        }
+        Ok(())
     }
 
     /// Where a file of the bundle is on this machine; nowhere, if it is named by a remote URL.
@@ -160,7 +183,8 @@ impl Sources {
     /// The files as the API takes them.
     pub fn for_upload(&self) -> TemplateBundle {
         let (entry, environments) = (self.bundle.entry.clone(), self.options.environments.clone());
-        let mut upload = TemplateBundle { entry, environments, ..TemplateBundle::default() };
+        let mut upload =
+            TemplateBundle { entry, environments, add_ons: self.options.add_ons.clone(), ..TemplateBundle::default() };
         for (name, content) in &self.bundle.files {
             match str::from_utf8(content).ok().filter(|text| !text.contains('\0')) {
                 Some(text) => upload.files.insert(name.clone(), text.to_owned()),

@@ -87,7 +87,12 @@ fn list(cloud: &Cloud, caller: &Caller, request: &Request) -> Result {
             (_, Some(choices)) => choices.split(',').any(|choice| matches_filter(&image[name], choice)),
             _ => matches_filter(&image[name], wanted),
         };
+        // Glance lists another project's community images only when asked for a visibility.
+        let is_listed = image["visibility"] != "community"
+            || image.text("owner") == caller.project
+            || request.param("visibility").is_some();
         is_visible(caller, image)
+            && is_listed
             && matches_filter(&image["os_hidden"], request.param("os_hidden").unwrap_or("false"))
             && request.query.iter().all(passes)
     };

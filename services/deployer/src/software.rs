@@ -12,6 +12,11 @@ pub fn software(access: &ProvisionAccess) -> anyhow::Result<Software> {
     Ok(software.unwrap_or_default())
 }
 
+/// One field of the software, for a step that need not read all the nodes. A plan leaves out one that is empty.
+pub fn field<T: serde::de::DeserializeOwned + Default>(access: &ProvisionAccess, name: &str) -> T {
+    T::deserialize(&access.software[name]).unwrap_or_default()
+}
+
 /// A value as an environment variable holds it.
 pub fn as_text(value: &Value) -> String {
     match value {

@@ -92,12 +92,7 @@ impl Offer {
             name: self.folder.to_owned(),
             title: self.title.to_owned(),
             description: self.description.to_owned(),
-            template: TemplateBundle {
-                entry: ENTRY.to_owned(),
-                files,
-                binary_files: BTreeMap::new(),
-                environments: Vec::new(),
-            },
+            template: TemplateBundle { entry: ENTRY.to_owned(), files, ..TemplateBundle::default() },
             software: software.transpose()?,
         })
     }

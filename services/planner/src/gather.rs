@@ -8,6 +8,7 @@ use shared_models::{
     Catalog, CloudCredentials, CloudId, KeyPair, Login, OwnerId, ProvisionResource, ProvisionResponse,
 };
 
+use crate::planning::gpu;
 use crate::planning::memory::Previous;
 use crate::planning::site::{Site, hint};
 use crate::{plans, price_lists};
@@ -41,7 +42,8 @@ impl Gatherer {
     /// A cloud with its catalog and its prices.
     pub async fn site(&self, cloud: &CloudCredentials) -> Result<Site> {
         let id: CloudId = cloud.object.id;
-        let catalog: Catalog = self.provisioner.get(&format!("/internal/credentials/{id}/catalog")).await?;
+        let mut catalog: Catalog = self.provisioner.get(&format!("/internal/credentials/{id}/catalog")).await?;
+        gpu::apply_settings(&mut catalog);
         Ok(Site {
             id,
             name: cloud.name.clone(),
@@ -83,7 +85,11 @@ impl Gatherer {
         let path = format!("/v1/provisions/{}/resources", provision.object.id);
         let resources: Vec<ProvisionResource> = self.provisioner.list(&path, &[]).await?;
         let made = resources.into_iter().filter(|resource| resource.resource_id.is_some());
-        Ok(Previous { memory, existing: made.map(|resource| resource.path).collect() })
+        let aliases = provision.deploy_parameters.iter().map(|machine| {
+            let all = machine.server_id.iter().chain(&machine.floating_address).chain(&machine.fixed_addresses);
+            (machine.name.clone(), all.cloned().collect())
+        });
+        Ok(Previous { memory, existing: made.map(|resource| resource.path).collect(), aliases: aliases.collect() })
     }
 
     /// Refuses logins that name a key pair with which the deployer could not log in.

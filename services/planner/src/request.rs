@@ -91,8 +91,7 @@ async fn attempt(
 ) -> Result<(Attempt, BTreeMap<String, CloudId>)> {
     let shared = Arc::clone(common);
     let read = move || {
-        let memory = shared.previous.as_ref().map(|previous| &previous.memory);
-        let source = Source::for_plan(&shared.template, &shared.request, &home.catalog, memory);
+        let source = Source::for_plan(&shared.template, &shared.request, &home.catalog, shared.previous.as_ref());
         (source.clouds(), source, home)
     };
     let (names, source, home) = compute(gatherer.owner, read).await?;

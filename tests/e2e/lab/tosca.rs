@@ -1,5 +1,7 @@
 //! What TOSCA and the entities lower to is what real OpenStack accepts.
 
+use serde_json::{Value, json};
+
 use super::Lab;
 use crate::harness::{Cli, Runnel, repository};
 
@@ -64,5 +66,30 @@ async fn declared_networks_ports_and_volumes_apply_and_leave_nothing() {
     assert_eq!(lab.leftovers().iter().filter(|[kind, ..]| kind == "volume").count(), 2);
     cli.run(&["drift", "app"]).await.ok();
     cli.run(&["destroy", "app", "--yes"]).await.ok();
+    lab.assert_no_leftovers();
+}
+
+#[tokio::test]
+#[ignore = "needs the lab"]
+async fn a_cluster_in_the_infrastructure_managers_style_comes_up_and_grows() {
+    let (lab, runnel) = (Lab::with_guests(), Runnel::start().await);
+    let cli = super::deployer::on_the_lab(&runnel, &lab).await;
+    cli.run(&["up", "im", repository("tests/fixtures/im/cluster.yaml").to_str().unwrap(), "--param", "workers=1"])
+        .await
+        .ok();
+    cli.run(&["scale", "im", "wn", "2"]).await.ok();
+
+    let on = async |machine: &str, command: &str| cli.run(&["ssh", "im", machine, "--", command]).await.ok();
+    let outputs = cli.run(&["outputs", "im", "--json"]).await.json();
+    let mut workers = outputs["worker_ips"].as_array().unwrap().clone();
+    workers.sort_by_key(ToString::to_string);
+    let report: Value = serde_json::from_str(&on("front", "cat /etc/report.json").await).unwrap();
+    assert_eq!(json!([report["given"], report["seen"]]), json!([workers, workers]));
+    assert_eq!(json!([report["name"], report["title"]]), json!(["head.localdomain", "inner"]));
+    assert_eq!(["number", "count", "doubled"].map(|key| report[key].to_string().replace('"', "")), ["0", "2", "8"]);
+    assert_eq!(outputs["url"], format!("http://{}/", report["public"].as_str().unwrap()));
+    assert_eq!(on("wn-2", "cat /etc/worker; echo; uname -n").await, "vnode-2 False True\nvnode-2\n");
+    assert_eq!(on("wn", "grep -c vnode-2 /etc/hosts").await, "1\n");
+    cli.run(&["destroy", "im", "--yes"]).await.ok();
     lab.assert_no_leftovers();
 }

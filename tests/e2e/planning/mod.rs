@@ -1,5 +1,7 @@
 //! The planner's routes, and the operations that span services.
 
+mod clouds;
+mod im;
 mod plans;
 mod prices;
 mod problems;

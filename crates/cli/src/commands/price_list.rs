@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use shared_models::{Benchmark, PriceList, PriceListRequest, Prices};
 
 use super::objects::PRICE_LISTS;
-use crate::{api::Api, context::Context, output, view};
+use crate::{api::Api, context::Context, output, price_file, view};
 
 /// Store what a cloud charges, so that plans are costed in money
 #[derive(clap::Subcommand)]
@@ -36,11 +36,8 @@ impl PriceListCommand {
         let api = context.api()?;
         let request = match self {
             Self::Set { cloud, file } => {
-                let prices = read(&output::read_text(&file)?);
-                PriceListRequest {
-                    cloud,
-                    prices: prices.with_context(|| format!("{} is not a price list", file.display()))?,
-                }
+                let prices = price_file::read(&file.to_string_lossy(), &output::read_bytes(&file)?)?;
+                PriceListRequest { cloud, prices }
             }
             Self::Speed { cloud, test, baseline } => measured(&api, cloud, &test, baseline).await?,
             Self::List => return PRICE_LISTS.list(context, &api, &[]).await,
@@ -49,14 +46,6 @@ impl PriceListCommand {
         };
         show(context, &api.post(PRICE_LISTS.path, &request).await?)
     }
-}
-
-fn read(text: &str) -> Result<Prices> {
-    let prices: Prices = serde_saphyr::from_str(text).map_err(|fault| anyhow!("{fault}"))?;
-    // JSON has no NaN or infinity: one would reach the server as a price that was left out.
-    let mut figures = prices.flavors.values().flat_map(|flavor| [flavor.price, flavor.speed]).flatten();
-    ensure!(figures.all(f64::is_finite), "a price or a speed is not a finite number");
-    Ok(prices)
 }
 
 /// A cloud's stored list, with the speeds that its benchmarks show.
@@ -92,19 +81,4 @@ fn show(context: &Context, list: &PriceList) -> Result<ExitCode> {
         let flavors = if flavors.is_empty() { String::new() } else { output::table(&["flavor", "price", "speed"], rows) };
         view::paragraphs([terms, flavors, output::fields(&serde_json::json!({ "rates": rates }))])
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::read;
-
-    #[test]
-    fn a_list_is_yaml_or_json_and_a_misspelt_key_is_refused() {
-        let yaml = read("currency: EUR\nbandwidthBytesPerSecond: 1e9\nflavors:\n  m1.small: {price: 2}\n").unwrap();
-        let json =
-            r#"{"currency": "EUR", "bandwidthBytesPerSecond": 1000000000, "flavors": {"m1.small": {"price": 2.0}}}"#;
-        assert_eq!(yaml, read(json).unwrap());
-        assert!(read("currency: EUR\nrates: {cores: 1}\n").unwrap_err().to_string().contains("cores"));
-        assert!(read("currency: EUR\nflavors: {a: {price: .nan}}\n").is_err());
-    }
 }

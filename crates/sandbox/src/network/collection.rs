@@ -8,7 +8,7 @@ use crate::cloud::{Cloud, now};
 use crate::store::{Kind, Row};
 
 /// The fields with no default that take a number.
-const NUMERIC: &str = "port_range_min port_range_max protocol  provider:segmentation_id";
+const NUMERIC: &str = "port_range_min port_range_max protocol  provider:segmentation_id prefixlen";
 
 /// A new or changed object on its way into the store.
 pub struct Edit<'a> {

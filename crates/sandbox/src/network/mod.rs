@@ -10,6 +10,7 @@ mod port;
 mod router;
 mod security_group;
 mod subnet;
+mod subnet_pool;
 
 use serde_json::{Value, json};
 
@@ -35,6 +36,7 @@ const EXTENSIONS: &str = "allowed-address-pairs availability_zone binding dns-in
 const COLLECTIONS: &[&Collection] = &[
     &net::COLLECTION,
     &subnet::COLLECTION,
+    &subnet_pool::COLLECTION,
     &port::COLLECTION,
     &router::COLLECTION,
     &floating_ip::COLLECTION,
@@ -63,6 +65,7 @@ fn is_visible(cloud: &Cloud, caller: &Caller, kind: Kind, row: &Value) -> bool {
     caller.owns(row)
         || match kind.name {
             "network" => row.flag("shared") || row.flag("router:external"),
+            "subnetpool" => row.flag("shared"),
             "subnet" => cloud.store.get(NETWORK, row.text("network_id")).is_some_and(|network| network.flag("shared")),
             _ => false,
         }

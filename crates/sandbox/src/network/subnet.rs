@@ -8,7 +8,8 @@ use crate::api::{Failure, Fields, Result};
 use crate::cloud::Cloud;
 use crate::store::Kind;
 
-pub const SUBNET: Kind = Kind::new("subnet", "Subnet", &["tenant_id", "name", "description", "tags", "network_id"]);
+pub const SUBNET: Kind =
+    Kind::new("subnet", "Subnet", &["tenant_id", "name", "description", "tags", "network_id", "subnetpool_id"]);
 
 pub(super) const COLLECTION: Collection = Collection {
     kind: SUBNET,
@@ -72,7 +73,7 @@ fn place(cloud: &Cloud, edit: &Edit, subnet: &mut Value) -> Result<()> {
     }
     let network = net::COLLECTION.changeable(cloud, edit.caller, subnet.required("network_id")?)?;
     if let Some(pool) = subnet.given("subnetpool_id") {
-        return Err(Failure::missing("SubnetPool", pool));
+        subnet["cidr"] = json!(super::subnet_pool::allocate(cloud, edit.caller, pool, subnet)?);
     }
     let cidr =
         subnet.given("cidr").ok_or_else(|| bad_request("a subnetpool must be specified in the absence of a cidr"))?;

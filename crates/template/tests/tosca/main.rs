@@ -3,9 +3,12 @@
 mod archives;
 mod compute;
 mod corpus;
+mod derived;
 mod entities;
+mod im;
 mod im_corpus;
 mod language;
+mod mounting;
 mod software;
 mod support;
 mod workload;

@@ -31,6 +31,11 @@ pub fn bundle(topology: &str, sections: &str) -> Bundle {
     )
 }
 
+/// A template among the repository's fixtures.
+pub fn fixture(name: &str) -> Bundle {
+    gather(&repository().join("tests/fixtures").join(name))
+}
+
 pub fn parameters(values: Value) -> Options {
     Options { parameters: values.as_object().unwrap().clone(), ..Options::default() }
 }

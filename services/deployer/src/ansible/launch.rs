@@ -129,6 +129,7 @@ pub async fn ansible_playbook(
 fn support_files(run: &Run<'_>, play: &Play<'_>) -> Vec<(&'static str, String)> {
     let machines = run.fleet.machines();
     let mut inventory = inventory(&run.provision().name, machines, &run.fleet.access.outputs, |_, _| Map::new());
+    super::im::add_variables(&mut inventory, &run.fleet.access);
     let chosen: HashSet<&String> = play.targets.iter().map(|machine| &machine.name).collect();
     let targets = machines.iter().zip(host_names(machines)).filter(|(machine, _)| chosen.contains(&machine.name));
     inventory["all"]["children"][TARGETS]["hosts"] =

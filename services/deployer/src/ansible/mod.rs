@@ -2,6 +2,7 @@
 
 mod confine;
 mod event;
+pub mod im;
 pub mod inventory;
 mod launch;
 mod project;

@@ -1,8 +1,10 @@
 //! A template's software: its nodes' operations in dependency order, then its cluster and containers.
 
+mod files;
 mod graph;
 mod inherit;
 mod installed;
+mod names;
 mod operation;
 mod removal;
 
@@ -40,11 +42,12 @@ type Records = BTreeMap<String, Vec<Installed>>;
 pub async fn deploy(run: &Run<'_>, settings: &LifecycleRun) -> anyhow::Result<()> {
     let software = software(&run.fleet.access)?;
     let lifecycle = Lifecycle::load(run).await?;
-    if !software.nodes.is_empty() {
+    if !software.nodes.is_empty() || !software.names.is_empty() {
         run.check_host_keys(&Vec::from_iter(run.fleet.machines())).await?;
     }
     // The apply has had its drain, so a node that is still on record here is one whose removal the user gave up.
     lifecycle.remove_obsolete(&software, &[], OnFailure::Warn).await?;
+    names::write(run, &software).await?;
     let nodes = Vec::from_iter(&software.nodes);
     let mut needs = Vec::new();
     for node in software.nodes.values() {

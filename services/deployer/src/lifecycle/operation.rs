@@ -4,7 +4,7 @@ use anyhow::{Context, anyhow, bail};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value};
-use shared_models::{DeployParameter, PlaybookBundle, PlaybookRun};
+use shared_models::{DeployParameter, PlaybookRun};
 use topology::software::{DeployedFile, Runner, Step as Operation};
 
 use crate::ansible::{self, Play, Project};
@@ -28,10 +28,8 @@ pub async fn perform(
 ) -> anyhow::Result<Map<String, Value>> {
     let name = format!("{key} {}", operation.name);
     let timeout = run.task.timeout(operation.timeout_seconds.unwrap_or(3600));
-    let files = operation.dependencies.iter().chain([&operation.implementation]);
     if operation.runner == Runner::Ansible {
-        let files = files.map(|file| (file.name.clone(), file.text.clone())).collect();
-        let folder = PlaybookBundle { entry: Some(operation.implementation.name.clone()), files, ..Default::default() };
+        let folder = super::files::playbook(&run.fleet.access, operation);
         let project = Project::read(&folder).map_err(|error| anyhow!("{name}: {error}"))?;
         let options = &PlaybookRun { variables: inputs, ..Default::default() };
         let play = Play { step: &name, project, options, targets: vec![machine], timeout, facts: &operation.outputs };
@@ -42,7 +40,7 @@ pub async fn perform(
     check_line_endings(&script.text).map_err(|error| anyhow!("{name}: {}: {error}", script.name))?;
     let text =
         if script.text.starts_with("#!") { script.text.clone() } else { format!("#!/bin/bash\n{}", script.text) };
-    let mut program = files.fold(Program::default(), |program, file| program.file(&file.name, &*file.text));
+    let mut program = super::files::script(operation)?;
     program = program.starting_with(&script.name, &text).living_in(&home(key)).elevated(true);
     for (input, value) in &inputs {
         let variable = input.replace(|character: char| !character.is_ascii_alphanumeric(), "_");

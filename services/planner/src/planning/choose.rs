@@ -7,7 +7,7 @@ use super::draft::{Draft, plain_text, stated};
 use super::flavor::{self, Boot};
 use super::memory::{Asked, ChosenImage};
 use super::site::{Site, describe};
-use super::{boot, image};
+use super::{boot, gpu, image};
 
 /// Which of the previous plan's choices count.
 #[derive(Clone, Copy)]
@@ -146,7 +146,8 @@ fn still_serves(before: &ChosenImage, asked: &Asked) -> bool {
 /// The name of the flavor to use.
 fn pick_flavor(draft: &mut Draft, place: &Place, asked: Asked, keep: Keep) -> Option<String> {
     let site = draft.sites.of(place.cloud.as_deref());
-    let before = draft.previous.memory.flavors.get(&place.key);
+    let previous = draft.previous;
+    let before = previous.memory.flavors.get(&place.key);
     let before = before.and_then(|before| site.flavor(&before.name).or(exists(draft, place).then_some(before)));
     let boot = match before.filter(|_| exists(draft, place)) {
         Some(_) if draft.previous.memory.boot_volumes.contains_key(&place.key) => Boot::Volume,
@@ -157,15 +158,21 @@ fn pick_flavor(draft: &mut Draft, place: &Place, asked: Asked, keep: Keep) -> Op
     let (image_ram, image_disk) = image.map_or((0, 0), |image| (image.min_ram_mib, image.min_disk_gib));
     let kept = |need: &FlavorNeed| {
         let has_room = |flavor: &Flavor| matches!(boot, Boot::Volume) || has_disk_for(site, flavor, need, boot);
-        let flavor = before.filter(|f| keep.flavors && flavor::shortcomings(f, need).is_empty() && has_room(f))?;
+        let flavor = before.filter(|f| keep.flavors && flavor::lacks(f, need).is_empty() && has_room(f))?;
         let reason = format!("it is kept from the previous plan, and still has {}", flavor::describe_need(need));
         Some(flavor::Found { flavor: flavor.clone(), reason })
     };
-    let found = match &asked {
-        Asked::Named(name) => flavor::named(site, name).or_else(|missing| {
+    let named = |name: &String| {
+        flavor::named(site, name).or_else(|missing| {
             let flavor = before.filter(|before| before.name == *name || before.id == *name).ok_or(missing)?;
             Ok(flavor::Found { flavor: flavor.clone(), reason: "it is retired, but the server has it".to_owned() })
-        }),
+        })
+    };
+    let found = match &asked {
+        Asked::Named(name) => named(name),
+        Asked::Need(Need::Flavor(need @ FlavorNeed { name: Some(name), .. })) if !name.contains('*') => {
+            named(name).inspect(|found| check_named(draft, place, &found.flavor, need))
+        }
         Asked::Need(Need::Flavor(need)) => {
             let (ram_mib, disk_gib) = (need.ram_mib.max(image_ram), need.disk_gib.max(image_disk));
             let need = FlavorNeed { ram_mib, disk_gib, ..need.clone() };
@@ -183,6 +190,24 @@ fn pick_flavor(draft: &mut Draft, place: &Place, asked: Asked, keep: Keep) -> Op
     draft.notes.explain(place.path, format!("flavor {described}: {}", found.reason));
     draft.memory.flavors.insert(place.key.clone(), found.flavor);
     Some(name)
+}
+
+/// A flavor that is named is taken as it is. Software runs on less than it asks for, but not without its GPU.
+fn check_named(draft: &mut Draft, place: &Place, flavor: &Flavor, need: &FlavorNeed) {
+    let (origin, described) = (place.origin.as_ref(), describe(flavor));
+    if let Some((gpus, fault)) = need.gpus.as_ref().and_then(|gpus| Some((gpus, gpu::shortcoming(flavor, gpus)?))) {
+        let (wanted, advice) = (gpu::describe_need(gpus), flavor::GPU_ADVICE);
+        draft
+            .notes
+            .error(origin, format!("the machine needs {wanted}, and the flavor {described} has {fault}{advice}"));
+    }
+    if flavor.vcpus < need.vcpus || flavor.ram_mib < need.ram_mib {
+        let size = FlavorNeed { vcpus: need.vcpus, ram_mib: need.ram_mib, ..FlavorNeed::default() };
+        let size = flavor::describe_need(&size);
+        draft
+            .notes
+            .warn(origin, format!("the flavor {described} is taken as it is named, although {size} are asked for"));
+    }
 }
 
 /// Whether a flavor's own disk is enough, or it would be picked again all the same, to boot from a volume.

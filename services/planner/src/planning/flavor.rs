@@ -3,10 +3,14 @@
 use shared_models::Flavor;
 use topology::FlavorNeed;
 
-use super::site::{Site, describe, gib, hint, rounded};
+use super::gpu;
+use super::site::{Site, describe, gib, hint, matches_pattern, rounded};
 
 /// The least that a boot volume holds where nothing asks for more: an image's own size leaves no room to work in.
 pub const BOOT_VOLUME_GIB: u64 = 10;
+
+/// Ends a refusal for want of GPUs.
+pub const GPU_ADVICE: &str = "; if the cloud does not tell which flavors have GPUs, the site setting `gpuFlavors` can";
 
 /// A flavor, and why it was taken.
 pub struct Found {
@@ -28,8 +32,15 @@ pub fn boot_volume(flavor: &Flavor, needed_gib: u64) -> Option<u64> {
     (flavor.disk_gib == 0 || flavor.disk_gib < needed_gib).then_some(needed_gib.max(BOOT_VOLUME_GIB))
 }
 
-/// What a flavor lacks, apart from disk, for which a volume can stand in.
+/// Why a flavor is not chosen for a need.
 pub fn shortcomings(flavor: &Flavor, need: &FlavorNeed) -> Vec<&'static str> {
+    let mut faults = lacks(flavor, need);
+    faults.extend((need.gpus.is_none() && flavor.gpus.is_some()).then_some("GPUs were not asked for"));
+    faults
+}
+
+/// Why a server could not keep a flavor. For disk, a volume can stand in.
+pub fn lacks(flavor: &Flavor, need: &FlavorNeed) -> Vec<&'static str> {
     let faults = [
         (flavor.vcpus < need.vcpus, "too few cores"),
         (flavor.ram_mib < need.ram_mib, "too little memory"),
@@ -38,8 +49,10 @@ pub fn shortcomings(flavor: &Flavor, need: &FlavorNeed) -> Vec<&'static str> {
         (need.max_disk_gib.is_some_and(|most| flavor.disk_gib > most), "too much disk"),
         (need.pinned && !flavor.pinned, "no pinned CPUs"),
         (!need.pinned && flavor.pinned, "pinned CPUs were not asked for"),
+        (need.name.as_ref().is_some_and(|pattern| !matches_pattern(pattern, &flavor.name)), "another name"),
     ];
-    faults.into_iter().filter_map(|(applies, fault)| applies.then_some(fault)).collect()
+    let of_gpus = need.gpus.as_ref().and_then(|gpus| gpu::shortcoming(flavor, gpus));
+    faults.into_iter().filter_map(|(applies, fault)| applies.then_some(fault)).chain(of_gpus).collect()
 }
 
 /// The cheapest flavor that is large enough.
@@ -102,6 +115,8 @@ pub fn describe_need(need: &FlavorNeed) -> String {
         range(ram(need.ram_mib), need.max_ram_mib.map(ram), "GiB RAM"),
         range(need.disk_gib as f64, need.max_disk_gib.map(|most| most as f64), "GiB disk"),
         need.pinned.then(|| "pinned CPUs".to_owned()),
+        need.gpus.as_ref().map(gpu::describe_need),
+        need.name.as_ref().map(|pattern| format!("a name like `{pattern}`")),
     ];
     let parts: Vec<_> = parts.into_iter().flatten().collect();
     if parts.is_empty() { "a machine of any size".to_owned() } else { parts.join(", ") }
@@ -123,5 +138,6 @@ pub fn near_misses(site: &Site, need: &FlavorNeed) -> String {
     if nearest.is_empty() {
         return format!("`{}` has no flavors", site.name);
     }
-    format!("no flavor of `{}` has {}; the nearest are {}", site.name, describe_need(need), nearest.join("; "))
+    let advice = if need.gpus.is_some() { GPU_ADVICE } else { "" };
+    format!("no flavor of `{}` has {}; the nearest are {}{advice}", site.name, describe_need(need), nearest.join("; "))
 }

@@ -26,7 +26,8 @@ pub fn newest(site: &Site, need: &ImageNeed) -> Result<Found, String> {
     let alias = alias(site, need.distribution.as_deref(), need.version.as_deref());
     if let Some(reference) = alias.and_then(|alias| alias.image.as_deref()) {
         let images = site.catalog.images.iter().filter(|image| image.id == reference || image.name == reference);
-        let image = latest(images).ok_or_else(|| {
+        let unlisted = || site.catalog.unlisted_images.iter().find(|image| image.id == reference);
+        let image = latest(images).or_else(unlisted).ok_or_else(|| {
             format!("the site settings of `{}` map {wanted} to the image `{reference}`, which it lacks", site.name)
         })?;
         return Ok(Found::new(image, alias, format!("the site settings map {wanted} to it")));
@@ -63,10 +64,25 @@ pub fn named(site: &Site, reference: &str) -> Result<Found, String> {
     let alias = site.catalog.site.systems.iter().find(|(name, _)| name.eq_ignore_ascii_case(reference));
     let alias = alias.map(|(_, alias)| alias);
     let target = alias.and_then(|alias| alias.image.as_deref()).unwrap_or(reference);
-    let by_id = images.iter().find(|image| image.id == target);
-    let found: Vec<_> = by_id.map_or_else(|| images.iter().filter(|image| image.name == target).collect(), |i| vec![i]);
+    let unlisted = &site.catalog.unlisted_images;
+    let mut found = Vec::from_iter(images.iter().chain(unlisted).find(|image| image.id == target));
+    if found.is_empty() {
+        found.extend(images.iter().filter(|image| image.name == target));
+    }
+    // Anyone can publish a community image, so one never takes a name from the site's or the project's own.
+    let is_community = found.is_empty();
+    if is_community {
+        found.extend(unlisted.iter().filter(|image| !image.hidden && image.name == target));
+    }
     match found[..] {
-        [image] => Ok(Found::new(image, alias, "the template names it".to_owned())),
+        [image] => {
+            let warning = format!("`{target}` is a community image, which another project has published");
+            let found = Found::new(image, alias, "the template names it".to_owned());
+            Ok(Found { warning: is_community.then_some(warning), ..found })
+        }
+        [] if target.contains("://") => {
+            Err(format!("`{}` has no image `{target}`; the site setting `systems` can map it to one", site.name))
+        }
         [] => {
             let hint = hint(target, images.iter().map(|image| &image.name));
             Err(format!("`{}` has no image `{target}`{hint}", site.name))
@@ -109,9 +125,19 @@ pub fn login_user(site: &Site, image: &Image) -> Option<String> {
     let name = image.name.to_lowercase();
     let distribution = image.distribution.as_deref().map(canonical);
     let usual = USERS.iter().find(|(known, _)| distribution.as_ref().map_or(name_has(&name, known), |d| d == known));
+    let is_stream = usual.is_some_and(|(known, _)| *known == "centos") && is_centos_stream(image);
     let alias = alias(site, distribution.as_deref().or(usual.map(|(known, _)| *known)), image.version.as_deref());
     let stated = alias.and_then(|alias| alias.user.clone()).or_else(|| image.user.clone());
-    stated.or_else(|| usual.map(|(_, user)| (*user).to_owned()))
+    stated.or_else(|| usual.map(|(_, user)| if is_stream { "cloud-user" } else { user }.to_owned()))
+}
+
+/// Glance's tag for CentOS Stream is plain `centos`. From version 9 there is no other CentOS.
+fn is_centos_stream(image: &Image) -> bool {
+    let (name, version) = (image.name.to_lowercase(), image.version.as_deref().unwrap_or_default().to_lowercase());
+    let after_centos = name.split_once("centos").map_or("", |(_, rest)| rest);
+    let major = versions_in(&version).chain(versions_in(after_centos)).next().and_then(|it| it.split('.').next());
+    let is_late = major.and_then(|major| major.parse::<u32>().ok()).is_some_and(|major| (9..20).contains(&major));
+    name.contains("stream") || version.contains("stream") || is_late
 }
 
 /// The default users of the distributions' own cloud images. A name is searched in this order.
@@ -123,6 +149,7 @@ const USERS: &[(&str, &str)] = &[
     ("flatcar", "core"),
     ("fedora", "fedora"),
     ("centos-stream", "cloud-user"),
+    ("centosstream", "cloud-user"),
     ("centos", "centos"),
     ("rhel", "cloud-user"),
     ("rocky", "rocky"),
@@ -141,6 +168,7 @@ fn canonical(word: &str) -> String {
     let spelling = match word.as_str() {
         "redhat" | "red hat" => "rhel",
         "rockylinux" | "rocky linux" => "rocky",
+        "centos stream" | "centos_stream" | "centosstream" => "centos-stream",
         "alma" => "almalinux",
         "archlinux" => "arch",
         "amd64" | "x64" | "x86-64" => "x86_64",

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use shared_models::Login;
-use topology::Machine;
+use topology::workload::LOGIN_USER;
+use topology::{Expr, Machine};
 
 use super::draft::Draft;
 use super::image::login_user;
@@ -33,7 +34,7 @@ pub fn apply_overrides(draft: &mut Draft, requested: &BTreeMap<String, Login>) {
     draft.memory.logins = logins;
 }
 
-/// Gives the machines that have no user yet that of their image.
+/// Gives the machines that have no user yet that of their image, and tells the expressions that read it.
 pub fn set_users(draft: &mut Draft) {
     let user = |machine: &Machine| {
         let chosen = &draft.memory.images[draft.image_place(&machine.server)?];
@@ -42,6 +43,26 @@ pub fn set_users(draft: &mut Draft) {
     let users: Vec<_> = draft.topology.machines.values().map(user).collect();
     for (machine, user) in draft.topology.machines.values_mut().zip(users) {
         machine.user = machine.user.take().or(user);
+    }
+    let users: BTreeMap<_, _> =
+        draft.topology.machines.values().map(|it| (it.server.clone(), it.user.clone())).collect();
+    let mut unknown = BTreeSet::new();
+    for expr in draft.topology.expressions_mut() {
+        expr.rewrite(&mut |part| match part {
+            Expr::Attribute { resource, name } if name == LOGIN_USER && users.contains_key(resource) => {
+                match &users[resource] {
+                    Some(user) => *part = user.as_str().into(),
+                    None => drop(unknown.insert(resource.clone())),
+                }
+            }
+            _ => {}
+        });
+    }
+    for server in unknown {
+        let message = format!(
+            "the template reads who logs in to `{server}`, which its image does not say; give the login a `user`"
+        );
+        draft.notes.error(draft.origin(&server).as_ref(), message);
     }
 }
 

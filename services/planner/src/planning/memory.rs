@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use shared_models::{Flavor, Image, Login};
+use template::KnownMachine;
 use topology::{ImageNeed, Need, Path};
 
 /// A plan's choices, with the catalog's entries as they were: the cloud may retire them while servers still use them.
@@ -24,6 +25,8 @@ pub struct Memory {
     pub entrance: Option<String>,
     /// The id of the network that the planner's router and floating addresses use.
     pub external_network: Option<String>,
+    /// The number of each machine that the template counts.
+    pub numbers: BTreeMap<String, u32>,
     /// What each priced resource takes.
     pub usage: BTreeMap<Path, Usage>,
 }
@@ -39,6 +42,7 @@ impl Memory {
         fill(&mut self.images, earlier.images);
         fill(&mut self.boot_volumes, earlier.boot_volumes);
         fill(&mut self.placement, earlier.placement);
+        fill(&mut self.numbers, earlier.numbers);
     }
 }
 
@@ -97,4 +101,18 @@ pub struct Previous {
     pub memory: Memory,
     /// The resources that the provision really has. A failed apply leaves some of its plan unmade.
     pub existing: BTreeSet<Path>,
+    /// The server's id and the addresses of each machine that it has.
+    pub aliases: BTreeMap<String, Vec<String>>,
+}
+
+impl Previous {
+    /// The machines that the provision has.
+    pub fn machines(&self) -> BTreeMap<String, KnownMachine> {
+        let known = |name: &String| {
+            let aliases = self.aliases.get(name).cloned().unwrap_or_default();
+            (name.clone(), KnownMachine { number: self.memory.numbers.get(name).copied(), aliases })
+        };
+        let numbered = self.memory.numbers.keys().filter(|name| self.existing.contains(*name));
+        self.aliases.keys().chain(numbered).map(known).collect()
+    }
 }

@@ -3,12 +3,14 @@
 //! Nothing here does I/O, reads a clock or depends on an order of hashing, so the same input gives the same bytes.
 
 mod boot;
+mod checks;
 mod choose;
 mod clouds;
 pub mod compare;
 mod cost;
 mod draft;
 mod flavor;
+pub mod gpu;
 mod image;
 mod limits;
 pub mod login;
@@ -23,6 +25,7 @@ mod summary;
 mod tests;
 pub mod timing;
 mod wiring;
+mod zones;
 
 use std::collections::BTreeMap;
 
@@ -85,6 +88,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
         memory: Memory { sizes: source.sizes, ..Memory::default() },
         notes,
     };
+    draft.memory.numbers.clone_from(&draft.topology.workload.numbers);
     let keep = Keep { flavors: !request.reoptimise, images: !request.refresh_images };
     choose::choose(&mut draft, keep);
     let schedule = placement::place(&mut draft, &limits, keep);
@@ -93,6 +97,8 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
         login::apply_overrides(&mut draft, &request.logins);
     }
     wiring::wire(&mut draft);
+    zones::follow_servers(&mut draft);
+    checks::check(&mut draft);
     storable::check(&mut draft);
     if draft.notes.has_errors() {
         return Err(Vec::from_iter(draft.notes.diagnostics));
@@ -115,7 +121,6 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
         draft.notes.warn(None, shortfall);
     }
 
-    let software = &draft.topology.software;
     let summary = PlanSummary {
         cloud: home.name.clone(),
         dialect: source.dialect.unwrap_or_default(),
@@ -123,7 +128,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
         machines: summary::machines(&draft),
         groups: summary::groups(&draft),
         logins: draft.memory.logins.clone(),
-        has_software: !software.nodes.is_empty() || !software.containers.is_empty(),
+        has_software: !draft.topology.software.is_empty(),
         cost,
         comparison: Vec::new(),
         explanation: draft.notes.reasons,

@@ -12,7 +12,7 @@ use topology::workload::{Component, Connection};
 use topology::{Expr, Topology};
 
 use super::draft::Notes;
-use super::memory::{Memory, Scaled};
+use super::memory::{Previous, Scaled};
 use super::site::hint;
 
 /// A template that has been read.
@@ -36,7 +36,8 @@ impl Source {
             _ if notes.has_errors() => (None, bare(Topology::default(), notes)),
             Some(text) => (Some(Dialect::Workflow), bare(workflow(text, options, &mut notes), notes)),
             None => {
-                let options = Options { environments: template.environments.clone(), ..options.clone() };
+                let (environments, add_ons) = (template.environments.clone(), template.add_ons.clone());
+                let options = Options { environments, add_ons, ..options.clone() };
                 let reading = template::read(&bundle, &options);
                 (reading.dialect, reading)
             }
@@ -51,8 +52,9 @@ impl Source {
         template: &TemplateBundle,
         request: &PlanRequest,
         catalog: &Catalog,
-        before: Option<&Memory>,
+        previous: Option<&Previous>,
     ) -> Self {
+        let before = previous.map(|previous| &previous.memory);
         let options = Options {
             name: request.name.clone(),
             parameters: request.parameters.clone(),
@@ -88,13 +90,15 @@ impl Source {
         for name in request.sizes.keys().filter(|name| !groups.contains_key(*name)) {
             notes.error(None, format!("the template has no scalable group `{name}`{}", hint(name, groups.keys())));
         }
-        if notes.has_errors() || sizes.is_empty() {
+        // Who stays of the counted machines can be told only at the sizes that they will really have.
+        let is_counted = !declared.reading.topology.workload.numbers.is_empty();
+        let machines = previous.filter(|_| is_counted).map(Previous::machines).unwrap_or_default();
+        if notes.has_errors() || sizes.is_empty() && machines.is_empty() {
             declared.reading.diagnostics.extend(notes.diagnostics);
             return declared;
         }
-        let options =
-            Options { sizes: sizes.iter().map(|(name, scaled)| (name.clone(), scaled.size)).collect(), ..options };
-        Self { sizes, ..Self::read(template, &options) }
+        let scaled = sizes.iter().map(|(name, scaled)| (name.clone(), scaled.size)).collect();
+        Self { sizes, ..Self::read(template, &Options { sizes: scaled, machines, ..options }) }
     }
 
     /// The stored clouds that the template names.
@@ -191,5 +195,6 @@ pub(super) fn bare(topology: Topology, notes: Notes) -> Reading {
         description: None,
         known_outputs: serde_json::Map::new(),
         missing_files: BTreeSet::new(),
+        needs: template::Needs::default(),
     }
 }

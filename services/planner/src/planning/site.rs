@@ -7,6 +7,7 @@ pub const SIZE_UNITS: &str = "size units";
 
 /// With no price list, an hour of one core is one unit.
 const SIZE_RATES: Rates = Rates { core: 1.0, ram_gib: 0.25, disk_gib: 0.005, volume_gib: 0.02, floating_ip: 0.1 };
+const SIZE_OF_GPU: f64 = 8.0;
 
 /// A stored cloud, without its secrets.
 #[derive(Debug, Clone)]
@@ -37,7 +38,8 @@ impl Site {
     pub fn offers(&self) -> Vec<(&Flavor, f64)> {
         let allowed = self.catalog.flavors.iter().filter(|flavor| !self.excludes(flavor));
         let mut offers: Vec<_> = allowed.filter_map(|flavor| Some((flavor, self.price(flavor)?))).collect();
-        let size = |flavor: &Flavor| (flavor.vcpus, flavor.ram_mib, flavor.disk_gib, flavor.name.clone());
+        let gpus = |flavor: &Flavor| flavor.gpus.as_ref().map(|gpus| gpus.count);
+        let size = |flavor: &Flavor| (gpus(flavor), flavor.vcpus, flavor.ram_mib, flavor.disk_gib, flavor.name.clone());
         offers.sort_by(|a, b| a.1.total_cmp(&b.1).then_with(|| size(a.0).cmp(&size(b.0))));
         offers
     }
@@ -48,7 +50,8 @@ impl Site {
         let Rates { core, ram_gib, disk_gib, .. } = self.rates();
         let by_size =
             core * f64::from(flavor.vcpus) + ram_gib * gib(flavor.ram_mib) + disk_gib * flavor.disk_gib as f64;
-        stated.or((core + ram_gib + disk_gib > 0.0).then_some(by_size))
+        let gpus = flavor.gpus.as_ref().filter(|_| self.price_list.is_none()).map_or(0, |gpus| gpus.count);
+        stated.or((core + ram_gib + disk_gib > 0.0).then_some(by_size + SIZE_OF_GPU * f64::from(gpus)))
     }
 
     /// What a run time is divided by on this flavor.
@@ -91,8 +94,9 @@ pub fn gib(mib: u64) -> f64 {
 /// A flavor's name and size, for messages.
 pub fn describe(flavor: &Flavor) -> String {
     let pinned = if flavor.pinned { ", pinned" } else { "" };
+    let gpus = flavor.gpus.as_ref().map(|gpus| format!(", {}", super::gpu::describe(gpus))).unwrap_or_default();
     let (name, cores, disk) = (&flavor.name, flavor.vcpus, flavor.disk_gib);
-    format!("{name} ({cores} vCPU, {} GiB RAM, {disk} GiB disk{pinned})", rounded(gib(flavor.ram_mib)))
+    format!("{name} ({cores} vCPU, {} GiB RAM, {disk} GiB disk{pinned}{gpus})", rounded(gib(flavor.ram_mib)))
 }
 
 /// A figure without the noise that adding floats leaves.
@@ -102,7 +106,7 @@ pub fn rounded(figure: f64) -> f64 {
 }
 
 /// Whether `name` is `pattern`, in which `*` stands for any text.
-fn matches_pattern(pattern: &str, name: &str) -> bool {
+pub fn matches_pattern(pattern: &str, name: &str) -> bool {
     let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
     let inner = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));

@@ -28,6 +28,25 @@ async fn load(core: &Core, provision: &Provision) -> Result<(Topology, Ledger)> 
     ))
 }
 
+/// Puts the provision's private key where expressions read it.
+fn insert_private_key<'e>(core: &Core, provision: &Provision, all: impl Iterator<Item = &'e mut Expr>) -> Result<()> {
+    let key: String = core.sealer.open(&provision.private_key)?;
+    for expr in all {
+        expr.rewrite(&mut |part| {
+            if *part == Expr::Context(topology::Context::PrivateKey) {
+                *part = Expr::Sensitive(Box::new(key.as_str().into()));
+            }
+        });
+    }
+    Ok(())
+}
+
+fn reads_private_key(expr: &Expr) -> bool {
+    let mut found = false;
+    expr.walk(&mut |part| found |= *part == Expr::Context(topology::Context::PrivateKey));
+    found
+}
+
 fn unmasked(outputs: Vec<(String, Evaluated)>) -> Map<String, Value> {
     outputs.into_iter().map(|(name, output)| (name, output.value.unwrap_or_default())).collect()
 }
@@ -55,7 +74,8 @@ pub async fn get_outputs(
         return Ok(Json(provision.outputs.0));
     }
     core.reveal(&caller, provision.object.owner, id, &format!("sensitive outputs of {}", provision.name)).await?;
-    let (topology, ledger) = load(&core, &provision).await?;
+    let (mut topology, ledger) = load(&core, &provision).await?;
+    insert_private_key(&core, &provision, topology.outputs.values_mut().map(|output| &mut output.value))?;
     Ok(Json(unmasked(report::outputs(&topology, &Facts { ledger: &ledger, provision: Some(&provision) }).0)))
 }
 
@@ -127,6 +147,9 @@ pub async fn give_access(
         .await?;
 
     let (mut topology, ledger) = load(&core, &provision).await?;
+    // Every playbook sees the outputs, and none needs the key that Runnel logs in with.
+    topology.outputs.retain(|_, output| !reads_private_key(&output.value));
+    insert_private_key(&core, &provision, topology.software.expressions_mut().into_iter())?;
     let facts = Facts { ledger: &ledger, provision: Some(&provision) };
     let (outputs, _) = report::outputs(&topology, &facts);
     let mut hidden: Vec<Value> =

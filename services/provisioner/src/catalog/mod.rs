@@ -1,10 +1,11 @@
 //! What a cloud offers: flavors, images, zones, networks and quotas.
 
+mod gpus;
 mod quotas;
 
 use openstack::{Api, Client, Error};
 use serde_json::Value;
-use shared_models::{Catalog, CatalogNetwork, Flavor, Image, SiteSettings};
+use shared_models::{Catalog, CatalogEntry, CatalogNetwork, Flavor, Image, SiteSettings};
 
 pub use quotas::{is_compute_quota, quotas};
 
@@ -14,23 +15,32 @@ const GIB: u64 = 1 << 30;
 /// those are errors; zones and quotas that cannot be read are warnings.
 pub async fn read(client: &Client, site: SiteSettings, wants_quota: fn(&str) -> bool) -> Result<Catalog, Error> {
     let identity = client.identity().await?;
-    let (flavors, images, networks, zones, (quotas, mut warnings)) = tokio::join!(
+    let (flavors, images, networks, zones, volume_zones, volume_types, subnet_pools, (quotas, mut warnings)) = tokio::join!(
         flavors(client),
-        images(client),
+        images(client, &identity.project_id),
         networks(client, &identity.project_id),
-        zones(client),
+        zones(client, Api::Compute),
+        zones(client, Api::Volume),
+        entries(client, Api::Volume, "types", "volume_types"),
+        entries(client, Api::Network, "subnetpools", "subnetpools"),
         quotas(client, wants_quota)
     );
     let zones = zones.unwrap_or_else(|error| {
         warnings.push(format!("the availability zones could not be read: {error}"));
         Vec::new()
     });
+    let (images, unlisted_images) = images?;
     Ok(Catalog {
         project_id: identity.project_id,
         project_name: identity.project_name,
         flavors: flavors?,
-        images: images?,
+        images,
+        unlisted_images,
         zones,
+        // These only let a plan refuse early what the cloud would refuse later.
+        volume_zones: volume_zones.unwrap_or_default(),
+        volume_types,
+        subnet_pools,
         networks: networks?,
         quotas,
         site,
@@ -67,12 +77,30 @@ fn flavor(listed: &Value) -> Flavor {
         ram_mib: number(&listed["ram"]),
         disk_gib: number(&listed["disk"]),
         pinned: listed["extra_specs"]["hw:cpu_policy"] == "dedicated",
+        gpus: gpus::of_flavor(&listed["extra_specs"]),
     }
 }
 
-async fn images(client: &Client) -> Result<Vec<Image>, Error> {
-    let listed = list(client, Api::Image, "images", "images", &[("status", "active")]).await?;
-    Ok(listed.iter().filter(|image| image["status"] == "active").map(image).collect())
+/// The active images that Glance lists by default, and those that it lists only on request.
+async fn images(client: &Client, project_id: &str) -> Result<(Vec<Image>, Vec<Image>), Error> {
+    let every = async |hidden: &[(&str, &str)]| {
+        let filters = [&[("status", "active"), ("visibility", "all")], hidden].concat();
+        match list(client, Api::Image, "images", "images", &filters).await {
+            // An old Glance has no `all`, and policy may keep community images from the project.
+            Err(error) if matches!(error.status, Some(400 | 403)) => {
+                list(client, Api::Image, "images", "images", &[&filters[..1], hidden].concat()).await
+            }
+            listed => listed,
+        }
+    };
+    let (shown, hidden) = tokio::join!(every(&[]), every(&[("os_hidden", "true")]));
+    let hidden = hidden.unwrap_or_default().into_iter().filter(|image| image["os_hidden"] == true);
+    let active = shown?.into_iter().chain(hidden).filter(|image| image["status"] == "active");
+    let is_listed = |image: &Value| {
+        image["os_hidden"] != true && (image["visibility"] != "community" || image["owner"] == project_id)
+    };
+    let (listed, unlisted): (Vec<_>, Vec<_>) = active.partition(is_listed);
+    Ok((listed.iter().map(image).collect(), unlisted.iter().map(image).collect()))
 }
 
 fn image(listed: &Value) -> Image {
@@ -89,6 +117,7 @@ fn image(listed: &Value) -> Image {
         user: property("os_admin_user"),
         public: listed["visibility"] == "public",
         snapshot: property("image_location").is_some() || listed["image_type"] == "snapshot",
+        hidden: listed["os_hidden"] == true,
         min_disk_gib: number(&listed["min_disk"]).max(bytes.div_ceil(GIB)),
         min_ram_mib: number(&listed["min_ram"]),
         created_at: time("created_at"),
@@ -112,8 +141,13 @@ async fn networks(client: &Client, project_id: &str) -> Result<Vec<CatalogNetwor
         .collect())
 }
 
-async fn zones(client: &Client) -> Result<Vec<String>, Error> {
-    let listed = list(client, Api::Compute, "os-availability-zone", "availabilityZoneInfo", &[]).await?;
+async fn entries(client: &Client, api: Api, path: &str, key: &str) -> Option<Vec<CatalogEntry>> {
+    let listed = client.list(api, path, key, &[]).await.ok()?;
+    Some(listed.iter().map(|entry| CatalogEntry { id: text(&entry["id"]), name: text(&entry["name"]) }).collect())
+}
+
+async fn zones(client: &Client, api: Api) -> Result<Vec<String>, Error> {
+    let listed = list(client, api, "os-availability-zone", "availabilityZoneInfo", &[]).await?;
     let available = listed.iter().filter(|zone| zone["zoneState"]["available"] != false);
     Ok(available.map(|zone| text(&zone["zoneName"])).collect())
 }

@@ -259,6 +259,8 @@ impl Scope for Facts<'_> {
         let of = |provision: &Provision| match context {
             Context::ProvisionId => Evaluated::known(provision.id().to_string()),
             Context::PublicKey => Evaluated::known(provision.public_key.clone()),
+            // The routes that give out secrets put the key in its place first.
+            Context::PrivateKey => Evaluated { value: Some(topology::HIDDEN.into()), sensitive: true },
         };
         self.provision.map(of).unwrap_or_default()
     }

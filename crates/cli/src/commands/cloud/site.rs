@@ -51,6 +51,9 @@ pub struct SiteOptions {
     /// Flavors never to choose; * stands for any text
     #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     excluded_flavors: Option<Vec<String>>,
+    /// The GPUs of flavors that do not tell them: "g1.*=2:A100"
+    #[arg(long = "gpu-flavor", value_name = "PATTERN=COUNT[:MODEL]", value_parser = gpu_flavor)]
+    gpu_flavors: Vec<(String, Value)>,
     /// A host that SSH goes through
     #[arg(long, value_name = "USER@ADDRESS[:PORT]", value_parser = arguments::destination, requires = "jump_key")]
     jump_host: Option<Destination>,
@@ -101,8 +104,18 @@ impl SiteOptions {
         self.flavor_aliases
             .iter()
             .for_each(|(alias, flavor)| set(&mut patch, &["flavorAliases", alias], json!(flavor)));
+        for (pattern, gpus) in &self.gpu_flavors {
+            set(&mut patch, &["gpuFlavors", pattern], gpus.clone());
+        }
         Ok(patch)
     }
+}
+
+fn gpu_flavor(text: &str) -> Result<(String, Value), String> {
+    let (pattern, gpus) = arguments::pair(text)?;
+    let (count, model) = gpus.split_once(':').map_or((&*gpus, None), |(count, model)| (count, Some(model)));
+    let count: u32 = count.parse().map_err(|_| format!("`{count}` is not a number of GPUs"))?;
+    Ok((pattern, json!({"count": count, "model": model})))
 }
 
 /// Where in the settings each name of `--unset` is. One that names nothing there is refused.

@@ -1,15 +1,15 @@
 //! Which flavors and which system each component can have.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use shared_models::{Flavor, Image};
 use topology::workload::{Component, Workload};
-use topology::{FlavorNeed, ImageNeed};
+use topology::{FlavorNeed, GpuNeed, ImageNeed};
 
 use super::Problem;
 use crate::planning::choose::Keep;
 use crate::planning::draft::Draft;
-use crate::planning::flavor::{BOOT_VOLUME_GIB, near_misses, shortcomings};
+use crate::planning::flavor::{BOOT_VOLUME_GIB, lacks, near_misses, shortcomings};
 use crate::planning::image;
 
 /// What suits one component.
@@ -69,7 +69,11 @@ pub fn problem<'w>(draft: &mut Draft, workload: &'w Workload, keep: Keep) -> Opt
         };
         let need = whole_need(workload, name, component, &image);
         let open = offers.iter().enumerate().filter(is_open).map(|(_, (flavor, _))| flavor);
-        let large: Vec<_> = open.filter(|flavor| shortcomings(flavor, &need).is_empty()).collect();
+        let suits = |flavor: &&Flavor| match kept.filter(|(_, kept, _)| kept.name == flavor.name) {
+            Some(_) => lacks(flavor, &need).is_empty(),
+            None => shortcomings(flavor, &need).is_empty(),
+        };
+        let large: Vec<_> = open.filter(suits).collect();
         let roomy: Vec<_> = large.iter().copied().filter(|f| f.disk_gib == 0 || f.disk_gib >= need.disk_gib).collect();
         let needs_volume = roomy.is_empty();
         let flavors = if needs_volume { large } else { roomy };
@@ -90,15 +94,18 @@ pub fn problem<'w>(draft: &mut Draft, workload: &'w Workload, keep: Keep) -> Opt
     (!draft.notes.has_errors()).then_some(Problem { workload, fits, offers, existing })
 }
 
-/// A component's need, with its image's, and with pinned CPUs if one that it must be beside has them.
+/// A component's need, with its image's, and with the pinned CPUs and the GPUs of those that it must be beside.
 fn whole_need(workload: &Workload, name: &String, component: &Component, image: &Image) -> FlavorNeed {
-    let mut neighbours = workload.together.iter().filter(|group| group.contains(name)).flatten();
-    let is_pinned = |name: &String| workload.components.get(name).is_some_and(|other| other.need.pinned);
+    let neighbours = workload.together.iter().filter(|group| group.contains(name)).flatten();
+    let neighbours: BTreeSet<_> = neighbours.filter(|other| *other != name).collect();
+    let others = || neighbours.iter().filter_map(|other| workload.components.get(*other)).map(|other| &other.need);
     let need = &component.need;
+    let gpus = [need].into_iter().chain(others()).filter_map(|need| need.gpus.clone());
     FlavorNeed {
         ram_mib: need.ram_mib.max(image.min_ram_mib),
         disk_gib: need.disk_gib.max(image.min_disk_gib),
-        pinned: need.pinned || neighbours.any(is_pinned),
+        pinned: need.pinned || others().any(|other| other.pinned),
+        gpus: gpus.reduce(|sum, next| GpuNeed { count: sum.count.saturating_add(next.count), ..sum }),
         ..need.clone()
     }
 }

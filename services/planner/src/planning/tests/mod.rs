@@ -1,6 +1,7 @@
 //! Planning, tested as the pure function that it is.
 
 mod choices;
+mod clouds;
 mod placement;
 mod properties;
 mod wiring;
@@ -8,7 +9,7 @@ mod wiring;
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use shared_models::{Catalog, CatalogNetwork, CloudId, Flavor, Image, PlanRequest, Prices, Severity};
+use shared_models::{Catalog, CatalogNetwork, CloudId, Flavor, Image, PlanRequest, Prices, Severity, SiteSettings};
 use topology::workload::Compute;
 use topology::{Expr, FlavorNeed, ImageNeed, Kind, Machine, Need, Resource, Topology};
 
@@ -47,6 +48,7 @@ impl World {
             ],
             zones: vec!["nova".into()],
             networks: vec![network("public", true), network("campus", false)],
+            site: SiteSettings { dns_servers: vec!["192.0.2.53".into()], ..SiteSettings::default() },
             ..Catalog::default()
         };
         let auth_url = "http://127.0.0.1:5000/v3".into();
@@ -89,7 +91,11 @@ impl World {
     fn apply(&mut self, topology: &Topology) -> Planned {
         let planned = self.plan(topology);
         let memory = serde_json::from_value(json!(planned.memory)).unwrap();
-        self.previous = Some(Previous { memory, existing: planned.topology.resources.keys().cloned().collect() });
+        self.previous = Some(Previous {
+            memory,
+            existing: planned.topology.resources.keys().cloned().collect(),
+            ..Previous::default()
+        });
         planned
     }
 
@@ -102,7 +108,7 @@ impl World {
 }
 
 fn flavor(name: &str, vcpus: u32, ram_mib: u64, disk_gib: u64) -> Flavor {
-    Flavor { id: format!("id-{name}"), name: name.into(), vcpus, ram_mib, disk_gib, pinned: false }
+    Flavor { id: format!("id-{name}"), name: name.into(), vcpus, ram_mib, disk_gib, ..Flavor::default() }
 }
 
 fn image(name: &str, tags: Option<(&str, &str)>, day: u32) -> Image {

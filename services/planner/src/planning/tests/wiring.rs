@@ -17,7 +17,8 @@ fn pair() -> Topology {
 
 #[test]
 fn a_bare_machine_gets_all_that_it_needs_to_be_reached() {
-    let planned = World::with_settings(json!({"sshSources": ["192.0.2.0/24"]})).plan(&pair());
+    let planned =
+        World::with_settings(json!({"sshSources": ["192.0.2.0/24"], "dnsServers": ["192.0.2.53"]})).plan(&pair());
     for kind in [Kind::Network, Kind::Subnet, Kind::Router, Kind::RouterInterface, Kind::KeyPair] {
         assert_eq!(planned.paths(kind).len(), 1, "{kind}");
     }

@@ -85,8 +85,9 @@ fn choose_floating(draft: &mut Draft, machines: &[Wired]) -> BTreeSet<String> {
     let is_private =
         |compute: &Compute| compute.subnet.is_some() || compute.ports.is_empty() && settings.network.is_none();
     let is_public = |compute: &Compute| compute.endpoints.iter().any(|endpoint| !endpoint.sources.is_empty());
+    let has_external = draft.sites.home.catalog.networks.iter().any(|network| network.external);
     let by_default = |compute: &Compute| match settings.floating_ips {
-        None => settings.network.is_none() && is_private(compute),
+        None => compute.is_public && has_external || settings.network.is_none() && is_private(compute),
         Some(policy) => policy == FloatingIps::All,
     };
     let wanted = machines.iter().filter(|(_, compute)| compute.floating_ip.unwrap_or_else(|| by_default(compute)));
@@ -99,7 +100,8 @@ fn choose_floating(draft: &mut Draft, machines: &[Wired]) -> BTreeSet<String> {
         };
         let is_kept = |name| draft.previous.memory.entrance.as_ref() == Some(name);
         let free = machines.iter().filter(|(_, compute)| compute.floating_ip.is_none());
-        let entrance = free.min_by_key(|(name, compute)| (!is_public(compute), !is_kept(name), !leads(name)));
+        let entrance = free
+            .min_by_key(|(name, compute)| (!is_public(compute) && !compute.is_public, !is_kept(name), !leads(name)));
         if let Some((name, compute)) = entrance {
             draft.notes.explain(Some(&compute.server), "it has the one floating address, and leads to the others");
             draft.memory.entrance = Some(name.clone());
