@@ -39,6 +39,9 @@ pub struct PlanRequest {
     /// The most that the plan may cost: an hour, or for one run where it has a schedule.
     pub budget: Option<f64>,
     pub max_machines: Option<u32>,
+    /// How many percent dearer a flavor may be that stands in for a chosen one for which the cloud has no host. It is
+    /// 25 when absent, and 0 allows no stand-in.
+    pub fallback_margin: Option<f64>,
     /// Chooses flavors, placement and sizes afresh, even where the existing ones still do. Images are kept.
     pub reoptimise: bool,
     /// Chooses images afresh. A machine whose image changes loses its disk.
@@ -98,6 +101,8 @@ pub struct PlanSummary {
     pub logins: BTreeMap<String, Login>,
     /// Whether it has software for the deployer to install.
     pub has_software: bool,
+    /// How many percent dearer than its flavor a machine's `fallbacks` may be.
+    pub fallback_margin: f64,
     pub cost: Cost,
     /// Every cloud that was compared, when there were several.
     pub comparison: Vec<CloudComparison>,
@@ -147,6 +152,9 @@ pub struct PlannedMachine {
     pub components: Vec<String>,
     /// The price of its flavor for an hour, in the plan's unit.
     pub per_hour: Option<f64>,
+    /// What an apply tries in turn if the cloud has no host for it: `FLAVOR`, or `FLAVOR in ZONE`.
+    #[serde(default)]
+    pub fallbacks: Vec<String>,
 }
 
 /// Machines that are scaled together.

@@ -34,6 +34,17 @@ pub struct Workload {
     /// The number that each machine keeps for as long as it exists, where the template counts its machines.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub numbers: BTreeMap<String, u32>,
+    /// What to try in turn, by a server's path, when the cloud has no host for it. The planner fills this in.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub fallbacks: BTreeMap<Path, Vec<Fallback>>,
+}
+
+/// Another way to make a server.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fallback {
+    pub flavor: String,
+    /// The server's own when absent.
+    pub zone: Option<String>,
 }
 
 /// What expressions call a server's login user, until the planner has chosen the image and put the user there.

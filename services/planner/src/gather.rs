@@ -85,6 +85,9 @@ impl Gatherer {
         let path = format!("/v1/provisions/{}/resources", provision.object.id);
         let resources: Vec<ProvisionResource> = self.provisioner.list(&path, &[]).await?;
         let made = resources.into_iter().filter(|resource| resource.resource_id.is_some());
+        for machine in &provision.deploy_parameters {
+            memory.note_flavor(&machine.name, machine.flavor.as_deref().unwrap_or_default());
+        }
         let aliases = provision.deploy_parameters.iter().map(|machine| {
             let all = machine.server_id.iter().chain(&machine.floating_address).chain(&machine.fixed_addresses);
             (machine.name.clone(), all.cloned().collect())

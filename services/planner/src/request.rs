@@ -115,6 +115,7 @@ fn check(request: &PlanRequest) -> Result<()> {
         (request.cloud.is_some() && !request.clouds.is_empty(), "give `cloud` or `clouds`, not both"),
         (request.deadline_seconds.is_some_and(|seconds| seconds <= 0.0), "the deadline must be more than 0 seconds"),
         (request.budget.is_some_and(|budget| budget < 0.0), "the budget must not be negative"),
+        (request.fallback_margin.is_some_and(|margin| margin < 0.0), "the fallback margin must not be negative"),
         (request.max_machines == Some(0), "the limit on machines must be 1 or more"),
     ];
     if let Some((_, fault)) = faults.into_iter().find(|(applies, _)| *applies) {
@@ -138,6 +139,7 @@ async fn with_base(core: &Core, owner: OwnerId, request: PlanRequest) -> Result<
         deadline_seconds: request.deadline_seconds.or(base.deadline_seconds),
         budget: request.budget.or(base.budget),
         max_machines: request.max_machines.or(base.max_machines),
+        fallback_margin: request.fallback_margin.or(base.fallback_margin),
         seed: request.seed.or(base.seed),
         ..request
     };

@@ -58,3 +58,22 @@ async fn gpus_are_read_from_extra_specs_or_a_site_setting() {
     world.cli.run(&["cloud", "set", "sim", "--gpu-flavor", "x1.*=2:A100"]).await.ok();
     assert_eq!(each(&world.plan(&asking("gpu_model: A100"), json!({})).await.ok(), "flavor"), ["x1.large"]);
 }
+
+#[tokio::test]
+async fn a_flavor_without_a_host_gives_way_to_the_next_within_the_margin_and_the_budget() {
+    let world = World::start().await;
+    world.add_flavor("n1.small", 1, 1024, json!({}));
+    world.sandbox.set_boot("m1.small", sandbox::Boot::Fail("No valid host was found.".into()));
+    let fallbacks = async |more| each(&world.plan(GROUP, more).await.ok(), "fallbacks");
+    assert_eq!(fallbacks(json!({})).await, [json!(["n1.small"])]);
+    assert_eq!(fallbacks(json!({"fallbackMargin": 0})).await, [json!([])]);
+    assert_eq!(fallbacks(json!({"budget": 1.75})).await, [json!([])]);
+
+    let first = world.apply(GROUP, json!({})).await;
+    let servers = world.sandbox.list("server");
+    assert_eq!((servers.len(), &servers[0].json["status"]), (1, &json!("ACTIVE")));
+    world.cli.run(&["drift", "app"]).await.ok();
+    let second = world.apply(GROUP, json!({})).await;
+    assert_eq!([each(&first, "flavor"), each(&second, "flavor")], [["m1.small"], ["n1.small"]]);
+    assert_eq!(world.servers(), [servers[0].id.clone()]);
+}

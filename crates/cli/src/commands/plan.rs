@@ -43,6 +43,10 @@ pub struct PlanOptions {
     /// The most machines to use
     #[arg(long, value_name = "N")]
     max_machines: Option<u32>,
+    /// How much dearer a flavor may be that is tried when the cloud has no host for the chosen one; 0 tries none
+    /// [default: 25]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    fallback_margin: Option<f64>,
     /// Choose flavors and placement afresh, even where the present ones still do
     #[arg(long, alias = "reoptimize")]
     reoptimise: bool,
@@ -75,6 +79,7 @@ impl PlanOptions {
             deadline_seconds: self.deadline,
             budget: self.budget,
             max_machines: self.max_machines,
+            fallback_margin: self.fallback_margin,
             reoptimise: self.reoptimise,
             refresh_images: self.refresh_images,
             seed: self.seed,
@@ -183,6 +188,11 @@ fn size(text: &str) -> Result<(String, u32), String> {
 fn deadline(text: &str) -> Result<f64, String> {
     let seconds = arguments::fractional_seconds(text).ok().filter(|seconds| *seconds > 0.0);
     seconds.ok_or_else(|| "expected a number of seconds above 0, or a time such as 20m".into())
+}
+
+fn percent(text: &str) -> Result<f64, String> {
+    let number = text.trim_end_matches('%').parse::<f64>().ok().filter(|number| number.is_finite() && *number >= 0.0);
+    number.ok_or_else(|| "expected a percentage such as 25".into())
 }
 
 fn positive(text: &str) -> Result<f64, String> {

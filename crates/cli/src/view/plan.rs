@@ -8,7 +8,7 @@ use crate::output::{table, word};
 /// The machines, the clouds that were compared, the schedule and the cost.
 pub fn summary(plan: &PlanSummary) -> String {
     let schedule = plan.schedule.as_ref().map(|found| schedule(found, &plan.cost.unit)).unwrap_or_default();
-    paragraphs([machines(plan), comparison(plan), schedule, cost(plan)])
+    paragraphs([machines(plan), fallbacks(plan), comparison(plan), schedule, cost(plan)])
 }
 
 /// The reason for each choice, and the price of each item.
@@ -40,6 +40,15 @@ fn machines(plan: &PlanSummary) -> String {
         ]
     });
     table(&["machine", "flavor", "vcpus", "ram mib", "image", "user", "floating ip", "per hour"], rows)
+}
+
+fn fallbacks(plan: &PlanSummary) -> String {
+    let machines = plan.machines.iter().filter(|machine| !machine.fallbacks.is_empty());
+    let lines = std::collections::BTreeSet::from_iter(machines.map(|machine| {
+        let (node, tries, margin) = (&machine.node, machine.fallbacks.join(", "), plan.fallback_margin);
+        format!("If the cloud has no host for {node}, these are tried, at most {margin}% dearer: {tries}\n")
+    }));
+    lines.into_iter().collect()
 }
 
 fn comparison(plan: &PlanSummary) -> String {

@@ -244,7 +244,9 @@ fn plan_interfaces(cloud: &Cloud, context: &Context, asked: &Value) -> Result<Ve
 }
 
 fn schedule_build(cloud: &mut Cloud, id: String, name: &str) {
-    let rule = cloud.boots.iter().rfind(|(text, _)| name.contains(text)).map(|(_, boot)| boot.clone());
+    let server = cloud.store.get(SERVER, &id);
+    let is_meant = |text: &str| name.contains(text) || server.as_ref().is_some_and(|it| it["_flavor"]["name"] == text);
+    let rule = cloud.boots.iter().rfind(|(text, _)| is_meant(text)).map(|(_, boot)| boot.clone());
     let unlucky = cloud.random.random::<f64>() < cloud.config.faults.failed_boot;
     let fault = match rule.unwrap_or(Boot::Normal) {
         Boot::Stuck => return cloud.stuck.push((cloud.store.region, id)),

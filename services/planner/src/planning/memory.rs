@@ -25,6 +25,8 @@ pub struct Memory {
     pub entrance: Option<String>,
     /// The id of the network that the planner's router and floating addresses use.
     pub external_network: Option<String>,
+    /// The flavors that an apply may have given a server in place of its own.
+    pub fallbacks: BTreeMap<Path, Vec<Flavor>>,
     /// The number of each machine that the template counts.
     pub numbers: BTreeMap<String, u32>,
     /// What each priced resource takes.
@@ -32,6 +34,15 @@ pub struct Memory {
 }
 
 impl Memory {
+    /// Notes the flavor that a server really has, if that is one of its fallbacks.
+    pub fn note_flavor(&mut self, server: &str, name: &str) {
+        let Some(flavor) = self.fallbacks.get(server).into_iter().flatten().find(|it| it.name == name) else { return };
+        self.flavors.insert(server.to_owned(), flavor.clone());
+        if let Some(usage) = self.usage.get_mut(server) {
+            usage.item = Item::Server(flavor.clone());
+        }
+    }
+
     /// Adds the choices of an earlier plan for what this one lacks. After a failed apply, a server that this plan
     /// dropped may still be there.
     pub fn fall_back_on(&mut self, earlier: Self) {
@@ -43,6 +54,7 @@ impl Memory {
         fill(&mut self.boot_volumes, earlier.boot_volumes);
         fill(&mut self.placement, earlier.placement);
         fill(&mut self.numbers, earlier.numbers);
+        fill(&mut self.fallbacks, earlier.fallbacks);
     }
 }
 

@@ -9,6 +9,7 @@ mod clouds;
 pub mod compare;
 mod cost;
 mod draft;
+mod fallback;
 mod flavor;
 pub mod gpu;
 mod image;
@@ -109,6 +110,10 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
     reach::check_signals(&mut draft, input.public_url);
     let cost = cost::cost(&mut draft, input.previous.is_some());
     limits.check(&mut draft, &cost, schedule.as_ref());
+    let fallback_margin = request.fallback_margin.unwrap_or(fallback::DEFAULT_MARGIN);
+    // A budget for one run says nothing of what an hour may cost.
+    let spare = limits.budget.map(|budget| if schedule.is_some() { 0.0 } else { budget - cost.per_hour });
+    fallback::list(&mut draft, fallback_margin, spare.unwrap_or(f64::INFINITY));
     let graph = draft.topology.graph();
     for problem in graph.as_ref().err().into_iter().flatten() {
         draft.notes.error(draft.origin(&problem.resource).as_ref(), problem.to_string());
@@ -129,6 +134,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
         groups: summary::groups(&draft),
         logins: draft.memory.logins.clone(),
         has_software: !draft.topology.software.is_empty(),
+        fallback_margin,
         cost,
         comparison: Vec::new(),
         explanation: draft.notes.reasons,

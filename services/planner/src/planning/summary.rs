@@ -57,6 +57,7 @@ pub fn machines(draft: &Draft) -> Vec<PlannedMachine> {
             has_floating_ip: floating.contains(server),
             components: components.remove(name).unwrap_or_default(),
             per_hour: price.map(|price| rounded(site.hourly(price))),
+            fallbacks: super::fallback::describe(draft, server),
         }
     });
     machines.collect()

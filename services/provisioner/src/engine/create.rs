@@ -32,20 +32,30 @@ impl Run<'_> {
         }
     }
 
-    pub(super) async fn create(&self, subject: &Subject<'_>, generated: &Values) -> Result<()> {
+    /// Each of an operation's `tries` at one resource has a generation and a marker of its own.
+    pub(super) async fn create_as(
+        &self,
+        subject: &Subject<'_>,
+        generated: &Values,
+        prepared: Prepared,
+        tries: u32,
+    ) -> Result<()> {
         let Subject { site, path, resource, needs, .. } = *subject;
-        let prepared = self.prepare(subject, &BTreeMap::new()).await?;
         let (driver, values) = (driver(resource.kind), &prepared.wanted.values);
         let generated = if generated.is_empty() { driver.generate(site, values)? } else { generated.clone() };
         let mut record = Record {
-            key: (path.clone(), self.world.next_generation(path)),
+            key: (path.clone(), self.world.next_generation(path) + tries),
             kind: resource.kind,
             cloud: site.cloud.id,
             id: if let Identity::Natural(id_of) = driver.identity() { id_of(values) } else { None },
             state: ResourceState::Creating,
             borrowed: false,
             depends_on: needs.iter().cloned().collect(),
-            memory: Memory { generated: generated.clone(), serial: Some(self.world.serial), ..Memory::default() },
+            memory: Memory {
+                generated: generated.clone(),
+                serial: Some(self.world.serial + u64::from(tries)),
+                ..Memory::default()
+            },
         };
         Self::remember(&mut record, subject, &prepared);
         let (marker, default_name) = (record.marker(&self.provision.prefix), subject.default_name());

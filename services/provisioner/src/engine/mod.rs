@@ -9,6 +9,7 @@ mod converge;
 mod create;
 mod decide;
 mod describe;
+mod fallback;
 mod foresight;
 mod gate;
 mod generations;

@@ -3,7 +3,7 @@
 mod addresses;
 
 use shared_models::CatalogEntry;
-use topology::{Kind, NothingKnown, Resource};
+use topology::{Kind, Resource};
 
 use super::draft::{Draft, plain_text, stated, whole};
 use super::site::{hint, listing};
@@ -11,8 +11,6 @@ use super::zones::zone_of;
 
 /// What Nova takes of a name, or of a key or a value in metadata.
 const LONGEST_TEXT: usize = 255;
-/// What fits into Nova's 65,535 bytes once it is in base64.
-const LONGEST_USER_DATA: usize = 49_149;
 
 pub fn check(draft: &mut Draft) {
     resolve_subnet_pools(draft);
@@ -105,10 +103,6 @@ fn server(draft: &Draft, path: &str, server: &Resource) -> Vec<String> {
     // The planner has checked the zone that it sets itself.
     let zone = text(server, "availability_zone").filter(|zone| site.catalog.site.zone.as_ref() != Some(zone));
     faults.extend(zone.and_then(|zone| unknown_zone(&site.name, "zone", zone_of(&zone), &site.catalog.zones)));
-    let user_data = stated(server, "user_data").and_then(|data| data.evaluate(&NothingKnown).ok()?.value);
-    if user_data.is_some_and(|data| data.as_str().is_some_and(|data| data.len() > LONGEST_USER_DATA)) {
-        faults.push(format!("its user data is longer than the {LONGEST_USER_DATA} bytes that Nova takes"));
-    }
     faults
 }
 
