@@ -50,6 +50,10 @@ pub struct Config {
     pub more_extensions: Vec<String>,
     /// The N of Nova's newest microversion, 2.N.
     pub compute_version: u32,
+    /// Whether a deleted server is only set aside, with its ports and volumes, until it gets a `forceDelete`.
+    pub soft_delete: bool,
+    /// Whether Neutron refuses to delete a port that a server has.
+    pub keeps_bound_ports: bool,
     pub faults: Faults,
     /// A file that gets a line for each answer: seconds since the start, method, path with query, status.
     pub request_log: Option<PathBuf>,
@@ -76,6 +80,8 @@ impl Default for Config {
             bulk_create: true,
             more_extensions: Vec::new(),
             compute_version: 93,
+            soft_delete: false,
+            keeps_bound_ports: false,
             faults: Faults::default(),
             request_log: None,
         }

@@ -77,3 +77,18 @@ async fn a_flavor_without_a_host_gives_way_to_the_next_within_the_margin_and_the
     assert_eq!([each(&first, "flavor"), each(&second, "flavor")], [["m1.small"], ["n1.small"]]);
     assert_eq!(world.servers(), [servers[0].id.clone()]);
 }
+
+#[tokio::test]
+async fn a_cloud_that_keeps_bound_ports_and_deleted_servers_is_left_empty() {
+    let action_time = std::time::Duration::from_millis(300);
+    let config = sandbox::Config { soft_delete: true, keeps_bound_ports: true, action_time, ..Default::default() };
+    let world = World::of(Runnel::start().await, config).await;
+    let lan = |name: &str, cidr: &str| format!("    {name}: {{type: Network, properties: {{cidr: {cidr}}}}}\n");
+    let networks = lan("front", "10.1.0.0/24") + &lan("back", "10.2.0.0/24");
+    world.apply(&format!("{GROUP}      requirements: [network: front, network: back]\n{networks}"), json!({})).await;
+    let servers = world.servers();
+    world.apply(&format!("{GROUP}      requirements: [network: front]\n{networks}"), json!({})).await;
+    assert_eq!(world.servers(), servers);
+    world.cli.run(&["destroy", "app", "--yes"]).await.ok();
+    assert_eq!(world.sandbox.inventory(), []);
+}

@@ -160,7 +160,14 @@ pub(super) fn route(cloud: &mut Cloud, context: &Context, path: &[&str]) -> Resu
             cloud.store.patch(SERVER, server.id(), changes.clone());
             Ok(Reply::ok(json!({"server": view(cloud, context.version, &*cloud.get(SERVER, server.id())?)})))
         }
+        ("DELETE", []) if cloud.config.soft_delete && !matches!(server.text("status"), "BUILD" | "ERROR") => {
+            cloud.store.patch(SERVER, server.id(), at_rest("SOFT_DELETED"));
+            Ok(Reply::empty(204))
+        }
         ("DELETE", []) => delete(cloud, &server),
+        ("POST", ["action"]) if context.request.body.get("forceDelete").is_some() => {
+            delete(cloud, &server).map(|_| Reply::empty(202))
+        }
         ("POST", ["action"]) => action::act(cloud, context, &server),
         ("GET", ["os-instance-actions"]) => Ok(super::history::list(&server)),
         ("GET", ["ips"]) => Ok(Reply::ok(json!({"addresses": addresses(cloud, &server)}))),

@@ -213,6 +213,9 @@ fn dismantle(cloud: &mut Cloud, port: &Value) -> Result<()> {
             format!("Port {} cannot be deleted directly via the port API: has device owner {owner}.", port.id());
         return Err(Failure::conflict("ServicePortInUse", message));
     }
+    if cloud.config.keeps_bound_ports && owner.starts_with("compute:") {
+        return Err(Failure::new(403, "PolicyNotAuthorized", "rule:delete_port is disallowed by policy"));
+    }
     floating_ip::unbind_from(cloud, port.id());
     Ok(())
 }

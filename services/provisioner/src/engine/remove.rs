@@ -53,8 +53,22 @@ impl Run<'_> {
                 self.tell(&record.key.0, EventStatus::Info, format!("saved as {name} ({copy})"));
             }
             self.journal.save(&Record { state: ResourceState::Deleting, ..record.clone() }).await?;
-            self.delete(site, record, losses::fate(removal)).await?;
-            self.wait_until_gone(site, record, patience).await?;
+            let mut going = record.clone();
+            // A delete may only set the object aside, and it then takes a second.
+            for _ in 0..2 {
+                let deleted = self.delete(site, &going, losses::fate(removal)).await;
+                if let Err(fault) = &deleted
+                    && fault.class == Class::Denied
+                    && driver.is_set_aside(&going.memory.observed)
+                {
+                    let message = format!("the cloud keeps it, with what it holds, until it reclaims it: {fault}");
+                    self.tell(&record.key.0, EventStatus::Warning, message);
+                    break;
+                }
+                deleted?;
+                let Some(aside) = self.wait_until_gone(site, &going, patience).await? else { break };
+                (going.state, going.memory.observed) = (ResourceState::Deleting, aside);
+            }
             self.journal.forget(&record.key).await
         };
         work.await.map_err(|fault| redact(fault, &record.memory.applied, &record.memory.sensitive))
@@ -125,7 +139,8 @@ impl Run<'_> {
         Ok(Some(names.join(" and ")).filter(|names| !names.is_empty()))
     }
 
-    async fn wait_until_gone(&self, site: &Site, record: &Record, patience: Duration) -> Result<()> {
+    /// Returns the object if the delete has only set it aside.
+    async fn wait_until_gone(&self, site: &Site, record: &Record, patience: Duration) -> Result<Option<Value>> {
         let driver = driver(record.kind);
         // A destroy may not have read the server, which may have failed since. That does not look like a failed delete,
         // because Nova sets the task state before it answers the delete.
@@ -135,9 +150,12 @@ impl Run<'_> {
                 && object.given("OS-EXT-STS:task_state").is_none()
                 && matches!(driver.health(object), Health::Failed(_))
         };
-        match site.wait(record.kind, record.id(), patience, has_failed).await?.map(|object| driver.health(&object)) {
+        let was_aside = driver.is_set_aside(&record.memory.observed);
+        let has_ended = |object: &Value| has_failed(object) || !was_aside && driver.is_set_aside(object);
+        let object = site.wait(record.kind, record.id(), patience, has_ended).await?;
+        match object.as_ref().map(|object| driver.health(object)) {
             Some(Health::Failed(reason)) => Err(Fault::refused(format!("the cloud failed to delete it: {reason}"))),
-            _ => Ok(()),
+            _ => Ok(object),
         }
     }
 }

@@ -339,6 +339,11 @@ pub trait Driver: Sync {
         collection(self)?.delete(site, object.text("id")).await
     }
 
+    /// Whether a delete has only put the object aside, where it still holds what it had. Another delete removes it.
+    fn is_set_aside(&self, _object: &Value) -> bool {
+        false
+    }
+
     /// The objects that keep this one from being deleted, each with its kind.
     async fn holders(&self, _view: &View<'_>, _object: &Value) -> Result<Vec<(Kind, Value)>> {
         Ok(Vec::new())

@@ -16,6 +16,9 @@ const fn bulk(path: &'static str, one: &'static str) -> Collection {
     Collection { bulk: true, quota: Some(path), ..Collection::new(Api::Network, path, one, path) }
 }
 
+/// How long Nova may take to detach a port.
+const DETACH_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(180);
+
 static NETWORKS: Collection = bulk("networks", "network");
 static SUBNETS: Collection = bulk("subnets", "subnet");
 static PORTS: Collection = bulk("ports", "port");
@@ -156,6 +159,8 @@ impl Driver for Port {
         // A server that stays has to hear from Nova that its interface goes.
         if server.is_some_and(|server| server.state == ResourceState::Ready) {
             delete_at(site, Api::Compute, &format!("servers/{device}/os-interface/{id}")).await?;
+            // Nova detaches in the background, and some clouds refuse to delete a port that is still bound.
+            site.wait(Kind::Port, id, DETACH_TIMEOUT, |port| port["device_id"] != device).await?;
         }
         PORTS.delete(site, id).await
     }

@@ -8,6 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use openstack::{Api, Class};
 use serde_json::{Value, json};
+use shared_models::ResourceState;
 use topology::Kind;
 use topology::diff::Difference;
 use topology::kind::Values;
@@ -78,7 +79,7 @@ fn block_device(site: &Site, device: &Value) -> Value {
     fields.into()
 }
 
-/// A soft-deleted server waits for the operator to reclaim it, and is as good as gone.
+/// A soft-deleted server waits for the operator to reclaim it, and serves no more.
 fn exists(server: &Value) -> bool {
     !matches!(server.text("status"), "DELETED" | "SOFT_DELETED")
 }
@@ -177,7 +178,23 @@ impl Driver for Server {
     }
 
     async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
-        Ok(SERVERS.read(view, id).await?.filter(exists))
+        // One that we are deleting is not gone until it has let go of its ports and volumes.
+        let is_going = view.ledger.with_id(id).is_some_and(|record| record.state == ResourceState::Deleting);
+        Ok(SERVERS.read(view, id).await?.filter(|server| exists(server) || is_going && self.is_set_aside(server)))
+    }
+
+    fn is_set_aside(&self, object: &Value) -> bool {
+        object["status"] == "SOFT_DELETED"
+    }
+
+    async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
+        if !self.is_set_aside(object) {
+            return SERVERS.delete(site, object.text("id")).await;
+        }
+        match act(site, object.text("id"), "forceDelete", Value::Null).await {
+            Err(fault) if fault.class == Class::NotFound => Ok(()),
+            result => result,
+        }
     }
 
     async fn list(&self, view: &View<'_>, _: Scope) -> Result<Arc<Vec<Value>>> {
