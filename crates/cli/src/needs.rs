@@ -138,6 +138,30 @@ mod tests {
     }
 
     #[test]
+    fn a_role_is_downloaded_under_its_name_without_what_never_runs() {
+        use std::io::{Read, Write};
+
+        let scratch = tempfile::tempdir().unwrap();
+        for (name, text) in [("meta", "dependencies: []"), ("tasks", "[]"), ("tests", "[]")] {
+            std::fs::create_dir_all(scratch.path().join("role").join(name)).unwrap();
+            std::fs::write(scratch.path().join("role").join(name).join("main.yml"), text).unwrap();
+        }
+        let archive = Command::new("tar").args(["cz", "role"]).current_dir(&scratch).output().unwrap().stdout;
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let source = format!("http://{}/v1.tar.gz|acme.report", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            let (mut stream, _) = listener.accept().unwrap();
+            assert!(stream.read(&mut [0; 4096]).unwrap() > 0);
+            write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", archive.len()).unwrap();
+            stream.write_all(&archive).unwrap();
+        });
+        let mut files = Files::new();
+        add_from_galaxy(&mut files, &[GalaxyItem::parse(GalaxyKind::Role, &source)].into()).unwrap();
+        let expected = ["roles/acme.report/meta/main.yml", "roles/acme.report/tasks/main.yml"];
+        assert_eq!(Vec::from_iter(files.keys()), expected);
+    }
+
+    #[test]
     fn galaxy_is_given_only_names_and_https_urls() {
         let listed = |text| requirements(&GalaxyItem::parse(GalaxyKind::Role, text)).ok();
         assert_eq!(listed("a.nfs,v4"), Some(json!({"roles": [{"src": "a.nfs", "name": "a.nfs", "version": "v4"}]})));

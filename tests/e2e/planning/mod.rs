@@ -2,6 +2,7 @@
 
 mod clouds;
 mod im;
+mod im_corpus;
 mod plans;
 mod prices;
 mod problems;
