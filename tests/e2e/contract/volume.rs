@@ -56,7 +56,10 @@ pub async fn deletion_with_a_server(s: &mut Script) {
         s.make(name, "POST volume/volumes", json!({"volume": {"size": 1}})).await;
         s.until(&format!("GET volume/volumes/${name}"), json!({"status": "available"})).await;
     }
-    let mapping = json!([{"uuid": "$mapped", "source_type": "volume", "destination_type": "volume", "boot_index": -1, "delete_on_termination": true}]);
+    let volume = json!({"uuid": "$mapped", "source_type": "volume", "destination_type": "volume", "boot_index": -1, "delete_on_termination": true});
+    // A mapping has to say what boots, although `imageRef` says so too.
+    s.refuses("POST compute/servers", server(json!({"block_device_mapping_v2": [volume]})), "400").await;
+    let mapping = json!([{"uuid": "$image", "source_type": "image", "destination_type": "local", "boot_index": 0}, volume]);
     s.make("server", "POST compute/servers", server(json!({"block_device_mapping_v2": mapping}))).await;
     settled(s, "ACTIVE").await;
     let attachment = |volume: &str, goes: bool| json!({"volumeAttachment": {"volumeId": volume, "delete_on_termination": goes}});
@@ -69,6 +72,7 @@ pub async fn deletion_with_a_server(s: &mut Script) {
     // A server in ERROR gives up no volume and takes no label, but a volume can still be told to outlive it.
     s.call("admin POST compute/servers/$server/action", json!({"os-resetState": {"state": "error"}})).await;
     s.refuses("DELETE compute/servers/$server/os-volume_attachments/$spared", Value::Null, "409").await;
+    s.reads("GET compute/servers/$server", json!({"status": "ERROR", "OS-SRV-USG:launched_at": "*"})).await;
     s.refuses("PUT compute/servers/$server/metadata", json!({"metadata": {}}), "409").await;
     s.refuses("PUT compute/servers/$server/tags", json!({"tags": []}), "409").await;
     s.newest_gives("PUT compute/servers/$server/os-volume_attachments/$spared", attachment("$spared", false), Value::Null).await;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::server::{TASK, at_rest, check_labels, ports, require, view};
+use super::server::{LAUNCHED_AT, TASK, at_rest, check_labels, ports, require, view};
 use super::{Context, SERVER, boot, flavor, key_pair};
 use crate::api::{Failure, Fields, Reply, Result};
 use crate::cloud::Cloud;
@@ -123,7 +123,7 @@ fn rebuild(cloud: &mut Cloud, context: &Context, server: &Value, asked: &Value) 
     check_labels(asked)?;
     boot::check_user_data(asked)?;
     // Nova rebuilds a server in ERROR only if it has once run.
-    require(server, "rebuild", if server.get("fault").is_some() { "" } else { "ACTIVE SHUTOFF ERROR" })?;
+    require(server, "rebuild", if server[LAUNCHED_AT].is_null() { "" } else { "ACTIVE SHUTOFF ERROR" })?;
     let image = image::usable(cloud, context.caller, asked.required("imageRef")?)?;
     if !server["image"].is_object() {
         return Err(Failure::invalid("Unable to rebuild with a different image for a volume-backed server."));

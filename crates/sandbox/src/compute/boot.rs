@@ -4,7 +4,7 @@ use base64::prelude::*;
 use rand::RngExt;
 use serde_json::{Value, json};
 
-use super::server::{TASK, at_rest, check_labels, check_tags};
+use super::server::{LAUNCHED_AT, TASK, at_rest, check_labels, check_tags};
 use super::{Context, SERVER, SERVER_GROUP, flavor, key_pair};
 use crate::api::{Caller, Failure, Fields, Reply, Result};
 use crate::cloud::{Cloud, now};
@@ -70,7 +70,7 @@ pub(super) fn create(cloud: &mut Cloud, context: &Context) -> Result {
         "OS-DCF:diskConfig": asked.given("OS-DCF:diskConfig").unwrap_or("MANUAL"), "OS-EXT-AZ:availability_zone": "nova",
         "_flavor": *flavor, "_vcpus": flavor["vcpus"], "_ram": flavor["ram"], "_group": hints["group"], "_disk": 0,
         "_public_key": key.map(|key| key["public_key"].clone()), "_user_data": asked["user_data"],
-        "_distribution": distribution, "_interfaces": interfaces,
+        "_distribution": distribution, "_interfaces": interfaces, LAUNCHED_AT: null,
     });
     if let (None, Some(image)) = (&boot_volume, &image) {
         server[CONTENTS] = image[CONTENTS].clone();
@@ -115,7 +115,7 @@ fn claim_volumes(cloud: &mut Cloud, caller: &Caller, server: &str, asked: &Value
     let mut root = None;
     let mut devices: Vec<_> = asked.items("block_device_mapping_v2").iter().collect();
     devices.sort_by_key(|device| device.number("boot_index") != Some(0));
-    if !devices.is_empty() && asked.given("imageRef").is_none() && devices[0].number("boot_index") != Some(0) {
+    if devices.first().is_some_and(|first| first.number("boot_index") != Some(0)) {
         return Err(Failure::invalid("Block Device Mapping is Invalid: Boot sequence for the instance is not valid."));
     }
     for device in devices {
@@ -269,7 +269,9 @@ pub fn finish_build(cloud: &mut Cloud, id: &str, fault: Option<String>) {
     for disk in cloud.store.find(VOLUME, "_server", id).iter().filter(|disk| disk["status"] == "reserved") {
         volume::attach(cloud, disk.id());
     }
-    cloud.store.patch(SERVER, id, at_rest("ACTIVE"));
+    let mut changes = at_rest("ACTIVE");
+    changes[LAUNCHED_AT] = now().into();
+    cloud.store.patch(SERVER, id, changes);
 }
 
 fn plug_in(cloud: &mut Cloud, server: &Value) -> Result<()> {

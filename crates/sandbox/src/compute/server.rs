@@ -14,6 +14,8 @@ pub const SERVER: Kind =
     Kind { summed: &["_vcpus", "_ram"], ..Kind::new("server", "Instance", &["tenant_id", "tags", "_group"]) };
 
 pub(super) const TASK: &str = "OS-EXT-STS:task_state";
+/// Null until the server has first run.
+pub(super) const LAUNCHED_AT: &str = "OS-SRV-USG:launched_at";
 
 /// The fields of a server that has come to rest in `status`.
 pub(super) fn at_rest(status: &str) -> Value {

@@ -79,6 +79,20 @@ fn block_device(site: &Site, device: &Value) -> Value {
     fields.into()
 }
 
+/// Nova refuses a mapping that does not say what boots, even where `imageRef` does.
+fn block_devices(site: &Site, values: &Values) -> Value {
+    let mut devices: Vec<_> = values.items("block_devices").iter().map(|device| block_device(site, device)).collect();
+    let has_no_root = !devices.is_empty() && devices.iter().all(|device| device["boot_index"] != 0);
+    if let Some(image) = values.given("image").filter(|_| has_no_root) {
+        let root = json!({
+            "uuid": image, "source_type": "image", "destination_type": "local", "boot_index": 0,
+            "delete_on_termination": true,
+        });
+        devices.insert(0, root);
+    }
+    devices.into()
+}
+
 /// A soft-deleted server waits for the operator to reclaim it, and serves no more.
 fn exists(server: &Value) -> bool {
     !matches!(server.text("status"), "DELETED" | "SOFT_DELETED")
@@ -117,7 +131,7 @@ impl Server {
             ("networks", networks),
             ("tags", has_tags.then(|| marked_tags(order))),
             ("security_groups", list("security_groups", &|group| json!({"name": group}))),
-            ("block_device_mapping_v2", list("block_devices", &|device| block_device(site, device))),
+            ("block_device_mapping_v2", Some(block_devices(site, values))),
             ("user_data", values.given("user_data").map(|text| encode(text).into())),
             ("adminPass", values.get("admin_pass").cloned()),
             ("OS-DCF:diskConfig", values.get("disk_config").cloned()),
