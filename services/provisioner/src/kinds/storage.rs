@@ -16,7 +16,7 @@ use super::{Collection, Draft, Driver, Health, Identity, Order, Scope, changed, 
 use crate::cloud::{Site, View, object_in};
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
-use crate::marker::Marker;
+use crate::marker::{Marker, ROOM_FOR_TEXT};
 
 static VOLUMES: Collection = Collection::new(Api::Volume, "volumes", "volume", "volumes");
 
@@ -120,7 +120,10 @@ impl Driver for Volume {
     }
 
     fn marker(&self, object: &Value) -> Option<Marker> {
-        Marker::find(object["metadata"].text(MARKER_KEY)).filter(|_| !self.has_inherited_marker(object))
+        match self.has_inherited_marker(object) {
+            true => Marker::find(object.text("description")),
+            false => Marker::find(object["metadata"].text(MARKER_KEY)),
+        }
     }
 
     /// Marking a volume replaces its metadata, and so ends this.
@@ -148,6 +151,9 @@ impl Driver for Volume {
 
     fn actual(&self, _: &Site, object: &Value, _: &Values, _: &Values) -> Values {
         let mut fields = object.pick(&["name", "description", "size"]);
+        if let Some(Value::String(description)) = fields.get_mut("description") {
+            *description = Marker::strip(description);
+        }
         fields.insert("read_only".into(), object["metadata"].text("readonly").eq_ignore_ascii_case("true").into());
         fields.insert("metadata".into(), users_metadata(object).into());
         fields
@@ -158,6 +164,11 @@ impl Driver for Volume {
         volume.remove("read_only");
         volume.entry("name").or_insert(order.default_name.into());
         volume.insert("metadata".into(), marked_metadata(order).into());
+        if volume.contains_key("backup_id") {
+            // The restore replaces the metadata, so until the volume is marked again its description has the marker.
+            let text: String = order.values.text("description").chars().take(ROOM_FOR_TEXT).collect();
+            volume.insert("description".into(), order.marker.beside(&text).into());
+        }
         if let Some(image) = volume.remove("image") {
             volume.insert("imageRef".into(), image);
         }
@@ -196,6 +207,11 @@ impl Driver for Volume {
     async fn mark(&self, site: &Site, object: &Value, marker: Option<&Marker>) -> Result<()> {
         let mut metadata = users_metadata(object);
         metadata.extend(marker.map(|marker| (MARKER_KEY.to_owned(), marker.to_string().into())));
+        let description = object.text("description");
+        if Marker::find(description).is_some() {
+            let unmarked = Values::from_iter([("description".to_owned(), Marker::strip(description).into())]);
+            VOLUMES.update(site, object.text("id"), unmarked).await?;
+        }
         set_metadata(site, object.text("id"), metadata).await
     }
 
