@@ -110,11 +110,19 @@ fn retain_what_is_needed(world: &World<'_>, going: &mut BTreeMap<Key, Going>) {
         .values()
         .filter(|it| it.removal == Removal::Retain || it.removal == Removal::Snapshot && rests_on_volumes(it));
     let mut holders: Vec<_> = holders.map(|it| (it.record.clone(), it.removal)).collect();
+    let is_detaching =
+        |it: &&Going| it.record.kind == Kind::VolumeAttachment && it.removal != Removal::Retain && !it.record.borrowed;
+    let detached: BTreeSet<String> =
+        going.values().filter(is_detaching).map(|it| it.record.memory.applied.text("volume_id").to_owned()).collect();
     while let Some((holder, removal)) = holders.pop() {
         let (path, is_retained) = (&holder.key.0, removal == Removal::Retain);
         let is_needed =
             |used: &Arc<Record>| if is_retained { used.kind != Kind::KeyPair } else { used.kind == Kind::Volume };
-        for used in uses(&holder).filter_map(|id| world.ledger.with_id(id)).filter(is_needed) {
+        // Only the cloud knows what was attached by hand, or before an adoption or a recovery.
+        let cascade = driver(holder.kind).cascade().filter(|_| is_retained);
+        let attached = cascade.map(|it| it.attached(&holder.memory.observed)).unwrap_or_default();
+        let held = attached.into_iter().filter(|id| !detached.contains(*id));
+        for used in uses(&holder).chain(held).filter_map(|id| world.ledger.with_id(id)).filter(is_needed) {
             if let Some(it) = going.get_mut(&used.key).filter(|it| it.removal != Removal::Retain) {
                 let reason = if is_retained {
                     format!("{path} is retained, and uses it")

@@ -110,7 +110,9 @@ impl<'a> Service<'a> {
             let host = driver.host(&record.memory.applied);
             let is_attachment = host.is_some() && matches!(driver.identity(), Identity::Natural(_));
             if is_attachment || driver.cascade().is_some() {
-                let used = record.memory.applied.values().flat_map(texts_in);
+                // The cloud also knows what was attached by hand, or before an adoption.
+                let attached = driver.cascade().map(|it| it.attached(&record.memory.observed)).unwrap_or_default();
+                let used = record.memory.applied.values().flat_map(texts_in).chain(attached);
                 detached.extend(used.filter(|id| Some(*id) != host).map(str::to_owned));
             }
         }
