@@ -46,8 +46,9 @@ test-lab: ## Run the tests on real OpenStack and real guests (root, Debian 12); 
 test-kubernetes: ## Form a Kubernetes cluster on the lab, which test-lab leaves out for its size
 	$(MAKE) test-lab ONLY=clusters::kubernetes SKIP=
 
-test-soak: ## Run 2,000 random edits under random faults and kills
+test-soak: ## Play 500 random sequences of user actions, and 2,000 random edits, under random faults and kills
 	@scripts/require $(TEST_PACKAGES)
+	RUNNEL_TEST_RUNS=500 $(CARGO) test --locked --release -p runnel --test e2e -- --nocapture model::
 	RUNNEL_TEST_RUNS=2000 $(CARGO) test --locked --release -p runnel --test e2e -- --nocapture random_edits
 
 test-compose: $(DEBUG_BINARY) ## Bring docker-compose.yml up in a lab guest, and apply and deploy through it

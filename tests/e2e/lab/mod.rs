@@ -8,6 +8,7 @@ mod deployer;
 mod drip;
 mod heat;
 mod provisioner;
+mod safety;
 mod tosca;
 
 use std::fs::File;

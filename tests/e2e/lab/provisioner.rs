@@ -32,6 +32,7 @@ macro_rules! on_lab {
         }
     };
 }
+pub(super) use on_lab;
 crate::staged_scenarios!(on_lab);
 on_lab!(entities, every_kind_goes_through_its_life);
 on_lab!(kills, work_resumes_after_a_kill_in_the_middle_of_an_apply);

@@ -4,7 +4,7 @@ mod crashes;
 mod custody;
 mod economy;
 pub mod entities;
-mod everything;
+pub mod everything;
 mod inventory;
 pub mod kills;
 mod lifecycle;
