@@ -31,6 +31,14 @@ RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
         ansible-core bubblewrap ca-certificates curl postgresql-client-15 \
     && rm -rf /var/lib/apt/lists/*
+# pg_dump refuses a newer server, so `runnel backup` of your own Postgres needs its version here. Debian has only 15.
+ARG POSTGRES_CLIENT=15
+RUN if [ "$POSTGRES_CLIENT" != 15 ]; then \
+        apt-get update && apt-get install -y --no-install-recommends postgresql-common gnupg \
+        && /usr/share/postgresql-common/pgdg/apt.postgresql.org.sh -y \
+        && apt-get install -y --no-install-recommends "postgresql-client-$POSTGRES_CLIENT" \
+        && rm -rf /var/lib/apt/lists/*; \
+    fi
 COPY --from=build /runnel /usr/local/bin/runnel
 USER 10001
 WORKDIR /var/lib/runnel

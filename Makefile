@@ -5,7 +5,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 # The binary that goes into packages. Name another to skip the release build.
 BINARY ?= $(TARGET)/release/runnel
 DEBUG_BINARY ?= $(TARGET)/debug/runnel
-SKIP := --skip clusters::kubernetes
+SKIP := --skip clusters::kubernetes --skip federation::
 
 RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-server openssh-client python3
 TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench chromium chromium-driver
@@ -45,6 +45,10 @@ test-lab: ## Run the tests on real OpenStack and real guests (root, Debian 12); 
 
 test-kubernetes: ## Form a Kubernetes cluster on the lab, which test-lab leaves out for its size
 	$(MAKE) test-lab ONLY=clusters::kubernetes SKIP=
+
+test-federation: ## Log in to the lab's Keystone through a real OpenID Connect provider
+	@scripts/require libapache2-mod-auth-openidc npm openssl
+	$(MAKE) test-lab ONLY=federation:: SKIP=
 
 test-soak: ## Run 2,000 random edits under random faults and kills
 	@scripts/require $(TEST_PACKAGES)

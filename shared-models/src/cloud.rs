@@ -40,6 +40,11 @@ pub struct SiteSettings {
 }
 
 impl SiteSettings {
+    /// Whether `excludedFlavors` rules out the flavor of this name.
+    pub fn excludes_flavor(&self, name: &str) -> bool {
+        self.excluded_flavors.iter().any(|pattern| matches_pattern(pattern, name))
+    }
+
     /// These settings after a JSON merge patch, or what is wrong with the patch.
     pub fn patched(&self, patch: &Map<String, Value>) -> Result<Self, String> {
         let mut settings = serde_json::json!(self);
@@ -58,6 +63,17 @@ impl SiteSettings {
         }
         Self::deserialize(settings).map_err(|error| error.to_string())
     }
+}
+
+/// Whether `name` is `pattern`, in which `*` stands for any text.
+pub fn matches_pattern(pattern: &str, name: &str) -> bool {
+    let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));
+    let after = |left: &'_ str, part: &str| left.find(part).map(|at| at + part.len());
+    inner.is_some_and(|inner| {
+        middle.split('*').try_fold(inner, |left, part| Some(&left[after(left, part)?..])).is_some()
+    })
 }
 
 fn merge(target: &mut Value, patch: &Value) {
@@ -209,4 +225,21 @@ pub struct Quota {
     pub used: u64,
     /// Null where there is none.
     pub limit: Option<u64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_star_stands_for_any_text() {
+        for (pattern, name) in
+            [("*", ""), ("gpu*", "gpu.a"), ("*.large", "m1.large"), ("m*.*e", "m1.large"), ("a", "a")]
+        {
+            assert!(matches_pattern(pattern, name), "{pattern} {name}");
+        }
+        for (pattern, name) in [("gpu", "gpu.a"), ("ab*ba", "aba"), ("m*x*e", "m1.large"), ("m1.*", "m1-large")] {
+            assert!(!matches_pattern(pattern, name), "{pattern} {name}");
+        }
+    }
 }

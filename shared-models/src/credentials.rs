@@ -28,10 +28,14 @@ pub struct CredentialsFile {
     pub text: String,
     /// The text of a `secure.yaml`.
     pub secure: Option<String>,
+    /// The text of a `clouds-public.yaml`, for an entry that names a `profile`.
+    pub profiles: Option<String>,
     /// Which entry of a `clouds.yaml`, if it has several.
     pub entry: Option<String>,
     /// The password, or the application credential's secret, or the token, in place of the file's.
     pub password: Option<String>,
+    /// A one-time passcode, where the cloud asks for one.
+    pub passcode: Option<String>,
     /// In place of the file's.
     pub region: Option<String>,
     /// The PEM text of the file that `cacert` names.
@@ -67,6 +71,9 @@ pub struct CloudCredentials {
     /// Normalised, and ending in `/v3`.
     pub auth_url: String,
     pub auth_type: AuthType,
+    /// The name of the application credential, where it is known, as it is of one that Runnel made.
+    #[serde(default)]
+    pub application_credential_name: Option<String>,
     pub username: String,
     pub project_id: String,
     pub project_name: String,

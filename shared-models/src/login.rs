@@ -13,6 +13,30 @@ pub enum AuthType {
     Password,
     ApplicationCredential,
     Token,
+    /// A one-time passcode alone.
+    Totp,
+    /// A password and a one-time passcode.
+    Multifactor,
+    /// An access token from an OpenID Connect provider.
+    OidcAccessToken,
+    /// A user's name and password at an OpenID Connect provider.
+    OidcPassword,
+    /// A client's id and secret at an OpenID Connect provider.
+    OidcClientCredentials,
+    /// A code that the user confirms in a browser. The command line does that, and sends the access token.
+    OidcDevice,
+}
+
+impl AuthType {
+    /// Whether an OpenID Connect provider vouches for the user.
+    pub fn is_federated(self) -> bool {
+        matches!(self, Self::OidcAccessToken | Self::OidcPassword | Self::OidcClientCredentials | Self::OidcDevice)
+    }
+
+    /// Whether it takes a one-time passcode.
+    pub fn needs_passcode(self) -> bool {
+        matches!(self, Self::Totp | Self::Multifactor)
+    }
 }
 
 /// What one entry of a `clouds.yaml` says. It holds secrets: it is accepted, and never returned.
@@ -37,6 +61,27 @@ pub struct CloudLogin {
     pub application_credential_name: Option<String>,
     pub application_credential_secret: Option<String>,
     pub token: Option<String>,
+    /// A one-time passcode (TOTP).
+    pub passcode: Option<String>,
+    /// A trust to work under, which decides the project.
+    pub trust_id: Option<String>,
+    /// Keystone's name for the OpenID Connect provider.
+    pub identity_provider: Option<String>,
+    /// Keystone's name for the federation protocol, such as `openid`.
+    pub protocol: Option<String>,
+    pub access_token: Option<String>,
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    /// The URL of the provider's `openid-configuration`, which gives the next two unless they are set.
+    pub discovery_endpoint: Option<String>,
+    pub access_token_endpoint: Option<String>,
+    pub device_authorization_endpoint: Option<String>,
+    /// `openid profile` by default.
+    pub openid_scope: Option<String>,
+    /// Which of the provider's tokens Keystone takes: `access_token` (the default) or `id_token`.
+    pub access_token_type: Option<String>,
+    /// `S256` or `plain`, for a provider whose device flow asks for PKCE.
+    pub code_challenge_method: Option<String>,
     /// Needed where the cloud has several.
     pub region: Option<String>,
     /// `public` (the default), `internal` or `admin`.
@@ -56,21 +101,31 @@ pub struct CloudLogin {
 impl CloudLogin {
     /// The stated way to log in, or else the one that the fields suit.
     pub fn method(&self) -> AuthType {
-        self.auth_type.unwrap_or_else(|| {
-            if self.application_credential_id.is_some() || self.application_credential_name.is_some() {
-                AuthType::ApplicationCredential
-            } else if self.token.is_some() && self.password.is_none() {
-                AuthType::Token
-            } else {
-                AuthType::Password
-            }
-        })
+        match self.auth_type.unwrap_or_else(|| self.implied_method()) {
+            AuthType::Password if self.passcode.is_some() => AuthType::Multifactor,
+            method => method,
+        }
+    }
+
+    fn implied_method(&self) -> AuthType {
+        if self.application_credential_id.is_some() || self.application_credential_name.is_some() {
+            AuthType::ApplicationCredential
+        } else if self.access_token.is_some() {
+            AuthType::OidcAccessToken
+        } else if self.token.is_some() && self.password.is_none() {
+            AuthType::Token
+        } else {
+            AuthType::Password
+        }
     }
 
     /// The field that holds the secret of [`Self::method`].
     pub fn secret_mut(&mut self) -> &mut Option<String> {
         match self.method() {
-            AuthType::Password => &mut self.password,
+            AuthType::Password | AuthType::Multifactor | AuthType::OidcPassword => &mut self.password,
+            AuthType::Totp => &mut self.passcode,
+            AuthType::OidcAccessToken | AuthType::OidcDevice => &mut self.access_token,
+            AuthType::OidcClientCredentials => &mut self.client_secret,
             AuthType::ApplicationCredential => &mut self.application_credential_secret,
             AuthType::Token => &mut self.token,
         }

@@ -172,6 +172,42 @@ async fn site_settings_change_one_at_a_time_and_hold_their_jump_key() {
 }
 
 #[tokio::test]
+async fn a_check_says_what_will_not_work_and_changes_nothing() {
+    let (runnel, sandbox) = (Runnel::start().await, Sandbox::start(Config::default()).unwrap());
+    let cli = runnel.cli(&runnel.admin);
+    runnel.write("clouds.yaml", sandbox.clouds_yaml());
+    cli.run(&["cloud", "add", "sandbox-demo"]).await.ok();
+    let check = async || cli.run(&["cloud", "check", "sandbox-demo"]).await;
+    let shown = check().await.ok();
+    assert!(shown.contains("debian 12") && shown.contains("(--dns-servers)") && shown.lines().count() < 24, "{shown}");
+
+    sandbox.set_quota("floatingip", 0).unwrap();
+    let failed = check().await;
+    assert!(failed.code == Some(1) && failed.stdout.contains("the quota has none left (--floating-ips)"), "{failed:?}");
+    cli.run(&["cloud", "set", "sandbox-demo", "--floating-ips", "none"]).await.ok();
+    assert_eq!(cli.run(&["cloud", "check", "sandbox-demo", "--json"]).await.json()["usable"], true);
+    assert!(sandbox.writes().is_empty());
+
+    sandbox.intercept(|_| sandbox::Verdict::FailBefore(403));
+    let refused = check().await;
+    assert!(refused.stdout.contains("failed  services") && refused.stdout.contains("cannot be made"), "{refused:?}");
+}
+
+#[tokio::test]
+async fn a_unified_limit_that_is_not_registered_is_no_limit() {
+    let (runnel, sandbox) = (Runnel::start().await, Sandbox::start(Config::default()).unwrap());
+    let limits = json!({"registered_limits": [{"resource_name": "servers", "default_limit": 0}]});
+    sandbox.call("admin", "POST", "/identity/v3/registered_limits", limits).unwrap();
+    let reported = sandbox.call("demo", "GET", "/compute/v2.1/limits", Value::Null).unwrap();
+    assert_eq!(reported["limits"]["absolute"]["maxTotalCores"], 0);
+    let cli = runnel.cli(&runnel.admin);
+    runnel.write("clouds.yaml", sandbox.clouds_yaml());
+    cli.run(&["cloud", "add", "sandbox-demo"]).await.ok();
+    let quotas = &cli.run(&["cloud", "catalog", "sandbox-demo", "--json"]).await.json()["quotas"];
+    assert_eq!([&quotas["instances"]["limit"], &quotas["cores"]["limit"]], [&json!(0), &Value::Null]);
+}
+
+#[tokio::test]
 async fn keys_and_scripts_give_up_their_secrets_only_to_their_owner_and_on_record() {
     let runnel = Runnel::start().await;
     let ada = runnel.user("ada").await;

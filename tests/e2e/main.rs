@@ -5,6 +5,7 @@ pub mod harness;
 mod accounts;
 mod cli;
 mod cloud_client;
+mod cloud_logins;
 mod clouds;
 mod contract;
 pub mod dashboard;

@@ -150,6 +150,11 @@ pub(crate) fn root(api: Api, text: &str, project_id: &str) -> Result<String, Err
     })
 }
 
+/// An endpoint override with the ids that it leaves to the login, as keystoneauth fills them in.
+pub(crate) fn fill_ids(url: &str, project_id: &str, user_id: &str) -> String {
+    url.replace("%(project_id)s", project_id).replace("%(user_id)s", user_id)
+}
+
 /// Where a service may describe its versions, likeliest first.
 pub(crate) fn discovery_urls(root: &str) -> [String; 2] {
     let (base, version, _) = split_version(root);

@@ -144,6 +144,12 @@ impl Client {
         Ok(self.session().await?.identity.clone())
     }
 
+    /// The token that calls are sent with, and how much longer it lasts.
+    pub async fn token(&self) -> Result<(String, Duration), Error> {
+        let session = self.session().await?;
+        Ok((session.token.clone(), session.expires_at.saturating_duration_since(Instant::now())))
+    }
+
     /// Whether the cloud's catalog lists the service.
     pub async fn has(&self, api: Api) -> Result<bool, Error> {
         Ok(self.session().await?.endpoints.roots.contains_key(&api))

@@ -9,6 +9,9 @@ use crate::{Api, transport::Reply};
 /// The longest text that is quoted from a reply.
 const MESSAGE_LIMIT: usize = 600;
 
+/// The kind of a refused login that a one-time passcode would mend.
+pub(crate) const PASSCODE_REQUIRED: &str = "PasscodeRequired";
+
 /// What kind of failure a call met.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -49,6 +52,11 @@ impl Error {
     /// A failure that no reply stands behind.
     pub fn new(class: Class, message: impl Into<String>) -> Self {
         Self { class, status: None, kind: None, message: message.into(), request_id: None }
+    }
+
+    /// Whether the password was right, and the cloud asks for a one-time passcode beside it.
+    pub fn needs_passcode(&self) -> bool {
+        self.kind.as_deref() == Some(PASSCODE_REQUIRED)
     }
 
     pub(crate) fn refused(message: impl Into<String>) -> Self {

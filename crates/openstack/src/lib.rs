@@ -9,9 +9,11 @@ pub mod config;
 mod error;
 mod guard;
 mod login;
+mod oidc;
 mod pace;
 mod paging;
 mod tls;
+mod token_request;
 mod transport;
 
 pub use catalog::Api;
@@ -19,4 +21,5 @@ pub use client::{Client, Options, segment};
 pub use error::{Class, Error};
 pub use guard::{Barred, Guard};
 pub use login::Identity;
+pub use oidc::DeviceLogin;
 pub use shared_models::{AuthType, CloudLogin};

@@ -4,14 +4,17 @@ use std::{sync::Arc, time::Duration};
 
 use backon::Retryable;
 use chrono::{DateTime, Utc};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 
 use crate::{
     Api, AuthType, Class, CloudLogin, Error,
     catalog::{self, Endpoints},
     client::backoff,
+    error::PASSCODE_REQUIRED,
+    oidc,
     pace::Pace,
+    token_request,
     transport::{Reply, Transport},
 };
 
@@ -44,7 +47,7 @@ pub(crate) struct Session {
     pub identity: Identity,
     pub endpoints: Endpoints,
     renew_at: Instant,
-    expires_at: Instant,
+    pub expires_at: Instant,
 }
 
 #[derive(Default)]
@@ -57,7 +60,6 @@ struct State {
 pub(crate) struct Authenticator {
     login: CloudLogin,
     auth_url: String,
-    body: Value,
     retry_timeout: Duration,
     state: Mutex<State>,
 }
@@ -72,7 +74,12 @@ impl Authenticator {
             return Err(Error::refused(format!("the interface is `{interface}`, not public, internal or admin")));
         }
         let auth_url = catalog::root(Api::Identity, &login.auth_url, "")?;
-        Ok(Self { login: login.clone(), auth_url, body: request_body(login)?, retry_timeout, state: Mutex::default() })
+        if login.method().is_federated() {
+            oidc::check(login)?;
+        } else {
+            token_request::direct(login)?;
+        }
+        Ok(Self { login: login.clone(), auth_url, retry_timeout, state: Mutex::default() })
     }
 
     /// The current session. It logs in if there is none or it is due; callers that arrive meanwhile share the outcome.
@@ -125,30 +132,53 @@ impl Authenticator {
 
     /// Asks again while the cloud limits the rate. The pace does the waiting.
     async fn request_token(&self, transport: &Transport, pace: &Pace, began: Instant) -> Result<Session, Error> {
+        let body = if self.login.method().is_federated() {
+            token_request::from_token(
+                &self.login,
+                &oidc::keystone_token(transport, &self.login, &self.auth_url).await?,
+            )?
+        } else {
+            token_request::direct(&self.login)?
+        };
         loop {
             pace.wait_for_pause(self.retry_timeout).await?;
             let sent = Instant::now();
-            let request = transport.http.post(format!("{}/auth/tokens", self.auth_url)).json(&self.body);
+            let request = transport.http.post(format!("{}/auth/tokens", self.auth_url)).json(&body);
             let reply = transport.exchange(request).await?;
             match reply.status {
                 200..300 => return self.read(reply, sent),
                 _ if reply.is_throttled() && began.elapsed() < self.retry_timeout => pace.pause(reply.retry_after),
-                401 => {
-                    let message = format!("the credentials were refused; check {}", self.suspects());
-                    return Err(Error { message, ..Error::from_reply(Api::Identity, &reply) });
-                }
+                401 => return Err(self.denial(&reply)),
                 _ => return Err(Error::from_reply(Api::Identity, &reply)),
             }
         }
     }
 
+    /// Keystone answers with a receipt when what was sent is right, but its rules for the user ask for more.
+    fn denial(&self, reply: &Reply) -> Error {
+        let error = Error::from_reply(Api::Identity, reply);
+        let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+        let Some(rules) = body["required_auth_methods"].as_array() else {
+            return Error { message: format!("the credentials were refused; check {}", self.suspects()), ..error };
+        };
+        let takes_passcode = |rule: &Value| rule.as_array().is_some_and(|methods| methods.contains(&"totp".into()));
+        if self.login.method() == AuthType::Password && rules.iter().any(takes_passcode) {
+            let message = "the cloud asks for a one-time passcode too".into();
+            return Error { message, kind: Some(PASSCODE_REQUIRED.into()), ..error };
+        }
+        Error { message: "the cloud's multi-factor rules for this user ask for another way to log in".into(), ..error }
+    }
+
     /// Keystone never says which part was wrong.
     fn suspects(&self) -> &'static str {
         match self.login.method() {
+            _ if self.login.trust_id.is_some() => "the user, their secret and the trust",
             AuthType::Password => "the user, password, project and their domains",
             AuthType::ApplicationCredential => "the application credential's id and secret, and whether it has expired",
             AuthType::Token => "whether the token has expired",
-            _ => "the credentials",
+            AuthType::Totp => "the user, passcode, project and their domains",
+            AuthType::Multifactor => "the user, password, passcode, project and their domains",
+            _ => "the project, its domain, and whether you have a role there",
         }
     }
 
@@ -161,7 +191,14 @@ impl Authenticator {
         if project_id.is_empty() {
             return Err(Error::refused("the credentials name no project; set project_id or project_name"));
         }
-        let endpoints = Endpoints::select(&issued["catalog"], &self.login, &project_id)?;
+        if self.login.trust_id.is_some() && self.login.project_id.as_ref().is_some_and(|id| *id != project_id) {
+            return Err(Error::refused("the trust is for another project than project_id"));
+        }
+        let mut login = self.login.clone();
+        for url in login.endpoints.values_mut() {
+            *url = catalog::fill_ids(url, &project_id, &text(&issued["user"]["id"]));
+        }
+        let endpoints = Endpoints::select(&issued["catalog"], &login, &project_id)?;
         let identity = Identity {
             project_id,
             project_name: text(&issued["project"]["name"]),
@@ -185,82 +222,11 @@ fn lifetime(token: &Value) -> Duration {
     stated.unwrap_or(Duration::from_secs(3600))
 }
 
-fn request_body(login: &CloudLogin) -> Result<Value, Error> {
-    let need = |value: &Option<String>, what: &str| {
-        value.clone().ok_or_else(|| Error::refused(format!("the credentials have no {what}")))
-    };
-    let domain = |id: &Option<String>, name: &Option<String>| match (id, name) {
-        (Some(id), _) => Some(json!({"id": id})),
-        (None, name) => name.as_ref().map(|name| json!({"name": name})),
-    };
-    let user_domain = domain(&login.user_domain_id, &login.user_domain_name);
-    let project_domain = domain(&login.project_domain_id, &login.project_domain_name);
-    let either = |first: &Option<Value>, second: &Option<Value>| {
-        first.clone().or_else(|| second.clone()).unwrap_or_else(|| json!({"id": "default"}))
-    };
-    let user = || match &login.user_id {
-        Some(id) => Ok::<_, Error>(json!({"id": id})),
-        None => {
-            Ok(json!({"name": need(&login.username, "username")?, "domain": either(&user_domain, &project_domain)}))
-        }
-    };
-    let identity = match login.method() {
-        AuthType::Password => {
-            let mut user = user()?;
-            user["password"] = need(&login.password, "password")?.into();
-            json!({"methods": ["password"], "password": {"user": user}})
-        }
-        AuthType::Token => json!({"methods": ["token"], "token": {"id": need(&login.token, "token")?}}),
-        AuthType::ApplicationCredential => {
-            let mut credential = match &login.application_credential_id {
-                Some(id) => json!({"id": id}),
-                None => {
-                    let name = need(&login.application_credential_name, "application credential id or name")?;
-                    json!({"name": name, "user": user()?})
-                }
-            };
-            credential["secret"] = need(&login.application_credential_secret, "application credential secret")?.into();
-            // It carries its own project, and Keystone refuses it with a scope.
-            let identity = json!({"methods": ["application_credential"], "application_credential": credential});
-            return Ok(json!({"auth": {"identity": identity}}));
-        }
-        other => return Err(Error::refused(format!("this release cannot log in with the method {other:?}"))),
-    };
-    let project = match (&login.project_id, &login.project_name) {
-        (Some(id), _) => json!({"id": id}),
-        (None, Some(name)) => json!({"name": name, "domain": either(&project_domain, &user_domain)}),
-        (None, None) => return Ok(json!({"auth": {"identity": identity}})),
-    };
-    Ok(json!({"auth": {"identity": identity, "scope": {"project": project}}}))
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
-
-    fn body(login: Value) -> Result<Value, Error> {
-        request_body(&serde_json::from_value(login).unwrap())
-    }
-
-    #[test]
-    fn a_project_is_looked_for_in_the_users_domain() {
-        let sent =
-            body(json!({"username": "u", "password": "p", "userDomainName": "uni", "projectName": "lab"})).unwrap();
-        assert_eq!(sent["auth"]["scope"], json!({"project": {"name": "lab", "domain": {"name": "uni"}}}));
-    }
-
-    #[test]
-    fn an_application_credential_is_sent_without_a_scope() {
-        let login = json!({"applicationCredentialId": "a", "applicationCredentialSecret": "s", "projectId": "stray"});
-        let identity =
-            json!({"methods": ["application_credential"], "application_credential": {"id": "a", "secret": "s"}});
-        assert_eq!(body(login).unwrap(), json!({"auth": {"identity": identity}}));
-    }
-
-    #[test]
-    fn a_missing_secret_is_named() {
-        assert_eq!(body(json!({"username": "u"})).unwrap_err().message, "the credentials have no password");
-    }
 
     #[test]
     fn a_lifetime_does_not_depend_on_our_clock() {

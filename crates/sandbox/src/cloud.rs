@@ -143,6 +143,10 @@ impl Cloud {
                 return Ok(Reply::ok(json!({"versions": [version]})));
             }
             [] => return Ok(Reply::new(300, json!({"versions": [version]}))),
+            ["oidc", rest @ ..] if service == Service::Identity => return identity::provider(self, request, rest),
+            ["v3", "OS-FEDERATION", "identity_providers", provider, "protocols", protocol, "auth"] => {
+                return identity::federated_log_in(self, request, provider, protocol);
+            }
             [first, ..] if *first != prefix => return Err(Failure::no_route()),
             [_] if service == Service::Volume => return Ok(Reply::ok(json!({"versions": [version]}))),
             [_] => return Ok(Reply::ok(json!({"version": version}))),

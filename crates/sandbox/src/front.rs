@@ -178,7 +178,14 @@ async fn receive(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    let body = if body.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&body) };
+    let body = match headers.get(header::CONTENT_TYPE) {
+        _ if body.is_empty() => Ok(Value::Null),
+        // Only the OpenID Connect provider takes forms, and `curl -d` calls its JSON one.
+        Some(kind) if kind == "application/x-www-form-urlencoded" && uri.path().starts_with("/identity/oidc/") => {
+            Ok(url::form_urlencoded::parse(&body).into_owned().collect())
+        }
+        _ => serde_json::from_slice(&body),
+    };
     let Ok(body) = body else { return (StatusCode::BAD_REQUEST, "Malformed request body").into_response() };
     let query = uri.query().unwrap_or_default();
     let request = Request::new(method.as_str(), uri.path(), query, headers, body.clone());

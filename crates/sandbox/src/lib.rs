@@ -40,6 +40,7 @@ pub use crate::api::Failure;
 pub use crate::config::Config;
 pub use crate::fault::{Call, Faults, Verdict};
 use crate::front::Front;
+pub use crate::identity::PASSCODE;
 pub use crate::operator::{Boot, Item};
 pub use crate::seed::PASSWORD;
 

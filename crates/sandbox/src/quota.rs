@@ -39,7 +39,8 @@ pub fn names(service: Service) -> impl Iterator<Item = &'static str> {
 impl Cloud {
     /// -1 where there is none.
     pub fn limit(&self, project: &str, name: &str) -> i64 {
-        *self.quotas.get(&(project.into(), name.into())).or(self.config.quotas.get(name)).unwrap_or(&-1)
+        let own = self.quotas.get(&(project.into(), name.into())).or(self.config.quotas.get(name));
+        self.unified_limit(name).or(own.copied()).unwrap_or(-1)
     }
 
     pub fn used(&self, project: &str, name: &str) -> i64 {
@@ -64,6 +65,9 @@ impl Cloud {
                 Failure::conflict("OverQuota", format!("Quota exceeded for resources: ['{name}']."))
             }
             Some(Service::Volume) => Failure::new(413, "OverQuota", account),
+            _ if self.unified_limit(name).is_some() => {
+                Failure::new(403, "OverQuota", format!("Project {project} is over a limit for [Resource {name}]"))
+            }
             _ => Failure::new(403, "OverQuota", account),
         })
     }

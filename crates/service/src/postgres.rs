@@ -8,6 +8,7 @@
 //! socket's path within the kernel's 107 bytes.
 
 use std::fs::{DirBuilder, File};
+use std::ops::RangeInclusive;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::net::UnixStream;
@@ -161,15 +162,68 @@ fn take_turn(data_dir: &Path) -> anyhow::Result<File> {
     Ok(file)
 }
 
+/// The major versions that are looked for.
+const VERSIONS: RangeInclusive<u32> = 13..=40;
+
+/// Where Debian, and PGDG's packages for Red Hat's family, keep one version's programs. Neither is on the PATH.
+fn directories(version: u32) -> [PathBuf; 2] {
+    [format!("/usr/lib/postgresql/{version}/bin").into(), format!("/usr/pgsql-{version}/bin").into()]
+}
+
+/// The first directory of these versions, or else of the PATH, that `has` accepts.
+fn search(versions: impl Iterator<Item = u32>, has: impl Fn(&Path) -> bool) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    versions.flat_map(directories).chain(std::env::split_paths(&path)).find(|directory| has(directory))
+}
+
 /// The directory of the Postgres server's programs: of one major version, or else the newest installed.
 pub fn programs(version: Option<&str>) -> anyhow::Result<PathBuf> {
-    // Debian keeps each version apart, off the PATH.
-    let debian = |version: u32| PathBuf::from(format!("/usr/lib/postgresql/{version}/bin"));
-    let versions = version.and_then(|version| version.parse().ok()).map_or(13..=40, |version| version..=version);
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut candidates = versions.rev().map(debian).chain(std::env::split_paths(&path));
-    candidates.find(|directory| directory.join("initdb").exists()).with_context(|| {
+    let versions = version.and_then(|version| version.parse().ok()).map_or(VERSIONS, |version| version..=version);
+    search(versions.rev(), |directory| directory.join("initdb").exists()).with_context(|| {
         let package = version.map_or_else(|| "postgresql".to_owned(), |version| format!("postgresql-{version}"));
         format!("the Postgres server is not installed: install the package {package}, or set DATABASE_URL")
     })
+}
+
+/// `pg_dump` or `pg_restore` for a server of this major version. An older one refuses the server, and a newer one may
+/// write what the server does not know, so it is the oldest that is not older.
+pub fn client_program(name: &str, server: u32) -> anyhow::Result<PathBuf> {
+    let fits = |directory: &Path| major_version(&directory.join(name)).is_some_and(|version| version >= server);
+    let directory = search(server..=*VERSIONS.end(), fits).with_context(|| {
+        format!(
+            "the database is Postgres {server}, and no {name} of that version or later is installed: install the \
+             package postgresql-client-{server}, or build Runnel's image with POSTGRES_CLIENT={server}"
+        )
+    })?;
+    Ok(directory.join(name))
+}
+
+fn major_version(program: &Path) -> Option<u32> {
+    parse_major(&String::from_utf8_lossy(&Command::new(program).arg("--version").output().ok()?.stdout))
+}
+
+/// Reads `pg_dump (PostgreSQL) 18.1 (Debian 18.1-1)`.
+fn parse_major(banner: &str) -> Option<u32> {
+    banner.split(|character: char| !character.is_ascii_digit()).find(|digits| !digits.is_empty())?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_programs_of_either_layout_are_found_in_the_order_of_their_versions() {
+        let installed =
+            ["/usr/lib/postgresql/15/bin", "/usr/pgsql-18/bin", "/usr/lib/postgresql/19/bin"].map(Path::new);
+        let first_from = |version| search(version..=40, |directory| installed.contains(&directory));
+        assert_eq!([13, 16, 19].map(|version| first_from(version).unwrap()), installed);
+        assert_eq!(first_from(20), None);
+    }
+
+    #[test]
+    fn a_client_that_is_too_old_is_not_taken() {
+        assert_eq!(parse_major("pg_dump (PostgreSQL) 18beta1 (Debian 18~beta1-1)"), Some(18));
+        assert!(client_program("pg_dump", 13).unwrap().is_file());
+        assert!(client_program("pg_dump", 40).unwrap_err().to_string().contains("postgresql-client-40"));
+    }
 }

@@ -90,3 +90,70 @@ async fn a_revoked_token_is_replaced_and_a_changed_password_is_denied() {
     admin.delete(Api::Identity, &user).await.unwrap();
     lab.assert_no_leftovers();
 }
+
+/// The present passcode for the secret of twenty bytes `a`, by RFC 6238.
+fn passcode() -> String {
+    let program = "import hmac, time\n\
+        mac = hmac.digest(b'a' * 20, (int(time.time()) // 30).to_bytes(8, 'big'), 'sha1')\n\
+        print('%06d' % (int.from_bytes(mac[mac[-1] & 15:][:4], 'big') % 2**31 % 10**6))";
+    String::from_utf8(std::process::Command::new("python3").args(["-c", program]).output().unwrap().stdout).unwrap()
+}
+
+#[tokio::test]
+#[ignore = "needs the lab"]
+async fn a_trust_and_a_passcode_lead_to_the_project() {
+    let (lab, runnel) = (Lab::take(), Runnel::start().await);
+    let (cli, admin, demo) = (runnel.cli(&runnel.admin), lab.client("admin"), lab.client("demo"));
+    let me = demo.identity().await.unwrap();
+    let user = admin.post(Api::Identity, "users", &json!({"user": {"name": "visitor", "password": "first"}})).await;
+    let id = text(&user.unwrap()["user"], "id");
+    let start = format!("export OS_AUTH_URL={}\nOS_USERNAME=visitor\nOS_PASSWORD=first\n", me.auth_url);
+
+    let trust = json!({
+        "trustor_user_id": me.user_id, "trustee_user_id": id, "project_id": me.project_id, "impersonation": true,
+        "roles": [{"name": "member"}],
+    });
+    let trust = demo.post(Api::Identity, "OS-TRUST/trusts", &json!({"trust": trust})).await.unwrap();
+    runnel.write("trust.sh", format!("{start}OS_TRUST_ID={}", text(&trust["trust"], "id")));
+    assert_eq!(cli.run(&["cloud", "add", "trust", "--from", "trust.sh", "--json"]).await.json()["projectName"], "demo");
+    cli.run(&["cloud", "check", "trust"]).await.ok();
+
+    let role = text(&admin.list(Api::Identity, "roles", "roles", &[("name", "member")]).await.unwrap()[0], "id");
+    admin
+        .put(Api::Identity, &format!("projects/{}/users/{id}/roles/{role}", me.project_id), &Value::Null)
+        .await
+        .unwrap();
+    let secret = json!({"credential": {"type": "totp", "user_id": id, "blob": "MFQWCYLB".repeat(4)}});
+    admin.post(Api::Identity, "credentials", &secret).await.unwrap();
+    runnel.write("passcode.sh", format!("{start}OS_PROJECT_NAME=demo"));
+    for (rules, stored) in [
+        (json!([["password", "totp"]]), "token"),
+        (json!([["password", "totp"], ["application_credential"]]), "applicationCredential"),
+    ] {
+        let options = json!({"multi_factor_auth_enabled": true, "multi_factor_auth_rules": rules});
+        admin.patch(Api::Identity, &format!("users/{id}"), &json!({"user": {"options": options}})).await.unwrap();
+        let added = cli.run_with_input(&["cloud", "add", stored, "--from", "passcode.sh", "--json"], &passcode()).await;
+        assert_eq!(added.json()["authType"], stored);
+        cli.run(&["cloud", "check", stored]).await.ok();
+    }
+    admin.delete(Api::Identity, &format!("users/{id}")).await.unwrap();
+    lab.assert_no_leftovers();
+}
+
+#[tokio::test]
+#[ignore = "needs the lab"]
+async fn each_service_answers_a_marker_that_is_gone_as_paging_expects() {
+    let lab = Lab::take();
+    let demo = lab.client("demo");
+    for (api, path, status) in [
+        (Api::Compute, "servers/detail", 400),
+        (Api::Image, "images", 400),
+        (Api::Network, "ports", 404),
+        (Api::Volume, "volumes/detail", 404),
+    ] {
+        let error = demo.get(api, &format!("{path}?limit=1&marker={}", uuid::Uuid::new_v4())).await.unwrap_err();
+        assert!(error.status == Some(status) && !error.message.contains("not OpenStack's"), "{error:?}");
+    }
+    assert_eq!(demo.list(Api::Identity, "registered_limits", "registered_limits", &[]).await, Ok(Vec::new()));
+    lab.assert_no_leftovers();
+}

@@ -6,6 +6,7 @@ mod contract;
 mod deadline;
 mod deployer;
 mod drip;
+mod federation;
 mod heat;
 mod provisioner;
 mod tosca;

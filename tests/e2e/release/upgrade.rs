@@ -71,8 +71,9 @@ async fn survey(client: &Client) -> BTreeMap<String, Value> {
     let document = client.get("/openapi.json").await.ok();
     let routes = document["paths"].as_object().unwrap().iter().filter(|(_, item)| item.get("get").is_some());
     // These ask a cloud or a machine.
-    let is_live =
-        |path: &&String| ["/catalog", "/orphans", "/destroy", "/clusters/"].iter().any(|part| path.contains(part));
+    let is_live = |path: &&String| {
+        ["/catalog", "/check", "/orphans", "/destroy", "/clusters/"].iter().any(|part| path.contains(part))
+    };
     let mut replies = BTreeMap::new();
     for route in routes.map(|(path, _)| path).filter(|path| !is_live(path)) {
         let paths = match route.split_once("/{id}") {

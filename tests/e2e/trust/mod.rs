@@ -162,7 +162,8 @@ async fn an_object_is_closed_to_others(world: &World, route: &Route) {
     let reply = route.call(&world.runnel.admin).await;
     world.assert_no_secret(&route.name, &reply.text);
     // These reach the cloud or a machine with the owner's credentials.
-    let acts = ["/catalog", "/orphans", "/destroy", "/v1/clusters/"].iter().any(|part| route.pattern.contains(part));
+    let acts =
+        ["/catalog", "/check", "/orphans", "/destroy", "/v1/clusters/"].iter().any(|part| route.pattern.contains(part));
     if route.method != Method::GET || route.reveals() || acts {
         reply.refused(403);
     } else {

@@ -111,11 +111,11 @@ fn unpack(backup: &Path) -> anyhow::Result<(NamedTempFile, File)> {
     Ok((key, dump))
 }
 
-/// `pg_dump` or `pg_restore`, of the server's version if that is installed, aimed at the store's database.
+/// `pg_dump` or `pg_restore`, of a version that fits, aimed at the store's database.
 async fn client_program(store: &mut OpenStore, name: &str) -> anyhow::Result<Command> {
-    let major = "SELECT (current_setting('server_version_num')::integer / 10000)::text";
-    let major: String = sqlx::query_scalar(major).fetch_one(&mut store.db).await?;
-    let mut command = Command::new(postgres::programs(Some(&major)).unwrap_or_default().join(name));
+    let major = "SELECT current_setting('server_version_num')::integer / 10000";
+    let major: i32 = sqlx::query_scalar(major).fetch_one(&mut store.db).await?;
+    let mut command = Command::new(postgres::client_program(name, major.try_into()?)?);
     let mut url: Url = store.config.database_url.as_ref().context("no database is set")?.expose_secret().parse()?;
     // Every user of this machine can read a command line.
     if let Some(password) = take_password(&mut url)? {

@@ -1,5 +1,6 @@
 //! Reads the credentials files that OpenStack's own tools use. It opens no file and runs nothing.
 
+mod interpret;
 mod openrc;
 #[cfg(test)]
 mod tests;
@@ -7,7 +8,8 @@ mod yaml;
 
 use std::{collections::BTreeMap, fmt};
 
-use crate::{Api, AuthType, CloudLogin};
+use self::{interpret::interpret, yaml::Cloud};
+use crate::CloudLogin;
 
 /// The size of a credentials file.
 const FILE_BYTES: usize = 256 << 10;
@@ -20,9 +22,9 @@ pub struct Source<'a> {
 }
 
 impl Source<'_> {
-    fn check_size(self) -> Result<(), Problem> {
+    fn check_size(self) -> Result<(), Mistake> {
         let file = Place { file: self.name.to_owned(), position: None };
-        let excess = || file.problem(format!("a credentials file has at most {} KiB", FILE_BYTES >> 10));
+        let excess = || file.mistake(format!("a credentials file has at most {} KiB", FILE_BYTES >> 10));
         if self.text.len() > FILE_BYTES { Err(excess()) } else { Ok(()) }
     }
 }
@@ -36,19 +38,19 @@ pub struct Place {
 }
 
 impl Place {
-    fn problem(&self, message: impl Into<String>) -> Problem {
-        Problem { place: self.clone(), message: message.into() }
+    fn mistake(&self, message: impl Into<String>) -> Mistake {
+        Mistake { place: self.clone(), message: message.into() }
     }
 }
 
 /// Something wrong with a file. It never quotes a secret.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Problem {
+pub struct Mistake {
     pub place: Place,
     pub message: String,
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for Mistake {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.place.position {
             Some((line, column)) => write!(formatter, "{}:{line}:{column}: {}", self.place.file, self.message),
@@ -57,7 +59,7 @@ impl fmt::Display for Problem {
     }
 }
 
-impl std::error::Error for Problem {}
+impl std::error::Error for Mistake {}
 
 /// One set of credentials as a file gives it. The secret may be missing: Horizon leaves passwords out.
 #[derive(Debug)]
@@ -67,7 +69,7 @@ pub struct Imported {
     pub ca_certificate: Option<String>,
     pub client_certificate: Option<String>,
     pub client_key: Option<String>,
-    pub warnings: Vec<Problem>,
+    pub warnings: Vec<Mistake>,
 }
 
 /// The settings of one cloud under their `clouds.yaml` names, with `auth` flattened into the rest.
@@ -84,110 +86,91 @@ pub fn is_openrc(text: &str) -> bool {
 }
 
 /// The names of the entries of a `clouds.yaml`.
-pub fn entries(source: Source<'_>) -> Result<Vec<String>, Problem> {
-    Ok(yaml::read(source)?.into_keys().collect())
+pub fn entries(source: Source<'_>) -> Result<Vec<String>, Mistake> {
+    Ok(yaml::read(source)?.entries.into_keys().collect())
 }
 
-/// Reads an openrc, or one entry of a `clouds.yaml` with the same entry of a `secure.yaml` laid over it. The entry need
-/// not be named if there is only one.
-pub fn import(source: Source<'_>, secure: Option<Source<'_>>, entry: Option<&str>) -> Result<Imported, Problem> {
+/// What is to be read beside a credentials file, and which part of it.
+#[derive(Clone, Copy, Default)]
+pub struct Selection<'a> {
+    /// A `secure.yaml`, whose entry of the same name is laid over the file's.
+    pub secure: Option<Source<'a>>,
+    /// A `clouds-public.yaml`, whose profile lies under an entry that names it.
+    pub profiles: Option<Source<'a>>,
+    /// It need not be named if there is only one.
+    pub entry: Option<&'a str>,
+    /// In place of the file's.
+    pub region: Option<&'a str>,
+}
+
+/// As [`import_selection`], with no profiles and the file's own region.
+pub fn import(source: Source<'_>, secure: Option<Source<'_>>, entry: Option<&str>) -> Result<Imported, Mistake> {
+    import_selection(source, Selection { secure, entry, ..Selection::default() })
+}
+
+/// Reads an openrc, or one entry of a `clouds.yaml`.
+pub fn import_selection(source: Source<'_>, selection: Selection<'_>) -> Result<Imported, Mistake> {
     let file = Place { file: source.name.to_owned(), position: None };
-    if is_openrc(source.text) {
-        if entry.is_some() || secure.is_some() {
-            return Err(file.problem("this is an openrc, which has no entries and takes no secure.yaml"));
+    let mut warnings = Vec::new();
+    let cloud = if is_openrc(source.text) {
+        if selection.entry.is_some() || selection.secure.is_some() {
+            return Err(file.mistake("this is an openrc, which has no entries and takes no secure.yaml"));
         }
-        let (settings, warnings) = openrc::read(source)?;
-        return interpret(settings, &file, warnings);
-    }
-    let mut clouds = yaml::read(source)?;
+        let settings;
+        (settings, warnings) = openrc::read(source)?;
+        Cloud { settings, regions: Vec::new() }
+    } else {
+        with_profile(entry(source, selection, &file)?, selection.profiles, &mut warnings)?
+    };
+    interpret(in_region(cloud, selection.region, &file)?, &file, warnings)
+}
+
+fn entry(source: Source<'_>, selection: Selection<'_>, file: &Place) -> Result<Cloud, Mistake> {
+    let mut clouds = yaml::read(source)?.entries;
     let names = clouds.keys().cloned().collect::<Vec<_>>();
-    let name = match (entry, names.as_slice()) {
-        (_, []) => return Err(file.problem("found neither entries under `clouds:` nor an openrc's OS_ variables")),
+    let name = match (selection.entry, names.as_slice()) {
+        (_, []) => return Err(file.mistake("found neither entries under `clouds:` nor an openrc's OS_ variables")),
         (Some(name), _) => name,
         (None, [only]) => only,
-        (None, _) => return Err(file.problem(format!("there are several entries; choose one of {}", names.join(", ")))),
+        (None, _) => return Err(file.mistake(format!("there are several entries; choose one of {}", names.join(", ")))),
     };
-    let unknown = || file.problem(format!("there is no entry `{name}`; choose one of {}", names.join(", ")));
-    let mut settings = clouds.remove(name).ok_or_else(unknown)?;
-    if let Some(secure) = secure {
-        settings.extend(yaml::read(secure)?.remove(name).unwrap_or_default());
-    }
-    interpret(settings, &file, Vec::new())
+    let unknown = || file.mistake(format!("there is no entry `{name}`; choose one of {}", names.join(", ")));
+    let cloud = clouds.remove(name).ok_or_else(unknown)?;
+    let secure = selection.secure.map(yaml::read).transpose()?;
+    Ok(cloud.overlaid(secure.and_then(|mut secure| secure.entries.remove(name)).unwrap_or_default()))
 }
 
-fn interpret(mut settings: Settings, file: &Place, mut warnings: Vec<Problem>) -> Result<Imported, Problem> {
-    settings.retain(|_, setting| !setting.value.is_empty());
-    let auth_type = settings.remove("auth_type").or(settings.remove("auth_plugin")).map(auth_type).transpose()?;
-    let verify = settings.remove("verify").map(truth).transpose()?;
-    let insecure = settings.remove("insecure").map(truth).transpose()?;
-    let profile = settings.remove("profile").or(settings.remove("cloud"));
-    let mut take = |names: &[&str]| {
-        let found: Vec<_> = names.iter().filter_map(|name| settings.remove(*name)).collect();
-        found.into_iter().next().map(|setting| setting.value)
-    };
-    let auth_url = take(&["auth_url"]).ok_or_else(|| match profile {
-        Some(profile) => profile.place.problem("vendor profiles are not known here; add the vendor's `auth_url`"),
-        None => file.problem("there is no `auth_url` (OS_AUTH_URL)"),
-    })?;
-    let domain =
-        (take(&["domain_id", "default_domain", "default_domain_id"]), take(&["domain_name", "default_domain_name"]));
-    let mut domain_of =
-        |part: &str| match (take(&[&format!("{part}_domain_id")]), take(&[&format!("{part}_domain_name")])) {
-            (None, None) => domain.clone(),
-            own => own,
-        };
-    let ((user_domain_id, user_domain_name), (project_domain_id, project_domain_name)) =
-        (domain_of("user"), domain_of("project"));
-    let mut login = CloudLogin {
-        auth_url,
-        auth_type,
-        username: take(&["username", "user_name"]),
-        user_id: take(&["user_id"]),
-        password: take(&["password"]),
-        user_domain_name,
-        user_domain_id,
-        project_id: take(&["project_id", "tenant_id"]),
-        project_name: take(&["project_name", "tenant_name"]),
-        project_domain_name,
-        project_domain_id,
-        application_credential_id: take(&["application_credential_id"]),
-        application_credential_name: take(&["application_credential_name"]),
-        application_credential_secret: take(&["application_credential_secret"]),
-        token: take(&["token", "auth_token"]),
-        region: take(&["region_name", "regions"]),
-        interface: take(&["interface", "endpoint_type"]),
-        insecure: verify == Some(false) || insecure == Some(true),
-        ..CloudLogin::default()
-    };
-    let (ca_certificate, client_certificate, client_key) = (take(&["cacert"]), take(&["cert"]), take(&["key"]));
-    for (name, setting) in settings {
-        match name.strip_suffix("_endpoint_override").and_then(|service| Api::from_type(&service.replace('_', "-"))) {
-            Some(api) => drop(login.endpoints.insert(api.to_string(), setting.value)),
-            // Versions are discovered.
-            None if name.ends_with("_version") => {}
-            None => warnings.push(setting.place.problem(format!("`{name}` is not used"))),
+fn with_profile(mut cloud: Cloud, profiles: Option<Source<'_>>, warnings: &mut Vec<Mistake>) -> Result<Cloud, Mistake> {
+    let named = cloud.settings.remove("profile").or(cloud.settings.remove("cloud"));
+    let Some(Setting { value: name, place }) = named.filter(|named| !named.value.is_empty()) else { return Ok(cloud) };
+    let profiles = profiles.map(yaml::read).transpose()?;
+    if let Some(profile) = profiles.and_then(|mut file| file.profiles.remove(&name)) {
+        return Ok(profile.overlaid(cloud));
+    }
+    let unknown = format!("no clouds-public.yaml has the profile `{name}`");
+    if !cloud.settings.contains_key("auth_url") {
+        return Err(place.mistake(format!("{unknown}; add that file, or the vendor's `auth_url`")));
+    }
+    warnings.push(place.mistake(format!("{unknown}, so only this entry's own settings are used")));
+    Ok(cloud)
+}
+
+/// The settings that hold in the chosen region. A list of several chooses none: the login then asks for a choice.
+fn in_region(cloud: Cloud, chosen: Option<&str>, file: &Place) -> Result<Settings, Mistake> {
+    let Cloud { mut settings, regions } = cloud;
+    let stated = settings.get("region_name").map(|stated| stated.value.as_str()).filter(|name| !name.is_empty());
+    let only = regions.first().filter(|_| regions.len() == 1).map(|(name, _)| name.as_str());
+    let Some(region) = chosen.or(stated).or(only).map(str::to_owned) else {
+        let names_region = |setting: &Setting| setting.value.contains("{region_name}");
+        if regions.iter().any(|(_, values)| !values.is_empty())
+            || (regions.len() > 1 && settings.values().any(names_region))
+        {
+            let names: Vec<_> = regions.iter().map(|(name, _)| name.as_str()).collect();
+            return Err(file.mistake(format!("the settings differ by region; choose one of {}", names.join(", "))));
         }
-    }
-    let ca_certificate = ca_certificate.filter(|_| !login.insecure);
-    Ok(Imported { login, ca_certificate, client_certificate, client_key, warnings })
-}
-
-fn auth_type(setting: Setting) -> Result<AuthType, Problem> {
-    match setting.value.to_lowercase().trim_start_matches("v3") {
-        "password" => Ok(AuthType::Password),
-        "applicationcredential" => Ok(AuthType::ApplicationCredential),
-        "token" => Ok(AuthType::Token),
-        _ => Err(setting.place.problem(format!(
-            "the auth type `{}` is not supported; create an application credential in Horizon and use its file",
-            setting.value
-        ))),
-    }
-}
-
-fn truth(setting: Setting) -> Result<bool, Problem> {
-    match setting.value.to_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Ok(true),
-        "false" | "no" | "off" | "0" => Ok(false),
-        other => Err(setting.place.problem(format!("expected true or false, found `{other}`"))),
-    }
+        return Ok(settings);
+    };
+    settings.extend(regions.into_iter().filter(|(name, _)| *name == region).flat_map(|(_, values)| values));
+    settings.insert("region_name".into(), Setting { value: region, place: file.clone() });
+    Ok(settings)
 }

@@ -2,10 +2,18 @@
 
 use std::{collections::BTreeMap, iter::Peekable, str::Chars};
 
-use super::{Place, Problem, Setting, Settings, Source};
+use super::{Mistake, Place, Setting, Settings, Source};
 
 /// Settings that can be asked for when the script would have prompted or run a command.
-const SECRETS: [&str; 4] = ["OS_PASSWORD", "OS_APPLICATION_CREDENTIAL_SECRET", "OS_TOKEN", "OS_AUTH_TOKEN"];
+const SECRETS: [&str; 7] = [
+    "OS_ACCESS_TOKEN",
+    "OS_CLIENT_SECRET",
+    "OS_PASSCODE",
+    "OS_PASSWORD",
+    "OS_APPLICATION_CREDENTIAL_SECRET",
+    "OS_TOKEN",
+    "OS_AUTH_TOKEN",
+];
 
 /// The longest line, and the longest value: each can repeat the one before, so a short script can grow without bound.
 const LINE_BYTES: usize = 16 << 10;
@@ -20,7 +28,7 @@ pub(super) fn assigns_a_setting(text: &str) -> bool {
     text.lines().any(|line| assignment(without_keyword(line.trim())).is_some_and(|(name, _)| name.starts_with("OS_")))
 }
 
-pub(super) fn read(source: Source<'_>) -> Result<(Settings, Vec<Problem>), Problem> {
+pub(super) fn read(source: Source<'_>) -> Result<(Settings, Vec<Mistake>), Mistake> {
     source.check_size()?;
     let (mut variables, mut warnings, mut depth) = (Variables::new(), Vec::new(), 0_u32);
     for (number, line) in (1..).zip(user_text::without_bom(source.text).lines()) {
@@ -30,16 +38,16 @@ pub(super) fn read(source: Source<'_>) -> Result<(Settings, Vec<Problem>), Probl
             Place { file: source.name.to_owned(), position: Some((number, column)) }
         };
         if line.len() > LINE_BYTES {
-            return Err(place(rest).problem(format!("this line is longer than {} KiB", LINE_BYTES >> 10)));
+            return Err(place(rest).mistake(format!("this line is longer than {} KiB", LINE_BYTES >> 10)));
         }
         while let Some((name, value)) = assignment(without_keyword(rest)) {
             let here = place(without_keyword(rest));
-            let (value, used) = word(value, &variables).map_err(|reason| here.problem(format!("{name} {reason}")))?;
+            let (value, used) = word(value, &variables).map_err(|reason| here.mistake(format!("{name} {reason}")))?;
             if depth > 0 && name.starts_with("OS_") {
-                warnings.push(here.problem(format!("{name} is set under a condition, which was taken to hold")));
+                warnings.push(here.mistake(format!("{name} is set under a condition, which was taken to hold")));
             }
             if variables.len() >= VARIABLES {
-                return Err(here.problem(format!("the script sets more than {VARIABLES} variables")));
+                return Err(here.mistake(format!("the script sets more than {VARIABLES} variables")));
             }
             variables.insert(name.to_owned(), (value, here));
             let after = &without_keyword(rest)[name.len() + 1 + used..];
@@ -49,7 +57,7 @@ pub(super) fn read(source: Source<'_>) -> Result<(Settings, Vec<Problem>), Probl
                 && !after.trim_start().starts_with([';', '&'])
                 && assignment(rest).is_none()
             {
-                return Err(place(rest).problem(format!("the value of {name} has a space; put it in quotes")));
+                return Err(place(rest).mistake(format!("the value of {name} has a space; put it in quotes")));
             }
         }
         let mut words =
@@ -57,7 +65,7 @@ pub(super) fn read(source: Source<'_>) -> Result<(Settings, Vec<Problem>), Probl
         match words.next() {
             Some("unset") if depth == 0 => words.for_each(|name| drop(variables.remove(name))),
             Some("fi" | "esac") => depth = depth.saturating_sub(1),
-            Some("source" | ".") => warnings.push(place(rest).problem("a file that is sourced is not read")),
+            Some("source" | ".") => warnings.push(place(rest).mistake("a file that is sourced is not read")),
             Some("echo" | "printf") | None => {}
             Some(first) => {
                 let words: Vec<_> = words.collect();
@@ -65,7 +73,7 @@ pub(super) fn read(source: Source<'_>) -> Result<(Settings, Vec<Problem>), Probl
                     depth += 1;
                 }
                 if words.iter().any(|word| word.starts_with("OS_") && word.contains('=')) {
-                    warnings.push(place(rest).problem("this line was skipped: only plain assignments are read"));
+                    warnings.push(place(rest).mistake("this line was skipped: only plain assignments are read"));
                 }
             }
         }
@@ -73,11 +81,11 @@ pub(super) fn read(source: Source<'_>) -> Result<(Settings, Vec<Problem>), Probl
     let mut settings = Settings::new();
     for (name, (value, place)) in variables {
         match (name.strip_prefix("OS_"), value) {
-            (Some("PASSWORD_INPUT") | None, _) => {}
+            (Some("PASSWORD_INPUT" | "PASSCODE_INPUT") | None, _) => {}
             (Some(key), Some(value)) => drop(settings.insert(key.to_lowercase(), Setting { value, place })),
             (Some(_), None) if SECRETS.contains(&name.as_str()) => {}
             (Some(_), None) => {
-                return Err(place.problem(format!("{name} depends on a command or an outside variable; write it out")));
+                return Err(place.mistake(format!("{name} depends on a command or an outside variable; write it out")));
             }
         }
     }

@@ -1,6 +1,7 @@
 use super::*;
+use crate::AuthType;
 
-fn read(text: &str) -> Result<Imported, Problem> {
+fn read(text: &str) -> Result<Imported, Mistake> {
     import(Source { name: "file", text }, None, None)
 }
 
@@ -93,11 +94,76 @@ fn tls_settings_and_overrides_are_read() {
 }
 
 #[test]
+fn a_profile_lies_under_the_entry_and_a_regions_values_over_it() {
+    let profiles = "
+public-clouds:
+  vendor:
+    auth: {auth_url: 'https://{region_name}.example/v3', user_domain_name: vendor}
+    interface: internal
+    regions:
+      - east
+      - name: west
+        values: {interface: public, auth: {project_id: 007}, compute_endpoint_override: 'https://c.{region_name}/%(project_id)s'}
+";
+    let text =
+        "clouds: {a: {profile: vendor, auth: {user_domain_name: own, project_id: p, password: '{region_name}'}}}";
+    let login = |region| {
+        let profiles = Some(Source { name: "profiles", text: profiles });
+        let imported =
+            import_selection(Source { name: "file", text }, Selection { profiles, region, ..Selection::default() })?;
+        assert_eq!(imported.warnings, []);
+        Ok::<_, Mistake>(serde_json::json!(imported.login))
+    };
+    let (east, west) = (login(Some("east")).unwrap(), login(Some("west")).unwrap());
+    let fields = ["authUrl", "region", "interface", "projectId", "userDomainName", "password"];
+    assert_eq!(
+        fields.map(|name| &east[name]),
+        ["https://east.example/v3", "east", "internal", "p", "own", "{region_name}"]
+    );
+    assert_eq!(
+        fields.map(|name| &west[name]),
+        ["https://west.example/v3", "west", "public", "007", "own", "{region_name}"]
+    );
+    assert_eq!(west["endpoints"]["compute"], "https://c.west/%(project_id)s");
+    assert_eq!(login(None).unwrap_err().message, "the settings differ by region; choose one of east, west");
+}
+
+#[test]
+fn an_unknown_profile_beside_an_auth_url_gets_a_warning() {
+    let imported = read("clouds: {a: {profile: vendor, auth: {auth_url: 'https://c', trust_id: 007}}}").unwrap();
+    assert!(imported.warnings[0].message.contains("the profile `vendor`"));
+    assert_eq!(imported.login.trust_id.as_deref(), Some("007"));
+}
+
+#[test]
+fn each_way_to_log_in_is_known_by_keystoneauths_name() {
+    for (settings, expected) in [
+        ("auth_type: v3totp", AuthType::Totp),
+        ("auth_type: v3multifactor, auth: {auth_methods: [v3totp, v3password]}", AuthType::Multifactor),
+        ("auth_type: v3multifactor, auth_methods: 'v3password,v3totp'", AuthType::Multifactor),
+        ("auth_type: password, passcode: 012345", AuthType::Multifactor),
+        ("auth_type: v3oidcaccesstoken", AuthType::OidcAccessToken),
+        ("auth_type: v3oidcpassword", AuthType::OidcPassword),
+        ("auth_type: v3oidcclientcredentials", AuthType::OidcClientCredentials),
+        ("auth_type: v3oidcdeviceauthz", AuthType::OidcDevice),
+    ] {
+        let imported = read(&format!("clouds: {{a: {{auth_url: 'https://c', {settings}}}}}")).unwrap();
+        assert_eq!((imported.login.method(), imported.warnings.len()), (expected, 0), "{settings}");
+    }
+    let openrc = read("export OS_AUTH_URL=https://c\nexport OS_ACCESS_TOKEN=$(oidc-token egi)\nOS_PROTOCOL=openid");
+    assert_eq!(openrc.unwrap().login.protocol.as_deref(), Some("openid"));
+}
+
+#[test]
 fn mistakes_have_a_place_and_quote_no_secret() {
     for (text, expected) in [
         ("clouds: {a: {}, b: {}}", "file: there are several entries; choose one of a, b"),
-        ("clouds:\n  a:\n    auth_type: v3oidcpassword", "file:3:5: the auth type `v3oidcpassword` is not supported"),
-        ("clouds:\n  a:\n    profile: vendor", "file:3:5: vendor profiles are not known"),
+        ("clouds:\n  a:\n    auth_type: v3samlpassword", "file:3:5: the auth type `v3samlpassword` is not supported"),
+        ("clouds:\n  a:\n    auth_type: v3multifactor", "file:3:5: `v3multifactor` needs `auth_methods`"),
+        ("clouds:\n  a:\n    auth_url: https://{region_name}.example", "file:3:5: this needs `region_name`"),
+        ("clouds:\n  a:\n    domain_name: uni", "file:3:5: this asks for a token for a whole domain"),
+        ("export OS_SYSTEM_SCOPE=all", "file:1:8: this asks for a token for the whole system"),
+        ("clouds:\n  a:\n    profile: vendor", "file:3:5: no clouds-public.yaml has the profile `vendor`"),
         ("clouds:\n  a:\n    auth:\n      password: [hunter2]", "file:4:17: not a valid clouds.yaml"),
         ("export OS_PASSWORD='hunter2", "file:1:8: OS_PASSWORD has a quote that is not closed"),
         ("export OS_PASSWORD=my hunter2", "file:1:23: the value of OS_PASSWORD has a space"),
@@ -118,6 +184,7 @@ fn excess_is_refused_by_name() {
         (format!("OS_A={}", "${A:-".repeat(3000)), "OS_A depends on a command or an outside variable"),
         (format!("OS_A={}", "x".repeat(20_000)), "longer than 16 KiB"),
         (variables, "more than 1000 variables"),
+        (format!("OS_USERNAME={}\nOS_AUTH_URL={}", "x".repeat(999), "{username}".repeat(99)), "this expands to more"),
         ("#".repeat(300_000), "at most 256 KiB"),
         (format!("clouds: {{a: {{x: &a0 x{aliases}}}}}"), "aliases expand too far"),
         (format!("clouds: {{a: {}", "{auth: ".repeat(20_000)), "nests too deeply"),

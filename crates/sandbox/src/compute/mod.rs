@@ -62,7 +62,7 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
 }
 
 fn limits(cloud: &Cloud, project: &str) -> Reply {
-    let (limit, used) = (|name| cloud.limit(project, name), |name| cloud.used(project, name));
+    let (limit, used) = (|name| cloud.reported_limit(project, name), |name| cloud.used(project, name));
     Reply::ok(json!({"limits": {"rate": [], "absolute": {
         "maxTotalInstances": limit("instances"), "totalInstancesUsed": used("instances"),
         "maxTotalCores": limit("cores"), "totalCoresUsed": used("cores"),

@@ -1,10 +1,16 @@
 //! Keystone.
 
 mod credential;
+mod federation;
 mod grant;
+mod limit;
+mod multifactor;
 mod record;
 mod token;
+mod trust;
 
+pub use self::federation::{federated_log_in, provider};
+pub use self::multifactor::PASSCODE;
 pub use self::token::{Token, authenticate, log_in};
 use crate::api::{Caller, Failure, Reply, Request, Result};
 use crate::cloud::Cloud;
@@ -37,6 +43,8 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
         (_, ["users", user, "application_credentials", rest @ ..]) => {
             credential::route(cloud, caller, request, user, rest)
         }
+        ("POST", ["OS-TRUST", "trusts"]) => trust::create(cloud, caller, request),
+        (_, ["registered_limits"]) => limit::route(cloud, caller, request),
         ("GET", ["role_assignments"]) => grant::list(cloud, caller, request),
         (_, [scope @ ("projects" | "domains"), id, "users", user, "roles", role @ ..]) => {
             caller.require_admin("identity:grant")?;

@@ -3,7 +3,7 @@
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
 
-use super::{APPLICATION_CREDENTIAL, DOMAIN, ENDPOINT, PROJECT, SERVICE, USER, grant};
+use super::{APPLICATION_CREDENTIAL, DOMAIN, ENDPOINT, PROJECT, SERVICE, USER, grant, multifactor, trust};
 use crate::api::{Caller, Failure, Fields, Reply, Request, Result};
 use crate::cloud::Cloud;
 use crate::store::{Kind, Row};
@@ -17,7 +17,7 @@ pub struct Token {
     expires: DateTime<Utc>,
 }
 
-fn unauthorized() -> Failure {
+pub(super) fn unauthorized() -> Failure {
     Failure::new(401, "Unauthorized", "The request you have made requires authentication.")
 }
 
@@ -62,7 +62,9 @@ fn resolve(cloud: &Cloud, kind: Kind, reference: &Value) -> Result<Row> {
 
 pub fn log_in(cloud: &mut Cloud, request: &Request) -> Result {
     let auth = request.object("auth")?;
-    let method = auth["identity"]["methods"][0].as_str().unwrap_or_default();
+    let methods: Vec<_> = auth["identity"].items("methods").iter().filter_map(Value::as_str).collect();
+    let method =
+        methods.iter().copied().find(|method| *method != "totp").or(methods.first().copied()).unwrap_or_default();
     let proof = &auth["identity"][method];
     let mut token = Token {
         user: String::new(),
@@ -107,8 +109,28 @@ pub fn log_in(cloud: &mut Cloud, request: &Request) -> Result {
             }
             (token.user, token.project) = (credential.text("user_id").into(), credential.text("project_id").into());
         }
+        "totp" => token.user = resolve(cloud, USER, &proof["user"])?.id().into(),
         _ => return Err(unauthorized()),
     }
+    if methods.contains(&"totp") && auth["identity"]["totp"]["user"]["passcode"] != multifactor::PASSCODE {
+        return Err(unauthorized());
+    }
+    if let Some(receipt) = cloud.store.get(USER, &token.user).and_then(|user| multifactor::receipt(&user, &methods)) {
+        return Ok(receipt);
+    }
+    if let Some(id) = auth["scope"]["OS-TRUST:trust"].given("id") {
+        (token.user, token.project) = trust::redeem(cloud, id, &token.user)?;
+    }
+    issue(cloud, token)
+}
+
+/// A token with no project, for a user whom someone else vouches for.
+pub(super) fn issue_unscoped(cloud: &mut Cloud, user: &str, method: &str) -> Result {
+    let expires = Utc::now() + cloud.config.token_life;
+    issue(cloud, Token { user: user.into(), project: String::new(), method: method.into(), expires })
+}
+
+fn issue(cloud: &mut Cloud, token: Token) -> Result {
     standing(cloud, &token).ok_or_else(unauthorized)?;
     // Not from the seeded generator: logins must not shift the ids of resources.
     let id = format!("gAAAA{}", uuid::Uuid::new_v4().simple());

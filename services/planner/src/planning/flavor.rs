@@ -1,10 +1,10 @@
 //! Finding a flavor in a catalog.
 
-use shared_models::Flavor;
+use shared_models::{Flavor, matches_pattern};
 use topology::FlavorNeed;
 
 use super::gpu;
-use super::site::{Site, describe, gib, hint, matches_pattern, rounded};
+use super::site::{Site, describe, gib, hint, rounded};
 
 /// The least that a boot volume holds where nothing asks for more: an image's own size leaves no room to work in.
 pub const BOOT_VOLUME_GIB: u64 = 10;

@@ -1,9 +1,9 @@
 //! GPUs: which a flavor has, and whether they are what a machine asks for.
 
-use shared_models::{Catalog, Flavor, Gpus};
+use shared_models::{Catalog, Flavor, Gpus, matches_pattern};
 use topology::GpuNeed;
 
-use super::site::{count, matches_pattern};
+use super::site::count;
 
 /// Lets the site setting `gpuFlavors` override what the extra specs say. Of two patterns, the longer counts.
 pub fn apply_settings(catalog: &mut Catalog) {

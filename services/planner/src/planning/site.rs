@@ -31,7 +31,7 @@ impl Site {
 
     /// Whether the site settings rule the flavor out.
     pub fn excludes(&self, flavor: &Flavor) -> bool {
-        self.catalog.site.excluded_flavors.iter().any(|pattern| matches_pattern(pattern, &flavor.name))
+        self.catalog.site.excludes_flavor(&flavor.name)
     }
 
     /// The flavors that the planner may pick with their prices, cheapest first, and the smallest of equals first.
@@ -105,17 +105,6 @@ pub fn rounded(figure: f64) -> f64 {
     (figure * 1e9).round() / 1e9 + 0.0
 }
 
-/// Whether `name` is `pattern`, in which `*` stands for any text.
-pub fn matches_pattern(pattern: &str, name: &str) -> bool {
-    let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));
-    let after = |left: &'_ str, part: &str| left.find(part).map(|at| at + part.len());
-    inner.is_some_and(|inner| {
-        middle.split('*').try_fold(inner, |left, part| Some(&left[after(left, part)?..])).is_some()
-    })
-}
-
 /// The end of a message about an unknown name: the nearest of the known ones, or else a list of them.
 pub fn hint<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S> + Clone) -> String {
     let nearest = template::nearest(name, known.clone());
@@ -136,22 +125,5 @@ pub fn listing<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
         0 => "none".to_owned(),
         1..=SHOWN => shown,
         all => format!("{shown} and {} more", all - SHOWN),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_star_stands_for_any_text() {
-        for (pattern, name) in
-            [("*", ""), ("gpu*", "gpu.a"), ("*.large", "m1.large"), ("m*.*e", "m1.large"), ("a", "a")]
-        {
-            assert!(matches_pattern(pattern, name), "{pattern} {name}");
-        }
-        for (pattern, name) in [("gpu", "gpu.a"), ("ab*ba", "aba"), ("m*x*e", "m1.large"), ("m1.*", "m1-large")] {
-            assert!(!matches_pattern(pattern, name), "{pattern} {name}");
-        }
     }
 }

@@ -14,6 +14,8 @@ const COMPUTE: [Absolute; 3] = [
     ("cores", "maxTotalCores", "totalCoresUsed"),
     ("ramMib", "maxTotalRAMSize", "totalRAMUsed"),
 ];
+/// Our name for a compute quota, then its name among Keystone's unified limits.
+const UNIFIED: [(&str, &str); 3] = [("instances", "servers"), ("cores", "class:VCPU"), ("ramMib", "class:MEMORY_MB")];
 const VOLUME: [Absolute; 2] = [
     ("volumes", "maxTotalVolumes", "totalVolumesUsed"),
     ("volumeGib", "maxTotalVolumeGigabytes", "totalGigabytesUsed"),
@@ -66,10 +68,36 @@ async fn of_service(client: &Client, api: Api) -> Result<Vec<(&'static str, Quot
     let reply = client.get(api, "limits").await?;
     let limits = &reply["limits"]["absolute"];
     let fields: &[Absolute] = if api == Api::Compute { &COMPUTE } else { &VOLUME };
-    Ok(fields
-        .iter()
-        .filter_map(|&(name, limit, used)| Some((name, quota(&limits[limit], &[&limits[used]])?)))
-        .collect())
+    let read = |&(name, limit, used): &Absolute| Some((name, quota(&limits[limit], &[&limits[used]])?));
+    let mut quotas: Vec<_> = fields.iter().filter_map(read).collect();
+    if api == Api::Compute && quotas.iter().any(|(_, quota)| quota.limit == Some(0)) {
+        lift_unregistered(&mut quotas, limits, &registered_limits(client).await?);
+    }
+    Ok(quotas)
+}
+
+/// The names of the resources that have a default limit in Keystone.
+async fn registered_limits(client: &Client) -> Result<Vec<String>, Error> {
+    let listed = match client.list(Api::Identity, "registered_limits", "registered_limits", &[]).await {
+        Err(error) if error.status == Some(404) => Vec::new(),
+        outcome => outcome?,
+    };
+    Ok(listed.iter().filter_map(|limit| limit["resource_name"].as_str()).map(str::to_owned).collect())
+}
+
+/// Under unified limits, Nova reports 0 for a limit that is not registered. A cloud where that meant none allowed could
+/// boot nothing for anyone, so it means no limit. With Nova's own quotas, 0 is 0.
+fn lift_unregistered(quotas: &mut [(&'static str, Quota)], limits: &Value, registered: &[String]) {
+    let is_novas = |name: &String| name.starts_with("class:") || name.starts_with("server");
+    // Nova's own quotas always allow some metadata.
+    if !registered.iter().any(is_novas) && limits["maxServerMeta"] != 0 {
+        return;
+    }
+    for (name, quota) in quotas.iter_mut().filter(|(_, quota)| quota.limit == Some(0)) {
+        if UNIFIED.iter().any(|(ours, theirs)| ours == name && !registered.iter().any(|known| known == theirs)) {
+            quota.limit = None;
+        }
+    }
 }
 
 fn from_details(details: &Value) -> Vec<(&'static str, Quota)> {
@@ -87,6 +115,22 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn zero_is_no_limit_only_where_unified_limits_have_none_registered() {
+        for (metadata, registered, expected) in [
+            (128, &[][..], Some(0)),
+            (128, &["image_count_total"], Some(0)),
+            (128, &["servers"], None),
+            (0, &[], None),
+            (0, &["servers", "class:VCPU"], Some(0)),
+        ] {
+            let mut quotas = [("cores", Quota { used: 0, limit: Some(0) })];
+            let registered: Vec<_> = registered.iter().map(|name| name.to_string()).collect();
+            lift_unregistered(&mut quotas, &json!({"maxServerMeta": metadata}), &registered);
+            assert_eq!(quotas[0].1.limit, expected, "{metadata} {registered:?}");
+        }
+    }
 
     #[test]
     fn reservations_count_as_use_and_minus_one_as_no_limit() {

@@ -1,11 +1,14 @@
 //! Stored clouds: their credentials and site settings, and a client for each.
 
+mod check;
 mod connections;
+mod findings;
 pub(crate) mod foreign;
 mod guard;
 mod import;
 mod routes;
 mod site;
+mod trade;
 mod trial;
 
 use serde::{Deserialize, Serialize};
@@ -49,7 +52,7 @@ impl Row {
     }
 
     fn describe(self, core: &Core) -> Result<CloudCredentials> {
-        let auth_type = self.reach(core)?.login.method();
+        let login = self.reach(core)?.login;
         let Self {
             object, name, auth_url, project_id, region, project_name, user_name, site, warnings, labels, ..
         } = self;
@@ -58,7 +61,8 @@ impl Row {
             object,
             name,
             auth_url,
-            auth_type,
+            auth_type: login.method(),
+            application_credential_name: login.application_credential_name,
             username: user_name,
             project_id,
             project_name,

@@ -6,7 +6,11 @@ use shared_models::{Catalog, CloudCredentials, CloudId, CloudRequest, CloudUpdat
 use sqlx::types::Json as Jsonb;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{CLOUDS, Reach, Row, cloud_problem, import, site, trial};
+use super::{
+    CLOUDS, Reach, Row, check, cloud_problem, import, site,
+    trade::{Accepted, Trade},
+    trial,
+};
 use crate::{app::App, catalog, labels, store::tombstones};
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
@@ -14,12 +18,14 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(create_credentials, list_credentials))
         .routes(routes!(get_credentials, update_credentials, delete_credentials))
         .routes(routes!(get_catalog))
+        .routes(routes!(check::check_cloud))
         .routes(routes!(get_planning_catalog))
 }
 
 /// Store a cloud's credentials
 ///
-/// They are tried first, and stored only if the cloud accepts them.
+/// They are tried first, and stored only if the cloud accepts them. A federated login, or one with a one-time
+/// passcode, is traded for an application credential.
 #[utoipa::path(post, path = "/v1/credentials", tag = "clouds", request_body = CloudRequest,
     responses((status = CREATED, description = "The cloud, without secrets", body = CloudCredentials)))]
 async fn create_credentials(
@@ -38,11 +44,16 @@ async fn create_credentials(
     let reach = Reach { login: login.clone(), proxy: site.proxy.clone() };
     let client = app.connections.connect(owner, reach).await?.client;
     let identity = trial::log_in(&client).await?;
-    warnings.extend(trial::warnings(&client, &login, &site).await);
     trial::pin(&mut login, &identity);
+    let reach = Reach { login, proxy: site.proxy.clone() };
+    let accepted = Accepted { owner, name: &name, reach, client: &client, identity: &identity };
+    let trade = Trade::attempt(&app.connections, accepted).await?;
+    warnings.extend(trade.warning.clone());
+    warnings.extend(trial::warnings(&client, &trade.login, &site).await);
+    let login = trade.login.clone();
 
     let mut tx = core.db.begin().await?;
-    let row: Row = sqlx::query_as(
+    let inserted = sqlx::query_as::<_, Row>(
         "INSERT INTO clouds (id, owner_id, name, auth_url, project_id, region, project_name, user_name, access, site,
                              jump_key_pair_id, warnings, labels)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING *",
@@ -61,8 +72,16 @@ async fn create_credentials(
     .bind(warnings)
     .bind(labels)
     .fetch_one(&mut *tx)
-    .await
-    .map_err(|error| CLOUDS.name_taken(&name, error))?;
+    .await;
+    let row = match inserted {
+        Ok(row) => row,
+        Err(error) => {
+            // No connection to the database is held during a call to a cloud.
+            drop(tx);
+            trade.undo().await;
+            return Err(CLOUDS.name_taken(&name, error));
+        }
+    };
     caller.commit(tx, StatusCode::CREATED, &row.describe(core)?).await
 }
 
@@ -94,18 +113,27 @@ async fn update_credentials(
     let (mut login, mut warnings) = given.unwrap_or_else(|| (stored.login.clone(), Vec::new()));
     login.region = login.region.or(stored.login.region);
 
-    let connection = if rotates || site.proxy != stored.proxy {
+    let (connection, trade) = if rotates || site.proxy != stored.proxy {
         let reach = Reach { login: login.clone(), proxy: site.proxy.clone() };
         let connection = app.connections.connect(row.object.owner, reach).await?;
         let identity = trial::log_in(&connection.client).await?;
         trial::ensure_same_place(&row, &identity)?;
         trial::pin(&mut login, &identity);
+        let trade = if rotates {
+            let (owner, reach) = (row.object.owner, Reach { login, proxy: site.proxy.clone() });
+            let accepted = Accepted { owner, name: &row.name, reach, client: &connection.client, identity: &identity };
+            Trade::attempt(&app.connections, accepted).await?
+        } else {
+            Trade::none(login)
+        };
         (row.project_name, row.user_name) = (identity.project_name, identity.user_name);
-        connection
+        (connection, trade)
     } else {
-        app.connections.cached(&row).await?
+        (app.connections.cached(&row).await?, Trade::none(login))
     };
-    warnings.extend(trial::warnings(&connection.client, &login, &site).await);
+    warnings.extend(trade.warning.clone());
+    warnings.extend(trial::warnings(&connection.client, &trade.login, &site).await);
+    let login = trade.login.clone();
 
     // The trial is too slow to hold a lock over, so a change that came in meanwhile is detected instead.
     let row: Option<Row> = sqlx::query_as(
@@ -124,7 +152,10 @@ async fn update_credentials(
     .bind(labels)
     .fetch_optional(&core.db)
     .await?;
-    let row = row.ok_or_else(|| Problem::conflict("the cloud was changed by another request meanwhile; try again"))?;
+    let Some(row) = row else {
+        trade.undo().await;
+        return Err(Problem::conflict("the cloud was changed by another request meanwhile; try again"));
+    };
     if !rotates {
         app.connections.keep(&row, connection).await;
     }

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use openstack::config::{self, Source};
+use openstack::config::{self, Selection, Source};
 use shared_models::{AuthType, CloudLogin};
 
+use super::secrets::{self, Lookup};
 use crate::{
     output,
     session::{config_home, variable},
@@ -38,7 +39,7 @@ pub struct Import {
 
 impl Import {
     /// The login for the cloud that is to be called `name`.
-    pub fn login(&self, name: &str) -> Result<CloudLogin> {
+    pub async fn login(&self, name: &str) -> Result<CloudLogin> {
         let path = self.from.clone().or_else(|| search("OS_CLIENT_CONFIG_FILE", "clouds", None));
         let path =
             path.context("found no clouds.yaml here, in ~/.config/openstack or in /etc/openstack; use --from")?;
@@ -46,7 +47,7 @@ impl Import {
         let (file_name, text) = (path.to_string_lossy(), output::read_text(&path)?);
         let source = Source { name: &file_name, text: &text };
 
-        let (mut entry, mut secure) = (self.entry.clone(), self.secure.clone());
+        let (mut entry, mut secure, mut profiles) = (self.entry.clone(), self.secure.clone(), None);
         if !config::is_openrc(&text) {
             let entries = config::entries(source)?;
             let mut likely = [Some(name.to_owned()), variable("OS_CLOUD")].into_iter().flatten();
@@ -55,11 +56,14 @@ impl Import {
                 bail!("{file_name} has several entries; choose one with --entry: {}", entries.join(", "));
             }
             secure = secure.or_else(|| search("OS_CLIENT_SECURE_FILE", "secure", Some(folder)));
+            profiles = usual_file("clouds-public", Some(folder));
         }
-        let secure =
-            secure.map(|path| output::read_text(&path).map(|text| (path.display().to_string(), text))).transpose()?;
-        let imported =
-            config::import(source, secure.as_ref().map(|(name, text)| Source { name, text }), entry.as_deref())?;
+        let named_text = |path: PathBuf| output::read_text(&path).map(|text| (path.display().to_string(), text));
+        let (secure, profiles) = (secure.map(named_text).transpose()?, profiles.map(named_text).transpose()?);
+        let [secure, profiles] =
+            [&secure, &profiles].map(|file| file.as_ref().map(|(name, text)| Source { name, text }));
+        let selection = Selection { secure, profiles, entry: entry.as_deref(), region: self.region.as_deref() };
+        let imported = config::import_selection(source, selection)?;
         imported.warnings.iter().for_each(output::warn);
 
         let read = |named: Option<String>| named.map(|named| output::read_text(locate(&named, folder))).transpose();
@@ -73,36 +77,24 @@ impl Import {
             }
             None => read(imported.ca_certificate)?,
         };
-        login.region = self.region.clone().or(login.region);
-        self.complete_secret(&mut login)?;
-        Ok(login)
-    }
-
-    fn complete_secret(&self, login: &mut CloudLogin) -> Result<()> {
-        let user = login.username.as_ref().or(login.user_id.as_ref()).map_or("the user", String::as_str);
-        let (what, environment) = match login.method() {
-            AuthType::Password => (format!("the OpenStack password of {user}"), "OS_PASSWORD"),
-            AuthType::ApplicationCredential => ("the credential's secret".into(), "OS_APPLICATION_CREDENTIAL_SECRET"),
-            AuthType::Token => ("the token".into(), "OS_TOKEN"),
-            // Which secret it takes is for the server to say.
-            _ => return Ok(()),
-        };
-        // A secret in the environment may be left over from another cloud, which must not be told it.
-        let same_cloud = variable("OS_AUTH_URL").is_none_or(|url| url == login.auth_url);
-        let secret = login.secret_mut();
-        let known = secret.take().or_else(|| variable(environment).filter(|_| same_cloud));
-        *secret = Some(known.filter(|_| !self.password_stdin).map_or_else(|| output::ask_secret(&what), Ok)?);
-        Ok(())
+        if self.password_stdin && login.method() != AuthType::OidcDevice {
+            *login.secret_mut() = None;
+        }
+        secrets::complete(login, if self.password_stdin { Lookup::AskOnly } else { Lookup::EnvironmentFirst }).await
     }
 }
 
 /// The file that the standard client would use, though one in `beside` comes first.
 fn search(override_variable: &str, stem: &str, beside: Option<&Path>) -> Option<PathBuf> {
+    variable(override_variable).map(PathBuf::from).or_else(|| usual_file(stem, beside))
+}
+
+fn usual_file(stem: &str, beside: Option<&Path>) -> Option<PathBuf> {
     let usual = [Some(PathBuf::new()), config_home().map(|home| home.join("openstack")), Some("/etc/openstack".into())];
     let folders = beside.map(Path::to_owned).into_iter().chain(usual.into_iter().flatten());
     let mut candidates =
         folders.flat_map(|folder| EXTENSIONS.map(|extension| folder.join(stem).with_extension(extension)));
-    variable(override_variable).map(PathBuf::from).or_else(|| candidates.find(|path| path.is_file()))
+    candidates.find(|path| path.is_file())
 }
 
 /// The standard client takes a relative path from the working folder; a file that was downloaded with its certificate

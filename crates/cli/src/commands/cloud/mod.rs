@@ -1,17 +1,19 @@
 //! `runnel cloud`: stored credentials and site settings.
 
+mod check;
 mod import;
+mod secrets;
 mod site;
 
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use shared_models::{Catalog, CloudCredentials, CloudRequest, CloudUpdate};
+use shared_models::{AuthType, Catalog, CloudCredentials, CloudLogin, CloudRequest, CloudUpdate};
 
 use self::{import::Import, site::SiteOptions};
 use super::objects::CLOUDS;
 use crate::{
-    api::{Api, Usage},
+    api::{Api, Problem, Usage},
     context::Context,
     output::{self, table, word},
     view,
@@ -34,6 +36,8 @@ pub enum CloudCommand {
     Show { name: String },
     /// Show a cloud's flavors, images, networks, zones and quotas
     Catalog { name: String },
+    /// Say what will and will not work on a cloud, and which site setting mends it; it changes nothing
+    Check { name: String },
     /// Change site settings
     Set {
         name: String,
@@ -58,10 +62,13 @@ impl CloudCommand {
         let api = context.api()?;
         match self {
             Self::Add { name, import, site } => {
-                let (site, login) = (site.settings()?, Some(import.login(&name)?));
-                let cloud =
-                    api.post(CLOUDS.path, &CloudRequest { name, login, site, ..CloudRequest::default() }).await?;
-                report(context, "Stored", &cloud)
+                let site = site.settings()?;
+                let add = async |login| {
+                    let (name, site) = (name.clone(), site.clone());
+                    api.post(CLOUDS.path, &CloudRequest { name, login: Some(login), site, ..CloudRequest::default() })
+                        .await
+                };
+                store(context, "Stored", import.login(&name).await?, add).await
             }
             Self::List => CLOUDS.list(context, &api, &[]).await,
             Self::Show { name } => CLOUDS.show(context, &api, &name).await,
@@ -70,6 +77,7 @@ impl CloudCommand {
                 catalog.warnings.iter().for_each(output::warn);
                 context.print(&catalog, || describe(&catalog))
             }
+            Self::Check { name } => check::run(context, &api, &name).await,
             Self::Set { name, unset, site } => {
                 let mut paths = Vec::new();
                 if !unset.is_empty() {
@@ -85,8 +93,10 @@ impl CloudCommand {
                 context.print(&cloud, || output::fields(&cloud.site))
             }
             Self::Rotate { name, import } => {
-                let change = CloudUpdate { login: Some(import.login(&name)?), ..CloudUpdate::default() };
-                report(context, "Rotated", &update(&api, &name, change).await?)
+                let rotate = async |login| {
+                    update(&api, &name, CloudUpdate { login: Some(login), ..CloudUpdate::default() }).await
+                };
+                store(context, "Rotated", import.login(&name).await?, rotate).await
             }
             Self::Delete { name } => CLOUDS.delete(context, &api, &name).await,
         }
@@ -97,10 +107,34 @@ async fn update(api: &Api, name: &str, change: CloudUpdate) -> Result<CloudCrede
     api.patch(&CLOUDS.address(api, name).await?, &change).await
 }
 
-fn report(context: &Context, verb: &str, cloud: &CloudCredentials) -> Result<ExitCode> {
-    let CloudCredentials { name, username, project_name, auth_url, warnings, .. } = cloud;
+/// Sends a login, and once more with a one-time passcode if the cloud turns out to ask for one.
+async fn store(
+    context: &Context,
+    verb: &str,
+    mut login: CloudLogin,
+    send: impl AsyncFn(CloudLogin) -> Result<CloudCredentials>,
+) -> Result<ExitCode> {
+    let cloud = match send(login.clone()).await {
+        Err(error) if lacks_passcode(&error) => {
+            login.passcode = Some(secrets::passcode(&login)?);
+            send(login.clone()).await?
+        }
+        outcome => outcome?,
+    };
+    let CloudCredentials { name, username, project_name, auth_url, warnings, .. } = &cloud;
     warnings.iter().for_each(output::warn);
-    context.print(cloud, || format!("{verb} {name}: user {username} in project {project_name} at {auth_url}."))
+    let made = cloud.application_credential_name.as_ref().filter(|_| login.method() != AuthType::ApplicationCredential);
+    if let Some(made) = made.filter(|_| cloud.auth_type == AuthType::ApplicationCredential) {
+        output::note(format_args!(
+            "Made the application credential {made} in the cloud, and stored that instead of your login."
+        ));
+    }
+    context.print(&cloud, || format!("{verb} {name}: user {username} in project {project_name} at {auth_url}."))
+}
+
+fn lacks_passcode(error: &anyhow::Error) -> bool {
+    let missing = error.downcast_ref::<Problem>().and_then(|problem| problem.document.extensions.get("missing"));
+    missing.is_some_and(|field| field == "passcode")
 }
 
 fn describe(catalog: &Catalog) -> String {
