@@ -80,21 +80,6 @@ pub fn is_unknown(expr: &Expr) -> bool {
     contains(expr, |part| *part == Expr::Unknown)
 }
 
-/// Roughly the bytes that it takes.
-pub fn weight(expr: &Expr) -> usize {
-    fn of(value: &Value) -> usize {
-        match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(|item| 16 + of(item)).sum(),
-            Value::Object(entries) => entries.iter().map(|(key, value)| 16 + key.len() + of(value)).sum(),
-            _ => 0,
-        }
-    }
-    let mut total = 0;
-    expr.walk(&mut |part| total += 16 + if let Expr::Value(value) = part { of(value) } else { 0 });
-    total
-}
-
 /// The boolean that a value is, or that its text spells.
 pub fn flag(value: &Value) -> Option<bool> {
     value.as_bool().or_else(|| match value.as_str()?.to_lowercase().as_str() {

@@ -26,3 +26,13 @@ pub const SUGGESTION_CANDIDATES: usize = 100_000;
 pub const PATTERN_BYTES: usize = 4_096;
 /// The backtracking steps of one match.
 pub const PATTERN_STEPS: usize = 200_000;
+/// The memory that one compiled regular expression may take, as estimated from its text.
+pub const COMPILED_PATTERN_BYTES: usize = 16 << 20;
+/// The same for all the patterns of a Heat template's parameters, which are kept while it is read.
+pub const ALL_COMPILED_PATTERN_BYTES: usize = 128 << 20;
+/// The length of a resource's path. It is part of a key in the database, whose indexes take some 2,700 bytes.
+pub const PATH_BYTES: usize = 1_024;
+/// The length of a file's name or URL. Every diagnostic and every resource has a copy.
+pub const FILE_NAME_BYTES: usize = 2_048;
+/// The length of a diagnostic's message.
+pub const MESSAGE_BYTES: usize = 2_048;

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use serde_json::{Map, Value};
-use topology::{Context, Evaluated, Kind, Scope, Topology};
+use topology::{Budget, Context, Evaluated, Kind, Scope, Topology};
 
 use crate::document::Position;
 use crate::reader::{Lowered, Reader};
-use crate::{Bundle, Options, Reading, ValidationReport, limits, read};
+use crate::{Bundle, Options, Reading, ValidationReport, read};
 
 /// The verdict that `runnel validate` prints.
 pub fn validate(bundle: &Bundle, options: &Options) -> ValidationReport {
@@ -29,9 +29,9 @@ impl From<Reading> for ValidationReport {
 pub(crate) fn outputs(reader: &Reader, lowered: &Lowered) -> Map<String, Value> {
     let start = Position::start_of(&reader.bundle.entry);
     let values = Values::of(reader, &lowered.topology, &start);
-    let mut known = Map::new();
+    let (mut known, mut budget) = (Map::new(), Budget::for_outputs());
     for (name, output) in &lowered.topology.outputs {
-        match output.value.evaluate(&values) {
+        match budget.evaluate(&output.value, &values) {
             Ok(evaluated) => known.extend(evaluated.value.map(|value| (name.clone(), value))),
             Err(fault) => {
                 let at = lowered.output_positions.get(name).unwrap_or(&start);
@@ -52,24 +52,16 @@ impl Values {
         if topology.resources.values().all(|resource| resource.kind != Kind::Value) {
             return values;
         }
-        let mut room = limits::EXPANDED_BYTES;
+        // Each value can repeat the one before, so a short chain can grow without bound.
+        let mut budget = Budget::for_attributes();
         for path in topology.graph().map(|graph| graph.order).unwrap_or_default() {
             let resource = &topology.resources[&path];
             let Some(value) = resource.attributes.get("value").filter(|_| resource.kind == Kind::Value) else {
                 continue;
             };
             let at = resource.origin.as_ref().map_or_else(|| start.clone(), Position::from);
-            match value.evaluate(&values) {
-                Ok(evaluated) => {
-                    // Each value can repeat the one before, so a short chain can grow without bound.
-                    let size = evaluated.value.as_ref().map_or(0, |value| value.to_string().len());
-                    let Some(left) = room.checked_sub(size) else {
-                        reader.error(&at, format!("values expand to more than {} MiB", limits::EXPANDED_BYTES >> 20));
-                        break;
-                    };
-                    room = left;
-                    values.0.insert(path, evaluated);
-                }
+            match budget.evaluate(value, &values) {
+                Ok(evaluated) => drop(values.0.insert(path, evaluated)),
                 Err(fault) => reader.error(&at, format!("`{path}`: its value fails: {fault}")),
             }
         }

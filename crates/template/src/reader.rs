@@ -1,12 +1,12 @@
 //! What a dialect's front end is given, and what it hands back.
 
-use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use compact_str::CompactString;
 use indexmap::IndexSet;
-use topology::Topology;
+use topology::{Path, Topology};
 
 use crate::document::{Expanded, Keys, Node, Position, load_among};
 use crate::entity::Declaration;
@@ -26,6 +26,11 @@ pub struct Lowered {
     /// Of two for the same attribute, the later counts.
     pub attribute_positions: Vec<AttributePosition>,
     pub needs: crate::Needs,
+    /// Where each immutable parameter is declared.
+    pub immutable_origins: HashMap<String, Position>,
+    /// The groups and nested templates.
+    pub containers: BTreeSet<Path>,
+    pub removed_members: BTreeMap<Path, BTreeSet<u64>>,
 }
 
 /// Where a resource's attribute is written, so that a problem with it is shown there and not at the resource.
@@ -43,6 +48,8 @@ pub struct Reader<'a> {
     /// Whether the bundle came as a CSAR archive, which must be complete.
     pub is_archive: bool,
     pub expanded: Expanded,
+    /// What the patterns that are kept take once compiled.
+    pub pattern_bytes: Cell<usize>,
     errors: RefCell<IndexSet<Diagnostic>>,
     warnings: RefCell<IndexSet<Diagnostic>>,
     missing: RefCell<BTreeSet<String>>,
@@ -56,6 +63,7 @@ impl<'a> Reader<'a> {
             options,
             is_archive: false,
             expanded: Expanded::default(),
+            pattern_bytes: Cell::new(0),
             errors: RefCell::default(),
             warnings: RefCell::default(),
             missing: RefCell::default(),

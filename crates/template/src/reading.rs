@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::{Map, Value};
-use topology::{Problem, Topology};
+use topology::{InvalidResource, PROVISION_BYTES, Path, Topology};
 
 use crate::diagnostic::with_few_suggestions;
 use crate::document::{Keys, Node, Position, load};
@@ -34,6 +34,18 @@ pub struct Options {
     pub add_ons: Vec<String>,
     /// The machines that the provision has now, by name.
     pub machines: BTreeMap<String, KnownMachine>,
+    pub history: History,
+    /// Parameters to list in [`Guards::immutable`](topology::Guards) even if the template does not mark them so.
+    pub also_immutable: BTreeSet<String>,
+}
+
+/// What a template's earlier applies have left. It is empty for a new provision.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct History {
+    /// The cloud's id for each resource that exists.
+    pub ids: BTreeMap<Path, String>,
+    /// The [`Reading::removed_members`] of the plan that the provision follows.
+    pub removed_members: BTreeMap<Path, BTreeSet<u64>>,
 }
 
 impl Default for Options {
@@ -49,12 +61,14 @@ impl Default for Options {
             sizes: BTreeMap::new(),
             add_ons: Vec::new(),
             machines: BTreeMap::new(),
+            history: History::default(),
+            also_immutable: BTreeSet::new(),
         }
     }
 }
 
 /// All that was learnt from a template. Unless it [is valid](Self::is_valid), the topology is incomplete.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Reading {
     /// Absent if the entry is no template at all.
     pub dialect: Option<Dialect>,
@@ -69,6 +83,10 @@ pub struct Reading {
     pub missing_files: BTreeSet<String>,
     /// What else a client should add to the bundle.
     pub needs: Needs,
+    /// Where each parameter of [`Guards::immutable`](topology::Guards) is declared.
+    pub immutable_origins: HashMap<String, Position>,
+    /// For each `OS::Heat::ResourceGroup`, the numbers that no member takes any more.
+    pub removed_members: BTreeMap<Path, BTreeSet<u64>>,
 }
 
 impl Reading {
@@ -126,6 +144,7 @@ fn read_unpacked(reader: Reader) -> Reading {
     }
     let mut lowered = if dialect == Dialect::Tosca { tosca::read(&reader, &root) } else { heat::read(&reader, root) };
     entity::lower(&reader, &mut lowered);
+    set_parents(&mut lowered);
     check(&reader, &lowered);
     finish(reader, Some(dialect), lowered)
 }
@@ -167,11 +186,25 @@ fn entry(reader: &Reader) -> Option<(Dialect, Node)> {
     None
 }
 
+fn set_parents(Lowered { topology, containers, .. }: &mut Lowered) {
+    for (path, resource) in &mut topology.resources {
+        let mut ancestors = path.rmatch_indices('/').map(|(end, _)| &path[..end]);
+        resource.parent = ancestors.find(|ancestor| containers.contains(*ancestor)).map(str::to_owned);
+    }
+}
+
 fn check(reader: &Reader, lowered: &Lowered) {
     let topology = &lowered.topology;
     let start = Position::start_of(&reader.bundle.entry);
     if topology.resources.len() > limits::RESOURCES {
         return reader.error(&start, format!("the template makes more than {} resources", limits::RESOURCES));
+    }
+    let mut bytes = 0;
+    for resource in topology.resources.values() {
+        bytes += resource.bytes();
+        if bytes > PROVISION_BYTES {
+            return reader.error(&resource.origin.as_ref().map_or(start, Position::from), too_many_values());
+        }
     }
     let problems = topology.problems();
     if problems.is_empty() {
@@ -180,7 +213,7 @@ fn check(reader: &Reader, lowered: &Lowered) {
     let had_errors = reader.has_errors();
     let positions: HashMap<_, _> =
         lowered.attribute_positions.iter().map(|it| ((it.path.as_str(), it.name.as_str()), &it.at)).collect();
-    for Problem { resource: path, attribute, message } in problems {
+    for InvalidResource { resource: path, attribute, message } in problems {
         let resource = &topology.resources[&path];
         // What a front end refused is missing from the topology, and has been reported once already.
         let is_about_a_value = attribute.as_ref().is_some_and(|name| resource.attributes.contains_key(name));
@@ -193,9 +226,25 @@ fn check(reader: &Reader, lowered: &Lowered) {
     }
 }
 
+pub(crate) fn too_many_values() -> String {
+    format!("the template expands to more than {} MiB of values in its resources", PROVISION_BYTES >> 20)
+}
+
 fn finish(reader: Reader, dialect: Option<Dialect>, lowered: Lowered) -> Reading {
     let known_outputs = offline::outputs(&reader, &lowered);
     let (diagnostics, missing_files) = reader.finish();
-    let Lowered { topology, resources, parameters, description, needs, .. } = lowered;
-    Reading { dialect, topology, diagnostics, resources, parameters, description, known_outputs, missing_files, needs }
+    let Lowered { topology, resources, parameters, description, immutable_origins, removed_members, needs, .. } = lowered;
+    Reading {
+        dialect,
+        topology,
+        diagnostics,
+        resources,
+        parameters,
+        description,
+        known_outputs,
+        missing_files,
+        immutable_origins,
+        removed_members,
+        needs,
+    }
 }

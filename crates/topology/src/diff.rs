@@ -1,9 +1,10 @@
 //! How a resource differs from what is wanted, attribute by attribute.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
+use crate::function::heat::differ_only_in_metadata;
 use crate::kind::{Attribute, Shape, Values};
 use crate::{Effect, Kind};
 
@@ -54,7 +55,10 @@ pub fn differences(
         };
         let is_met = |to: &Value| match (&from, to) {
             // Clouds trim what they show. What was applied is known exactly, and a script's first byte matters.
-            (Value::String(from), Value::String(to)) if attribute.unreadable => from == to,
+            // Plans and records of version 0.1.0 have a server's `boot_metadata` inside its user data.
+            (Value::String(from), Value::String(to)) if attribute.unreadable => {
+                from == to || differ_only_in_metadata(from, to)
+            }
             _ => satisfies(&attribute.shape, &from, to),
         };
         if effect == Effect::Ignored || to.as_ref().is_some_and(is_met) {
@@ -96,8 +100,7 @@ fn satisfies(shape: &Shape, actual: &Value, wanted: &Value) -> bool {
 
 fn same_members(item: &Shape, actual: &[Value], wanted: &[Value]) -> bool {
     if !matches!(item, Shape::Record(_)) {
-        let within = |all: &[Value], some: &[Value]| some.iter().all(|value| all.contains(value));
-        return within(actual, wanted) && within(wanted, actual);
+        return actual.iter().collect::<HashSet<_>>() == wanted.iter().collect();
     }
     // The most specific records pick first, so that a loose one does not take the only match of a strict one.
     let mut wanted: Vec<_> = wanted.iter().collect();

@@ -4,8 +4,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::function::Function;
-use crate::{Choice, Need, Path};
+use crate::budget::Meter;
+use crate::function::{Function, size};
+use crate::{Choice, MAX_DEPTH, Need, Path};
 
 /// What stands in for a sensitive value wherever one would be shown.
 pub const HIDDEN: &str = "******";
@@ -116,15 +117,28 @@ impl Expr {
         Self::Map(entries.into_iter().map(|(key, value)| (key.into(), value)).collect())
     }
 
-    /// Computes as much as `scope` allows.
+    /// Computes as much as `scope` allows, within the limits on one expression. Whoever keeps the values of many
+    /// expressions evaluates them through a [`Budget`](crate::Budget).
     pub fn evaluate(&self, scope: &dyn Scope) -> Result<Evaluated, EvalError> {
-        let all = |parts: &mut dyn Iterator<Item = &Expr>| -> Result<(Option<Vec<Value>>, bool), EvalError> {
-            let parts = parts.map(|part| part.evaluate(scope)).collect::<Result<Vec<_>, _>>()?;
+        self.evaluate_metered(scope, &mut Meter::default())
+    }
+
+    pub(crate) fn evaluate_metered(&self, scope: &dyn Scope, meter: &mut Meter) -> Result<Evaluated, EvalError> {
+        let evaluated = self.compute(scope, meter)?;
+        if evaluated.value.as_ref().is_some_and(|value| size::depth(value) > MAX_DEPTH) {
+            return Err(EvalError(format!("its value nests more than {MAX_DEPTH} deep")));
+        }
+        Ok(evaluated)
+    }
+
+    fn compute(&self, scope: &dyn Scope, meter: &mut Meter) -> Result<Evaluated, EvalError> {
+        let mut all = |parts: &mut dyn Iterator<Item = &Expr>| -> Result<(Option<Vec<Value>>, bool), EvalError> {
+            let parts = parts.map(|part| part.compute(scope, meter)).collect::<Result<Vec<_>, _>>()?;
             let sensitive = parts.iter().any(|part| part.sensitive);
             Ok((parts.into_iter().map(|part| part.value).collect(), sensitive))
         };
         Ok(match self {
-            Self::Value(value) => Evaluated::known(value.clone()),
+            Self::Value(value) => Evaluated::known(meter.copy(value)),
             Self::List(items) => {
                 let (values, sensitive) = all(&mut items.iter())?;
                 Evaluated { value: values.map(Value::Array), sensitive }
@@ -134,20 +148,57 @@ impl Expr {
                 let value = values.map(|values| Value::Object(entries.keys().cloned().zip(values).collect()));
                 Evaluated { value, sensitive }
             }
-            Self::Attribute { resource, name } => scope.attribute(resource, name),
+            Self::Attribute { resource, name } => meter.count(scope.attribute(resource, name))?,
             Self::Call { function, arguments } => {
                 let (values, sensitive) = all(&mut arguments.iter())?;
                 let value = values.map(|values| function.apply(values)).transpose().map_err(|reason| {
                     let reason = if sensitive { "its arguments, which are hidden, are not valid" } else { &reason };
                     EvalError(format!("{}: {reason}", function.name()))
                 })?;
-                Evaluated { value, sensitive }
+                meter.count(Evaluated { value, sensitive })?
             }
-            Self::Sensitive(inner) => Evaluated { sensitive: true, ..inner.evaluate(scope)? },
+            Self::Sensitive(inner) => Evaluated { sensitive: true, ..inner.compute(scope, meter)? },
             Self::Choice(choice) => Evaluated { value: choice.chosen.clone().map(Value::from), sensitive: false },
-            Self::Context(context) => scope.context(*context),
+            Self::Context(context) => meter.count(scope.context(*context))?,
             Self::Unknown => Evaluated::unknown(),
         })
+    }
+
+    /// The memory that the expression itself takes.
+    pub fn bytes(&self) -> usize {
+        const SLOT: usize = size_of::<Expr>();
+        match self {
+            Self::Value(value) => size::of(value),
+            Self::List(parts) | Self::Call { arguments: parts, .. } => {
+                SLOT + parts.iter().map(Self::bytes).sum::<usize>()
+            }
+            Self::Map(entries) => {
+                let held: usize = entries.iter().map(|(key, part)| size::allocation(key.len()) + part.bytes()).sum();
+                SLOT + size::map_overhead(entries.len(), SLOT) + held
+            }
+            Self::Attribute { resource, name } => {
+                SLOT + size::allocation(resource.len()) + size::allocation(name.len())
+            }
+            Self::Sensitive(inner) => SLOT + inner.bytes(),
+            // A need has several names, of any length.
+            Self::Choice(choice) => {
+                SLOT + size_of::<Choice>() + serde_json::to_vec(choice).map_or(0, |written| written.len())
+            }
+            Self::Context(_) | Self::Unknown => SLOT,
+        }
+    }
+
+    /// How deep the expression nests when it is stored as JSON.
+    pub fn stored_depth(&self) -> usize {
+        let deepest = |parts: &mut dyn Iterator<Item = &Expr>| parts.map(Self::stored_depth).max().unwrap_or(0);
+        match self {
+            Self::Value(value) => 1 + size::depth(value),
+            Self::List(items) => 2 + deepest(&mut items.iter()),
+            Self::Map(entries) => 2 + deepest(&mut entries.values()),
+            Self::Call { arguments, .. } => 3 + deepest(&mut arguments.iter()),
+            Self::Sensitive(inner) => 1 + inner.stored_depth(),
+            Self::Attribute { .. } | Self::Choice(_) | Self::Context(_) | Self::Unknown => 4,
+        }
     }
 
     /// The value, if it can be computed without a cloud.

@@ -3,19 +3,23 @@
 //! A template front end lowers to a [`Topology`], the planner fills in its choices, and the provisioner makes the
 //! cloud match it. Nothing here does I/O.
 
+mod budget;
 mod choice;
 pub mod diff;
 mod expr;
-pub mod function;
 mod graph;
+mod guards;
 pub mod kind;
 mod model;
 pub mod software;
 pub mod workload;
 
+pub use budget::{Budget, Cost, MAX_DEPTH, OUTPUT_BYTES, PROVISION_BYTES};
 pub use choice::{Choice, FlavorNeed, GpuNeed, ImageNeed, Need};
 pub use expr::{Context, EvalError, Evaluated, Expr, HIDDEN, NothingKnown, Scope};
-pub use graph::{BYTES_PER_DEPENDENCY, Graph, Problem};
+pub use functions as function;
+pub use graph::{BYTES_PER_DEPENDENCY, Graph, InvalidResource};
+pub use guards::Guards;
 pub use kind::{Effect, Kind};
 pub use model::{
     CloudExpectation, FORMAT, Machine, Origin, Output, Path, Presence, Removal, Resource, Rolling, Topology,

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use crate::function::size;
 use crate::software::Software;
 use crate::workload::Workload;
-use crate::{Effect, Expr, Kind};
+use crate::{Effect, Expr, Guards, Kind};
 
 /// The version of the stored form of a [`Topology`].
 pub const FORMAT: u32 = 1;
@@ -30,6 +31,8 @@ pub struct Topology {
     pub clouds: BTreeMap<String, CloudExpectation>,
     pub software: Software,
     pub workload: Workload,
+    #[serde(default, skip_serializing_if = "Guards::is_empty")]
+    pub guards: Guards,
 }
 
 impl Default for Topology {
@@ -42,6 +45,7 @@ impl Default for Topology {
             clouds: BTreeMap::new(),
             software: Software::default(),
             workload: Workload::default(),
+            guards: Guards::default(),
         }
     }
 }
@@ -52,7 +56,8 @@ impl Topology {
         let attributes = self.resources.values_mut().flat_map(|resource| resource.attributes.values_mut());
         let outputs = self.outputs.values_mut().map(|output| &mut output.value);
         let addresses = self.machines.values_mut().filter_map(|machine| machine.address.as_mut());
-        attributes.chain(outputs).chain(addresses).chain(self.software.expressions_mut())
+        let immutable = self.guards.immutable.values_mut();
+        attributes.chain(outputs).chain(addresses).chain(immutable).chain(self.software.expressions_mut())
     }
 }
 
@@ -62,6 +67,9 @@ pub struct Resource {
     pub kind: Kind,
     /// The type as the template spelt it, or the kind's name for an implied resource.
     pub type_name: String,
+    /// The innermost group or nested template that holds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Path>,
     /// By the names in the kind's [`Spec`](crate::kind::Spec). Null counts as absent.
     pub attributes: BTreeMap<String, Expr>,
     /// The name of a stored cloud; the provision's own cloud when absent.
@@ -92,6 +100,7 @@ impl Resource {
         Self {
             kind,
             type_name: kind.spec().name.to_owned(),
+            parent: None,
             attributes: BTreeMap::new(),
             cloud: None,
             depends_on: BTreeSet::new(),
@@ -102,6 +111,13 @@ impl Resource {
             patience_seconds: None,
             origin: None,
         }
+    }
+
+    /// The memory that its attributes take, with the names whose length a template decides.
+    pub fn bytes(&self) -> usize {
+        let names = [Some(&self.type_name), self.cloud.as_ref(), self.origin.as_ref().map(|origin| &origin.file)];
+        let names: usize = names.into_iter().flatten().map(|name| size::allocation(name.len())).sum();
+        names + self.attributes.values().map(Expr::bytes).sum::<usize>()
     }
 
     /// Sets one attribute.

@@ -84,7 +84,6 @@ impl Gatherer {
         }
         let path = format!("/v1/provisions/{}/resources", provision.object.id);
         let resources: Vec<ProvisionResource> = self.provisioner.list(&path, &[]).await?;
-        let made = resources.into_iter().filter(|resource| resource.resource_id.is_some());
         for machine in &provision.deploy_parameters {
             memory.note_flavor(&machine.name, machine.flavor.as_deref().unwrap_or_default());
         }
@@ -92,7 +91,10 @@ impl Gatherer {
             let all = machine.server_id.iter().chain(&machine.floating_address).chain(&machine.fixed_addresses);
             (machine.name.clone(), all.cloned().collect())
         });
-        Ok(Previous { memory, existing: made.map(|resource| resource.path).collect(), aliases: aliases.collect() })
+        let made = resources.into_iter().filter_map(|resource| Some((resource.path, resource.resource_id?)));
+        let ids: BTreeMap<_, _> = made.collect();
+        let (request, _) = plans::request(&self.core, self.owner, plan).await?;
+        Ok(Previous { memory, existing: ids.keys().cloned().collect(), aliases: aliases.collect(), ids, request })
     }
 
     /// Refuses logins that name a key pair with which the deployer could not log in.

@@ -37,6 +37,10 @@ pub fn load(file: &str, bytes: &[u8], keys: Keys) -> Result<Loaded, Diagnostic> 
 
 /// As [`load`], for one of several documents that share a limit.
 pub fn load_among(all: &Expanded, file: &str, bytes: &[u8], keys: Keys) -> Result<Loaded, Diagnostic> {
+    if file.len() > limits::FILE_NAME_BYTES {
+        let start = Position::start_of(&format!("{file:.40}..."));
+        return Err(error(&start, format!("the file's name is longer than {} bytes", limits::FILE_NAME_BYTES)));
+    }
     let start = Position::start_of(file);
     if bytes.len() > limits::DOCUMENT_BYTES {
         return Err(error(&start, format!("the file is larger than {} MiB", limits::DOCUMENT_BYTES >> 20)));

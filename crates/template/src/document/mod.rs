@@ -12,7 +12,7 @@ pub use map::{Entry, Map};
 use serde_json::Value;
 use topology::Origin;
 
-use crate::{Diagnostic, Severity};
+use crate::{Diagnostic, Severity, limits};
 
 /// A place in a file. Lines and columns count from 1.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -37,7 +37,14 @@ impl Position {
     /// A diagnostic at this place.
     pub fn diagnostic(&self, severity: Severity, message: impl Into<String>) -> Diagnostic {
         let Origin { file, line, column } = self.origin();
-        Diagnostic { severity, message: message.into(), file, line, column }
+        let mut message = message.into();
+        // Messages quote names, which a template can make as long as it likes.
+        if message.len() > limits::MESSAGE_BYTES {
+            let half = limits::MESSAGE_BYTES / 2 - 2;
+            let (start, end) = (message.floor_char_boundary(half), message.ceil_char_boundary(message.len() - half));
+            message = format!("{}...{}", &message[..start], &message[end..]);
+        }
+        Diagnostic { severity, message, file, line, column }
     }
 }
 

@@ -8,7 +8,7 @@ use super::model::{Item, Model};
 use super::relations::{self, Count};
 use super::schema::Entity;
 use crate::did_you_mean;
-use crate::expression::{NULL, concat, hide, port_address, weight};
+use crate::expression::{NULL, concat, hide, port_address};
 use crate::limits;
 
 /// Marks an attribute that [`resolve`] has yet to replace.
@@ -138,7 +138,7 @@ fn replace(model: &Model, expression: &mut Expr, depth: usize, room: &mut usize)
         Expr::Attribute { resource, name } => {
             let Some((item, name)) = model.at_path(resource).zip(name.strip_prefix(PENDING)) else { return };
             let mut found = value(model, item, name);
-            *room = if depth > limits::DEPTH { 0 } else { room.saturating_sub(weight(&found)) };
+            *room = if depth > limits::DEPTH { 0 } else { room.saturating_sub(found.bytes()) };
             if *room == 0 {
                 model.reader.error(item.position(name), format!("`{name}` depends on itself, or expands too far"));
                 found = Expr::Unknown;

@@ -1,29 +1,28 @@
 //! What every template of one reading shares: the topology being built, the environment and the limits.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
-use topology::{BYTES_PER_DEPENDENCY, Expr, Path, Removal, Rolling};
+use topology::{BYTES_PER_DEPENDENCY, Expr, PROVISION_BYTES, Path, Removal, Rolling};
 
 use super::environment::Environment;
+use super::guards;
 use super::parameter::{self, Parameter};
-use super::partial;
 use super::registry::Registry;
 use super::source::Source;
 use super::types::{Shared, network};
 use crate::document::{Keys, Node, Position};
 use crate::limits;
 use crate::reader::{Lowered, Reader};
+use crate::reading::too_many_values;
 
 /// How deep templates and groups may nest, as in Heat.
 pub(super) const MAX_DEPTH: usize = 5;
 /// The memory that the functions' results, the instances of templates and the dependencies may add up to.
 const MAX_EXPANSION: usize = 128 << 20;
-/// How deep a value's stored form may nest, leaving room for what encloses it within JSON's limit of 128.
-const MAX_VALUE_DEPTH: usize = 96;
 
 /// A template file and its parameters.
 pub(super) struct Template {
@@ -60,15 +59,19 @@ pub(super) struct Build<'a> {
     pub environment: Environment,
     pub lowered: RefCell<Lowered>,
     pub shared: RefCell<Shared>,
+    /// Where the hooks and restrictions that have applied to a resource are written.
+    pub applied_guards: RefCell<HashSet<Position>>,
     templates: RefCell<HashMap<String, Option<Rc<Template>>>>,
     expansion: Cell<usize>,
+    /// The memory that the resources take so far.
+    held: Cell<usize>,
     resources: Cell<usize>,
 }
 
 impl<'a> Build<'a> {
     pub fn new(reader: &'a Reader<'a>, environment: Environment) -> Self {
-        let (lowered, shared, templates, expansion, resources) = Default::default();
-        Self { reader, environment, lowered, shared, templates, expansion, resources }
+        let (lowered, shared, applied_guards, templates, expansion, held, resources) = Default::default();
+        Self { reader, environment, lowered, shared, applied_guards, templates, expansion, held, resources }
     }
 
     /// The place of the root template's resources.
@@ -97,10 +100,13 @@ impl<'a> Build<'a> {
 
     /// Whether a limit has been passed and reported, so that nothing more is worth computing.
     pub fn is_exhausted(&self) -> bool {
-        self.expansion.get() > MAX_EXPANSION || self.resources.get() > limits::RESOURCES
+        self.expansion.get() > MAX_EXPANSION
+            || self.held.get() > PROVISION_BYTES
+            || self.resources.get() > limits::RESOURCES
     }
 
-    fn charge(&self, weight: usize, at: &Position) -> bool {
+    /// Counts memory or work against the limit on expansion, and says whether there is room for it.
+    pub fn charge(&self, weight: usize, at: &Position) -> bool {
         self.charge_advising(weight, at, "")
     }
 
@@ -109,6 +115,17 @@ impl<'a> Build<'a> {
             self.expansion.set(self.expansion.get() + weight);
             if self.is_exhausted() {
                 self.reader.error(at, format!("the template expands to more than {} MiB{advice}", MAX_EXPANSION >> 20));
+            }
+        }
+        !self.is_exhausted()
+    }
+
+    /// Counts memory that the topology keeps, and says whether there is room for it.
+    pub fn hold(&self, bytes: usize, at: &Position) -> bool {
+        if !self.is_exhausted() {
+            self.held.set(self.held.get() + bytes);
+            if self.is_exhausted() {
+                self.reader.error(at, too_many_values());
             }
         }
         !self.is_exhausted()
@@ -135,11 +152,11 @@ impl<'a> Build<'a> {
 
     /// The value, if it is within the limits.
     pub fn admit(&self, value: Expr, at: &Position) -> Expr {
-        let (weight, depth) = partial::measure(&value);
-        if depth > MAX_VALUE_DEPTH {
+        let is_too_deep = value.stored_depth() > topology::MAX_DEPTH;
+        if is_too_deep {
             self.reader.error(at, "this value nests too deeply");
         }
-        if self.charge(weight, at) && depth <= MAX_VALUE_DEPTH { value } else { Expr::Unknown }
+        if self.charge(value.bytes(), at) && !is_too_deep { value } else { Expr::Unknown }
     }
 
     /// Stands in for Heat's random identifiers: the same project, provision and path always give the same digits.
@@ -170,6 +187,7 @@ impl<'a> Build<'a> {
     /// The result, with the cloud's objects that turned out to be read.
     pub fn finish(self) -> Lowered {
         self.shared.borrow().connect_gateways(&self);
+        guards::warn_of_unused(&self);
         let mut lowered = self.lowered.into_inner();
         let mut parts = BTreeSet::new();
         let of_entities =

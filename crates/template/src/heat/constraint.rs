@@ -1,15 +1,17 @@
 //! The constraints that parameters and properties put on values.
 
+use std::collections::HashSet;
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
-use fancy_regex::RegexBuilder;
 use ipnet::IpNet;
 use regex::Regex;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use topology::function::heat::{Type, python};
 
 use super::version::one_of;
+use crate::reader::Reader;
 use crate::{did_you_mean, limits};
 
 /// A rule about a value.
@@ -60,7 +62,7 @@ const FORMATS: &[(&str, &str, Test)] = &[
     }),
     ("iso_8601", "an ISO 8601 time", is_time),
     ("expiration", "an ISO 8601 time", |text| text.is_empty() || is_time(text.trim())),
-    ("json_string", "JSON text", |text| text.is_empty() || serde_json::from_str::<Value>(text).is_ok()),
+    ("json_string", "JSON text", |text| text.is_empty() || serde_json::from_str::<IgnoredAny>(text).is_ok()),
     ("cron_expression", "a cron expression", |text| text.is_empty() || is_cron(text)),
     ("timezone", "a time zone such as Europe/Paris", |text| text.is_empty() || ZONE.is_match(text)),
 ];
@@ -112,7 +114,7 @@ fn is_dns_name(text: &str) -> bool {
 fn is_cron(text: &str) -> bool {
     const HIGHEST: [u32; 7] = [59, 23, 31, 12, 7, 59, 2099];
     const ALIASES: [&str; 7] = ["@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly"];
-    let fields: Vec<&str> = text.split_whitespace().collect();
+    let fields: Vec<&str> = text.split_whitespace().take(HIGHEST.len() + 1).collect();
     let fits = |(position, field): (usize, &&str)| {
         field.split([',', '-']).filter_map(|part| part.split(['/', '#']).next()).all(|part| match part.parse::<u32>() {
             Ok(number) => number <= HIGHEST[position],
@@ -161,13 +163,18 @@ impl Constraint {
     }
 
     /// A Python regular expression.
-    pub fn pattern(text: &str) -> Result<Self, String> {
+    pub fn pattern(reader: &Reader, text: &str) -> Result<Self, String> {
         if text.len() > limits::PATTERN_BYTES {
             return Err(format!("a pattern may have at most {} bytes", limits::PATTERN_BYTES));
         }
-        let mut builder = RegexBuilder::new(&from_python(text)?);
-        let compiled = builder.backtrack_limit(limits::PATTERN_STEPS).build();
-        compiled
+        let pattern = from_python(text)?;
+        let bytes = crate::pattern::compiled_bytes(&pattern).min(limits::COMPILED_PATTERN_BYTES);
+        reader.pattern_bytes.set(reader.pattern_bytes.get() + bytes.max(limits::PATTERN_BYTES));
+        if reader.pattern_bytes.get() > limits::ALL_COMPILED_PATTERN_BYTES {
+            let mebibytes = limits::ALL_COMPILED_PATTERN_BYTES >> 20;
+            return Err(format!("the template's patterns take more than {mebibytes} MiB once compiled"));
+        }
+        crate::pattern::compile(&pattern)
             .map(|regex| Self::Pattern(regex, text.to_owned()))
             .map_err(|fault| format!("the pattern is not valid: {fault}"))
     }
@@ -219,12 +226,15 @@ impl Constraint {
                 within(length as f64, *low, *high)
             }
             Self::Values(allowed) => match value {
-                Value::Array(items) => items.iter().all(|item| allowed.iter().any(|other| python::equal(item, other))),
+                Value::Array(items) => {
+                    let allowed: HashSet<String> = allowed.iter().map(python::identity).collect();
+                    items.iter().all(|item| allowed.contains(&python::identity(item)))
+                }
                 _ => {
                     let allowed: Result<Vec<_>, _> = allowed.iter().map(|other| wanted.parameter(other)).collect();
                     let allowed = allowed.map_err(|reason| format!("has an allowed value that {reason}"))?;
-                    let value = wanted.parameter(value)?;
-                    allowed.iter().any(|other| python::equal(&value, other))
+                    let value = python::identity(&wanted.parameter(value)?);
+                    allowed.iter().any(|other| python::identity(other) == value)
                 }
             },
             // As in Heat, the first match must reach the end, so `db|db2` refuses `db2`.

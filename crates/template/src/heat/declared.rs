@@ -8,6 +8,7 @@ use topology::function::heat::Function as F;
 use topology::{Expr, Kind, Path, Presence, Removal, Resource};
 
 use super::build::{Build, MAX_DEPTH, Place};
+use super::guards;
 use super::made::{Made, Others};
 use super::partial::{self, NULL};
 use super::registry::Maker;
@@ -16,6 +17,7 @@ use super::types::{self, ResourceType};
 use crate::document::{Node, Position};
 use crate::entity::Declaration;
 use crate::expression::is_unknown;
+use crate::limits;
 use crate::reader::AttributePosition;
 
 /// A resource of a template or a member of a group, with its values computed.
@@ -49,8 +51,14 @@ impl<'a> Request<'a> {
     /// Adds it, and all that it implies, to the topology.
     pub fn lower(mut self, build: &'a Build<'a>, place: &'a Place, maker: Maker) -> Made {
         let (reader, at) = (build.reader, self.at);
+        if place.prefix.len() + self.name.len() > limits::PATH_BYTES {
+            let start = format!("{}{:.40}", place.prefix, self.name);
+            reader.error(at, format!("`{start:.40}...` is longer than {} bytes", limits::PATH_BYTES));
+            return Made::unknown();
+        }
         self.waits.extend(place.waits.iter().cloned());
-        if !build.count(at) || !build.count_waits(&self.waits, at) {
+        let has_room = build.count(at) && build.count_waits(&self.waits, at);
+        if !has_room || !build.charge(place.registry.lookup_cost(self.name), at) {
             return Made::unknown();
         }
         let of = match &maker {
@@ -81,13 +89,15 @@ impl<'a> Request<'a> {
             properties,
             policy,
         };
-        match (maker, &declared.request.external_id) {
+        let made = match (maker, &declared.request.external_id) {
             (_, Some(id)) => declared.borrow(id.clone()),
             _ if declared.properties.is_vague => Made::unknown(),
             (Maker::Type(of), _) => (of.lower)(&declared),
             (Maker::Template { file, at, entry }, _) => types::nested::provider(&declared, &file, &at, &entry),
             (Maker::Entity(type_name), _) => declared.entity(type_name),
-        }
+        };
+        guards::apply(build, place, declared.request.name);
+        made
     }
 
     /// Where a property is written.
@@ -194,12 +204,14 @@ impl Declared<'_> {
     }
 
     fn insert(&self, path: &str, mut resource: Resource) {
-        if !self.build.is_exhausted() {
-            let read: BTreeSet<&str> = resource.attributes.values().flat_map(Expr::references).collect();
-            resource.depends_on.extend(self.request.waits.iter().filter(|path| !read.contains(path.as_str())).cloned());
-        }
         resource.rolling = self.place.rolling.clone();
         resource.origin = Some(self.request.at.origin());
+        if self.build.hold(resource.bytes(), self.request.at) {
+            let read: BTreeSet<&str> = resource.attributes.values().flat_map(Expr::references).collect();
+            resource.depends_on.extend(self.request.waits.iter().filter(|path| !read.contains(path.as_str())).cloned());
+        } else {
+            resource = Resource::new(resource.kind);
+        }
         self.build.lowered.borrow_mut().topology.resources.insert(path.to_owned(), resource);
     }
 
@@ -245,6 +257,7 @@ impl Declared<'_> {
             self.error(self.request.at, format!("templates and groups nest more than {MAX_DEPTH} deep"));
             return None;
         }
+        self.build.lowered.borrow_mut().containers.insert(self.path.clone());
         Some(Place {
             prefix: format!("{}/", self.path),
             name: self.build.physical_name(self.place, self.request.name),
@@ -279,6 +292,9 @@ impl Declared<'_> {
             }
             return Made::unknown();
         };
+        if !self.build.hold(request.properties.bytes(), request.at) {
+            return Made::unknown();
+        }
         self.build.lowered.borrow_mut().entities.push(Declaration {
             path: self.path.clone(),
             type_name: type_name.clone(),

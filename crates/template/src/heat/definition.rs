@@ -95,7 +95,7 @@ impl<'a> Definition<'a> {
             let name = node.as_str().unwrap_or_default();
             if stack.declares(name) {
                 needs.insert(name.to_owned());
-            } else if !stack.resource_names().any(|known| known == name) {
+            } else if !stack.mentions(name) {
                 stack.reader.error(&node.at, stack.no_such_resource(name, name));
             }
         }

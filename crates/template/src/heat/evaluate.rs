@@ -48,7 +48,14 @@ impl<'a> Evaluation<'a> {
     }
 
     pub fn fail(&self, at: &Position, message: impl Into<String>) -> Expr {
-        self.faults.borrow_mut().push(at.diagnostic(Severity::Error, message));
+        self.keep(at.diagnostic(Severity::Error, message), at)
+    }
+
+    fn keep(&self, fault: Diagnostic, at: &Position) -> Expr {
+        // A nested template's faults are kept for each of its instances.
+        if self.stack.build.charge(fault.message.len() + fault.file.len(), at) {
+            self.faults.borrow_mut().push(fault);
+        }
         Expr::Unknown
     }
 
@@ -209,8 +216,7 @@ impl<'a> Evaluation<'a> {
             if fault == at.diagnostic(Severity::Error, &fault.message) {
                 return self.refuse(at, fault.message);
             }
-            self.faults.borrow_mut().push(fault);
-            Expr::Unknown
+            self.keep(fault, at)
         }))
     }
 

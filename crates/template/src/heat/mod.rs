@@ -12,6 +12,7 @@ mod definition;
 mod edit;
 mod environment;
 mod evaluate;
+mod guards;
 mod made;
 mod parameter;
 mod partial;
@@ -25,6 +26,7 @@ mod tests;
 mod types;
 mod unused;
 mod version;
+mod wildcard;
 
 pub use convert::{Conversion, convert};
 pub use edit::{EditError, ResourceDefinition, add_resource};

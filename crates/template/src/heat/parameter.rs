@@ -34,6 +34,7 @@ pub(super) struct Parameter {
     pub wanted: Option<Type>,
     pub default: Option<Node>,
     pub hidden: bool,
+    pub immutable: bool,
     /// Each with the template's own text for its failure.
     constraints: Vec<(Constraint, Option<String>)>,
     pub at: Position,
@@ -73,11 +74,11 @@ impl Parameter {
         if let Some(tags) = node.get("tags").filter(|tags| tags.as_list().is_none()) {
             reader.error(&tags.at, "`tags` must be a list");
         }
-        for key in ["immutable", "schema"].into_iter().filter(|_| version.is_hot()) {
-            if let Some(set) = node.get(key).filter(|set| python::truthy(&set.to_value())) {
-                reader.warning(&set.at, format!("a parameter's `{key}` is not enforced"));
-            }
+        let set = |key| node.get(key).filter(|set| version.is_hot() && python::truthy(&set.to_value()));
+        if let Some(schema) = set("schema") {
+            reader.warning(&schema.at, "a parameter's `schema` is ignored, as it is by Heat");
         }
+        let immutable = set("immutable").is_some();
 
         let text = |word| source.get(node, word).and_then(Node::written);
         let type_name = text("Type").unwrap_or_default();
@@ -91,7 +92,7 @@ impl Parameter {
         let hidden = source.get(node, "NoEcho").is_some_and(|flag| is_hidden(version, flag));
         let mut constraints = Vec::new();
         for (constraint, description, at) in
-            if version.is_hot() { hot_constraints(reader, version, node) } else { cfn_constraints(node) }
+            if version.is_hot() { hot_constraints(reader, version, node) } else { cfn_constraints(reader, node) }
         {
             match constraint {
                 Ok(constraint) if wanted.is_some_and(|wanted| !constraint.applies_to(wanted)) => {
@@ -109,7 +110,8 @@ impl Parameter {
             description: text("Description"),
             ..Default::default()
         };
-        let parameter = Self { name: name.to_owned(), wanted, default, hidden, constraints, at: at.clone(), summary };
+        let parameter =
+            Self { name: name.to_owned(), wanted, default, hidden, immutable, constraints, at: at.clone(), summary };
         parameter.check_default(reader);
         parameter
     }
@@ -216,11 +218,11 @@ fn allowed_values(node: &Node) -> Result<Constraint, String> {
     Ok(Constraint::Values(values.iter().map(Node::to_value).collect()))
 }
 
-fn allowed_pattern(node: &Node) -> Result<Constraint, String> {
-    Constraint::pattern(node.as_str().ok_or("the pattern must be a string")?)
+fn allowed_pattern(reader: &Reader, node: &Node) -> Result<Constraint, String> {
+    Constraint::pattern(reader, node.as_str().ok_or("the pattern must be a string")?)
 }
 
-fn cfn_constraints(node: &Node) -> Vec<Stated<'_>> {
+fn cfn_constraints<'n>(reader: &Reader, node: &'n Node) -> Vec<Stated<'n>> {
     let between = |low: &str, high: &str, of_length| {
         let bound = |key| node.get(key).map(Node::to_value);
         node.get(low).or(node.get(high)).map(|stated| (Constraint::between(bound(low), bound(high), of_length), stated))
@@ -229,7 +231,7 @@ fn cfn_constraints(node: &Node) -> Vec<Stated<'_>> {
         between("MinValue", "MaxValue", false),
         between("MinLength", "MaxLength", true),
         node.get("AllowedValues").map(|stated| (allowed_values(stated), stated)),
-        node.get("AllowedPattern").map(|stated| (allowed_pattern(stated), stated)),
+        node.get("AllowedPattern").map(|stated| (allowed_pattern(reader, stated), stated)),
     ];
     stated
         .into_iter()
@@ -264,7 +266,7 @@ fn hot_constraints<'n>(reader: &Reader, version: Version, node: &'n Node) -> Vec
                 pair(["min", "max"]).and_then(|[low, high]| Constraint::between(low, high, key == "length"))
             }
             "allowed_values" => allowed_values(rule),
-            "allowed_pattern" => allowed_pattern(rule),
+            "allowed_pattern" => allowed_pattern(reader, rule),
             _ => Ok(Constraint::Custom(rule.written().unwrap_or_default())),
         }
     };

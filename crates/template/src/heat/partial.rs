@@ -3,10 +3,12 @@
 //! Lowering needs the shape of a list of networks long before the networks have ids, so the functions that only
 //! rearrange their arguments are applied here to lists and maps whose leaves are still expressions.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use serde_json::Value;
-use topology::function::Function;
 use topology::function::heat::{self, Function as F, Type};
+use topology::function::{Function, size};
 use topology::{EvalError, Expr, NothingKnown};
 
 use crate::expression;
@@ -71,31 +73,6 @@ pub(super) fn map<K: Into<String>>(entries: impl IntoIterator<Item = (K, Expr)>)
 /// The entries of what is known to be a map.
 pub(super) fn entries(value: &Expr) -> Option<IndexMap<String, Expr>> {
     expression::entries(value).map(IndexMap::from_iter)
-}
-
-/// Roughly the memory that a value takes, and how deep its stored form nests.
-pub(super) fn measure(value: &Expr) -> (usize, usize) {
-    fn depth(value: &Value) -> usize {
-        match value {
-            Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-            Value::Object(entries) => 1 + entries.values().map(depth).max().unwrap_or(0),
-            _ => 0,
-        }
-    }
-    let of = |parts: &mut dyn Iterator<Item = &Expr>, own: usize| {
-        parts.map(measure).fold((64, own), |(sum, deepest), (weight, depth)| (sum + weight, deepest.max(own + depth)))
-    };
-    match value {
-        Expr::Value(value) => (heat::weight(value), 1 + depth(value)),
-        Expr::List(items) => of(&mut items.iter(), 2),
-        Expr::Map(entries) => {
-            let (weight, depth) = of(&mut entries.values(), 2);
-            (weight + entries.keys().map(String::len).sum::<usize>(), depth)
-        }
-        Expr::Call { arguments, .. } => of(&mut arguments.iter(), 3),
-        Expr::Sensitive(inner) => of(&mut std::iter::once(&**inner), 1),
-        Expr::Attribute { .. } | Expr::Choice(_) | Expr::Context(_) | Expr::Unknown => (64, 4),
-    }
 }
 
 /// As much of a call's result as can be computed now.
@@ -173,9 +150,10 @@ fn rearrange(function: F, arguments: &[Expr]) -> Option<Result<Expr, EvalError>>
         }
         (F::Filter, [unwanted, values]) => {
             // An id that the cloud has yet to invent is not among values that are known now.
-            let unwanted = unwanted.constant()?.as_array()?.clone();
+            let unwanted: HashSet<String> =
+                unwanted.constant()?.as_array()?.iter().map(heat::python::identity).collect();
             let is_kept = |item: &Expr| match item.constant() {
-                Some(value) => Some(!unwanted.iter().any(|other| heat::python::equal(other, &value))),
+                Some(value) => Some(!unwanted.contains(&heat::python::identity(&value))),
                 None => pointee(item).map(|_| true),
             };
             let judged: Option<Vec<_>> = items(values)?.into_iter().map(|item| Some((is_kept(&item)?, item))).collect();
@@ -222,21 +200,21 @@ fn repeat(for_each: &Expr, template: &Expr, permutations: bool) -> Option<Result
     let length = columns.first()?.1.len();
     let lengths = || columns.iter().map(|(_, values)| values.len());
     let count = if permutations { lengths().fold(1, usize::saturating_mul) } else { length };
-    let widest = columns.iter().flat_map(|(_, values)| values).map(|value| measure(value).0).max().unwrap_or(0);
-    if count.saturating_mul(measure(template).0 + widest) > heat::MAX_RESULT
+    let widest = columns.iter().flat_map(|(_, values)| values).map(Expr::bytes).max().unwrap_or(0);
+    if count.saturating_mul(template.bytes() + widest) > size::MAX_RESULT
         || !permutations && lengths().any(|other| other != length)
     {
         return None;
     }
-    let mut size = 0;
+    let mut bytes = 0;
     let mut copy = |number: usize| {
         let mut stride = count;
         columns.iter().try_fold(template.clone(), |copy, (placeholder, values)| {
             stride = if permutations { stride / values.len() } else { 1 };
             let arguments = vec![copy, placeholder.as_str().into(), values[number / stride % values.len()].clone()];
             let copy = call(F::Substitute { keys: true }, arguments)?;
-            size += measure(&copy).0;
-            match size > heat::MAX_RESULT * columns.len().min(8) {
+            bytes += copy.bytes();
+            match bytes > size::MAX_RESULT * columns.len().min(4) {
                 true => Err(EvalError("repeat: the result is too large".into())),
                 false => Ok(copy),
             }
@@ -246,6 +224,9 @@ fn repeat(for_each: &Expr, template: &Expr, permutations: bool) -> Option<Result
 }
 
 fn substitute(value: &Expr, placeholder: &str, replacement: &Expr, keys: bool) -> Option<Result<Expr, EvalError>> {
+    if let Err(reason) = check_growth(value, placeholder, replacement) {
+        return Some(Err(EvalError(format!("{}: {reason}", F::Substitute { keys }.name()))));
+    }
     let within = |part: Expr| call(F::Substitute { keys }, vec![part, placeholder.into(), replacement.clone()]);
     if let Some(items) = items(value) {
         return Some(items.into_iter().map(within).collect::<Result<Vec<_>, _>>().map(list));
@@ -267,6 +248,34 @@ fn substitute(value: &Expr, placeholder: &str, replacement: &Expr, keys: bool) -
         Expr::Value(whole) if whole == placeholder && pointee(replacement).is_some() => Some(Ok(replacement.clone())),
         _ => None,
     }
+}
+
+/// Refuses a substitution that would take too much memory or time, before any of it is done.
+fn check_growth(value: &Expr, placeholder: &str, replacement: &Expr) -> Result<(), String> {
+    fn in_value(value: &Value, placeholder: &str) -> usize {
+        let in_entry =
+            |(key, value): (&String, &Value)| key.matches(placeholder).count() + in_value(value, placeholder);
+        match value {
+            Value::String(text) => text.matches(placeholder).count(),
+            Value::Array(items) => items.iter().map(|item| in_value(item, placeholder)).sum(),
+            Value::Object(entries) => entries.iter().map(in_entry).sum(),
+            _ => 0,
+        }
+    }
+    let mut occurrences = 0;
+    value.walk(&mut |part| {
+        occurrences += match part {
+            Expr::Value(value) => in_value(value, placeholder),
+            Expr::Map(entries) => entries.keys().map(|key| key.matches(placeholder).count()).sum(),
+            Expr::Attribute { name, .. } => usize::from(name == "value"),
+            _ => 0,
+        }
+    });
+    let inserted = replacement.bytes() + placeholder.len();
+    size::check_result(occurrences.saturating_mul(inserted))?;
+    // Each part of the value is handed a copy of the replacement, whether or not it has a use for it.
+    let parts = value.bytes() / size::SLOT;
+    size::check_result(parts.saturating_mul(inserted) / 64)
 }
 
 /// Whether this text occurs in any string or key of the value.

@@ -1,20 +1,24 @@
 //! The resource registry: what a type's name stands for.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
+use super::guards::Guard;
 use super::types::{self, ResourceType};
+use super::wildcard;
 use crate::document::{Node, Position};
 use crate::reader::Reader;
 use crate::{did_you_mean, entity};
 
-const HOOKS: &[&str] = &["pre-create", "pre-update", "pre-delete", "post-create", "post-update", "post-delete"];
 /// How many aliases one name may go through. Only a loop needs as many.
 const MAX_STEPS: usize = 64;
 
 /// Mappings for every resource, and those for resources of one name.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Registry {
-    general: Level,
+    general: Rc<Level>,
+    /// The keys of `general` that chose the templates around this place, and so do not apply in it.
+    excluded: Vec<String>,
     resources: Level,
 }
 
@@ -23,7 +27,8 @@ struct Level {
     /// From a type, or a prefix with `*`, to a type or a file, and where that is written.
     types: BTreeMap<String, (String, Position)>,
     /// By resource name.
-    inner: BTreeMap<String, Level>,
+    inner: BTreeMap<Rc<str>, Rc<Level>>,
+    guard: Guard,
 }
 
 /// What makes a resource.
@@ -44,26 +49,24 @@ fn is_template(name: &str) -> bool {
 
 impl Level {
     fn add(&mut self, reader: &Reader, key: &str, node: &Node) {
-        if key == "hooks" || key == "restricted_actions" {
-            let known = if key == "hooks" { HOOKS } else { &["update", "replace"] };
-            let items = node.as_list().unwrap_or(std::slice::from_ref(node));
-            match items.iter().find(|item| !item.as_str().is_some_and(|name| known.contains(&name))) {
-                Some(item) => reader.error(&item.at, format!("`{key}` takes {}", known.join(", "))),
-                None => reader.warning(
-                    &node.at,
-                    format!("`{key}` is ignored; `runnel plan` shows each change before it is made"),
-                ),
-            }
+        if key == "hooks" {
+            self.guard.set_hooks(reader, node);
+        } else if key == "restricted_actions" {
+            self.guard.set_restricted_actions(reader, node);
         } else if node.is_null() {
             self.types.retain(|name, _| key.strip_suffix('*').map_or(name != key, |prefix| !name.starts_with(prefix)));
         } else if let Some(target) = node.as_str() {
             self.types.insert(key.to_owned(), (target.to_owned(), node.at.clone()));
         } else if node.as_map().is_some() {
-            let inner = self.inner.entry(key.to_owned()).or_default();
+            let inner = Rc::make_mut(self.inner.entry(key.into()).or_default());
             node.entries().for_each(|(key, entry)| inner.add(reader, key, &entry.value));
         } else {
             reader.error(&node.at, format!("`{key}` must map to a type or a template, not to {}", node.describe()));
         }
+    }
+
+    fn guard_positions(&self) -> Vec<&Position> {
+        self.guard.positions().chain(self.inner.values().flat_map(|level| level.guard_positions())).collect()
     }
 }
 
@@ -75,7 +78,7 @@ impl Registry {
                 "resources" => {
                     entry.value.entries().for_each(|(name, entry)| self.resources.add(reader, name, &entry.value))
                 }
-                _ => self.general.add(reader, key, &entry.value),
+                _ => Rc::make_mut(&mut self.general).add(reader, key, &entry.value),
             }
         }
     }
@@ -83,14 +86,37 @@ impl Registry {
     /// The registry inside the resource `name`. Without the entry that chose its template, that template can use
     /// the type that it replaces.
     pub fn within(&self, name: &str, entry: Option<&str>) -> Self {
-        let mut inside = Self { general: self.general.clone(), resources: Level::default() };
-        inside.general.types.retain(|key, (target, _)| Some(key.as_str()) != entry || !is_template(target));
-        let matching =
-            self.resources.inner.iter().filter(|(pattern, _)| matches(pattern, name)).map(|(_, level)| level);
-        for level in matching.chain(self.resources.inner.get(name)) {
+        let mut inside = Self { general: self.general.clone(), excluded: self.excluded.clone(), ..Self::default() };
+        let names_a_template = |key: &&str| self.general.types.get(*key).is_some_and(|(target, _)| is_template(target));
+        inside.excluded.extend(entry.filter(names_a_template).map(str::to_owned));
+        for level in self.levels_of(name) {
             inside.resources.inner.extend(level.inner.clone());
         }
         inside
+    }
+
+    /// The entries under `resources` whose keys fit a resource's name, with that of the very name last.
+    fn levels_of(&self, name: &str) -> impl Iterator<Item = &Rc<Level>> {
+        let fitting =
+            self.resources.inner.iter().filter(move |(key, _)| ***key != *name && wildcard::matches(key, name));
+        fitting.map(|(_, level)| level).chain(self.resources.inner.get(name))
+    }
+
+    /// The hooks and restrictions on the resource `name`.
+    pub fn guards_of(&self, name: &str) -> impl Iterator<Item = &Guard> {
+        self.levels_of(name).map(|level| &level.guard)
+    }
+
+    /// Where each hook and restriction is written, at any depth.
+    pub fn guard_positions(&self) -> Vec<&Position> {
+        [self.general.guard_positions(), self.resources.guard_positions()].concat()
+    }
+
+    /// The work of looking one resource up, in the bytes of the limit on expansion.
+    pub fn lookup_cost(&self, name: &str) -> usize {
+        let matching = |key: &str| key.len() / 8 * if wildcard::is_pattern(key) { name.len() } else { 1 };
+        let levels = self.resources.inner.iter().map(|(key, level)| 1 + matching(key) + level.inner.len());
+        4 * self.general.types.len() + levels.sum::<usize>()
     }
 
     /// What makes the resource `name` of this type, or why nothing does.
@@ -132,7 +158,7 @@ impl Registry {
         let own = self.resources.inner.get(name).and_then(|level| level.types.get_key_value(type_name));
         let general = self.general.types.iter().filter(|(key, (target, _))| match key.strip_suffix('*') {
             Some(prefix) => type_name.starts_with(prefix) && target != type_name && !is_template(target),
-            None => *key == type_name,
+            None => *key == type_name && !self.excluded.contains(key),
         });
         for (key, (target, at)) in own.into_iter().chain(general) {
             if is_template(target) {
@@ -152,12 +178,4 @@ impl Registry {
         let entity = entity::type_names().any(|known| known == type_name).then(|| Maker::Entity(type_name.to_owned()));
         types::named(type_name).map(Maker::Type).or(entity)
     }
-}
-
-/// Whether a name fits a pattern in which `*` stands for any text.
-fn matches(pattern: &str, name: &str) -> bool {
-    let mut pieces = pattern.split('*');
-    let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back());
-    let middle = last.and_then(|last| name.strip_prefix(first)?.strip_suffix(last));
-    middle.and_then(|middle| pieces.try_fold(middle, |rest, piece| Some(rest.split_once(piece)?.1))).is_some()
 }

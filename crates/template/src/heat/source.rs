@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use topology::function::heat::{python, weight};
+use topology::function::heat::python;
 
 use super::version::Version;
 use crate::did_you_mean;
@@ -41,7 +41,7 @@ impl Source {
 
     /// What one instance of it costs of the expansion limit.
     pub fn weight(&self) -> usize {
-        *self.weight.get_or_init(|| weight(&self.root.to_value()))
+        *self.weight.get_or_init(|| weight(&self.root))
     }
 
     /// The entries of the section that CloudFormation calls `word`.
@@ -52,6 +52,17 @@ impl Source {
     /// The value under the key that CloudFormation calls `word`.
     pub fn get<'n>(&self, node: &'n Node, word: &'static str) -> Option<&'n Node> {
         node.get(self.version.word(word))
+    }
+}
+
+/// The work of going through a node. What an instance keeps of it is counted where it is kept.
+fn weight(node: &Node) -> usize {
+    const NODE: usize = 32;
+    NODE + match &node.data {
+        Data::Text(text) => text.len(),
+        Data::List(items) => items.iter().map(weight).sum(),
+        Data::Map(map) => map.iter().map(|(key, entry)| NODE + key.len() + weight(&entry.value)).sum(),
+        _ => 0,
     }
 }
 

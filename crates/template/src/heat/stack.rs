@@ -129,7 +129,11 @@ fn bind(
         pseudo.map(|(name, own)| (name.to_owned(), default(name).map_or(own, |(value, _)| value.clone().into())));
     let mut values: IndexMap<String, Expr> = overridden.collect();
     for (name, parameter) in &template.parameters {
-        let stated = given.shift_remove(name).filter(|(value, _)| *value != NULL);
+        if build.is_exhausted() {
+            values.insert(name.clone(), Expr::Unknown);
+            continue;
+        }
+        let stated = given.swap_remove(name).filter(|(value, _)| *value != NULL);
         let stated = stated.or_else(|| default(name).map(|(value, at)| (value.clone().into(), at.clone())));
         let stated =
             stated.or_else(|| parameter.default.as_ref().map(|node| (node.to_value().into(), node.at.clone())));
@@ -148,9 +152,17 @@ fn bind(
                 Expr::Unknown
             }
         };
-        values.insert(name.clone(), hide(value, environment.encrypted.contains(name)));
+        let value = hide(value, environment.encrypted.contains(name));
+        let path = format!("{}{name}", place.prefix);
+        let is_watched = parameter.immutable || reader.options.also_immutable.contains(&path);
+        if is_watched && build.hold(path.len() + value.bytes(), &parameter.at) {
+            let mut lowered = build.lowered.borrow_mut();
+            lowered.topology.guards.immutable.insert(path.clone(), value.clone());
+            lowered.immutable_origins.insert(path, parameter.at.clone());
+        }
+        values.insert(name.clone(), value);
     }
-    for (name, (_, at)) in given {
+    for (name, (_, at)) in given.into_iter().filter(|_| !build.is_exhausted()) {
         let hint = did_you_mean(&name, template.parameters.keys());
         reader.error(&at, format!("`{}` has no parameter `{name}`{hint}", template.source.root.at.file));
     }
@@ -185,6 +197,11 @@ impl Stack<'_> {
         self.resources.contains_key(name)
     }
 
+    /// Whether there is a resource of this name, enabled or not.
+    pub fn mentions(&self, name: &str) -> bool {
+        self.source.get(&self.source.root, "Resources").is_some_and(|all| all.get(name).is_some())
+    }
+
     /// The names of all resources, enabled or not.
     pub fn resource_names(&self) -> impl Iterator<Item = &str> {
         self.source.section("Resources").map(|(name, _)| name)
@@ -196,7 +213,7 @@ impl Stack<'_> {
 
     /// The message for a name that is no enabled resource's; `shown` is the name as it may be shown.
     pub fn no_such_resource(&self, name: &str, shown: &str) -> String {
-        if self.source.get(&self.source.root, "Resources").is_some_and(|all| all.get(name).is_some()) {
+        if self.mentions(name) {
             format!("the resource `{shown}` does not exist here: its condition is false, or is not decided yet")
         } else if self.parameters.contains_key(name) {
             format!("`{shown}` is a parameter, not a resource")

@@ -111,8 +111,7 @@ fn matches(pattern: &str, text: &str) -> Result<bool, String> {
     if pattern.len() > limits::PATTERN_BYTES {
         return Err(format!("a pattern may be at most {} bytes long", limits::PATTERN_BYTES));
     }
-    let compiled =
-        fancy_regex::RegexBuilder::new(&format!("^(?:{pattern})$")).backtrack_limit(limits::PATTERN_STEPS).build();
+    let compiled = crate::pattern::compile(&format!("^(?:{pattern})$"));
     let compiled = compiled.map_err(|fault| format!("this is not a regular expression: {fault}"))?;
     compiled.is_match(text).map_err(|_| format!("the pattern takes more than {} steps", limits::PATTERN_STEPS))
 }

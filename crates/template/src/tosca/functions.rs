@@ -58,7 +58,7 @@ impl Model<'_> {
             },
         };
         match result {
-            Ok(value) if self.log.spend(expression::weight(&value), at) => value,
+            Ok(value) if self.log.spend(value.bytes(), at) => value,
             Ok(_) => Expr::Unknown,
             Err(message) => {
                 self.log.error(at, message);

@@ -10,7 +10,7 @@ use super::unread::is_blank;
 use super::values::is_required;
 use crate::did_you_mean;
 use crate::document::{Node, Position};
-use crate::expression::{self, NULL, is_unknown, weight};
+use crate::expression::{self, NULL, is_unknown};
 use crate::units::Dimension;
 
 /// The most instances that one node can have.
@@ -76,7 +76,7 @@ impl<'m> Model<'m> {
         let key = (place, key);
         let known = self.computed.borrow().get(&key).cloned();
         match known {
-            Some(Some(value)) if self.log.spend(weight(&value), at) => value,
+            Some(Some(value)) if self.log.spend(value.bytes(), at) => value,
             Some(Some(_)) => Expr::Unknown,
             Some(None) => {
                 self.log.error(at, format!("{} depends on itself", key.1));

@@ -99,7 +99,7 @@ impl Model<'_> {
                 .fatal(&node.at, format!("values nest or refer to each other more than {} deep", 2 * limits::DEPTH));
             return Expr::Unknown;
         }
-        if !self.log.spend(16 + node.as_str().map_or(0, str::len), &node.at) {
+        if !self.log.spend(size_of::<Expr>() + node.as_str().map_or(0, str::len), &node.at) {
             return Expr::Unknown;
         }
         self.depth.set(self.depth.get() + 1);
@@ -268,7 +268,8 @@ impl Model<'_> {
         let mut all_hold = true;
         for (operator, operand) in constraints {
             // Compiling a pattern costs far more than its text suggests.
-            if operator == "pattern" && !self.log.spend(limits::PATTERN_BYTES, &operand.at) {
+            let cost = || limits::PATTERN_BYTES.max(crate::pattern::compile_cost(operand.as_str().unwrap_or_default()));
+            if operator == "pattern" && !self.log.spend(cost(), &operand.at) {
                 return false;
             }
             match constraints::holds(operator, operand, &known, &schema.primitive) {

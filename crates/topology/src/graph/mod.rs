@@ -20,7 +20,7 @@ const MOST_BYTES: usize = 128 << 20;
 /// Why a topology cannot be provisioned.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{resource}: {message}")]
-pub struct Problem {
+pub struct InvalidResource {
     pub resource: Path,
     pub attribute: Option<String>,
     pub message: String,
@@ -41,7 +41,7 @@ type Needs = Vec<Vec<usize>>;
 
 impl Topology {
     /// Checks each resource against its kind and orders them, or lists everything that is wrong.
-    pub fn graph(&self) -> Result<Graph, Vec<Problem>> {
+    pub fn graph(&self) -> Result<Graph, Vec<InvalidResource>> {
         let Analysis { resources, needs, order, problems } = Analysis::of(self);
         if !problems.is_empty() {
             return Err(problems);
@@ -54,7 +54,7 @@ impl Topology {
     }
 
     /// What [`Self::graph`] would find wrong.
-    pub fn problems(&self) -> Vec<Problem> {
+    pub fn problems(&self) -> Vec<InvalidResource> {
         Analysis::of(self).problems
     }
 }
@@ -63,7 +63,7 @@ struct Analysis<'a> {
     resources: Resources<'a>,
     needs: Needs,
     order: Vec<usize>,
-    problems: Vec<Problem>,
+    problems: Vec<InvalidResource>,
 }
 
 impl<'a> Analysis<'a> {
@@ -74,7 +74,11 @@ impl<'a> Analysis<'a> {
         let mut tangled = None;
         for (position, (path, resource)) in resources.iter().enumerate() {
             let mut report = |attribute: Option<&str>, message| {
-                problems.push(Problem { resource: (*path).into(), attribute: attribute.map(str::to_owned), message });
+                problems.push(InvalidResource {
+                    resource: (*path).into(),
+                    attribute: attribute.map(str::to_owned),
+                    message,
+                });
             };
             check(resource, &mut report);
             let mut needed = stated_needs(&resources, resource, &mut report);
@@ -85,7 +89,7 @@ impl<'a> Analysis<'a> {
             tangled = tangled.or(implied.is_exhausted().then_some(position));
         }
         let tangled = tangled.or_else(|| implied.await_subnets(&mut needs, &portless).err());
-        problems.extend(tangled.map(|position| Problem {
+        problems.extend(tangled.map(|position| InvalidResource {
             resource: resources.keys()[position].to_owned(),
             attribute: None,
             message: format!(
@@ -106,7 +110,7 @@ impl<'a> Analysis<'a> {
 }
 
 /// The resource with which the dependencies pass [`MOST_BYTES`].
-fn excess(resources: &Resources, needs: &Needs) -> Option<Problem> {
+fn excess(resources: &Resources, needs: &Needs) -> Option<InvalidResource> {
     let (paths, mut bytes) = (resources.keys(), 0);
     let position = needs.iter().position(|needed| {
         bytes += needed.iter().map(|other| BYTES_PER_DEPENDENCY + paths[*other].len()).sum::<usize>();
@@ -114,7 +118,7 @@ fn excess(resources: &Resources, needs: &Needs) -> Option<Problem> {
     })?;
     let message =
         format!("the dependencies take more than {} MiB; shorten the names, or split the template", MOST_BYTES >> 20);
-    Some(Problem { resource: paths[position].to_owned(), attribute: None, message })
+    Some(InvalidResource { resource: paths[position].to_owned(), attribute: None, message })
 }
 
 /// The positions of what a resource reads, or is said to depend on.
@@ -178,7 +182,7 @@ fn check(resource: &Resource, report: &mut impl FnMut(Option<&str>, String)) {
     }
 }
 
-fn order(resources: &Resources, needs: &Needs, problems: &mut Vec<Problem>) -> Vec<usize> {
+fn order(resources: &Resources, needs: &Needs, problems: &mut Vec<InvalidResource>) -> Vec<usize> {
     let mut graph = DiGraph::<(), ()>::new();
     let nodes: Vec<_> = needs.iter().map(|_| graph.add_node(())).collect();
     for (node, needed) in nodes.iter().zip(needs) {
@@ -190,7 +194,7 @@ fn order(resources: &Resources, needs: &Needs, problems: &mut Vec<Problem>) -> V
         if members.len() > 1 || graph.contains_edge(members[0], members[0]) {
             let paths: Vec<&str> = members.iter().map(|node| resources.keys()[node.index()]).collect();
             let message = format!("these depend on each other in a cycle: {}", paths.join(", "));
-            problems.push(Problem { resource: paths[0].to_owned(), attribute: None, message });
+            problems.push(InvalidResource { resource: paths[0].to_owned(), attribute: None, message });
         }
         order.extend(members.into_iter().map(NodeIndex::index));
     }

@@ -88,6 +88,10 @@ impl Attribute {
         }
     }
 
+    pub(super) const fn at_creation(name: &'static str, shape: Shape) -> Self {
+        Self::new(name, shape, Effect::Ignored)
+    }
+
     pub(super) const fn in_place(name: &'static str, shape: Shape) -> Self {
         Self::new(name, shape, Effect::InPlace)
     }

@@ -58,6 +58,8 @@ pub(super) static SERVER: Spec = Spec {
             A::fixed("key_name", reference(Kind::KeyPair)).unreadable(),
             // Plain text: the provisioner encodes it.
             A::fixed("user_data", Shape::Text).unreadable(),
+            // Heat's resource metadata, which the provisioner adds to packaged user data.
+            A::at_creation("boot_metadata", Shape::Map).unreadable(),
             A::fixed("availability_zone", Shape::Text).unreadable(),
             A::fixed("config_drive", Shape::Flag).unreadable(),
             A::fixed("disk_config", Shape::OneOf(&["AUTO", "MANUAL"])).unreadable(),

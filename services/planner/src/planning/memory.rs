@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use shared_models::{Flavor, Image, Login};
+use shared_models::{Flavor, Image, Login, PlanRequest};
 use template::KnownMachine;
 use topology::{ImageNeed, Need, Path};
 
@@ -21,6 +21,8 @@ pub struct Memory {
     pub logins: BTreeMap<String, Login>,
     /// The group sizes that requests have set.
     pub sizes: BTreeMap<String, Scaled>,
+    /// The numbers that each resource group skips. Plans of version 0.1.0 lack it, and their templates are read again.
+    pub removed_members: Option<BTreeMap<Path, BTreeSet<u64>>>,
     /// The machine that carries the floating address, where there is to be only one.
     pub entrance: Option<String>,
     /// The id of the network that the planner's router and floating addresses use.
@@ -55,6 +57,9 @@ impl Memory {
         fill(&mut self.placement, earlier.placement);
         fill(&mut self.numbers, earlier.numbers);
         fill(&mut self.fallbacks, earlier.fallbacks);
+        if let Some((ours, earlier)) = self.removed_members.as_mut().zip(earlier.removed_members) {
+            fill(ours, earlier);
+        }
     }
 }
 
@@ -113,6 +118,10 @@ pub struct Previous {
     pub memory: Memory,
     /// The resources that the provision really has. A failed apply leaves some of its plan unmade.
     pub existing: BTreeSet<Path>,
+    /// The cloud's id for each of those.
+    pub ids: BTreeMap<Path, String>,
+    /// What the plan was made from. Parameters may be secret, so they are read from here and never kept in `memory`.
+    pub request: PlanRequest,
     /// The server's id and the addresses of each machine that it has.
     pub aliases: BTreeMap<String, Vec<String>>,
 }

@@ -12,6 +12,7 @@ mod draft;
 mod fallback;
 mod flavor;
 pub mod gpu;
+mod history;
 mod image;
 mod limits;
 pub mod login;
@@ -86,7 +87,11 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
         topology: source.reading.topology,
         sites: Sites { home: &home, named: input.named },
         previous: input.previous.unwrap_or(&first_plan),
-        memory: Memory { sizes: source.sizes, ..Memory::default() },
+        memory: Memory {
+            sizes: source.sizes,
+            removed_members: Some(source.reading.removed_members),
+            ..Memory::default()
+        },
         notes,
     };
     draft.memory.numbers.clone_from(&draft.topology.workload.numbers);

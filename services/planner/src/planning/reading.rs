@@ -12,7 +12,8 @@ use topology::workload::{Component, Connection};
 use topology::{Expr, Topology};
 
 use super::draft::Notes;
-use super::memory::{Previous, Scaled};
+use super::history;
+use super::memory::{Memory, Previous, Scaled};
 use super::site::hint;
 
 /// A template that has been read.
@@ -45,9 +46,7 @@ impl Source {
         Self { entry: template.entry.clone(), dialect, reading, sizes: BTreeMap::new() }
     }
 
-    /// Reads a template for a plan on the cloud of this catalog.
-    ///
-    /// A group keeps the size that it was scaled to until the template states another size, or bounds that exclude it.
+    /// Reads a template for a plan on the cloud of this catalog, and holds it to the plan before.
     pub fn for_plan(
         template: &TemplateBundle,
         request: &PlanRequest,
@@ -62,6 +61,15 @@ impl Source {
             zones: catalog.zones.clone(),
             ..Options::default()
         };
+        let Some(previous) = previous else { return Self::scaled(template, request, options, None) };
+        let options = Options { history: history::of(previous, &options), ..options };
+        let mut source = Self::scaled(template, request, options.clone(), Some(&previous.memory));
+        history::check_immutable(&mut source.reading, previous, &options);
+        source
+    }
+
+    /// A group keeps the size that it was scaled to until the template states another size, or bounds that exclude it.
+    fn scaled(template: &TemplateBundle, request: &PlanRequest, options: Options, before: Option<&Memory>) -> Self {
         let mut declared = Self::read(template, &options);
         if !declared.reading.is_valid() {
             return declared;
@@ -186,15 +194,5 @@ fn workflow(text: &str, options: &Options, notes: &mut Notes) -> Topology {
 
 /// A reading of a topology that no template front end made.
 pub(super) fn bare(topology: Topology, notes: Notes) -> Reading {
-    Reading {
-        dialect: None,
-        topology,
-        diagnostics: Vec::from_iter(notes.diagnostics),
-        resources: Vec::new(),
-        parameters: Vec::new(),
-        description: None,
-        known_outputs: serde_json::Map::new(),
-        missing_files: BTreeSet::new(),
-        needs: template::Needs::default(),
-    }
+    Reading { topology, diagnostics: Vec::from_iter(notes.diagnostics), ..Reading::default() }
 }

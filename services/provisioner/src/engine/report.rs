@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use shared_models::internal::Ingress;
 use shared_models::{DeployParameter, JumpHost, SiteJumpHost};
-use topology::{Evaluated, Kind, Machine, Topology};
+use topology::{Budget, Evaluated, Kind, Machine, Topology};
 
 use super::World;
 pub use super::world::Facts;
@@ -20,10 +20,10 @@ const PORT_KEY: &str = "runnel:ssh_port";
 
 /// Each output that can be evaluated, and why each of the others cannot.
 pub fn outputs(topology: &Topology, facts: &Facts<'_>) -> (Vec<(String, Evaluated)>, Vec<String>) {
-    let mut problems = Vec::new();
+    let (mut problems, mut budget) = (Vec::new(), Budget::for_outputs());
     let each = topology.outputs.iter().map(|(name, output)| {
         let evaluated =
-            output.value.evaluate(facts).map_err(|error| problems.push(format!("the output {name}: {error}")));
+            budget.evaluate(&output.value, facts).map_err(|error| problems.push(format!("the output {name}: {error}")));
         (name.clone(), evaluated.unwrap_or_default())
     });
     (each.collect(), problems)
@@ -51,12 +51,14 @@ pub fn machine_id(server: &Record) -> String {
     format!("{}.{}", server.id(), server.memory.rebuilds)
 }
 
-fn parameter(name: &str, machine: &Machine, facts: &Facts<'_>) -> Option<DeployParameter> {
+fn parameter(name: &str, machine: &Machine, facts: &Facts<'_>, budget: &mut Budget) -> Option<DeployParameter> {
     let server = facts.ledger.current(&machine.server)?;
     let (floating_address, fixed_addresses) =
         (addresses::floating(facts.ledger, &server), addresses::fixed(facts.ledger, &server));
-    let stated =
-        machine.address.as_ref().and_then(|address| Some(address.evaluate(facts).ok()?.value?.as_str()?.to_owned()));
+    let stated = machine
+        .address
+        .as_ref()
+        .and_then(|address| Some(budget.evaluate(address, facts).ok()?.value?.as_str()?.to_owned()));
     let published_port = server.memory.observed["metadata"].text(PORT_KEY).parse().ok();
     Some(DeployParameter {
         machine_id: machine_id(&server),
@@ -82,8 +84,13 @@ pub fn machines(world: &World<'_>) -> Vec<DeployParameter> {
     let of_template = topology.workload.site.get("jumpHost").map(|host| SiteJumpHost::deserialize(host).ok());
     let site_jump_host =
         |server: &Record| of_template.clone().unwrap_or_else(|| world.site_of(server).cloud.site.jump_host.clone());
+    let mut budget = Budget::new("the machines' addresses", topology::OUTPUT_BYTES);
     let with_server = |(name, machine): (&String, &Machine)| {
-        Some((parameter(name, machine, facts)?, facts.ledger.current(&machine.server)?, machine.address.is_some()))
+        Some((
+            parameter(name, machine, facts, &mut budget)?,
+            facts.ledger.current(&machine.server)?,
+            machine.address.is_some(),
+        ))
     };
     let all: Vec<_> = topology.machines.iter().filter_map(with_server).collect();
     let mut gateways = BTreeMap::new();

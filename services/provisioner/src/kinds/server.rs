@@ -30,8 +30,10 @@ pub(super) const MARKER_KEY: &str = "runnel:marker";
 const TAGS_AT_CREATE: u32 = 52;
 const MOST_USER_DATA: usize = 65_535;
 
-pub(super) fn encode(user_data: &str) -> String {
-    BASE64.encode(user_data)
+/// The user data as Nova takes it, if there is any.
+pub(super) fn encoded_user_data(values: &Values) -> Option<String> {
+    let metadata = values.get("boot_metadata").unwrap_or(&Value::Null);
+    Some(BASE64.encode(topology::function::heat::with_metadata(values.given("user_data")?, metadata)))
 }
 
 /// Nova and Cinder take only text as metadata.
@@ -118,7 +120,7 @@ impl Server {
             ("tags", has_tags.then(|| marked_tags(order))),
             ("security_groups", list("security_groups", &|group| json!({"name": group}))),
             ("block_device_mapping_v2", list("block_devices", &|device| block_device(site, device))),
-            ("user_data", values.given("user_data").map(|text| encode(text).into())),
+            ("user_data", encoded_user_data(values).map(Value::from)),
             ("adminPass", values.get("admin_pass").cloned()),
             ("OS-DCF:diskConfig", values.get("disk_config").cloned()),
         ];
@@ -155,7 +157,7 @@ impl Driver for Server {
         if has_ports && !wanted.values.items("security_groups").is_empty() {
             return Err(Fault::refused("Nova ignores `security_groups` on a server with ports; set them on the ports"));
         }
-        let size = encode(wanted.values.text("user_data")).len();
+        let size = encoded_user_data(&wanted.values).unwrap_or_default().len();
         if size > MOST_USER_DATA {
             return Err(Fault::refused(format!(
                 "`user_data` is {size} bytes once encoded; Nova takes {MOST_USER_DATA}"

@@ -8,7 +8,7 @@ use topology::Kind;
 use topology::diff::Difference;
 
 use super::network::resolve_default_group;
-use super::server::{SERVERS, Server, encode, flavor_id, marked_metadata, marked_tags};
+use super::server::{SERVERS, Server, encoded_user_data, flavor_id, marked_metadata, marked_tags};
 use super::{Driver, Order, changed, delete_at};
 use crate::cloud::Site;
 use crate::fault::Result;
@@ -55,7 +55,7 @@ async fn rebuild(site: &Site, server: &Value, changes: &[Difference], order: &Or
     let image = order.values.given("image").unwrap_or_else(|| server["image"].text("id"));
     let mut body = json!({"imageRef": image});
     if changed(changes, "user_data") {
-        body["user_data"] = json!(order.values.given("user_data").map(encode));
+        body["user_data"] = json!(encoded_user_data(order.values));
     }
     if changed(changes, "key_name") {
         body["key_name"] = json!(order.values.given("key_name"));

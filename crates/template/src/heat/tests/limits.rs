@@ -34,6 +34,55 @@ fn values_cannot_grow_without_bound() {
 }
 
 #[test]
+fn what_a_group_copies_to_each_member_counts_at_its_real_size() {
+    let group = |name: &str, member: &str| {
+        let properties = format!("{{count: 9000, resource_def: {member}}}");
+        hot(&format!("resources:\n  ? {name}\n  : {{type: OS::Heat::ResourceGroup, properties: {properties}}}"))
+    };
+    let small_maps = format!("{{type: OS::Heat::Value, properties: {{value: [{}]}}}}", "{a: 1},".repeat(1000));
+    refused(&group("g", &small_maps), "more than 32 MiB of values");
+    refused(&group(&"g".repeat(1 << 20), "{type: OS::Heat::None}"), "longer than 1024 bytes");
+}
+
+#[test]
+fn what_a_server_copies_to_each_port_counts() {
+    let (networks, groups) = ("{network: n},".repeat(5000), "g,".repeat(50_000));
+    let properties = format!("{{flavor: f, image: i, networks: [{networks}], security_groups: [{groups}]}}");
+    refused(
+        &hot(&format!("resources: {{s: {{type: OS::Nova::Server, properties: {properties}}}}}")),
+        "32 MiB of values",
+    );
+}
+
+#[test]
+fn a_repeat_over_what_is_not_known_yet_is_bounded() {
+    let (key, text) = ("@".repeat(100_000), "x".repeat(100_000));
+    for template in
+        [format!("{{? '{key}' : {{get_resource: n}}}}"), format!("[{}{{get_resource: n}}]", "'@',".repeat(9000))]
+    {
+        let call = format!("{{repeat: {{for_each: {{'@': [{text}]}}, template: {template}}}}}");
+        let resources = "resources: {n: {type: OS::Neutron::Net}}";
+        refused(&hot(&format!("{resources}\noutputs: {{o: {{value: {call}}}}}")), "larger than the limit");
+    }
+}
+
+#[test]
+fn patterns_count_at_their_compiled_size() {
+    let parameter =
+        |pattern: &str| format!("{{type: string, default: a, constraints: [{{allowed_pattern: '{pattern}'}}]}}");
+    let huge = parameter(&r"(?=\w{150})".repeat(300));
+    refused(&hot(&format!("parameters: {{p: {huge}}}")), "more than 16 MiB once compiled");
+    let many: String = (0..10).map(|n| format!("p{n}: {huge},")).collect();
+    refused(&hot(&format!("parameters: {{{many}}}")), "patterns take more than 128 MiB");
+}
+
+#[test]
+fn a_message_does_not_grow_with_the_name_that_it_quotes() {
+    let found = errors(&hot(&format!("outputs: {{o: {{value: {{get_param: {}}}}}}}", "é".repeat(1 << 20))));
+    assert!(found[0].len() < 2100 && found[0].contains("there is no parameter"), "{:.200}", found[0]);
+}
+
+#[test]
 fn a_long_chain_of_resources_is_no_problem() {
     let topology = lowered(&chain(1500, "{get_resource: net}", "{list_join: ['', [LAST, LAST]]}"));
     assert_eq!(topology.resources.len(), 1502);

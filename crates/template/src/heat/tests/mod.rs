@@ -3,6 +3,7 @@ mod convert;
 mod corpus;
 mod diagnostics;
 mod environments;
+mod guards;
 mod limits;
 mod lowering;
 

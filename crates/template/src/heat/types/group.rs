@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use serde_json::Value;
-use topology::function::heat::{Function as F, python};
+use topology::function::heat::Function as F;
 use topology::workload::Group;
 use topology::{Expr, Kind, Path, Resource, Rolling};
 
-use super::ResourceType;
+use super::{ResourceType, removed};
 use crate::document::{Node, Position};
 use crate::heat::declared::{Declared, Request};
 use crate::heat::made::{Made, Others};
@@ -70,13 +70,13 @@ pub(super) const TYPES: &[ResourceType] = &[
 pub(super) struct Members<'a> {
     pub type_name: &'a str,
     pub node: Option<&'a Node>,
-    /// Each member's properties, from its name.
+    /// Each member's properties, from its name. They have been counted against the limits.
     pub properties: &'a dyn Fn(&str) -> Expr,
     pub metadata: Expr,
     /// Absent if a parameter that has no value decides it.
     pub size: Option<Group>,
-    /// Names that no member takes.
-    pub skipped: BTreeSet<String>,
+    /// Numbers that no member takes.
+    pub skipped: BTreeSet<u64>,
     pub pace: Option<Pace>,
     /// How many are created at a time.
     pub creation_batch: Option<u32>,
@@ -149,7 +149,7 @@ pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Made> {
     }
     let mut made = IndexMap::new();
     let (mut earlier, mut batch): (Vec<Path>, Vec<Path>) = Default::default();
-    let names = (0_u64..).map(|number| number.to_string()).filter(|name| !members.skipped.contains(name));
+    let names = (0_u64..).filter(|number| !members.skipped.contains(number)).map(|number| number.to_string());
     for (index, name) in (0..size).zip(names) {
         let maker = place
             .registry
@@ -173,7 +173,7 @@ pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Made> {
             type_name: members.type_name,
             at: type_at,
             node: members.node.and_then(|node| node.get("properties")),
-            properties: build.admit((members.properties)(&name), at),
+            properties: (members.properties)(&name),
             metadata: build.admit(members.metadata.clone(), at),
             update_policy: partial::map::<&str>([]),
             description: None,
@@ -218,15 +218,6 @@ fn resource_group(declared: &Declared) -> Made {
             || definition.value("properties"),
             |given| partial::map(given.into_iter().filter(|(_, value)| *value != NULL)),
         );
-        let removals =
-            properties.records("removal_policies").iter().filter_map(|policy| declared.known(policy, "resource_list"));
-        let skipped: BTreeSet<String> = removals
-            .flat_map(|list| list.as_array().into_iter().flatten().map(python::text).collect::<Vec<_>>())
-            .collect();
-        if skipped.iter().any(|name| name.parse::<u64>().is_err()) {
-            declared
-                .warning(properties.place("removal_policies"), "only a member's number counts here; an id is ignored");
-        }
         let members = Members {
             type_name: &declared.name(definition, "type")?,
             node: declared.request.node.and_then(|node| node.get("resource_def")),
@@ -239,17 +230,17 @@ fn resource_group(declared: &Declared) -> Made {
             },
             metadata: definition.value("metadata"),
             size: count(declared, properties, "count").map(|size| Group { size, min: 0, max: None }),
-            skipped: skipped.clone(),
+            skipped: removed::numbers(declared),
             pace: pace(declared, policy.records("rolling_update")),
             creation_batch: policy
                 .records("batch_create")
                 .first()
                 .and_then(|batch| count(declared, batch, "max_batch_size")),
         };
-        let made = with_references(lower(declared, &members)?).with(
-            "removed_rsrc_list",
-            Value::from_iter(skipped.into_iter().filter(|name| name.parse::<u64>().is_ok())).into(),
-        );
+        let made = with_references(lower(declared, &members)?);
+        removed::remember(declared, &members.skipped, &made);
+        let names: BTreeSet<String> = members.skipped.iter().map(u64::to_string).collect();
+        let made = made.with("removed_rsrc_list", Value::from_iter(names).into());
         Some(Made { others: Others::OfMembers, ..made })
     };
     lowered().unwrap_or_else(Made::unknown)
@@ -262,7 +253,7 @@ fn auto_scaling_group(declared: &Declared) -> Made {
         let members = Members {
             type_name: &declared.name(definition, "type")?,
             node: declared.request.node.and_then(|node| node.get("resource")),
-            properties: &|_| definition.value("properties"),
+            properties: &|_| declared.build.admit(definition.value("properties"), declared.request.at),
             metadata: definition.value("metadata"),
             size: bounded_size(declared, ["min_size", "max_size", "desired_capacity"]),
             skipped: BTreeSet::new(),

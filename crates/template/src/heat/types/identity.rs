@@ -83,5 +83,6 @@ fn grant_roles(declared: &Declared, user: &Expr) -> Vec<Path> {
             role.copied().fold(assignment, |assignment, (name, value, _)| assignment.with(name, value)),
         )
     };
-    declared.properties.records("roles").iter().enumerate().map(grant).collect()
+    let roles = declared.properties.records("roles").iter().take_while(|_| !declared.build.is_exhausted());
+    roles.enumerate().map(grant).collect()
 }

@@ -9,6 +9,7 @@ mod identity;
 mod local;
 pub(super) mod nested;
 pub(super) mod network;
+mod removed;
 mod routing;
 mod scaling;
 mod server;

@@ -87,13 +87,11 @@ pub(super) const TYPES: &[ResourceType] = &[
 
 fn launch_configuration(declared: &Declared) -> Made {
     let name = declared.build.physical_name(declared.place, declared.request.name);
-    let settings = declared.properties.values().filter(|(name, _)| *name != "InstanceId").collect();
-    declared
-        .build
-        .shared
-        .borrow_mut()
-        .launch_configurations
-        .insert(name.clone(), (settings, declared.request.metadata.clone()));
+    let admit = |value| declared.build.admit(value, declared.request.at);
+    let settings = declared.properties.values().filter(|(name, _)| *name != "InstanceId");
+    let configuration =
+        (settings.map(|(name, value)| (name, admit(value))).collect(), admit(declared.request.metadata.clone()));
+    declared.build.shared.borrow_mut().launch_configurations.insert(name.clone(), configuration);
     declared.add_anchor(name.into(), [])
 }
 
@@ -147,7 +145,7 @@ fn instances(declared: &Declared, size: Option<Group>, policy: &str, labels: &[&
         let members = Members {
             type_name: "AWS::EC2::Instance",
             node: None,
-            properties: &|_| partial::map(settings.clone()),
+            properties: &|_| declared.build.admit(partial::map(settings.clone()), declared.request.at),
             metadata,
             size,
             skipped: BTreeSet::new(),

@@ -1,6 +1,6 @@
 //! OS::Nova::Server, and the parts of it that AWS::EC2::Instance shares.
 
-use topology::function::heat::{Function as F, UserDataFormat};
+use topology::function::heat::{Function as F, UserDataFormat, python};
 use topology::{Effect, Expr, Kind, Machine, Path, Removal, Resource};
 
 use super::{ResourceType, config, network};
@@ -117,7 +117,7 @@ fn server(declared: &Declared) -> Made {
     let networks = properties.records("networks");
     let mut associations = Vec::new();
     let mut ports = Vec::new();
-    for (index, network) in networks.iter().enumerate() {
+    for (index, network) in networks.iter().enumerate().take_while(|_| !declared.build.is_exhausted()) {
         let Some(port) = port(declared, network, index, groups.as_ref()) else { continue };
         if let Some(address) = network.get("floating_ip") {
             let association =
@@ -243,11 +243,21 @@ pub(super) fn with_user_data(
     if format == UserDataFormat::Raw && partial::text(&text).is_some_and(|text| text.is_empty()) {
         return server;
     }
-    let metadata = if format == UserDataFormat::Raw { NULL } else { metadata.clone() };
-    server.with(
-        "user_data",
-        declared.call(F::UserData(format), vec![text, metadata, user.map_or(NULL, Expr::from)], name),
-    )
+    let package = |metadata: &Expr| {
+        declared.call(F::UserData(format), vec![text.clone(), metadata.clone(), user.map_or(NULL, Expr::from)], name)
+    };
+    let server = server.with("user_data", package(&NULL));
+    let known = metadata.constant();
+    if format == UserDataFormat::Raw || known.as_ref().is_some_and(|known| !python::truthy(known) || !known.is_object())
+    {
+        return server;
+    }
+    if known.is_some() {
+        // This reports it if the two together are more than Nova takes.
+        package(metadata);
+    }
+    // It is kept apart from the user data, since a change of it leaves the server alone.
+    server.with("boot_metadata", metadata.clone())
 }
 
 /// A volume that a block device implies. Unless it is to go with the server, it outlives the provision, as in Heat.

@@ -6,13 +6,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::mime::{self, Part};
-use super::{Type, python};
+use super::{Type, python, yaml};
+use crate::size;
 
 /// Nova's limit, after base64 encoding.
 const MAX_ENCODED: usize = 65_535;
 const STOCK_CONFIG: &str = "output: {all: '| tee -a /var/log/cloud-init-output.log'}\n";
 /// The subtype of the parts that `part_handler.py` saves for `cfn-init` and its kin.
 const SAVED: &str = "x-cfninitdata";
+/// The file in which a guest finds its resource's metadata.
+const METADATA_FILE: &str = "cfn-init-data";
 
 /// A server's `user_data_format`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,7 +35,7 @@ pub(super) fn package(format: UserDataFormat, text: &Value, metadata: &Value, us
         Part::new(include_str!("guest/boothook.sh"), "boothook.sh", "cloud-boothook"),
         Part::new(include_str!("guest/part_handler.py"), "part-handler.py", ""),
     ];
-    let metadata = python::truthy(metadata).then(|| Part::new(&python::json(metadata), "cfn-init-data", SAVED));
+    let metadata = metadata_part(metadata);
     let packaged = match format {
         UserDataFormat::Raw => text.to_owned(),
         UserDataFormat::CfnTools => {
@@ -58,6 +61,33 @@ pub(super) fn package(format: UserDataFormat, text: &Value, metadata: &Value, us
     }
 }
 
+fn metadata_part(metadata: &Value) -> Option<Part> {
+    python::truthy(metadata).then(|| Part::new(&python::json(metadata), METADATA_FILE, SAVED))
+}
+
+/// Packaged user data with the resource's metadata added, as a server is given it at boot.
+pub fn with_metadata(packaged: &str, metadata: &Value) -> String {
+    metadata_part(metadata).and_then(|part| mime::append(packaged, &part)).unwrap_or_else(|| packaged.to_owned())
+}
+
+/// Whether two texts are the same packaged user data, but for the resource's metadata in either.
+pub fn differ_only_in_metadata(one: &str, other: &str) -> bool {
+    let name = format!("filename=\"{METADATA_FILE}\"");
+    let own_parts = |message| {
+        let mut sections = mime::sections(message)?;
+        sections.retain(|(headers, _)| !(headers.contains(SAVED) && headers.ends_with(&name)));
+        Some(sections)
+    };
+    own_parts(one).is_some_and(|parts| own_parts(other) == Some(parts))
+}
+
+pub(super) fn cloud_config(map: &Value) -> Result<Value, String> {
+    // Each line of a text is indented to its depth.
+    let lines = size::sum_over_text(map, |text| text.lines().count());
+    size::check_result(lines * 2 * size::depth(map))?;
+    Ok(format!("#cloud-config\n{}", yaml::write(&python::sorted(map))).into())
+}
+
 pub(super) fn multipart(items: &Value) -> Result<Value, String> {
     let mut parts = Vec::new();
     for item in items.as_array().into_iter().flatten() {
@@ -68,6 +98,9 @@ pub(super) fn multipart(items: &Value) -> Result<Value, String> {
                 mime::read(field("config")).ok_or("a part of type `multipart` must be a MIME message of text parts")?,
             ),
             _ => parts.push(Part::new(field("config"), field("filename"), field("subtype"))),
+        }
+        if parts.len() > mime::MAX_PARTS {
+            return Err(format!("there are more than {} parts", mime::MAX_PARTS));
         }
     }
     Ok(mime::write(&parts).into())
@@ -109,6 +142,22 @@ mod tests {
             format!("{stock} one.sh two.sh cfn-init-data")
         );
         assert_eq!(package(UserDataFormat::Raw, &json!("as is"), &json!({"k": 1}), &Value::Null), Ok(json!("as is")));
+    }
+
+    #[test]
+    fn metadata_is_told_from_the_rest_of_the_user_data() {
+        for format in [UserDataFormat::CfnTools, UserDataFormat::SoftwareConfig] {
+            let packaged = |text: &str, metadata: Value| {
+                package(format, &json!(text), &metadata, &Value::Null).unwrap().as_str().unwrap().to_owned()
+            };
+            let (bare, whole) = (packaged("one\r\n", Value::Null), packaged("one\r\n", json!({"k": 1})));
+            let added = with_metadata(&bare, &json!({"k": 2}));
+            assert!(added.contains("one\r\n"));
+            assert_eq!(mime::read(&added).unwrap().last(), metadata_part(&json!({"k": 2})).as_ref());
+            assert!(differ_only_in_metadata(&whole, &bare) && differ_only_in_metadata(&whole, &added));
+            assert!(!differ_only_in_metadata(&whole, &packaged("one\n", json!({"k": 1}))));
+        }
+        assert!(!differ_only_in_metadata("#!/bin/sh\na", "#!/bin/sh\nb"));
     }
 
     #[test]

@@ -4,6 +4,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
 
+/// Far more parts than fit in a server's user data.
+pub(super) const MAX_PARTS: usize = 10_000;
+const HEAD: &str = "Content-Type: multipart/mixed; boundary=\"";
+
 /// A text attachment.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Part {
@@ -45,7 +49,21 @@ pub(super) fn write(parts: &[Part]) -> String {
     let parts: Vec<String> = parts.iter().map(Part::write).collect();
     let boundary = format!("===={}==", hex::encode(&Sha256::digest(parts.concat())[..12]));
     let body: String = parts.iter().map(|part| format!("--{boundary}\n{part}\n")).collect();
-    format!("Content-Type: multipart/mixed; boundary=\"{boundary}\"\nMIME-Version: 1.0\n\n{body}--{boundary}--\n")
+    format!("{HEAD}{boundary}\"\nMIME-Version: 1.0\n\n{body}--{boundary}--\n")
+}
+
+/// A message that [`write`] made, with one more part at its end. The other parts stay byte for byte as they are.
+pub(super) fn append(message: &str, part: &Part) -> Option<String> {
+    let (boundary, _) = message.strip_prefix(HEAD)?.split_once('"')?;
+    let end = format!("--{boundary}--\n");
+    Some(format!("{}--{boundary}\n{}\n{end}", message.strip_suffix(&end)?, part.write()))
+}
+
+/// The headers and the body of each part of a message that [`write`] made, as they are written.
+pub(super) fn sections(message: &str) -> Option<Vec<(&str, &str)>> {
+    let (boundary, _) = message.strip_prefix(HEAD)?.split_once('"')?;
+    let (start, end) = (format!("--{boundary}\n"), format!("--{boundary}--\n"));
+    message.strip_suffix(&end)?.split(&start).skip(1).map(|section| section.split_once("\n\n")).collect()
 }
 
 /// The parts of a multipart message; nothing for any other text.
@@ -57,7 +75,8 @@ pub(super) fn read(message: &str) -> Option<Vec<Part>> {
     let delimiter = format!("\n--{}", option(&content_type, "boundary")?);
     let body = format!("\n{body}");
     let sections = body.split(&delimiter).skip(1).take_while(|section| !section.starts_with("--"));
-    sections.map(read_part).collect()
+    let parts: Vec<Part> = sections.take(MAX_PARTS + 1).map(read_part).collect::<Option<_>>()?;
+    (parts.len() <= MAX_PARTS).then_some(parts)
 }
 
 fn read_part(section: &str) -> Option<Part> {

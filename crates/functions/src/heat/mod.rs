@@ -15,10 +15,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use text::Strictness;
 pub use types::Type;
-pub use user_data::UserDataFormat;
+pub use user_data::{UserDataFormat, differ_only_in_metadata, with_metadata};
 
-/// The most that one call may produce, as measured by [`weight`].
-pub const MAX_RESULT: usize = 4 << 20;
+use crate::size;
+
+/// The most text that one call may be given. Escaping can make six bytes of one before the result is measured.
+const MAX_ARGUMENT_TEXT: usize = 8 << 20;
+/// The most bytes that one call may search for placeholders, each of which takes a pass over the text.
+const MAX_SEARCHED: usize = 1 << 28;
 
 /// A function of Heat's.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -120,6 +124,10 @@ impl Function {
 
     /// The result, or the reason why the arguments are refused.
     pub fn apply(&self, arguments: Vec<Value>) -> Result<Value, String> {
+        let text: usize = arguments.iter().map(|argument| size::sum_over_text(argument, str::len)).sum();
+        if text > MAX_ARGUMENT_TEXT {
+            return Err(format!("its arguments are larger than the limit of {} MiB of text", MAX_ARGUMENT_TEXT >> 20));
+        }
         match (*self, arguments.as_slice()) {
             (Self::Select, [index, collection]) => collection::select(index, collection),
             (Self::Join, [delimiter, list]) => text::join(delimiter, list, true),
@@ -155,22 +163,11 @@ impl Function {
             (Self::Parameter(wanted), [value]) => wanted.parameter(value),
             (Self::Argument(wanted), [value]) => wanted.argument(value),
             (Self::ServerMetadata, [map]) => user_data::server_metadata(map),
-            (Self::CloudConfig, [map]) => Ok(format!("#cloud-config\n{}", yaml::write(&python::sorted(map))).into()),
+            (Self::CloudConfig, [map]) => user_data::cloud_config(map),
             (Self::Multipart, [parts]) => user_data::multipart(parts),
             (Self::UserData(format), [text, metadata, user]) => user_data::package(format, text, metadata, user),
             _ => Err(format!("cannot take {} arguments", arguments.len())),
         }
-    }
-}
-
-/// Roughly the memory that a value takes, in bytes.
-pub fn weight(value: &Value) -> usize {
-    const NODE: usize = 32;
-    NODE + match value {
-        Value::String(text) => text.len(),
-        Value::Array(items) => items.iter().map(weight).sum(),
-        Value::Object(entries) => entries.iter().map(|(key, value)| NODE + key.len() + weight(value)).sum(),
-        _ => 0,
     }
 }
 
@@ -195,10 +192,15 @@ fn string<'a>(value: &'a Value, what: &str) -> Result<&'a str, String> {
     value.as_str().ok_or_else(|| expected(what, "a string", value))
 }
 
-fn within_limit(size: usize) -> Result<(), String> {
-    if size > MAX_RESULT {
-        Err(format!("the result is larger than the limit of {} MiB", MAX_RESULT >> 20))
-    } else {
-        Ok(())
+fn check_search(placeholders: usize, bytes: usize) -> Result<(), String> {
+    if placeholders.saturating_mul(bytes) > MAX_SEARCHED {
+        return Err("there are too many placeholders for a template of this size".into());
     }
+    Ok(())
+}
+
+/// The pieces as a list, unless there are too many.
+fn list_of<'a>(pieces: impl Iterator<Item = &'a str> + Clone) -> Result<Value, String> {
+    size::check_result(pieces.clone().count() * size::SLOT)?;
+    Ok(pieces.collect())
 }

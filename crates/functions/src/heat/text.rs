@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::Digest;
 
-use super::{expected, python, string, within_limit};
+use super::{check_search, expected, list_of, python, string};
+use crate::size::check_result;
 
 /// What a replacement accepts. Each level after `Scalars` adds to the one before.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -35,7 +36,7 @@ impl Strictness {
 
 fn joined(delimiter: &Value, items: Vec<String>) -> Result<Value, String> {
     let delimiter = string(delimiter, "the delimiter")?;
-    within_limit(items.iter().map(|item| item.len() + delimiter.len()).sum())?;
+    check_result(items.iter().map(|item| item.len() + delimiter.len()).sum())?;
     Ok(items.join(delimiter).into())
 }
 
@@ -68,27 +69,31 @@ pub(super) fn join_many(delimiter: &Value, lists: &[Value]) -> Result<Value, Str
     joined(delimiter, items)
 }
 
-fn pieces<'a>(delimiter: &Value, source: &'a Value) -> Result<Vec<&'a str>, String> {
+fn pieces<'a>(delimiter: &'a Value, source: &'a Value) -> Result<std::str::Split<'a, &'a str>, String> {
     match string(delimiter, "the delimiter")? {
         "" => Err("the delimiter is empty".into()),
-        delimiter => Ok(string(source, "what is split")?.split(delimiter).collect()),
+        delimiter => Ok(string(source, "what is split")?.split(delimiter)),
     }
 }
 
 pub(super) fn split(delimiter: &Value, source: &Value) -> Result<Value, String> {
-    pieces(delimiter, source).map(Value::from)
+    list_of(pieces(delimiter, source)?)
 }
 
 pub(super) fn str_split(delimiter: &Value, source: &Value, index: Option<&Value>) -> Result<Value, String> {
-    let pieces = match (delimiter, source) {
-        (_, Value::Null) => return Ok(Value::Null),
-        (Value::Null, Value::String(text)) => text.split_whitespace().collect(),
-        _ => pieces(delimiter, source)?,
-    };
-    let Some(index) = index else { return Ok(pieces.into()) };
+    match (delimiter, source) {
+        (_, Value::Null) => Ok(Value::Null),
+        (Value::Null, Value::String(text)) => all_or_one(text.split_whitespace(), index),
+        _ => all_or_one(pieces(delimiter, source)?, index),
+    }
+}
+
+fn all_or_one<'a>(mut pieces: impl Iterator<Item = &'a str> + Clone, index: Option<&Value>) -> Result<Value, String> {
+    let Some(index) = index else { return list_of(pieces) };
     let index = python::integer(index).ok_or("the index must be a whole number")?;
-    let position = python::position(index, pieces.len());
-    position.map(|at| pieces[at].into()).ok_or_else(|| format!("there is no piece {index} among {}", pieces.len()))
+    let count = pieces.clone().count();
+    let piece = python::position(index, count).and_then(|position| pieces.nth(position));
+    piece.map(Value::from).ok_or_else(|| format!("there is no piece {index} among {count}"))
 }
 
 enum Piece<'a> {
@@ -102,15 +107,17 @@ pub(super) fn replace(placeholders: &Value, template: &Value, strictness: Strict
     let placeholders = placeholders.as_object().ok_or_else(|| expected("the placeholders", "a map", placeholders))?;
     let mut placeholders: Vec<_> = placeholders.iter().collect();
     placeholders.sort_by_cached_key(|(name, _)| (std::cmp::Reverse(name.chars().count()), *name));
-    // Each placeholder costs a pass over the template.
-    if placeholders.len().saturating_mul(template.len()) > 1 << 28 {
-        return Err("there are too many placeholders for a template of this size".into());
-    }
+    check_search(placeholders.len(), template.len())?;
     let mut values = Vec::new();
     let mut pieces = vec![Piece::Original(template)];
     for (number, (name, value)) in placeholders.into_iter().enumerate() {
         values.push(replacement(name, value, strictness)?);
         let before = pieces.len();
+        let found = pieces.iter().map(|piece| match piece {
+            Piece::Original(text) => text.matches(name.as_str()).count(),
+            Piece::Inserted(_) => 0,
+        });
+        check_result((before + 2 * found.sum::<usize>()) * size_of::<Piece>())?;
         pieces = pieces.into_iter().fold(Vec::with_capacity(before), |mut cut, piece| {
             let Piece::Original(text) = piece else {
                 cut.push(piece);
@@ -128,7 +135,7 @@ pub(super) fn replace(placeholders: &Value, template: &Value, strictness: Strict
         Piece::Original(text) => *text,
         Piece::Inserted(number) => values[*number].as_str(),
     });
-    within_limit(texts.clone().map(str::len).sum())?;
+    check_result(texts.clone().map(str::len).sum())?;
     Ok(texts.collect::<String>().into())
 }
 

@@ -1,7 +1,11 @@
 //! TOSCA's functions.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::size;
 
 /// A function of TOSCA's.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -32,10 +36,10 @@ impl Function {
             (Self::Join, _) => Err("takes a list and, optionally, the text to put between its items".into()),
             (Self::Token, [whole, Value::String(separators), Value::Number(index)]) => {
                 let whole = text(whole)?;
-                let tokens: Vec<_> = whole.split(|character| separators.contains(character)).collect();
-                let token = index.as_u64().and_then(|index| tokens.get(usize::try_from(index).ok()?));
-                let count = tokens.len();
-                token.map(|token| (*token).into()).ok_or_else(|| format!("there is no token {index} among {count}"))
+                let separators: HashSet<char> = separators.chars().collect();
+                let tokens = || whole.split(|character| separators.contains(&character));
+                let token = index.as_u64().and_then(|index| tokens().nth(usize::try_from(index).ok()?));
+                token.map(Value::from).ok_or_else(|| format!("there is no token {index} among {}", tokens().count()))
             }
             (Self::Token, _) => Err("takes text, its separators and an index".into()),
         }
@@ -43,11 +47,8 @@ impl Function {
 }
 
 fn join(parts: &[Value], delimiter: &str) -> Result<Value, String> {
-    const LONGEST: usize = 16 << 20;
     let parts = parts.iter().map(text).collect::<Result<Vec<_>, _>>()?;
-    if parts.iter().map(|part| part.len() + delimiter.len()).sum::<usize>() > LONGEST {
-        return Err(format!("the result is longer than {} MiB", LONGEST >> 20));
-    }
+    size::check_result(parts.iter().map(|part| part.len() + delimiter.len()).sum())?;
     Ok(parts.join(delimiter).into())
 }
 

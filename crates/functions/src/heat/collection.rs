@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
-use super::{expected, python, string, weight, within_limit};
+use super::{check_search, expected, python, string};
+use crate::size::{self, check_result};
 
 pub(super) fn select(index: &Value, collection: &Value) -> Result<Value, String> {
     let parsed;
     let collection = match collection {
         Value::String(text) if text.is_empty() => &Value::Null,
         Value::String(text) => {
+            size::check_json(text)?;
             parsed = serde_json::from_str(text).map_err(|_| "a string to select from must hold JSON")?;
             &parsed
         }
@@ -104,7 +106,7 @@ pub(super) fn map_replace(arguments: &Value) -> Result<Value, String> {
     let table = |name| map_or_null(replacements.get(name).unwrap_or(&Value::Null), name);
     let (keys, values) = (table("keys")?, table("values")?);
     let mut result = Map::new();
-    let mut size = 0;
+    let mut bytes = 0;
     for (key, value) in &map {
         if let Some(name) = keys.get(key).filter(|name| name.is_array() || name.is_object()) {
             return Err(expected("a new key", "a string", name));
@@ -116,8 +118,8 @@ pub(super) fn map_replace(arguments: &Value) -> Result<Value, String> {
             return Err(format!("the new key `{name}` collides with another"));
         }
         let value = value.as_str().and_then(|text| values.get(text)).unwrap_or(value);
-        size += weight(value);
-        within_limit(size)?;
+        bytes += size::of(value);
+        check_result(bytes)?;
         result.insert(renamed.unwrap_or_else(|| key.clone()), value.clone());
     }
     Ok(result.into())
@@ -145,8 +147,10 @@ pub(super) fn repeat(for_each: &Value, template: &Value, over_maps: bool, permut
         true => columns.iter().fold(1_usize, |count, column| count.saturating_mul(column.len())),
         false => columns.iter().map(Vec::len).min().unwrap_or(0),
     };
-    within_limit(count.saturating_mul(weight(template) + columns.len()))?;
-    let mut size = 0;
+    let bytes = count.saturating_mul(size::of(template));
+    check_result(bytes)?;
+    check_search(columns.len(), bytes)?;
+    let mut inserted = 0;
     let copy = |number: usize| {
         // The last placeholder varies fastest.
         let mut stride = count;
@@ -154,30 +158,36 @@ pub(super) fn repeat(for_each: &Value, template: &Value, over_maps: bool, permut
             stride = if permutations { stride / column.len() } else { 1 };
             (placeholder.as_str(), &column[number / stride % column.len()])
         });
-        substitute(template, &row.collect::<Vec<_>>(), true, &mut size)
+        substitute(template, &row.collect::<Vec<_>>(), true, &mut inserted)
     };
     (0..count).map(copy).collect()
 }
 
-/// Applies the replacements, one after the other, to every string. `size` counts the text that is made.
-pub(super) fn substitute(value: &Value, row: &[(&str, &Value)], keys: bool, size: &mut usize) -> Result<Value, String> {
-    let rewrite = |text: &str, size: &mut usize| {
+/// Applies the replacements, one after the other, to every string. `inserted` counts the text that is put in.
+pub(super) fn substitute(
+    value: &Value,
+    row: &[(&str, &Value)],
+    keys: bool,
+    inserted: &mut usize,
+) -> Result<Value, String> {
+    let rewrite = |text: &str, inserted: &mut usize| {
         let mut text = text.to_owned();
         for (placeholder, replacement) in row {
             let replacement = string(replacement, &format!("each value of `{placeholder}`"))?;
-            *size += text.matches(placeholder).count().saturating_mul(replacement.len());
-            within_limit(*size)?;
+            *inserted += text.matches(placeholder).count().saturating_mul(replacement.len());
+            check_result(*inserted)?;
+            check_search(row.len(), *inserted)?;
             text = text.replace(placeholder, replacement);
         }
         Ok::<_, String>(text)
     };
     match value {
-        Value::String(text) => rewrite(text, size).map(Value::from),
-        Value::Array(items) => items.iter().map(|item| substitute(item, row, keys, size)).collect(),
+        Value::String(text) => rewrite(text, inserted).map(Value::from),
+        Value::Array(items) => items.iter().map(|item| substitute(item, row, keys, inserted)).collect(),
         Value::Object(entries) => entries
             .iter()
             .map(|(key, value)| {
-                Ok((if keys { rewrite(key, size)? } else { key.clone() }, substitute(value, row, keys, size)?))
+                Ok((if keys { rewrite(key, inserted)? } else { key.clone() }, substitute(value, row, keys, inserted)?))
             })
             .collect(),
         other => Ok(other.clone()),

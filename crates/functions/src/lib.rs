@@ -1,6 +1,11 @@
 //! The functions that an expression can call once its arguments are known.
+//!
+//! Every function is pure, and refuses a result that would be too large before it has taken much more memory than that.
 
 pub mod heat;
+pub mod size;
+#[cfg(test)]
+mod tests;
 pub mod tosca;
 
 use serde::{Deserialize, Serialize};
@@ -28,11 +33,13 @@ impl Function {
 
     /// The result, or the reason why the arguments are refused.
     pub fn apply(&self, arguments: Vec<Value>) -> Result<Value, String> {
-        match self {
-            Self::Pick => Ok(pick(&arguments).cloned().unwrap_or_default()),
-            Self::Heat(function) => function.apply(arguments),
-            Self::Tosca(function) => function.apply(arguments),
-        }
+        let result = match self {
+            Self::Pick => pick(&arguments).cloned().unwrap_or_default(),
+            Self::Heat(function) => function.apply(arguments)?,
+            Self::Tosca(function) => function.apply(arguments)?,
+        };
+        size::check_result(size::of(&result))?;
+        Ok(result)
     }
 }
 

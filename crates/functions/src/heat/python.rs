@@ -93,7 +93,7 @@ pub fn equal(left: &Value, right: &Value) -> bool {
 }
 
 /// Text that two values share exactly when Python holds them equal.
-pub(super) fn identity(value: &Value) -> String {
+pub fn identity(value: &Value) -> String {
     match value {
         Value::Bool(flag) => u8::from(*flag).to_string(),
         Value::Number(number) => match number.as_f64() {
@@ -145,7 +145,9 @@ pub fn number(value: &Value) -> Option<Value> {
 
 /// Drops the spaces around a numeral and the underscores between its digits.
 fn bare_numeral(text: &str) -> Option<String> {
-    let pieces: Vec<&str> = text.trim().split('_').collect();
+    // Python's own limit on the digits of a number.
+    const LONGEST: usize = 4300;
+    let pieces: Vec<&str> = Some(text.trim()).filter(|text| text.len() <= LONGEST)?.split('_').collect();
     let is_digit = |c: char| c.is_ascii_digit();
     pieces.windows(2).all(|pair| pair[0].ends_with(is_digit) && pair[1].starts_with(is_digit)).then(|| pieces.concat())
 }

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{describe, python};
+use super::{describe, list_of, python};
+use crate::size;
 
 /// The type of a property or a parameter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,9 +54,10 @@ impl Type {
                 _ => None,
             },
             (Self::List, Value::Array(items)) => Some(items.iter().map(python::text).collect()),
-            (Self::List, Value::String(text)) => Some(text.split(',').filter(|_| !text.is_empty()).collect()),
+            (Self::List, Value::String(text)) => Some(list_of(text.split(',').filter(|_| !text.is_empty()))?),
             (Self::List, _) => return Err(format!("must be a list or comma-separated text, not {}", describe(value))),
             (Self::Map, Value::String(text)) if !text.is_empty() => {
+                size::check_json(text)?;
                 let place = |error: serde_json::Error| format!("line {}, column {}", error.line(), error.column());
                 return serde_json::from_str(text).map_err(|error| format!("is not valid JSON (at {})", place(error)));
             }
