@@ -6,12 +6,17 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 BINARY ?= $(TARGET)/release/runnel
 DEBUG_BINARY ?= $(TARGET)/debug/runnel
 SKIP := --skip clusters::kubernetes
+# The folder of the public corpora, which are not part of the repository.
+ifdef CORPUS
+override CORPUS := $(abspath $(CORPUS))
+export CORPUS
+endif
 
 RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-server openssh-client python3
 TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench chromium chromium-driver
 LINT_PACKAGES := build-essential shellcheck python3-venv npm
 
-.PHONY: help demo bench test test-api fuzz fixtures test-soak test-lab test-kubernetes test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+.PHONY: help demo bench test test-corpus test-api fuzz fixtures test-soak test-lab test-kubernetes test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -22,6 +27,11 @@ demo: $(DEBUG_BINARY) ## Run the whole job on a simulated cloud; ARGS=--once exi
 test: ## Run every test that needs no lab
 	@scripts/require $(TEST_PACKAGES)
 	$(CARGO) test --locked --workspace --no-fail-fast
+
+test-corpus: ## Run the tests of other people's public files, which are in CORPUS=DIR
+	@test -d "$(CORPUS)" || { echo "name the folder of the public corpora with CORPUS=DIR" >&2; exit 1; }
+	@scripts/require $(TEST_PACKAGES)
+	$(CARGO) test --locked --workspace --no-fail-fast -- --ignored corpus --skip lab::
 
 test-api: ## Send generated requests to every route, with Schemathesis
 	@scripts/require $(TEST_PACKAGES) python3-venv
@@ -41,7 +51,7 @@ fixtures: ## Write this version's database dump and OpenAPI documents, which lat
 test-lab: ## Run the tests on real OpenStack and real guests (root, Debian 12); ONLY=name picks some
 	@scripts/require $(TEST_PACKAGES)
 	$(CARGO) test --locked --workspace --test e2e --no-run
-	tests/lab/with-lab $(CARGO) test --locked --workspace --test e2e -- --ignored --test-threads 1 lab::$(ONLY) $(SKIP)
+	tests/lab/with-lab $(CARGO) test --locked --workspace --test e2e -- --ignored --test-threads 1 lab::$(ONLY) $(SKIP) $(if $(CORPUS),,--skip corpus)
 
 test-kubernetes: ## Form a Kubernetes cluster on the lab, which test-lab leaves out for its size
 	$(MAKE) test-lab ONLY=clusters::kubernetes SKIP=

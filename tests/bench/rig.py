@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-WORKLOAD = ROOT.parent / "shared/bench/workload"
+WORKLOAD = ROOT / "tests/bench/workload"
 SERVICES = ["gateway", "planner", "provisioner", "deployer"]
 PASSWORD = "benchmark-password"
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -21,9 +21,6 @@ HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 def workload(shape, size):
     """The text of a benchmark template: `fleet` has 6 + 3 × size resources, and `networks` 3 × size."""
-    if not WORKLOAD.exists():
-        print(f"Skipped: {WORKLOAD} is absent.")
-        sys.exit(0)
     return subprocess.run([WORKLOAD, shape, str(size)], check=True, capture_output=True, text=True).stdout
 
 

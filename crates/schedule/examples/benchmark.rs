@@ -2,6 +2,7 @@
 //!
 //! `cargo run -p runnel-schedule --example benchmark -- [FILTER...]`. A filter is part of a row's name, such as
 //! `Montage_50`, `tight` or `Generated`. `SEED` and `EFFORT` in the environment replace the defaults.
+//! `CORPUS` names the folder whose `workflows` has the published ones.
 
 use std::{error::Error, fs, path::Path, time::Instant};
 
@@ -31,9 +32,7 @@ const PUBLISHED: [(&str, [(f64, f64); 3]); 14] = [
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
 fn main() -> Outcome<()> {
-    let shared = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared");
-    let read = |path: &str| fs::read_to_string(shared.join(path)).map_err(|error| format!("../shared/{path}: {error}"));
-    let machines = schedule::read_machines(&read("bench/machines.json")?)?;
+    let machines = schedule::read_machines(include_str!("benchmark.machines.json"))?;
     let mut options = Options::default();
     options.seed = std::env::var("SEED").map_or(Ok(options.seed), |text| text.parse())?;
     options.effort = std::env::var("EFFORT").map_or(Ok(options.effort), |text| text.parse())?;
@@ -49,7 +48,7 @@ fn main() -> Outcome<()> {
         for (level, (deadline, published)) in LEVELS.into_iter().zip(cells) {
             let row = format!("{name} {level}");
             if wanted(&row) {
-                let workflow = schedule::read_workflow(&read(&format!("corpus/workflows/{name}.xml"))?)?.workflow;
+                let workflow = schedule::read_workflow(&published_workflow(name)?)?.workflow;
                 let baseline = Options { algorithm: Algorithm::IcPcp, ..options };
                 let baseline = match timed(&workflow, &machines, deadline, &baseline) {
                     Err(error) if error.is::<schedule::Error>() => "–".into(),
@@ -74,6 +73,12 @@ fn main() -> Outcome<()> {
         return Err("a target is missed".into());
     }
     Ok(())
+}
+
+fn published_workflow(name: &str) -> Outcome<String> {
+    let corpus = std::env::var_os("CORPUS").ok_or("set CORPUS to the folder of the public corpora")?;
+    let path = Path::new(&corpus).join(format!("workflows/{name}.xml"));
+    Ok(fs::read_to_string(&path).map_err(|error| format!("{}: {error}", path.display()))?)
 }
 
 /// A checked schedule and, as two cells, the CPU and wall seconds that it took to find.

@@ -2,7 +2,9 @@
 
 mod accounts;
 mod client;
+mod corpus;
 mod faults;
+pub mod files;
 mod objects;
 mod plans;
 pub mod sequences;
@@ -11,7 +13,7 @@ use sandbox::{Config, Sandbox};
 use serde_json::{Value, json};
 
 pub use self::client::{Drip, V0, V1};
-use crate::harness::{Client, Runnel, repository};
+use crate::harness::{Client, Runnel};
 
 /// Two components and a connection, as DRIP's editor writes them.
 const TOSCA: &str = "\
@@ -40,16 +42,6 @@ topologies: [{topology: site, cloudProvider: EC2}]
 site:
   components: [{name: only, nodeType: t2.small, OStype: Debian 12, role: master}]
 ";
-
-/// A file of DRIP's own, if the corpus is there.
-pub fn corpus(path: &str) -> Option<String> {
-    let folder = repository("../shared/corpus/drip");
-    if !folder.exists() {
-        eprintln!("skipped: {} is absent", folder.display());
-        return None;
-    }
-    Some(std::fs::read_to_string(folder.join(path)).unwrap())
-}
 
 /// The credentials of the user `demo` of the sandbox or the lab.
 pub fn openstack(auth_url: &str, password: &str, site: Value) -> Value {

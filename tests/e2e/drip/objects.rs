@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use super::client::new_key;
-use super::sequences::files;
-use super::{Drip, ONE_MACHINE, TOSCA, V0, World, assert_says, corpus, each};
+use super::{Drip, ONE_MACHINE, TOSCA, V0, World, assert_says, each};
 use crate::harness::{Runnel, text};
 
 #[tokio::test]
@@ -119,41 +118,4 @@ async fn a_template_becomes_a_compose_file() {
         (&compose["services"]["ingest"], &compose["services"]["encode"]["image"]),
         (&ingest, &json!("example/encode:1"))
     );
-}
-
-#[tokio::test]
-async fn drips_own_files_are_stored_planned_and_transformed() {
-    let systems = json!({"ubuntu 16.04": {"image": "ubuntu-22.04"}, "rhel 6.5": {"image": "debian-12"}});
-    let world =
-        World::of(sandbox::Config::default(), json!({"systems": systems, "flavorAliases": {"t2.medium": "m1.medium"}}))
-            .await;
-    let ann = &world.ann;
-    for name in ["mog-two-components", "mog-input2", "mog-with-compute", "mog-cardiff", "mog-v1", "beia"] {
-        let Some(tosca) = corpus(&format!("tosca/{name}.yaml")) else { return };
-        let (template, plan) = world.plan(&tosca).await;
-        assert_eq!(ann.get(&format!("tosca/{template}?format=yml")).await.said(), tosca);
-        let merged = ann.get(&format!("planner/{plan}?format=yml")).await.said();
-        assert_eq!(ann.send("planner/vereify_plan", &merged).await.said(), "true", "{name}");
-        let transformed = ann.get(&format!("tosca/transform/{template}?type=docker_compose")).await;
-        assert!(
-            transformed.status == 200 || transformed.text.contains("no container that names an image"),
-            "{transformed:?}"
-        );
-        let escaped = tosca.replace('&', "&amp;").replace('<', "&lt;").replace('\n', r"\n");
-        let planned =
-            ann.xml(&format!("{V0}/plan/planning"), &format!("<plan><file>{escaped}</file></plan>")).await.said();
-        super::sequences::upload(ann, files(&planned)).await;
-    }
-    for (folder, names) in [
-        ("playbooks", ["benchmark", "euroargo-conf-local", "install-docker-compose", "minimal", "sysbench"].as_slice()),
-        ("compose", &["logging", "mog", "monitoring", "spark", "udp-server", "voting-app"]),
-    ] {
-        for name in names {
-            let text = corpus(&format!("{folder}/{name}.yaml")).unwrap();
-            let id = ann.upload("deployer/configuration/upload", name, &text).await.id();
-            assert_eq!(ann.get(&format!("deployer/configuration/{id}?format=yml")).await.said(), text);
-        }
-    }
-    let invalid = ann.send("deployer/configuration/post", &corpus("playbooks/invalid-yaml.yaml").unwrap()).await;
-    assert_says(&invalid.failed(400), "not valid YAML");
 }

@@ -2,17 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::{ONE_MACHINE, TOSCA, World, assert_says, corpus, each, openstack};
+use super::files::{FOR_EC2, LINKED, LINKED_PARTS, MERGED, PAIR};
+use super::{ONE_MACHINE, TOSCA, World, assert_says, each, openstack};
 
 impl World {
-    /// Posts files of the corpus's `plans`, level 0 first.
-    async fn post_plan(&self, top: &str, parts: &[&str]) -> Option<String> {
-        let id = self.ann.send("planner/post/plan.yml", &corpus(&format!("plans/{top}.yaml"))?).await.id();
-        for name in parts {
-            let text = corpus(&format!("plans/{name}.yaml"))?;
-            assert_eq!(self.ann.send(&format!("planner/post/1/{name}.yml/{id}"), &text).await.id(), id);
+    /// Posts level 0 of a plan, and then level 1 of each topology.
+    pub(super) async fn post_plan(&self, top: &str, parts: &[(&str, &str)]) -> String {
+        let id = self.ann.send("planner/post/plan.yml", top).await.id();
+        for (name, text) in parts {
+            assert_eq!(self.ann.send(&format!("planner/post/1/{name}.yml/{id}"), text).await.id(), id);
         }
-        Some(id)
+        id
     }
 
     async fn scale(&self, provision: &str, topology: &str, copies: u32) -> crate::harness::Reply {
@@ -24,7 +24,7 @@ impl World {
         self.ann.get(&format!("provisioner/{provision}")).await.ok()["keyValue"].take()
     }
 
-    async fn remove(&self, provision: &str, plan: &str) {
+    pub(super) async fn remove(&self, provision: &str, plan: &str) {
         self.ann.delete(&format!("provisioner/{provision}")).await.said();
         self.ann.delete(&format!("planner/{plan}")).await.said();
         assert_eq!((self.native.list("/v1/plans").await.len(), self.sandbox.inventory().len()), (0, 0));
@@ -62,15 +62,14 @@ async fn a_plan_reads_as_both_revisions_wrote_it_and_scales() {
 #[tokio::test]
 async fn an_uploaded_plan_gets_flavors_by_size_and_another_system_only_by_an_alias() {
     let world = World::start().await;
-    let Some(plan) = world.post_plan("ec2_2-level-0", &[]).await else { return };
+    let plan = world.post_plan(FOR_EC2, &[]).await;
     let refusal = async || world.ann.post("provisioner/provision", world.request(&plan)).await.failed(400);
-    assert_says(&refusal().await, "no level-1 document for its topology `ec2_2-level-1`");
-    let part = corpus("plans/ec2_2-level-1.yaml").unwrap();
+    assert_says(&refusal().await, "no level-1 document for its topology `pair`");
     assert_says(
-        &world.ann.send(&format!("planner/post/1/other/{plan}"), &part).await.failed(400),
+        &world.ann.send(&format!("planner/post/1/other/{plan}"), PAIR).await.failed(400),
         "no topology `other`",
     );
-    world.ann.send(&format!("planner/post/1/ec2_2-level-1/{plan}"), &part).await.id();
+    world.ann.send(&format!("planner/post/1/pair/{plan}"), PAIR).await.id();
     assert_says(&refusal().await, "has no image of ubuntu 16.04");
     assert_eq!(world.sandbox.writes().len(), 0);
 
@@ -79,7 +78,7 @@ async fn an_uploaded_plan_gets_flavors_by_size_and_another_system_only_by_an_ali
     let made = world.ann.post("provisioner/provision", world.request(&plan)).await;
     assert_says(&made.warnings(), "planned for EC2");
     let id = made.id();
-    let components = &world.key_value(&id).await["ec2_2-level-1"]["components"];
+    let components = &world.key_value(&id).await["pair"]["components"];
     assert_eq!(
         (each(components, "nodeType"), each(components, "OStype")),
         (vec![json!("m1.medium"); 2], vec![json!("ubuntu-24.04"); 2])
@@ -97,28 +96,28 @@ async fn sub_topologies_keep_their_machines_and_addresses_and_one_scales() {
     let site =
         json!({"systems": {"ubuntu 16.04": alias, "ubuntu 14.04": alias}, "flavorAliases": {"medium": "m1.small"}});
     let world = World::of(sandbox::Config::default(), site).await;
-    let Some(plan) = world.post_plan("egi_3-level-0", &["egi_3A-level-1", "egi_3B-level-1"]).await else { return };
+    let plan = world.post_plan(LINKED, &LINKED_PARTS).await;
     let id = world.provision(&plan).await;
     let machines = world.native.get(&format!("/v1/provisions/{id}")).await.ok()["deployParameters"].take();
-    assert_eq!(each(&machines, "name"), ["egi_3A-level-1-nodeB", "egi_3B-level-1-nodeB", "nodeA"]);
+    assert_eq!(each(&machines, "name"), ["core-hand", "edge-hand", "head"]);
     assert_eq!(
         [&machines[0]["fixedAddresses"], &machines[2]["fixedAddresses"]],
-        [&json!(["192.168.3.10"]), &json!(["192.168.3.11"])]
+        [&json!(["192.168.40.3"]), &json!(["192.168.40.2"])]
     );
     assert_eq!(each(&machines, "flavor"), ["m1.small"; 3]);
 
-    assert_says(&world.scale(&id, "egi_3A-level-1", 2).await.failed(400), "tagged `scaling`");
+    assert_says(&world.scale(&id, "core", 2).await.failed(400), "tagged `scaling`");
     for copies in [3, 2] {
-        world.scale(&id, "egi_3B-level-1", copies).await.id();
+        world.scale(&id, "edge", copies).await.id();
         let mut servers = each(&world.key_value(&id).await["components"], "instanceId");
         servers.dedup();
         assert_eq!([servers.len(), world.sandbox.list("server").len()], [2 + copies as usize; 2]);
     }
     world.remove(&id, &plan).await;
 
-    let merged = world.post_plan("plan", &[]).await.unwrap();
+    let merged = world.post_plan(MERGED, &[]).await;
     let id = world.provision(&merged).await;
-    assert_eq!(each(&world.key_value(&id).await["egi-level-1"]["components"], "role"), ["master", "slave"]);
+    assert_eq!(each(&world.key_value(&id).await["site"]["components"], "role"), ["master", "slave"]);
     world.remove(&id, &merged).await;
 }
 

@@ -1,10 +1,11 @@
-//! The whole job through each of the two APIs, from DRIP's own files. The lab runs the same sequences.
+//! The whole job through each of the two APIs. The lab runs the same sequences.
 
 use sandbox::{Config, Sandbox};
 use serde_json::{Value, json};
 
 use super::client::new_key;
-use super::{Drip, V0, assert_says, corpus, each, openstack};
+use super::files::{LIST_THE_ROOT, TWO_COMPONENTS, planning_request};
+use super::{Drip, V0, assert_says, each, openstack};
 use crate::harness::{PASSWORD, Runnel, text};
 
 /// In the order in which they can be emptied.
@@ -58,10 +59,10 @@ pub async fn clean_up(runnel: &Runnel, user: &Drip, name: &str) {
     }
 }
 
-/// Runs the corpus's `minimal.yaml`, and reads its outputs back in every way.
-async fn list_the_root(user: &Drip, provision: &str, playbook: &str) {
+/// Runs a playbook, and reads its outputs back in every way.
+async fn list_the_root(user: &Drip, provision: &str) {
     let addresses = each(&user.get(&format!("provisioner/{provision}")).await.ok()["deployParameters"], "ip");
-    let deployment = user.run(provision, playbook).await;
+    let deployment = user.run(provision, LIST_THE_ROOT).await;
     assert_eq!((&deployment["managerType"], &deployment["provisionID"]), (&json!("ansible"), &json!(provision)));
     assert_eq!(deployment["keyPair"], Value::Null);
     let listings = user.get("deployer/ansible?command=ls").await.ok();
@@ -87,8 +88,7 @@ async fn list_the_root(user: &Drip, provision: &str, playbook: &str) {
 }
 
 /// v1.0, from the admin's registration of a user to the last delete.
-pub async fn version_1(runnel: &Runnel, mut credentials: Value) -> Option<()> {
-    let (tosca, playbook) = (corpus("tosca/mog-two-components.yaml")?, corpus("playbooks/minimal.yaml")?);
+pub async fn version_1(runnel: &Runnel, mut credentials: Value) {
     let user = json!({"username": "ann", "password": PASSWORD, "roles": ["USER"], "enabled": true,
         "accountNonExpired": true, "accountNonLocked": true, "credentialsNonExpired": true});
     Drip::new(runnel, "admin").post("/manager/v1.0/user/register", user).await.id();
@@ -99,9 +99,9 @@ pub async fn version_1(runnel: &Runnel, mut credentials: Value) -> Option<()> {
     let cloud = ann.post("credentials/cloud", credentials).await.id();
     let own = ann.post("keys", json!({"publicKey": {"type": "PUBLIC", "name": "ann.pub", "key": public}})).await.id();
     ann.upload("script/upload", "setup.sh", "true\n").await.id();
-    let template = ann.upload("tosca/upload", "input.yaml", &tosca).await.id();
+    let template = ann.upload("tosca/upload", "input.yaml", TWO_COMPONENTS).await.id();
     let plan = ann.get(&format!("planner/plan/{template}")).await.id();
-    assert_says(&ann.get(&format!("planner/{plan}?format=yml")).await.said(), "mogswitch/InputDistributor:1.0");
+    assert_says(&ann.get(&format!("planner/{plan}?format=yml")).await.said(), "example/camera:2");
     assert_eq!(ann.get(&format!("planner/tosca/{plan}")).await.id(), template);
 
     let request = json!({"planID": plan, "cloudCredentialsIDs": [cloud], "keyPairIDs": [own]});
@@ -115,9 +115,8 @@ pub async fn version_1(runnel: &Runnel, mut credentials: Value) -> Option<()> {
     assert_eq!((&component["public_address"], component["instanceId"].is_string()), (&machine["ip"], true));
     assert_eq!(provision["keyValue"]["topology_main"]["topologies"][0]["status"], "running");
 
-    list_the_root(&ann, &id, &playbook).await;
+    list_the_root(&ann, &id).await;
     clean_up(runnel, &ann, "ann").await;
-    Some(())
 }
 
 /// The `file` elements of a `result`.
@@ -135,8 +134,8 @@ pub async fn upload(user: &Drip, files: &str) -> String {
 }
 
 /// v0.0, from `register` to the Swarm's credential. `script` is run on each machine first.
-pub async fn version_0(runnel: &Runnel, credentials: Value, script: &str) -> Option<(Drip, String)> {
-    let (register, plan) = (corpus("v0/register.xml")?.replace("PLACEHOLDER", PASSWORD), corpus("v0/plan.xml")?);
+pub async fn version_0(runnel: &Runnel, credentials: Value, script: &str) -> (Drip, String) {
+    let register = format!("<register><user>test</user><pwd>{PASSWORD}</pwd></register>");
     Drip::new(runnel, "admin").xml("/manager/v0.0/switch/account/register", &register).await.id_after("Success: ");
     let user = Drip::new(runnel, "test");
     let call = async |path: &str, root: &str, children: String| {
@@ -150,7 +149,7 @@ pub async fn version_0(runnel: &Runnel, credentials: Value, script: &str) -> Opt
     );
     call("account/configure/openstack", "configure", children).await.id_after("Success: ");
 
-    let planned = user.xml(&format!("{V0}/plan/planning"), &plan).await.said();
+    let planned = user.xml(&format!("{V0}/plan/planning"), &planning_request(TWO_COMPONENTS)).await.said();
     assert_says(files(&planned), r#"<file name="planner_output_all" level="0">"#);
     assert_says(files(&planned), r#"level="1">"#);
     assert_eq!((planned.lines().count(), user.ids("planner").await.len()), (1, 0));
@@ -174,8 +173,8 @@ pub async fn version_0(runnel: &Runnel, credentials: Value, script: &str) -> Opt
     assert!(files(&deployed).starts_with("<file>-----BEGIN OPENSSH PRIVATE KEY-----\n"), "{deployed}");
     let seen = user.shell(&provision, "cat /var/tmp/prepared /home/*/.ssh/authorized_keys").await.remove(0);
     assert!(seen.starts_with("prepared") && seen.contains(public.trim()), "{seen}");
-    list_the_root(&user, &provision, &corpus("playbooks/minimal.yaml")?).await;
-    Some((user, provision))
+    list_the_root(&user, &provision).await;
+    (user, provision)
 }
 
 #[tokio::test]
@@ -191,7 +190,7 @@ async fn version_0_from_register_to_nothing_left() {
     let (runnel, sandbox) =
         (Runnel::start().await, Sandbox::start(Config { guests: true, ..Config::default() }).unwrap());
     let credentials = openstack(&sandbox.auth_url(), sandbox::PASSWORD, json!({}));
-    let Some((user, provision)) = version_0(&runnel, credentials, STAND_IN_DOCKER).await else { return };
+    let (user, provision) = version_0(&runnel, credentials, STAND_IN_DOCKER).await;
     assert_eq!(user.shell(&provision, "cat /var/tmp/docker").await, ["swarm init"]);
     clean_up(&runnel, &user, "test").await;
     assert!(sandbox.inventory().is_empty(), "{:#?}", sandbox.inventory());

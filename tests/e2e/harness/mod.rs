@@ -27,6 +27,12 @@ pub fn repository(path: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().join(path)
 }
 
+/// A path in the public corpora, which are not part of the repository. A test that reads them is `#[ignore]`d, and has
+/// `corpus` in its name or its module's.
+pub fn corpus(path: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("CORPUS").expect("CORPUS names the folder of the public corpora")).join(path)
+}
+
 /// Waits until `probe` gives a value; `what` names the condition if it never does.
 pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
     let (deadline, mut pause) = (Instant::now() + PATIENCE, Duration::from_millis(20));

@@ -7,8 +7,8 @@ use base64::engine::general_purpose::STANDARD;
 use sandbox::{Config, Sandbox};
 use serde_json::json;
 
-use super::{Project, corpus, gather};
-use crate::harness::{Client, Runnel};
+use super::{Project, gather};
+use crate::harness::{Client, Runnel, corpus};
 
 /// Images that the templates name outright.
 const IMAGES: [&str; 5] = [
@@ -38,7 +38,7 @@ pub(super) async fn signal_for_ever(sandbox: &Sandbox, url: &str) -> ! {
 }
 
 async fn applies_and_destroys(name: &str, expected: usize) {
-    let Some(folder) = corpus(name) else { return };
+    let folder = corpus(name);
     let sandbox = Sandbox::start(Config::default()).unwrap();
     for image in IMAGES {
         sandbox.add_image(image, "fedora", "17");
@@ -96,11 +96,13 @@ async fn applies_and_destroys(name: &str, expected: usize) {
 }
 
 #[tokio::test]
+#[ignore = "needs the corpus"]
 async fn each_valid_cloudformation_template_applies_and_destroys() {
     applies_and_destroys("cfn", 13).await;
 }
 
 #[tokio::test]
+#[ignore = "needs the corpus"]
 async fn each_valid_hot_template_applies_and_destroys() {
     applies_and_destroys("hot", 25).await;
 }

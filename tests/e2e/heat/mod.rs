@@ -2,22 +2,14 @@
 
 mod corpus;
 mod types;
+mod updates;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Map, Value, json};
 use template::{Bundle, Options, Reading};
 
-use crate::harness::{Cli, Runnel, repository};
-
-/// The folder of a public corpus, if it is beside the repository.
-pub fn corpus(name: &str) -> Option<PathBuf> {
-    let folder = repository("../shared/corpus").join(name);
-    if !folder.is_dir() {
-        eprintln!("skipped: {} is absent", folder.display());
-    }
-    folder.is_dir().then_some(folder)
-}
+use crate::harness::{Cli, Runnel};
 
 /// A template with the files that it names, and what can be read of it without parameters.
 pub fn gather(path: &Path) -> (Bundle, Reading) {

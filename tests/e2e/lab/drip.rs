@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{GUEST_CIDR, Lab};
+use crate::drip::files::{LINKED, LINKED_PARTS};
 use crate::drip::sequences::{clean_up, version_0, version_1};
-use crate::drip::{corpus, each, openstack};
+use crate::drip::{each, openstack};
 use crate::harness::Runnel;
 
 /// The image is named after the guest's own loopback, so that no registry is asked about it.
@@ -37,8 +38,7 @@ async fn version_1_from_register_to_nothing_left() {
 #[ignore = "needs the lab"]
 async fn version_0_forms_a_swarm_whose_services_scale() {
     let (lab, runnel) = (Lab::with_guests(), Runnel::start().await);
-    let played = version_0(&runnel, credentials(&lab, with_guests()), LOAD_IMAGE).await;
-    let Some((user, provision)) = played else { return };
+    let (user, provision) = version_0(&runnel, credentials(&lab, with_guests()), LOAD_IMAGE).await;
 
     let compose = user.send("deployer/configuration/post", COMPOSE).await.id();
     let request = json!({"provisionID": provision, "managerType": "swarm", "configurationID": compose});
@@ -60,26 +60,22 @@ async fn version_0_forms_a_swarm_whose_services_scale() {
 #[tokio::test]
 #[ignore = "needs the lab"]
 async fn an_uploaded_plan_gets_its_addresses_and_scales() {
-    let Some(top) = corpus("plans/egi_3-level-0.yaml") else { return };
     let (lab, runnel) = (Lab::take(), Runnel::start().await);
     let (native, ann) = (runnel.user("ann").await, crate::drip::Drip::new(&runnel, "ann"));
     let site = json!({"systems": {"ubuntu 16.04": {"image": "ubuntu-22.04"}}});
     let cloud = ann.post("credentials/cloud", credentials(&lab, site)).await.id();
-    let plan = ann.send("planner/post/egi", &top).await.id();
-    for name in ["egi_3A-level-1", "egi_3B-level-1"] {
-        ann.send(&format!("planner/post/1/{name}/{plan}"), &corpus(&format!("plans/{name}.yaml")).unwrap()).await.id();
+    let plan = ann.send("planner/post/egi", LINKED).await.id();
+    for (name, text) in LINKED_PARTS {
+        ann.send(&format!("planner/post/1/{name}/{plan}"), text).await.id();
     }
     let id = ann.post("provisioner/provision", json!({"planID": plan, "cloudCredentialsIDs": [cloud]})).await.id();
-    ann.post(
-        "provisioner/scale",
-        json!({"scaleTargetID": id, "scaleTargetName": "egi_3B-level-1", "numOfInstances": 2}),
-    )
-    .await
-    .id();
+    ann.post("provisioner/scale", json!({"scaleTargetID": id, "scaleTargetName": "edge", "numOfInstances": 2}))
+        .await
+        .id();
     let machines = &native.get(&format!("/v1/provisions/{id}")).await.ok()["deployParameters"];
     assert_eq!(
         (each(machines, "flavor"), &machines[3]["fixedAddresses"]),
-        (vec![json!("m1.medium"); 4], &json!(["192.168.3.11"]))
+        (vec![json!("m1.medium"); 4], &json!(["192.168.40.2"]))
     );
     clean_up(&runnel, &ann, "ann").await;
     lab.assert_no_leftovers();

@@ -11,8 +11,8 @@ use template::Bundle;
 use tokio::net::{TcpListener, TcpStream};
 
 use super::Lab;
-use crate::harness::{Client, Runnel, eventually, repository};
-use crate::heat::{Project, corpus, gather};
+use crate::harness::{Client, Runnel, corpus, eventually, repository};
+use crate::heat::{Project, gather};
 
 /// Where guests reach this machine.
 const HOST: &str = "198.18.255.254";
@@ -138,7 +138,7 @@ async fn settled(heat: &Client, stack: &str, wanted: &str) {
 }
 
 async fn compare_with_heat(files: &[&str]) {
-    let Some(folder) = corpus("") else { return };
+    let folder = corpus("");
     let lab = Lab::take();
     let mut project = project(&lab, Runnel::start().await).await;
     project.furnish().await;
@@ -171,8 +171,8 @@ async fn compare_with_heat(files: &[&str]) {
 
 /// Each server here names its network: the lab's Heat cannot make one that does not.
 #[tokio::test]
-#[ignore = "needs the lab"]
-async fn five_public_templates_come_out_as_under_heat() {
+#[ignore = "needs the lab and the corpus"]
+async fn five_templates_of_the_corpus_come_out_as_under_heat() {
     let files = [
         "cfn/cfn/F17/Neutron.template",
         "hot/hot/vm_with_cinder.yaml",
@@ -185,14 +185,26 @@ async fn five_public_templates_come_out_as_under_heat() {
 
 #[tokio::test]
 #[ignore = "needs the lab"]
-async fn a_fleet_and_further_public_templates_apply_and_destroy() {
-    let Some(folder) = corpus("") else { return };
+async fn a_fleet_and_a_vpc_apply_and_destroy() {
     let lab = Lab::take();
     let mut project = project(&lab, Runnel::start().await).await;
     project.furnish().await;
-    let fleet = Command::new(repository("../shared/bench/workload")).args(["fleet", "3"]).output().unwrap().stdout;
-    let mut templates = vec![("fleet", project.runnel.write("fleet.json", fleet), json!({}))];
-    templates.push(("vpc", project.runnel.write("vpc.template", include_str!("../heat/vpc.template")), json!({})));
+    let fleet = Command::new(repository("tests/bench/workload")).args(["fleet", "3"]).output().unwrap().stdout;
+    for (name, text) in [("fleet", &fleet[..]), ("vpc", include_bytes!("../heat/vpc.template"))] {
+        let path = project.runnel.write(&format!("{name}.template"), text);
+        project.apply(name, &path, &json!({}), "demo").await.unwrap_or_else(|printed| panic!("{name}: {printed}"));
+        project.destroy(name).await;
+    }
+    project.destroy("surroundings").await;
+    lab.assert_no_leftovers();
+}
+
+#[tokio::test]
+#[ignore = "needs the lab and the corpus"]
+async fn further_templates_of_the_corpus_apply_and_destroy() {
+    let (folder, lab) = (corpus(""), Lab::take());
+    let mut project = project(&lab, Runnel::start().await).await;
+    project.furnish().await;
     for (name, file) in [
         ("ebs", "cfn/cfn/F17/WordPress_Single_Instance_With_EBS_EIP.template"),
         ("nested", "hot/hot/resource_group/server_with_volumes.yaml"),
@@ -201,9 +213,6 @@ async fn a_fleet_and_further_public_templates_apply_and_destroy() {
         ("init", "hot/hot/software-config/example-templates/example-cloud-init.yaml"),
     ] {
         let (_, path, parameters) = adapted(&project, &folder, file);
-        templates.push((name, path, parameters));
-    }
-    for (name, path, parameters) in templates {
         project.apply(name, &path, &parameters, "demo").await.unwrap_or_else(|printed| panic!("{path}: {printed}"));
         project.destroy(name).await;
         eprintln!("{name}: applied and destroyed");

@@ -62,11 +62,10 @@ fn a_machines_file_is_checked() {
 }
 
 #[test]
-fn public_workflows_have_their_published_sizes() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus/workflows");
-    if !folder.is_dir() {
-        return eprintln!("skipped: ../shared/corpus/workflows is absent");
-    }
+#[ignore = "needs the corpus"]
+fn the_workflows_of_the_corpus_have_their_published_sizes() {
+    let folder = Path::new(&std::env::var_os("CORPUS").expect("CORPUS names the folder of the public corpora"))
+        .join("workflows");
     for (file, tasks, edges, seconds) in [
         ("CyberShake_30.xml", 30, 52, 760.53),
         ("Epigenomics_997.xml", 997, 1234, 3_854_790.77),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use template::{Options, read, validate};
 
-use crate::support::{gather, repository};
+use crate::support::gather;
 
 /// Where Runnel's verdict is not tosca-parser's, and why.
 const DIFFERENT: &[(&str, &str)] = &[
@@ -13,17 +13,14 @@ const DIFFERENT: &[(&str, &str)] = &[
     ("tosca_helloworld_nfv.yaml", "it needs the NFV profile"),
 ];
 
-fn corpus(name: &str) -> Option<PathBuf> {
-    let folder = repository().join("../shared/corpus").join(name);
-    if !folder.is_dir() {
-        eprintln!("skipped: {} is absent", folder.display());
-    }
-    folder.is_dir().then_some(folder)
+pub fn corpus(name: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("CORPUS").expect("CORPUS names the folder of the public corpora")).join(name)
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn verdicts_are_those_of_tosca_parser() {
-    let Some(folder) = corpus("tosca") else { return };
+    let folder = corpus("tosca");
     let verdicts = std::fs::read_to_string(folder.join("verdicts.tsv")).unwrap();
     let mut wrong = Vec::new();
     for row in verdicts.lines().skip(1) {
@@ -38,8 +35,9 @@ fn verdicts_are_those_of_tosca_parser() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn every_drip_file_can_be_planned() {
-    let Some(folder) = corpus("drip/tosca") else { return };
+    let folder = corpus("drip/tosca");
     for file in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         let reading = read(&gather(&file), &Options::default());
         assert!(reading.is_valid(), "{}: {:#?}", file.display(), reading.diagnostics);

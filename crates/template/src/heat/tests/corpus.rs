@@ -26,9 +26,10 @@ fn gather(path: &Path, options: &Options) -> Bundle {
 
 /// How many templates are `valid`, `unsupported` (refused for something named) or `faulty` (a cycle, or
 /// an output that names a resource that is not there, on which Heat fails too), and how many convert.
-fn verdicts(corpus: &str) -> Option<BTreeMap<&'static str, usize>> {
-    let folder = repository("../shared/corpus").join(corpus);
-    let index = fs::read_to_string(folder.join("index.tsv")).inspect_err(|_| eprintln!("skipped: no corpus")).ok()?;
+fn verdicts(corpus: &str) -> BTreeMap<&'static str, usize> {
+    let folder =
+        PathBuf::from(std::env::var_os("CORPUS").expect("CORPUS names the folder of the public corpora")).join(corpus);
+    let index = fs::read_to_string(folder.join("index.tsv")).unwrap();
     let options = Options { partial: true, ..Options::default() };
     let mut counts = BTreeMap::new();
     for file in index.lines().skip(1).filter_map(|line| line.split('\t').next()) {
@@ -47,12 +48,13 @@ fn verdicts(corpus: &str) -> Option<BTreeMap<&'static str, usize>> {
         *counts.entry(verdict).or_default() += 1;
         *counts.entry("convert").or_default() += usize::from(convert(&bundle, None).text.is_some());
     }
-    Some(counts)
+    counts
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn each_public_template_validates_or_is_refused_by_name() {
-    let (Some(cfn), Some(hot)) = (verdicts("cfn"), verdicts("hot")) else { return };
+    let (cfn, hot) = (verdicts("cfn"), verdicts("hot"));
     assert_eq!(cfn, [("valid", 13), ("unsupported", 8), ("faulty", 6), ("convert", 24)].into());
     assert_eq!(hot, [("valid", 25), ("unsupported", 40), ("convert", 61)].into());
 }
