@@ -258,6 +258,47 @@ async fn what_an_apply_could_not_record_is_not_planned() {
     }
 }
 
+/// Values `v1` to `vN` on top of a random string, each made by `step` from the one before, which it calls `LAST`.
+fn chain(length: usize, step: &str) -> String {
+    let link = |n: usize| {
+        let value = step.replace("LAST", &format!("{{get_attr: [v{}, value]}}", n - 1));
+        format!("  v{n}: {{type: OS::Heat::Value, properties: {{value: {value}}}}}\n")
+    };
+    let links: String = (1..=length).map(link).collect();
+    format!("{HOT}resources:\n  v0: {{type: OS::Heat::RandomString, properties: {{length: 512}}}}\n{links}")
+}
+
+#[tokio::test]
+async fn values_that_grow_only_during_an_apply_are_refused_by_name() {
+    let (runnel, sandbox) = (capped().await, sandbox::Sandbox::start(sandbox::Config::default()).unwrap());
+    let file = json!({"text": sandbox.clouds_yaml(), "entry": "sandbox-demo"});
+    runnel.admin.create("/v1/credentials", json!({"name": "uni", "file": file})).await;
+    let cli = runnel.cli(&runnel.admin);
+    // `v2` has 128 KiB, and nothing but the provisioner can know that.
+    let grown = chain(2, &format!("{{list_join: ['', [{}]]}}", "LAST,".repeat(16)));
+    let copies = |count: usize| format!("[{}]", "{get_attr: [v2, value]},".repeat(count));
+    let pieces =
+        format!("{{str_split: [',', {{str_replace: {{template: '{}', params: {{x: LAST}}}}}}]}}", ",".repeat(20_000));
+    let members = format!("{{count: 300, resource_def: {{type: OS::Heat::Value, properties: {{value: {pieces}}}}}}}");
+    let group = format!("  g: {{type: OS::Heat::ResourceGroup, properties: {members}}}");
+    for (number, (template, code, expected)) in [
+        (format!("{grown}outputs: {{o: {{value: {}}}}}", copies(10_000)), 0, "the output o: computing it takes more"),
+        (format!("{grown}outputs: {{o: {{value: {}}}}}", copies(100)), 0, "the outputs take more than 4 MiB"),
+        (format!("{grown}  w: {{type: OS::Heat::Value, properties: {{value: {}}}}}", copies(10_000)), 1, "32 MiB"),
+        (chain(0, "") + &group.replace("LAST", "{get_attr: [v0, value]}"), 1, "MiB"),
+        (chain(12, "{list_concat_unique: [[[[[[[[[[[LAST]]]]]]]]]]]}"), 1, "nests more than 96 deep"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let name = format!("p{number}");
+        let ran = cli.run(&["apply", &name, &runnel.write("late.yaml", template), "--yes"]).await;
+        let printed = ran.stdout + &ran.stderr;
+        assert!(ran.code == Some(code) && printed.contains(expected), "no `{expected}` in {printed:.3000}");
+        cli.run(&["destroy", &name, "--yes"]).await.ok();
+    }
+}
+
 #[tokio::test]
 async fn a_client_that_stalls_is_cut_off() {
     let mut runnel = Runnel::start().await;

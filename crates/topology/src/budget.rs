@@ -32,12 +32,13 @@ pub struct Budget {
     subject: &'static str,
     limit: usize,
     spent: Cost,
+    is_exceeded: bool,
 }
 
 impl Budget {
     /// For results that may take `limit` bytes together.
     pub fn new(subject: &'static str, limit: usize) -> Self {
-        Self { subject, limit, spent: Cost::default() }
+        Self { subject, limit, spent: Cost::default(), is_exceeded: false }
     }
 
     pub fn for_attributes() -> Self {
@@ -52,6 +53,11 @@ impl Budget {
         Self::new("the software's inputs", PROVISION_BYTES)
     }
 
+    /// Whether an expression has been refused for the sake of the whole, and not for a fault of its own.
+    pub fn is_exceeded(&self) -> bool {
+        self.is_exceeded
+    }
+
     /// As [`Expr::evaluate`], out of this budget.
     pub fn evaluate(&mut self, expr: &Expr, scope: &dyn Scope) -> Result<Evaluated, EvalError> {
         self.evaluate_again(expr, scope, &mut Cost::default())
@@ -61,8 +67,9 @@ impl Budget {
     pub fn evaluate_again(&mut self, expr: &Expr, scope: &dyn Scope, cost: &mut Cost) -> Result<Evaluated, EvalError> {
         let earlier = std::mem::take(cost);
         self.spent = Cost { held: self.spent.held - earlier.held, work: self.spent.work - earlier.work };
-        let Self { subject, limit, spent } = self;
+        let Self { subject, limit, spent, is_exceeded } = self;
         if spent.work > TOTAL_WORK {
+            *is_exceeded = true;
             return Err(EvalError(format!("computing {subject} takes more than {} MiB", TOTAL_WORK >> 20)));
         }
         let mut meter = Meter::default();
@@ -73,6 +80,7 @@ impl Budget {
         // What is known of a value that is not known whole is kept too, and is no larger than what went into it.
         let held = evaluated.value.as_ref().map_or(cost.work, size::of);
         if spent.held + held > *limit {
+            *is_exceeded = true;
             return Err(EvalError(format!("{subject} take more than {} MiB of memory together", *limit >> 20)));
         }
         cost.held = held;

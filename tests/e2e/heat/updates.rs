@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sandbox::{Config, Sandbox};
+use serde_json::json;
 
 use super::Project;
 use crate::harness::{Ran, Runnel};
@@ -21,7 +22,7 @@ resources:
   solo:
     type: OS::Nova::Server
     metadata: {note: {get_param: note}, token: {get_attr: [token, value]}}
-    properties: {image: debian-12, flavor: m1.small, networks: [{subnet: {get_resource: sub}}]}
+    properties: {name: solo, image: debian-12, flavor: m1.small, networks: [{subnet: {get_resource: sub}}]}
   disks:
     type: OS::Heat::ResourceGroup
     properties:
@@ -103,4 +104,72 @@ async fn an_immutable_parameter_keeps_its_value_and_its_secret() {
 
     stack.project.cli.run(&["scale", "shop", "disks", "4"]).await.ok();
     stack.apply(&TEMPLATE.replace(", immutable: true", ""), &[]).await.ok();
+}
+
+/// An environment with these entries under `resources`.
+fn restricting(stack: &Stack, resources: &str) -> String {
+    stack.project.runnel.write("restricted.env", format!("resource_registry: {{resources: {resources}}}"))
+}
+
+#[tokio::test]
+async fn restricted_actions_hold_for_an_apply_a_scaling_and_a_repair() {
+    let stack = Stack::new().await;
+    let restricted = "{solo: {restricted_actions: [update, replace]}, disks: {restricted_actions: update}}";
+    let environment = ["--env", &restricting(&stack, restricted)];
+    stack.apply(TEMPLATE, &environment).await.ok();
+    stack.apply(TEMPLATE, &environment).await.ok();
+    let writes = stack.sandbox.writes().len();
+    for (from, to, expected) in [
+        ("m1.small", "m1.medium", "solo: the action `update` is restricted, and `flavor` would change"),
+        ("image: debian-12", "user_data: new, image: debian-12", "solo: the action `replace` is restricted"),
+        ("sub}}]", "sub}, fixed_ip: 10.4.0.77}]", "solo: the action `update` is restricted, and solo/port0"),
+        ("default: 3", "default: 2", "disks: the action `update` is restricted, and disks/2 would be removed"),
+    ] {
+        let refusal = stack.apply(&TEMPLATE.replace(from, to), &environment).await.failed(1);
+        assert!(refusal.contains(expected), "{refusal}");
+    }
+    let refusal = stack.project.cli.run(&["scale", "shop", "disks", "4"]).await.failed(1);
+    assert!(refusal.contains("disks: the action `update` is restricted"), "{refusal}");
+    assert_eq!(stack.sandbox.writes().len(), writes);
+
+    let server = &stack.all("server", "id")[0];
+    let renamed = json!({"server": {"name": "renamed"}});
+    stack.sandbox.call("demo", "PUT", &format!("/compute/v2.1/servers/{server}"), renamed).unwrap();
+    let repair = stack.project.cli.run(&["drift", "shop", "--repair"]).await;
+    assert!(repair.stdout.contains("solo"), "{}{}", repair.stdout, repair.stderr);
+    assert_eq!(stack.all("server", "name"), ["renamed"]);
+
+    stack.apply(&TEMPLATE.replace("m1.small", "m1.medium"), &[]).await.ok();
+    stack.apply(&TEMPLATE.replace("m1.small", "m1.medium"), &environment).await.ok();
+    stack.project.destroy("shop").await;
+}
+
+#[tokio::test]
+async fn a_rollback_keeps_to_the_restrictions_of_its_plan() {
+    let stack = Stack::new().await;
+    stack.apply(TEMPLATE, &["--env", &restricting(&stack, "{sub: {restricted_actions: update}}")]).await.ok();
+    let failing = "cidr: 10.4.0.0/24, enable_dhcp: false}}
+  bad:
+    type: OS::Neutron::Port
+    properties: {fixed_ips: [{ip_address: 10.9.9.9}], network: {get_resource: net}}";
+    stack.apply(&TEMPLATE.replace("cidr: 10.4.0.0/24}}", failing), &[]).await.failed(1);
+    let refusal = stack.project.cli.run(&["apply", "shop", "--rollback", "--yes"]).await.failed(1);
+    assert!(refusal.contains("sub: the action `update` is restricted"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_nested_immutable_parameter_keeps_a_value_that_comes_from_the_cloud() {
+    let stack = Stack::new().await;
+    let inner = "heat_template_version: rocky\nparameters: {key: {type: string, immutable: true}}";
+    stack.project.runnel.write("inner.yaml", inner);
+    let template = "
+heat_template_version: rocky
+resources:
+  token: {type: OS::Heat::RandomString, properties: {salt: first}}
+  app: {type: inner.yaml, properties: {key: {get_attr: [token, value]}}}
+";
+    stack.apply(template, &[]).await.ok();
+    stack.apply(template, &[]).await.ok();
+    let refusal = stack.apply(&template.replace("first", "second"), &[]).await.failed(1);
+    assert!(refusal.contains("the parameter `app/key` is immutable"), "{refusal}");
 }

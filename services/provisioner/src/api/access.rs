@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use service::{Access, Caller, Core, Internal, Json, Path, Problem, Query, Result};
 use shared_models::internal::ProvisionAccess;
 use shared_models::{LoginKeys, ProvisionId, ProvisionResponse};
-use topology::{Evaluated, Expr, Topology};
+use topology::{Evaluated, Topology};
 use utoipa::IntoParams;
 
 use crate::engine::report::{self, Facts};
@@ -154,15 +154,7 @@ pub async fn give_access(
     let (outputs, _) = report::outputs(&topology, &facts);
     let mut hidden: Vec<Value> =
         outputs.iter().filter(|(_, it)| it.sensitive).filter_map(|(_, it)| it.value.clone()).collect();
-    for expr in topology.software.expressions_mut() {
-        // A secret may be shown apart from the text that it was joined into, so each part counts too.
-        expr.walk(&mut |part| {
-            hidden.extend(part.evaluate(&facts).ok().filter(|it| it.sensitive).and_then(|it| it.value))
-        });
-        if let Ok(Evaluated { value: Some(value), .. }) = expr.evaluate(&facts) {
-            *expr = Expr::Value(value);
-        }
-    }
+    hidden.extend(report::fill_inputs(&mut topology.software, &facts).map_err(|error| Problem::invalid(error.0))?);
 
     ledger.with_secrets(|secrets| hidden.extend(secrets.all().map(Value::from)));
 

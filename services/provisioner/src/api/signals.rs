@@ -12,6 +12,8 @@ use crate::store::records::Row;
 use crate::store::signals::{self, Signal};
 
 const LARGEST: usize = 16 << 10;
+/// Thousands of small values fit in a signal, and would take sixty times its size once parsed.
+const DATA_MEMORY: usize = 64 << 10;
 
 fn read(body: &[u8]) -> Result<Signal> {
     if body.len() > LARGEST {
@@ -22,6 +24,10 @@ fn read(body: &[u8]) -> Result<Signal> {
         if body.trim_ascii().is_empty() { Ok(SignalRequest::default()) } else { serde_json::from_slice(body) };
     let SignalRequest { status, reason, data, id } =
         request.map_err(|error| Problem::bad_request(format!("a signal is a JSON object: {error}")))?;
+    if topology::function::size::of(&data) > DATA_MEMORY {
+        let message = format!("a signal's data may take {} KiB of memory; send it as one string", DATA_MEMORY >> 10);
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+    }
     let succeeded = match status.as_deref().map(str::to_uppercase).as_deref() {
         None | Some("SUCCESS") => true,
         Some("FAILURE") => false,

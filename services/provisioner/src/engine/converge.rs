@@ -180,7 +180,7 @@ impl Run<'_> {
                 None => settled.await?,
                 Some(awaited) => tokio::select! {
                     biased;
-                    object = settled => object?,
+                    object = settled => self.world.usage.keep_signals(object?)?,
                     reason = self.failures.too_few_signallers(subject.path, &awaited) => {
                         // Stored as failed, so that the next apply starts a new wait with all of its time.
                         let mut object = record.memory.observed.clone();

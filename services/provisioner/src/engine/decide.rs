@@ -15,7 +15,7 @@ use super::foresight::Foresight;
 use super::judge::Judge;
 use super::prepare::{Prepared, Subject, look_ahead, order};
 use super::report::machine_id;
-use super::{Adoptions, World, describe, losses};
+use super::{Adoptions, World, describe, guards, losses, usage};
 use crate::fault::{Fault, Result};
 use crate::ledger::{Key, Record};
 
@@ -172,6 +172,9 @@ async fn judge_all(world: &World<'_>, options: &Options) -> Result<Decision> {
         if !problems.is_empty() && !is_repair {
             return Err(Fault::refused(problems.join("\n")));
         }
+        if options.purpose == Purpose::Apply {
+            guards::check_immutable(&foresight).await?;
+        }
         let verdicts = foresight.verdicts;
         check_adopted_once(&verdicts)?;
         let (mut going, held_back) = super::clearing::going(world, &verdicts, options);
@@ -184,6 +187,10 @@ async fn judge_all(world: &World<'_>, options: &Options) -> Result<Decision> {
             let withheld = held_back.iter().map(|it| describe::removal(world, it)).collect();
             let mut decision =
                 Decision { graph, verdicts, going, clearing, changes: Vec::new(), withheld, unchanged: 0, warnings };
+            if options.purpose == Purpose::Apply {
+                guards::check_restrictions(world, &decision)?;
+                usage::check_stored(world, &decision)?;
+            }
             describe::summarise(world, &mut decision);
             return Ok(decision);
         }

@@ -140,6 +140,16 @@ pub fn removal(world: &World<'_>, Going { record, removal, reason, is_handed_ove
     }
 }
 
+/// The attributes that count only at creation, and differ from what a resource that stays was last declared with.
+fn changed_in_vain(kind: Kind, verdict: &Verdict) -> impl Iterator<Item = &'static str> {
+    let ignored = kind.spec().attributes.iter().filter(|attribute| attribute.effect == Effect::Ignored);
+    ignored.map(|attribute| attribute.name).filter(|name| {
+        let Step::Converge(record) = &verdict.step else { return false };
+        let before = record.memory.applied.get(*name);
+        before.is_some() && before != verdict.prepared.wanted.values.get(*name)
+    })
+}
+
 /// Fills in a decision's changes and warnings.
 pub fn summarise(world: &World<'_>, decision: &mut Decision) {
     let Decision { graph, verdicts, going, changes, withheld, unchanged, warnings, .. } = decision;
@@ -150,6 +160,9 @@ pub fn summarise(world: &World<'_>, decision: &mut Decision) {
             Some(change) => changes.push(change),
             None if verdict.withheld.is_none() && verdict.kept().is_some() => *unchanged += 1,
             None => withheld.extend(verdict.withheld.clone()),
+        }
+        for name in changed_in_vain(resource.kind, verdict) {
+            warnings.push(format!("{path}: `{name}` has changed, but counts only when a {} is built", resource.kind));
         }
         warnings.extend(verdict.prepared.warnings.iter().map(|warning| format!("{path}: {warning}")));
         if old.is_some() && resource.kind == Kind::KeyPair && !verdict.changes("name") {

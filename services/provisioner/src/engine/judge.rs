@@ -207,8 +207,9 @@ impl Judge<'_> {
         let lost = replaced.filter(|old| old.holds_data()).map(|old| losses::of(&world.ledger, old, Fate::Deleted));
         let change = describe::change(world, path, resource.kind, &verdict, lost.as_slice());
         let lacks = |need: &Path| matches!(self.foresight.verdicts[need].step, Step::Withhold(None));
+        let is_restricted = super::guards::is_restricted(world, path, &verdict);
         match change {
-            Some(change) if change.loses.is_some() || needs.iter().any(lacks) => {
+            Some(change) if change.loses.is_some() || is_restricted || needs.iter().any(lacks) => {
                 Verdict { withheld: Some(change), ..Verdict::new(Step::Withhold(self.records().into_iter().next())) }
             }
             _ => verdict,

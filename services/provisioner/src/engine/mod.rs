@@ -13,6 +13,7 @@ mod fallback;
 mod foresight;
 mod gate;
 mod generations;
+mod guards;
 mod judge;
 mod losses;
 mod observe;
@@ -25,6 +26,7 @@ pub mod report;
 mod run;
 mod signallers;
 pub mod sweep;
+mod usage;
 mod walk;
 mod world;
 

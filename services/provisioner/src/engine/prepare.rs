@@ -47,12 +47,12 @@ impl Prepared {
 
 /// Masks the values of sensitive attributes in a message, as the cloud may quote what it was sent.
 pub fn redact(mut fault: Fault, values: &Values, sensitive: &BTreeSet<String>) -> Fault {
-    let mut secrets: Vec<_> = sensitive.iter().filter_map(|name| values.get(name)).flat_map(as_secrets).collect();
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    for secret in secrets.iter().flat_map(|secret| [secret.as_str()].into_iter().chain(secret.lines())) {
-        if !secret.trim().is_empty() {
-            fault.message = fault.message.replace(secret, HIDDEN);
-        }
+    let whole: Vec<_> = sensitive.iter().filter_map(|name| values.get(name)).flat_map(as_secrets).collect();
+    let secrets = whole.iter().flat_map(|secret| [secret.as_str()].into_iter().chain(secret.lines()));
+    // Each counts once: a secret `*` is found in every mask, so its repeats would make the message grow without end.
+    let longest_first: BTreeSet<_> = secrets.map(|secret| (std::cmp::Reverse(secret.len()), secret)).collect();
+    for (_, secret) in longest_first.into_iter().filter(|(_, secret)| !secret.trim().is_empty()) {
+        fault.message = fault.message.replace(secret, HIDDEN);
     }
     fault
 }
@@ -191,7 +191,8 @@ impl<'a> Subject<'a> {
         for attribute in self.resource.kind.spec().attributes {
             let name = attribute.name;
             let Some(expr) = self.resource.attributes.get(name) else { continue };
-            let evaluated = expr.evaluate(scope).map_err(|error| Fault::refused(format!("`{name}`: {error}")))?;
+            let evaluated = self.world.usage.evaluate(self.path, name, expr, scope);
+            let evaluated = evaluated.map_err(|error| Fault::refused(format!("`{name}`: {error}")))?;
             if evaluated.sensitive || attribute.secret {
                 prepared.sensitive.insert(name.to_owned());
             }
@@ -284,7 +285,8 @@ impl<'a> Subject<'a> {
 
     /// The object that a borrowed resource names, with the name; none while the name is unknown.
     pub async fn find_borrowed(&self, scope: &(dyn Scope + Sync)) -> Result<Option<Borrowed>> {
-        let name = self.resource.attributes["name"].evaluate(scope).map_err(|error| Fault::refused(error.0))?;
+        let name = self.world.usage.evaluate(self.path, "name", &self.resource.attributes["name"], scope);
+        let name = name.map_err(|error| Fault::refused(error.0))?;
         let is_sensitive = name.sensitive;
         let Some(name) = name.value.map(|name| name.as_str().map_or_else(|| name.to_string(), str::to_owned)) else {
             return Ok(None);
@@ -294,7 +296,11 @@ impl<'a> Subject<'a> {
                 && record.cloud == self.site.cloud.id
                 && record.memory.lookups.get(OWN_NAME) == Some(&name)
         });
-        let project = self.resource.attributes.get("project_id").map(|project| known_parts(project, scope));
+        let project = self
+            .resource
+            .attributes
+            .get("project_id")
+            .and_then(|project| self.world.usage.evaluate(self.path, "project_id", project, scope).ok()?.value);
         let project = project.as_ref().and_then(Value::as_str).unwrap_or(&self.site.project);
         let object = match known {
             Some(record) => record.memory.observed.clone(),
@@ -322,5 +328,12 @@ mod tests {
         let fault = Fault::refused("web: 48151623 and sesame are not true");
         let masked = redact(fault, values.as_object().unwrap(), &["metadata".to_owned()].into());
         assert_eq!(masked.message, format!("web: {HIDDEN} and {HIDDEN} are not true"));
+    }
+
+    #[test]
+    fn a_secret_that_looks_like_the_mask_does_not_make_a_message_grow() {
+        let values = json!({"tags": vec!["*"; 100]});
+        let masked = redact(Fault::refused("no *"), values.as_object().unwrap(), &["tags".to_owned()].into());
+        assert_eq!(masked.message, format!("no {HIDDEN}"));
     }
 }

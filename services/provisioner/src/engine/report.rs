@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use shared_models::internal::Ingress;
 use shared_models::{DeployParameter, JumpHost, SiteJumpHost};
-use topology::{Budget, Evaluated, Kind, Machine, Topology};
+use topology::software::Software;
+use topology::{Budget, EvalError, Evaluated, Expr, Kind, Machine, Topology};
 
 use super::World;
 pub use super::world::Facts;
@@ -27,6 +28,33 @@ pub fn outputs(topology: &Topology, facts: &Facts<'_>) -> (Vec<(String, Evaluate
         (name.clone(), evaluated.unwrap_or_default())
     });
     (each.collect(), problems)
+}
+
+/// Replaces each input of the software by its value, where that is known, and gives the sensitive values among them.
+///
+/// An input that fails stays as it is, for the deployer to report. Inputs that are too large together are an error.
+pub fn fill_inputs(software: &mut Software, facts: &Facts<'_>) -> Result<Vec<Value>, EvalError> {
+    let (mut inputs, mut secrets, mut hidden) = (Budget::for_software(), Budget::for_software(), Vec::new());
+    for expr in software.expressions_mut() {
+        let evaluated = match inputs.evaluate(expr, facts) {
+            Err(error) if inputs.is_exceeded() => return Err(error),
+            // What fails may still have a secret in it.
+            other => other.unwrap_or(Evaluated { value: None, sensitive: true }),
+        };
+        // A secret may be shown apart from the text that it was joined into, so each part counts too.
+        let mut parts = Vec::new();
+        expr.walk(&mut |part| parts.push(part));
+        for part in parts.into_iter().filter(|_| evaluated.sensitive) {
+            match secrets.evaluate(part, facts) {
+                Err(error) if secrets.is_exceeded() => return Err(error),
+                other => hidden.extend(other.ok().filter(|it| it.sensitive).and_then(|it| it.value)),
+            }
+        }
+        if let Some(value) = evaluated.value {
+            *expr = Expr::Value(value);
+        }
+    }
+    Ok(hidden)
 }
 
 /// The outputs with sensitive ones masked, and null for any that is not known.

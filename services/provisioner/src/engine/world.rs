@@ -11,6 +11,7 @@ use topology::{Context, Evaluated, Kind, Path, Resource, Scope, Topology};
 use super::decide::Going;
 use super::observe::{self, Missing};
 use super::reclaim::{self, Reclaimed, Search};
+use super::usage::Usage;
 use crate::app::App;
 use crate::cloud::Site;
 use crate::credentials::Cloud;
@@ -46,6 +47,7 @@ pub struct World<'a> {
     pub sharers: Vec<Sharer>,
     /// The end of the markers of whatever is made now.
     pub serial: u64,
+    pub(super) usage: Usage,
     is_brand_new: bool,
     /// The highest generation that each path's records and tombstones have.
     generations: HashMap<Path, u32>,
@@ -160,6 +162,7 @@ impl<'a> World<'a> {
             tombstones,
             sharers,
             serial,
+            usage: Usage::default(),
             is_brand_new,
             generations,
         };

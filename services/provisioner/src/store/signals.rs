@@ -10,6 +10,8 @@ use crate::fault::Result;
 
 /// More than any wait condition counts, and few enough that a guest cannot fill the database.
 const MOST_PER_HANDLE: i64 = 2000;
+/// What they may take together, as they are stored. Each wait condition on the handle reads them all.
+const BYTES_PER_HANDLE: i64 = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Signal {
@@ -25,11 +27,12 @@ pub async fn hear(core: &Core, provision: ProvisionId, handle: Uuid, signal: &Si
     let insert = sqlx::query(
         "INSERT INTO signals (provision_id, handle, id, signal, succeeded)
          SELECT $1, $2, coalesce(nullif($3, ''), gen_random_uuid()::text), $4, $5
-         WHERE (SELECT count(*) FROM signals WHERE handle = $2) < $6
+         WHERE (SELECT count(*) < $6 AND coalesce(sum(octet_length(signal)), 0) < $7 FROM signals WHERE handle = $2)
          ON CONFLICT (handle, id) DO UPDATE SET signal = $4, succeeded = $5",
     );
     let insert = insert.bind(provision).bind(handle).bind(&signal.id).bind(core.sealer.seal(signal)?);
-    Ok(insert.bind(signal.succeeded).bind(MOST_PER_HANDLE).execute(&core.db).await?.rows_affected() > 0)
+    let insert = insert.bind(signal.succeeded).bind(MOST_PER_HANDLE).bind(BYTES_PER_HANDLE);
+    Ok(insert.execute(&core.db).await?.rows_affected() > 0)
 }
 
 /// A handle's signals, in the order in which they came.
