@@ -77,6 +77,10 @@ async fn a_template_in_excess_is_refused_by_name() {
         ),
         (single(format!("{HOT}resources: {{again: {{type: main.yaml}}}}")), "nest more than 5 deep"),
         (single(format!("{TOSCA}topology_template: {{node_templates: {{a: {node}}}}}")), "a node has at most 1000"),
+        (
+            single(format!("{TOSCA}topology_template: {{node_templates: {{? {} : {node}}}}}", "a".repeat(1 << 20))),
+            "longer than 1024",
+        ),
         (archive(1, 33 << 20), "unpacks to more than 32 MiB"),
         (archive(2001, 0), "more than 2000 files"),
     ] {

@@ -5,6 +5,7 @@ mod arguments;
 mod commands;
 mod context;
 mod needs;
+mod fetch;
 mod output;
 mod price_file;
 mod progress;

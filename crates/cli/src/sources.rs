@@ -2,16 +2,17 @@
 
 use std::{
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use shared_models::{Diagnostic, TemplateBundle};
 use template::{Bundle, Options, Reading, limits};
 
-use crate::{api::Problem, arguments, output};
+use crate::{api::Problem, arguments, fetch::Fetcher, output};
 
 /// The options of every command that reads a template.
 #[derive(Debug, Clone, Default, PartialEq, clap::Args)]
@@ -29,9 +30,13 @@ pub struct TemplateOptions {
     /// Merge a TOSCA add-on into the template; a later one overrides an earlier one
     #[arg(long = "add-on", value_name = "FILE")]
     add_ons: Vec<PathBuf>,
-    /// Supply a file that the template names by a URL, or by a path where it is not
+    /// Supply a file that the template names by a URL, or by a path where it is not. `PREFIX/=FOLDER/` supplies all
+    /// under a prefix
     #[arg(long = "file", value_name = "URL=PATH", value_parser = arguments::pair_from_end)]
     files: Vec<(String, String)>,
+    /// Download the files that the template names by HTTPS URLs, and that --file does not supply
+    #[arg(long)]
+    fetch: bool,
 }
 
 /// A template with its files. They are named from the template's folder, so that a plan is the same wherever the
@@ -41,6 +46,10 @@ pub struct Sources {
     pub options: Options,
     /// The template's folder as the user wrote it.
     folder: PathBuf,
+    /// Prefixes of names, each with the folder that stands for it.
+    prefixes: Vec<(String, PathBuf)>,
+    /// Present under `--fetch`.
+    fetcher: Option<Fetcher>,
 }
 
 impl TemplateOptions {
@@ -58,6 +67,8 @@ impl TemplateOptions {
             bundle: Bundle::new(entry.to_string_lossy(), output::read_bytes(path)?),
             options: Options::default(),
             folder: path.parent().unwrap_or(Path::new("")).to_owned(),
+            prefixes: Vec::new(),
+            fetcher: self.fetch.then(Fetcher::new).transpose()?,
         };
         if let Some(name) = name {
             name.clone_into(&mut sources.options.name);
@@ -83,7 +94,14 @@ impl TemplateOptions {
             sources.options.add_ons.push(name);
         }
         for (name, file) in &self.files {
-            sources.bundle.files.insert(template::resolve("", name), output::read_bytes(file)?);
+            let (resolved, is_folder) = (template::resolve("", name), Path::new(file).is_dir());
+            if name.ends_with('/') {
+                ensure!(is_folder, "--file {name}={file}: a prefix needs a folder, and {file} is not one");
+                sources.prefixes.push((format!("{}/", resolved.trim_end_matches('/')), file.into()));
+            } else {
+                ensure!(!is_folder, "--file {name}={file}: {file} is a folder, so end the prefix with `/`");
+                sources.bundle.files.insert(resolved, output::read_bytes(file)?);
+            }
         }
 
         Ok(sources)
@@ -100,24 +118,17 @@ impl Sources {
     /// Reads the template, adding the files that it names. Those can name further ones, so this goes on until a reading
     /// asks for nothing that is there to be had.
     pub fn read(&mut self, options: &Options) -> Result<Reading> {
-        let mut bytes = 0;
         loop {
             let before = self.bundle.files.len();
             let reading = template::read(&self.bundle, options);
             for name in &reading.missing_files {
-                let Some(path) = self.path_of(name).filter(|path| path.is_file()) else { continue };
-                bytes += path.metadata()?.len();
-                if bytes > limits::BUNDLE_BYTES as u64 {
-                    bail!("with {}, the template's files exceed {} MiB", path.display(), limits::BUNDLE_BYTES >> 20);
+                if let Some(content) = self.find(name)? {
+                    self.bundle.files.insert(name.clone(), content);
                 }
-                // Someone else's template could name a private file, which would then be sent along.
-                if name.starts_with('/') || name.starts_with("../") || name.starts_with("file:") {
-                    output::note(format_args!("note: the template reads {}, outside its folder", path.display()));
-                }
-                self.bundle.files.insert(name.clone(), output::read_bytes(path)?);
             }
             self.add_needed(&reading.needs)?;
             if self.bundle.files.len() == before {
+                self.explain_missing(&reading);
                 return Ok(reading);
             }
         }
@@ -137,8 +148,64 @@ impl Sources {
         Ok(())
     }
 
-    /// Where a file of the bundle is on this machine; nowhere, if it is named by a remote URL.
+    /// The content of a file that the template names, from this machine or, under `--fetch`, from its URL.
+    fn find(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let files = &self.bundle.files;
+        let room = limits::BUNDLE_BYTES.saturating_sub(files.values().map(Vec::len).sum());
+        let path = match (self.path_of(name), &self.fetcher) {
+            (Some(path), _) if path.is_file() => path,
+            (None, Some(fetcher)) if self.prefix_of(name).is_none() && !name.starts_with("file:") => {
+                ensure!(files.len() < limits::FILES, "the template has more than {} files", limits::FILES);
+                return fetcher.download(name, room).map(Some);
+            }
+            _ => return Ok(None),
+        };
+        if path.metadata()?.len() > room as u64 {
+            bail!("with {}, the template's files exceed {} MiB", path.display(), limits::BUNDLE_BYTES >> 20);
+        }
+        // Someone else's template could name a private file, which would then be sent along.
+        let is_outside = name.starts_with('/') || name.starts_with("../") || name.starts_with("file:");
+        if is_outside && self.prefix_of(name).is_none() {
+            // The author of a downloaded file is not even known to whoever chose the template.
+            let has_downloads = self.fetcher.is_some() && files.keys().any(|other| self.path_of(other).is_none());
+            ensure!(
+                !(has_downloads && name.starts_with("file:")),
+                "with downloaded files, a local one is not read by its URL; supply {} with --file URL=PATH",
+                output::printable(name)
+            );
+            output::note(format_args!("note: the template reads {}, outside its folder", path.display()));
+        }
+        output::read_bytes(path).map(Some)
+    }
+
+    /// Says where each file under a prefix was looked for in vain.
+    fn explain_missing(&self, reading: &Reading) {
+        for name in reading.missing_files.iter().filter(|name| self.prefix_of(name).is_some()) {
+            let reason = match self.path_of(name) {
+                Some(path) if path.exists() => continue,
+                Some(path) => format!("stands for {}, which does not exist", path.display()),
+                None => "leads out of the folder that --file gives for it".to_owned(),
+            };
+            output::note(output::printable(&format!("note: {name} {reason}")));
+        }
+    }
+
+    /// The longest prefix of a name that `--file` maps; of two equal ones, the later.
+    fn prefix_of(&self, name: &str) -> Option<&(String, PathBuf)> {
+        self.prefixes.iter().filter(|(prefix, _)| name.starts_with(prefix)).max_by_key(|(prefix, _)| prefix.len())
+    }
+
+    /// Where a file of the bundle is on this machine; nowhere, if it is named by a remote URL that is not mapped.
     fn path_of(&self, name: &str) -> Option<PathBuf> {
+        if let Some((prefix, folder)) = self.prefix_of(name) {
+            let rest = &name[prefix.len()..];
+            let inside = match name.contains("://") {
+                true => PathBuf::from(&*percent_decode_str(rest.split(['?', '#']).next()?).decode_utf8().ok()?),
+                false => PathBuf::from(rest),
+            };
+            let stays = inside.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+            return stays.then(|| folder.join(inside));
+        }
         if name.contains("://") {
             return url::Url::parse(name).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok();
         }

@@ -36,3 +36,5 @@ pub const PATH_BYTES: usize = 1_024;
 pub const FILE_NAME_BYTES: usize = 2_048;
 /// The length of a diagnostic's message.
 pub const MESSAGE_BYTES: usize = 2_048;
+/// The length of a key in a TOSCA template or a parameter file. YAML's own limit on a plain key is the same.
+pub const KEY_BYTES: usize = 1_024;

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::document::{Data, Keys, Node, load};
-use crate::{Diagnostic, Severity};
+use crate::{Diagnostic, Severity, expression};
 
 /// Reads a JSON or YAML map of parameter values, or AWS's list of `ParameterKey` and `ParameterValue`.
 ///
@@ -25,6 +25,10 @@ pub fn parse_parameters(file: &str, bytes: &[u8]) -> Result<Map<String, Value>, 
         Data::List(items) => {
             let mut values = Map::new();
             for item in items {
+                if item.get("UsePreviousValue").is_some_and(|flag| expression::flag(&flag.to_value()) == Some(true)) {
+                    let message = "`UsePreviousValue` is not supported; give the parameter its `ParameterValue`";
+                    return Err(item.at.diagnostic(Severity::Error, message));
+                }
                 let pair = item.get("ParameterKey").and_then(Node::written).zip(item.get("ParameterValue"));
                 let (name, given) = pair.ok_or_else(|| refuse(item))?;
                 if values.insert(name.clone(), value(given)?).is_some() {
@@ -73,6 +77,8 @@ mod tests {
         assert!(
             parse_parameters("p", format!("[{pair}, {pair}]").as_bytes()).unwrap_err().message.contains("repeated")
         );
+        let previous = parse_parameters("p", br#"[{"ParameterKey": "a", "UsePreviousValue": true}]"#);
+        assert!(previous.unwrap_err().message.contains("`UsePreviousValue` is not supported"));
         assert!(parse_parameters("p", b"a: {b: [!Ref c]}").unwrap_err().message.contains("YAML tag"));
         assert!(parse_parameters("p", b"\n").unwrap_err().message.contains("is empty"));
         assert_eq!(parse_parameters("p", b"a: 1\na: 2").unwrap_err().to_string(), "p:2:1: error: `a` is repeated");

@@ -41,6 +41,11 @@ pub struct AttributePosition {
     pub at: Position,
 }
 
+/// What to say of a file that is named by a URL and was not sent.
+pub fn missing_url(url: &str) -> String {
+    format!("the server fetches no URLs; download `{url}` with --fetch, or supply it with --file URL=PATH")
+}
+
 /// Hands out a bundle's files and collects diagnostics.
 pub struct Reader<'a> {
     pub bundle: &'a Bundle,
@@ -111,10 +116,10 @@ impl<'a> Reader<'a> {
     /// As [`Self::find`], with an error if the file is missing.
     pub fn file(&self, reference: &str, at: &Position) -> Option<(&'a str, &'a [u8])> {
         let found = self.find(reference, at);
-        if found.is_none() && reference.contains("://") {
-            self.error(at, format!("Runnel fetches no URLs; supply `{reference}` with --file URL=PATH"));
-        } else if found.is_none() {
-            self.error(at, format!("the file `{}` is missing", resolve(&at.file, reference)));
+        match resolve(&at.file, reference) {
+            _ if found.is_some() => {}
+            name if name.contains("://") => self.error(at, missing_url(&name)),
+            name => self.error(at, format!("the file `{name}` is missing")),
         }
         found
     }
@@ -122,6 +127,12 @@ impl<'a> Reader<'a> {
     /// The text of a file, or an error.
     pub fn text(&self, reference: &str, at: &Position) -> Option<&'a str> {
         let (name, content) = self.file(reference, at)?;
+        if content.starts_with("\u{feff}".as_bytes()) {
+            self.warning(
+                at,
+                format!("`{name}` starts with a byte order mark, which is passed on and hides a `#!` line"),
+            );
+        }
         str::from_utf8(content).inspect_err(|_| self.error(at, format!("`{name}` is not UTF-8 text"))).ok()
     }
 

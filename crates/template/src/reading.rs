@@ -142,6 +142,7 @@ fn read_unpacked(reader: Reader) -> Reading {
     if let Some(add_on) = reader.options.add_ons.first().filter(|_| dialect != Dialect::Tosca) {
         reader.error(&Position::start_of(add_on), "an add-on can only be merged into a TOSCA template");
     }
+    warn_of_empty_parameters(&reader, &root);
     let mut lowered = if dialect == Dialect::Tosca { tosca::read(&reader, &root) } else { heat::read(&reader, root) };
     entity::lower(&reader, &mut lowered);
     set_parents(&mut lowered);
@@ -155,6 +156,11 @@ fn entry(reader: &Reader) -> Option<(Dialect, Node)> {
     if files.len() > limits::FILES || files.values().map(Vec::len).sum::<usize>() > limits::BUNDLE_BYTES {
         let (count, mebibytes) = (limits::FILES, limits::BUNDLE_BYTES >> 20);
         reader.error(&start, format!("a template may come with at most {count} files, of {mebibytes} MiB in all"));
+        return None;
+    }
+    if let Some(name) = files.keys().find(|name| name.len() > limits::FILE_NAME_BYTES) {
+        let start = Position::start_of(&format!("{name:.40}..."));
+        reader.error(&start, format!("the file's name is longer than {} bytes", limits::FILE_NAME_BYTES));
         return None;
     }
     let Some(content) = files.get(entry) else {
@@ -184,6 +190,18 @@ fn entry(reader: &Reader) -> Option<(Dialect, Node)> {
         }
     }
     None
+}
+
+/// A line such as `label:` in a parameter file is null, which counts as not given.
+fn warn_of_empty_parameters(reader: &Reader, root: &Node) {
+    let inputs = root.get("topology_template").and_then(|topology| topology.get("inputs"));
+    let declared = inputs.or(root.get("parameters")).or(root.get("Parameters")).and_then(Node::as_map);
+    for (name, _) in reader.options.parameters.iter().filter(|(_, value)| value.is_null()) {
+        if let Some(entry) = declared.and_then(|declared| declared.get(name)) {
+            let message = format!("`{name}` is given with no value, so any default applies; write \"\" for empty text");
+            reader.warning(&entry.key.at, message);
+        }
+    }
 }
 
 fn set_parents(Lowered { topology, containers, .. }: &mut Lowered) {

@@ -3,3 +3,4 @@
 mod accounts;
 mod offline;
 mod provisions;
+mod urls;

@@ -5,7 +5,7 @@ use tempfile::TempDir;
 
 use crate::harness::Cli;
 
-fn folder(files: &[(&str, &str)]) -> (TempDir, Cli) {
+pub(super) fn folder(files: &[(&str, &str)]) -> (TempDir, Cli) {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in files {
         let path = folder.path().join(name);

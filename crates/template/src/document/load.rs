@@ -4,10 +4,15 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
 
+use super::respell::respell;
 use super::{Data, Entry, Map, Node, Note, Position, scalar};
 use crate::{Diagnostic, Severity, limits};
+
+const MERGE_KEY: &str = "<<";
 
 /// What a map key that looks like a number or a boolean is called.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,41 +42,27 @@ pub fn load(file: &str, bytes: &[u8], keys: Keys) -> Result<Loaded, Diagnostic> 
 
 /// As [`load`], for one of several documents that share a limit.
 pub fn load_among(all: &Expanded, file: &str, bytes: &[u8], keys: Keys) -> Result<Loaded, Diagnostic> {
-    if file.len() > limits::FILE_NAME_BYTES {
-        let start = Position::start_of(&format!("{file:.40}..."));
-        return Err(error(&start, format!("the file's name is longer than {} bytes", limits::FILE_NAME_BYTES)));
-    }
     let start = Position::start_of(file);
     if bytes.len() > limits::DOCUMENT_BYTES {
         return Err(error(&start, format!("the file is larger than {} MiB", limits::DOCUMENT_BYTES >> 20)));
     }
-    let text = user_text::decode(bytes).map_err(|fault| {
+    let mut text = user_text::decode(bytes).map_err(|fault| {
         error(&Position { line: fault.line as u32, ..start.clone() }, format!("the file is {fault}"))
     })?;
-    let text = &*text;
-    let mut loader = Loader {
-        parser: Parser::new_from_str(text),
-        file: start.file.clone(),
-        is_json: serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok(),
-        keys,
-        anchors: HashMap::new(),
-        used: Size::default(),
-        all,
-        deepest: 0,
-        warnings: Vec::new(),
-    };
-    let mut root = Node::new(Data::Null, start);
-    while let Some((event, span)) = loader.next().map_err(|fault| explain(fault, text))? {
-        if event.is_node() {
-            let node = loader.node(event, span, 0).map_err(|fault| explain(fault, text))?;
-            if root.is_null() {
-                root = node;
-            } else if !node.is_null() {
-                return Err(error(&node.at, "a second document starts here, and a file may hold only one"));
-            }
-        }
+    loop {
+        let before = all.0.get();
+        let mut loader = Loader::new(&text, &start, keys, all);
+        let fault = match loader.document(&start) {
+            Ok(root) => return Ok(Loaded { root, warnings: loader.warnings }),
+            Err(fault) => explain(fault, &text),
+        };
+        // The text counts against the limit each time that it is read, which bounds the rounds.
+        let spent = before.plus(Size { nodes: 0, bytes: text.len() });
+        let syntax_error = loader.syntax_error.take().filter(|_| spent.bytes < limits::ALL_EXPANDED_BYTES);
+        drop(loader);
+        text = syntax_error.and_then(|(kind, index)| respell(&text, &kind, index)).ok_or(fault)?.into();
+        all.0.set(spent);
     }
-    Ok(Loaded { root, warnings: loader.warnings })
 }
 
 /// Names the invisible cause of a syntax error in text that was copied from a web page.
@@ -120,15 +111,50 @@ struct Loader<'a> {
     /// The greatest depth reached within the node that is being read.
     deepest: usize,
     warnings: Vec<Diagnostic>,
+    /// What the parser refused, and at which character.
+    syntax_error: Option<(ErrorKind, usize)>,
 }
 
 impl<'a> Loader<'a> {
+    fn new(text: &'a str, start: &Position, keys: Keys, all: &'a Expanded) -> Self {
+        Self {
+            parser: Parser::new_from_str(text),
+            file: start.file.clone(),
+            is_json: serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok(),
+            keys,
+            anchors: HashMap::new(),
+            used: Size::default(),
+            all,
+            deepest: 0,
+            warnings: Vec::new(),
+            syntax_error: None,
+        }
+    }
+
+    fn document(&mut self, start: &Position) -> Result<Node, Diagnostic> {
+        let mut root = Node::new(Data::Null, start.clone());
+        while let Some((event, span)) = self.next()? {
+            if event.is_node() {
+                let node = self.node(event, span, 0)?;
+                if root.is_null() {
+                    root = node;
+                } else if !node.is_null() {
+                    return Err(error(&node.at, "a second document starts here, and a file may hold only one"));
+                }
+            }
+        }
+        Ok(root)
+    }
+
     fn position(&self, marker: &Marker) -> Position {
         Position { file: self.file.clone(), line: marker.line() as u32, column: marker.col() as u32 + 1 }
     }
 
     fn next(&mut self) -> Result<Option<(Event<'a>, Span)>, Diagnostic> {
         let next = self.parser.next().transpose();
+        if let Err(fault) = &next {
+            self.syntax_error = Some((fault.kind().clone(), fault.marker().index()));
+        }
         next.map_err(|fault| match (self.position(fault.marker()), fault.kind()) {
             // The parser looks ahead, so it can meet its own, higher limit before this one is reached.
             (at, ErrorKind::RecursionLimitExceeded) => too_deep(&at),
@@ -194,10 +220,12 @@ impl<'a> Loader<'a> {
         };
         if let Some(tag) = event.tag().filter(|tag| tag.core_suffix().is_none() && tag.original() != "!") {
             let written = tag.original();
-            if written.starts_with("!!") {
-                return Err(error(&node.at, format!("the tag `{written}` is not supported")));
+            match written.strip_prefix("!!") {
+                Some(name) => {
+                    node.data = with_standard_tag(name, node.data).map_err(|reason| error(&node.at, reason))?
+                }
+                None => node.note = Some(Box::new(Note::Tag(written.trim_start_matches('!').into()))),
             }
-            node.note = Some(Box::new(Note::Tag(written.trim_start_matches('!').into())));
         }
         if let Some(anchor) = event.anchor_id() {
             let size = Size { nodes: self.used.nodes - before.nodes, bytes: self.used.bytes - before.bytes };
@@ -213,6 +241,8 @@ impl<'a> Loader<'a> {
         let is_plain = matches!(style, ScalarStyle::Plain { .. });
         let text = if matches!(style, ScalarStyle::Plain { implicit: true, .. }) { "" } else { text };
         let resolved = match tag.map(Tag::core_suffix) {
+            // In quotes it is a key like any other.
+            None if is_plain && text == MERGE_KEY => Some(Data::Text(text.into())),
             None if is_plain && self.is_json => scalar::json(text),
             None if is_plain => scalar::yaml(text),
             None | Some(None | Some("str")) => None,
@@ -244,7 +274,11 @@ impl<'a> Loader<'a> {
                 (_, Some(spelling)) if self.keys == Keys::AsWritten => spelling.into(),
                 _ => key.to_value().to_string().into(),
             };
-            if name == "<<" && !self.is_json {
+            // TOSCA's keys are the names of nodes, types and inputs, of which each instance has a copy.
+            if self.keys == Keys::AsWritten && name.len() > limits::KEY_BYTES {
+                return Err(error(&key.at, format!("a key is longer than {} bytes", limits::KEY_BYTES)));
+            }
+            if key.spelling() == Some(MERGE_KEY) {
                 merge(&mut merged, value)?;
                 continue;
             }
@@ -260,6 +294,27 @@ impl<'a> Loader<'a> {
         }
         merged.extend(own);
         Ok(merged)
+    }
+}
+
+/// A value under one of the tags that only YAML 1.1 has, as it reaches Heat's server in JSON.
+fn with_standard_tag(tag: &str, data: Data) -> Result<Data, String> {
+    let pair = |item: Node| match item.data {
+        Data::Map(map) if map.len() == 1 => {
+            let both = map.into_iter().flat_map(|(_, entry)| [entry.key, entry.value]);
+            Ok(Node::new(Data::List(both.collect()), item.at))
+        }
+        _ => Err(format!("each item of `!!{tag}` is a map with one key")),
+    };
+    match (tag, data) {
+        ("timestamp", text @ Data::Text(_)) => Ok(text),
+        ("binary", Data::Text(encoded)) => {
+            let bytes = STANDARD.decode(encoded.replace(char::is_whitespace, "")).ok();
+            let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+            Ok(Data::Text(text.ok_or("`!!binary` must hold UTF-8 text in base64, since values travel as JSON")?.into()))
+        }
+        ("omap" | "pairs", Data::List(items)) => items.into_iter().map(pair).collect::<Result<_, _>>().map(Data::List),
+        _ => Err(format!("the tag `!!{tag}` is not supported")),
     }
 }
 
@@ -301,6 +356,24 @@ mod tests {
             value("\u{feff}{\n\t\"a\":\t[1e3, true, \"\\ud83d\\ude00\\/\"]\r\n}"),
             json!({"a": [1000.0, true, "😀/"]})
         );
+    }
+
+    /// The values are those of Heat's own reader.
+    #[test]
+    fn what_only_yaml_1_1_allows_is_read() {
+        for (text, expected) in [
+            ("[-, é, {a: -, -: '-,'}, [-]]", json!(["-", "é", {"a": "-", "-": "-,"}, ["-"]])),
+            ("{a:[1], b:{c: 2}, d: 'e:[f]'}", json!({"a": [1], "b": {"c": 2}, "d": "e:[f]"})),
+            ("- \"a\"#note\n- [b,#note\n  c#d]#note\n- |#note\n  [-]", json!(["a", ["b", "c#d"], "[-]\n"])),
+            ("a: &k name\n*k: 2", json!({"a": "name", "name": 2})),
+            ("{'<<': 1, b: <<}", json!({"<<": 1, "b": "<<"})),
+            ("[!!timestamp 2001-01-01, !!binary aGk=, !!omap [{a: 1}]]", json!(["2001-01-01", "hi", [["a", 1]]])),
+        ] {
+            assert_eq!(value(text), expected, "{text}");
+        }
+        for text in ["[- a]", "[-[a]]", "*missing: 1", "!!binary /w==", "!!set {a}"] {
+            assert!(read(text).is_err(), "{text}");
+        }
     }
 
     #[test]

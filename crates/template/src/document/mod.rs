@@ -2,6 +2,7 @@
 
 mod load;
 mod map;
+mod respell;
 mod scalar;
 
 use std::sync::Arc;

@@ -96,6 +96,12 @@ impl<'a> Request<'a> {
             (Maker::Template { file, at, entry }, _) => types::nested::provider(&declared, &file, &at, &entry),
             (Maker::Entity(type_name), _) => declared.entity(type_name),
         };
+        // A lowering that has given up has not come to read everything.
+        if !made.is_unknown() && !reader.has_errors() {
+            for (name, at) in declared.properties.unread().into_iter().chain(declared.policy.unread()) {
+                reader.warning(at, format!("`{name}` has no effect here"));
+            }
+        }
         guards::apply(build, place, declared.request.name);
         made
     }

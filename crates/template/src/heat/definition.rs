@@ -15,6 +15,7 @@ use crate::expression::is_unknown;
 
 pub(super) const KEYS: [&str; 7] =
     ["Type", "Properties", "Metadata", "DependsOn", "DeletionPolicy", "UpdatePolicy", "Description"];
+const REPLACE_POLICY: &str = "UpdateReplacePolicy";
 pub(super) const REMOVALS: [(&str, Removal); 3] =
     [("Delete", Removal::Delete), ("Retain", Removal::Retain), ("Snapshot", Removal::Snapshot)];
 
@@ -30,6 +31,8 @@ pub(super) struct Definition<'a> {
     pub external_id: Option<Term>,
     pub depends_on: &'a [Node],
     pub removal: Option<Removal>,
+    /// Whether AWS's `UpdateReplacePolicy` asks to keep what the deletion policy would not.
+    pub keeps_replaced: bool,
     /// True also when its condition hangs on a parameter that has no value, so that it is checked.
     pub enabled: bool,
 }
@@ -42,7 +45,9 @@ impl<'a> Definition<'a> {
         if version.is_hot() {
             check_keys(reader, node, &keys, "a resource");
         }
-        for (key, entry) in node.entries().filter(|(key, _)| !version.is_hot() && !keys.contains(key)) {
+        for (key, entry) in
+            node.entries().filter(|(key, _)| !version.is_hot() && !keys.contains(key) && *key != REPLACE_POLICY)
+        {
             reader.warning(
                 &entry.key.at,
                 format!("`{key}` is ignored, as it is by this version of Heat's dialect{}", did_you_mean(key, &keys)),
@@ -73,6 +78,7 @@ impl<'a> Definition<'a> {
         let depends_on = field("DependsOn", "a name or a list of names", &names);
         let is_condition = |node: &Node| is_text(node) || node.to_value().is_boolean() || node.as_map().is_some();
         let condition = field("Condition", "a name, a boolean or a call", &is_condition);
+        let policy = field("DeletionPolicy", "a string", &is_text_or_call).and_then(|node| removal(stack, node));
         Self {
             at: &entry.key.at,
             node,
@@ -83,7 +89,8 @@ impl<'a> Definition<'a> {
             external_id: field("external_id", "a string", &is_text_or_call)
                 .map(|node| stack.parse(node, Within::Value)),
             depends_on: depends_on.map_or(&[], |node| node.as_list().unwrap_or(std::slice::from_ref(node))),
-            removal: field("DeletionPolicy", "a string", &is_text_or_call).and_then(|node| removal(stack, node)),
+            removal: policy,
+            keeps_replaced: !version.is_hot() && keeps_replaced(stack, node, policy.unwrap_or_default()),
             enabled: condition.is_none_or(|node| stack.decide(node) != Some(false)),
         }
     }
@@ -121,6 +128,22 @@ impl<'a> Definition<'a> {
         }
         needs
     }
+}
+
+/// A replaced resource goes by its deletion policy, so a stricter one for replacements can only be met by refusing them.
+fn keeps_replaced(stack: &Stack, resource: &Node, policy: Removal) -> bool {
+    let Some(node) = resource.get(REPLACE_POLICY) else { return false };
+    let Some(wanted) = removal(stack, node).filter(|wanted| *wanted != policy) else { return false };
+    let keeps_more = wanted != Removal::Delete && policy != Removal::Retain;
+    let effect = if keeps_more {
+        "to be safe, any replacement is refused until the two are the same"
+    } else {
+        "this is ignored"
+    };
+    stack
+        .reader
+        .warning(&node.at, format!("`DeletionPolicy` also decides what becomes of a replaced resource; {effect}"));
+    keeps_more
 }
 
 fn removal(stack: &Stack, node: &Node) -> Option<Removal> {

@@ -38,13 +38,19 @@ impl<'a> Evaluation<'a> {
         Self { before_creation: true, ..Self::new(stack, Within::Value) }
     }
 
+    /// What has failed. A warning among them is an attribute that Heat would find missing only on reading it.
     pub fn into_faults(self) -> Vec<Diagnostic> {
         self.faults.into_inner()
     }
 
+    /// What has failed, for a value that cannot be done without.
+    pub fn into_errors(self) -> Vec<Diagnostic> {
+        self.into_faults().into_iter().map(|fault| Diagnostic { severity: Severity::Error, ..fault }).collect()
+    }
+
     pub fn report(self) {
         let reader = self.stack.reader;
-        self.into_faults().into_iter().for_each(|fault| reader.report(fault));
+        self.into_errors().into_iter().for_each(|fault| reader.report(fault));
     }
 
     pub fn fail(&self, at: &Position, message: impl Into<String>) -> Expr {

@@ -33,12 +33,14 @@ pub(super) struct Made {
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Others {
     Refused,
+    /// Refused when it is read: the attributes of a group or a nested template are not among those that Heat validates.
+    RefusedLate,
     Always(Expr),
     /// The attribute of an `openstack::` entity of this type.
     Entity(String),
     /// A list with that attribute of each member.
     OfMembers,
-    /// Refused, but for `outputs` and `outputs_list`, which gather an attribute of each member.
+    /// As `RefusedLate`, but for `outputs` and `outputs_list`, which gather an attribute of each member.
     Outputs,
 }
 
@@ -54,6 +56,10 @@ impl Made {
         Self { others: Others::Always(Expr::Unknown), ..Self::new("", Expr::Unknown, Vec::new()) }
     }
 
+    pub fn is_unknown(&self) -> bool {
+        self.others == Others::Always(Expr::Unknown)
+    }
+
     #[must_use]
     pub fn with(mut self, attribute: &str, value: Expr) -> Self {
         self.attributes.insert(attribute.to_owned(), Ok(value));
@@ -65,6 +71,10 @@ impl Made {
         of_type.chain(self.attributes.keys().map(String::as_str)).collect()
     }
 
+    fn lacks(&self, name: &str) -> String {
+        format!("`{}` has no attribute `{name}`{}", self.name, did_you_mean(name, self.names()))
+    }
+
     /// An attribute that it has by name.
     pub fn listed(&self, name: &str) -> Option<Result<Expr, Diagnostic>> {
         let of_type = || self.fields.as_ref().and_then(|(of, path)| of.attribute(path, name)).map(Ok);
@@ -72,7 +82,7 @@ impl Made {
     }
 
     pub fn all_attributes(&self, at: &Position) -> Result<Expr, Diagnostic> {
-        if self.others == Others::Always(Expr::Unknown) {
+        if self.is_unknown() {
             return Ok(Expr::Unknown);
         }
         if matches!(self.others, Others::Entity(_)) {
@@ -84,13 +94,16 @@ impl Made {
         values.map(partial::map)
     }
 
-    /// An attribute, or the part of it that `path` leads to.
+    /// An attribute, or the part of it that `path` leads to. A fault that Heat would meet only on reading the attribute
+    /// comes as a warning, for the caller to judge.
     pub fn attribute(&self, name: &str, path: &[Expr], reader: &Reader, at: &Position) -> Result<Expr, Diagnostic> {
         let fault = |message: String| at.diagnostic(Severity::Error, message);
+        let late_fault = |message: String| at.diagnostic(Severity::Warning, message);
         let follow = |value: &Expr| partial::follow(F::AttributePath, value, path).map_err(|error| fault(error.0));
         let first_of = |path: &[Expr]| {
             let attribute = path.first().and_then(partial::text);
-            attribute.ok_or_else(|| fault(format!("`{name}` must be followed by the name of a member's attribute")))
+            attribute
+                .ok_or_else(|| late_fault(format!("`{name}` must be followed by the name of a member's attribute")))
         };
         let of_members = |attribute: &str, path: &[Expr]| {
             let each =
@@ -113,11 +126,11 @@ impl Made {
                 let (key, attribute) =
                     rest.split_once('.').map_or((rest, None), |(key, attribute)| (key, Some(attribute)));
                 let member = self.members.get(key).ok_or_else(|| {
-                    fault(format!(
-                        "`{}` holds no resource `{key}`{}",
-                        self.name,
-                        did_you_mean(key, self.members.keys())
-                    ))
+                    let severity = if self.others == Others::Refused { Severity::Error } else { Severity::Warning };
+                    at.diagnostic(
+                        severity,
+                        format!("`{}` holds no resource `{key}`{}", self.name, did_you_mean(key, self.members.keys())),
+                    )
                 })?;
                 match attribute {
                     Some(attribute) => member.attribute(attribute, path, reader, at),
@@ -132,9 +145,8 @@ impl Made {
                 Ok(partial::list(of_members(&first_of(path)?, &path[1..])?.into_values()))
             }
             (Others::OfMembers, _) => Ok(partial::list(of_members(name, path)?.into_values())),
-            (Others::Refused | Others::Outputs, _) => {
-                Err(fault(format!("`{}` has no attribute `{name}`{}", self.name, did_you_mean(name, self.names()))))
-            }
+            (Others::Refused, _) => Err(fault(self.lacks(name))),
+            (Others::RefusedLate | Others::Outputs, _) => Err(late_fault(self.lacks(name))),
         }
     }
 }

@@ -36,6 +36,7 @@ pub use types::table as supported_types;
 
 use self::build::{Build, Template};
 use self::environment::Environment;
+use crate::Severity;
 use crate::document::{Node, Position};
 use crate::reader::{Lowered, Reader};
 
@@ -66,9 +67,16 @@ pub(crate) fn read(reader: &Reader, root: Node) -> Lowered {
     {
         let mut lowered = build.lowered.borrow_mut();
         for (name, output) in instance.outputs {
-            output.faults.into_iter().for_each(|fault| reader.report(fault));
+            let is_null = !output.faults.is_empty() && output.faults.iter().all(|it| it.severity == Severity::Warning);
+            let value = if is_null { partial::NULL } else { output.value };
+            for mut fault in output.faults {
+                if fault.severity == Severity::Warning {
+                    fault.message = format!("the output `{name}` will be null: {}", fault.message);
+                }
+                reader.report(fault);
+            }
             lowered.output_positions.insert(name.clone(), output.at);
-            lowered.topology.outputs.insert(name, Output { value: output.value, description: output.description });
+            lowered.topology.outputs.insert(name, Output { value, description: output.description });
         }
     }
     Lowered { resources: instance.declared, parameters, description, ..build.finish() }

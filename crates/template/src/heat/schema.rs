@@ -1,5 +1,7 @@
 //! The properties that a resource type takes, and the check of a template's values against them.
 
+use std::cell::Cell;
+
 use indexmap::IndexMap;
 use serde_json::Value;
 use topology::Expr;
@@ -173,6 +175,23 @@ struct Field {
     /// For a property with fields: the map, or each map of the list. Absent if they come from the cloud.
     records: Option<Vec<Fields>>,
     at: Position,
+    /// Whether the template sets it to something, and the lowering has not looked at it yet.
+    is_unread: Cell<bool>,
+}
+
+impl Field {
+    /// The value, which then counts as read with all its fields.
+    fn whole(&self) -> &Expr {
+        self.is_unread.set(false);
+        for field in self.records.iter().flatten().flat_map(|record| record.entries.values()) {
+            field.whole();
+        }
+        &self.value
+    }
+}
+
+fn is_blank(value: &Expr) -> bool {
+    value.constant().is_some_and(|value| !value.is_number() && !value.is_boolean() && !python::truthy(&value))
 }
 
 impl Fields {
@@ -204,12 +223,12 @@ impl Fields {
                 }
                 (value, old) => value.map(|value| (name, value)).or(old),
             };
+            let is_stated = stated.is_some();
             let Some((spelt, value)) = stated.or_else(|| Some((name, property.default()?))) else {
                 if property.required {
                     reader.error(at, format!("{owner} needs `{name}`"));
-                    fields
-                        .entries
-                        .insert(name, Field { property, value: Expr::Unknown, records: None, at: at.clone() });
+                    let (value, is_unread) = (Expr::Unknown, Cell::new(false));
+                    fields.entries.insert(name, Field { property, value, records: None, at: at.clone(), is_unread });
                 }
                 continue;
             };
@@ -230,7 +249,8 @@ impl Fields {
                 Expr::Unknown
             });
             let records = fields.read_records(reader, property, &value, entry(spelt).map(|entry| &entry.value), at);
-            fields.entries.insert(name, Field { property, value, records, at: at.clone() });
+            let is_unread = Cell::new(is_stated && !is_empty && support == Support::Full);
+            fields.entries.insert(name, Field { property, value, records, at: at.clone(), is_unread });
         }
         for name in given.keys() {
             let hint = did_you_mean(name, schema.iter().map(|property| property.name));
@@ -276,15 +296,28 @@ impl Fields {
         Some(records)
     }
 
+    fn read(&self, name: &str) -> Option<&Field> {
+        self.entries.get(name).inspect(|field| field.is_unread.set(false))
+    }
+
+    /// Each property that is set and that nothing has read, with its place.
+    pub fn unread(&self) -> Vec<(&'static str, &Position)> {
+        let each = self.entries.iter().flat_map(|(name, field)| match field.is_unread.get() {
+            true => vec![(*name, &field.at)],
+            false if field.property.support != Support::Full => Vec::new(),
+            false => field.records.iter().flatten().flat_map(Self::unread).collect(),
+        });
+        each.collect()
+    }
+
     /// The value, even if it is empty.
     pub fn given(&self, name: &str) -> Option<&Expr> {
-        self.entries.get(name).map(|field| &field.value)
+        self.read(name).map(Field::whole)
     }
 
     /// The value, unless it is known to be an empty string, list or map: templates use those for "not set".
     pub fn get(&self, name: &str) -> Option<Expr> {
-        let is_empty = |value: Value| !value.is_number() && !value.is_boolean() && !python::truthy(&value);
-        self.given(name).filter(|value| !value.constant().is_some_and(is_empty)).cloned()
+        self.given(name).filter(|value| !is_blank(value)).cloned()
     }
 
     /// The value of a required property.
@@ -293,16 +326,16 @@ impl Fields {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.get(name).is_some()
+        self.read(name).is_some_and(|field| !is_blank(&field.value))
     }
 
     /// Whether it is set to something other than a parameter that has no value, and so may yet be empty.
     pub fn surely_has(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|value| value != Expr::Unknown)
+        self.entries.get(name).is_some_and(|field| !is_blank(&field.value) && field.value != Expr::Unknown)
     }
 
     pub fn records(&self, name: &str) -> &[Self] {
-        self.entries.get(name).and_then(|field| field.records.as_deref()).unwrap_or_default()
+        self.read(name).and_then(|field| field.records.as_deref()).unwrap_or_default()
     }
 
     /// Where a property is written, or else where the map is.
@@ -312,12 +345,14 @@ impl Fields {
 
     /// Every value, by its property's name.
     pub fn values(&self) -> impl Iterator<Item = (&'static str, Expr)> {
-        self.entries.iter().map(|(name, field)| (*name, field.value.clone()))
+        self.entries.iter().map(|(name, field)| (*name, field.whole().clone()))
     }
 
     /// The values that are copied to attributes, with their places. Empty text is left out.
     pub fn copied(&self) -> impl Iterator<Item = (&'static str, Expr, &Position)> {
         self.entries.values().filter_map(|field| {
+            let attribute = field.property.to?;
+            field.is_unread.set(false);
             let value = match &field.records {
                 Some(records) if field.property.wanted == Some(Type::List) => {
                     partial::list(records.iter().map(Self::record))
@@ -325,8 +360,8 @@ impl Fields {
                 Some(records) => records.first()?.record(),
                 None => field.value.clone(),
             };
-            let is_blank = partial::text(&value).is_some_and(|text| text.is_empty());
-            Some((field.property.to.filter(|_| !is_blank)?, value, &field.at))
+            let is_empty = partial::text(&value).is_some_and(|text| text.is_empty());
+            (!is_empty).then_some((attribute, value, &field.at))
         })
     }
 

@@ -269,13 +269,16 @@ impl Stack<'_> {
             removal: definition.removal,
             waits: awaited.flat_map(|name| self.resources[name].paths.clone()).collect(),
         };
-        let mut faults = evaluation.into_faults();
+        let mut faults = evaluation.into_errors();
         if faults.is_empty() && !is_inert && !needs.is_empty() {
             faults = self.faults_before_creation(properties);
         }
         faults.into_iter().for_each(|fault| self.reader.report(fault));
         if request.external_id.is_some() && !definition.depends_on.is_empty() {
             self.reader.error(definition.at, format!("`{name}` has an `external_id`, so it cannot depend on anything"));
+        }
+        if definition.keeps_replaced {
+            self.build.lowered.borrow_mut().topology.guards.no_replace.insert(format!("{}{name}", place.prefix));
         }
         Some(request.lower(self.build, place, maker?))
     }
@@ -284,7 +287,7 @@ impl Stack<'_> {
     fn faults_before_creation(&self, properties: &Term) -> Vec<Diagnostic> {
         let evaluation = Evaluation::before_creation(self);
         evaluation.value(properties);
-        let mut faults = evaluation.into_faults();
+        let mut faults = evaluation.into_errors();
         for fault in &mut faults {
             fault.message += " (Heat checks properties before anything exists, when every attribute is null)";
         }

@@ -99,7 +99,7 @@ impl Model<'_> {
                 .fatal(&node.at, format!("values nest or refer to each other more than {} deep", 2 * limits::DEPTH));
             return Expr::Unknown;
         }
-        if !self.log.spend(size_of::<Expr>() + node.as_str().map_or(0, str::len), &node.at) {
+        if !self.log.spend(size_of::<Expr>() + what.len() + node.as_str().map_or(0, str::len), &node.at) {
             return Expr::Unknown;
         }
         self.depth.set(self.depth.get() + 1);

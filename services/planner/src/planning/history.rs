@@ -1,5 +1,7 @@
-//! What Heat carries from one update of a stack to the next: removed members, and parameters that may not change.
+//! Holds a template to the plan before: removed members, parameters that may not change, and files from URLs.
 
+use shared_models::TemplateBundle;
+use template::document::Position;
 use template::{History, Options, Reading, Severity};
 use topology::Expr;
 use topology::function::heat::python;
@@ -35,6 +37,19 @@ pub fn check_immutable(reading: &mut Reading, previous: &Previous, options: &Opt
             previous.request.name
         );
         reading.diagnostics.push(reading.immutable_origins[name].diagnostic(Severity::Error, message));
+    }
+}
+
+/// Warns of each file that is named by a URL and is not as it was, since nobody who plans may have edited it.
+pub fn warn_of_changed_urls(reading: &mut Reading, template: &TemplateBundle, previous: &Previous) {
+    let Some(before) = &previous.request.template else { return };
+    let content =
+        |bundle: &TemplateBundle, name: &str| bundle.files.get(name).or(bundle.binary_files.get(name)).cloned();
+    for url in template.files.keys().chain(template.binary_files.keys()).filter(|name| name.contains("://")) {
+        if content(before, url).is_some_and(|old| Some(old) != content(template, url)) {
+            let message = format!("`{url}` has changed since `{}` was last applied", previous.request.name);
+            reading.diagnostics.push(Position::start_of(url).diagnostic(Severity::Warning, message));
+        }
     }
 }
 

@@ -64,6 +64,7 @@ impl Source {
         let Some(previous) = previous else { return Self::scaled(template, request, options, None) };
         let options = Options { history: history::of(previous, &options), ..options };
         let mut source = Self::scaled(template, request, options.clone(), Some(&previous.memory));
+        history::warn_of_changed_urls(&mut source.reading, template, previous);
         history::check_immutable(&mut source.reading, previous, &options);
         source
     }

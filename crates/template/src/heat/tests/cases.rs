@@ -14,6 +14,10 @@ const ALLOWED_BY_AWS: &[&str] = &[
     "join/bad-item-in-property",
 ];
 
+/// Outputs that name an attribute which a group or a nested template lacks. Heat makes the stack, and the output is null.
+const NULL_WITH_A_WARNING: &[&str] =
+    &["group-attribute/4", "group-attribute/6", "nested/unknown-output", "nested/show"];
+
 /// Accidents of Heat's that are not copied.
 const NOT_COPIED: &[&str] = &[
     // Heat finds the key while it validates, and loses it once it has stored the template as JSON.
@@ -48,6 +52,10 @@ fn mismatch(case: &Value) -> Option<String> {
     let report = validate(&bundle, &options);
     let agrees = match case.get("outputs") {
         _ if name.starts_with("yaql/") => !report.valid && report.diagnostics[0].message.contains("`yaql`"),
+        _ if NULL_WITH_A_WARNING.contains(&name) => {
+            let is_warned = report.diagnostics.iter().any(|found| found.message.contains("will be null"));
+            case["stage"] == "output" && report.valid && is_warned && report.outputs.values().any(Value::is_null)
+        }
         _ if NOT_COPIED.contains(&name) => report.valid != case.get("outputs").is_some(),
         Some(outputs) => report.valid && outputs.as_object() == Some(&report.outputs),
         None => report.valid == ALLOWED_BY_AWS.contains(&name),

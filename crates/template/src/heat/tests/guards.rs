@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{hot, messages, valid};
+use super::{cfn, hot, messages, valid};
 use crate::{Bundle, History, Options, Reading, Severity, read};
 
 const INNER: &str = "
@@ -56,6 +56,18 @@ fn a_hook_is_refused_unless_a_later_environment_takes_it_back() {
     let errors = messages(&with_environments(&[hooked]), Severity::Error);
     assert!(errors.len() == 1 && errors[0].starts_with("0.env:1:53: error: Runnel cannot pause"), "{errors:?}");
     assert_eq!(with_environments(&[hooked, "{app: {disk: {hooks: []}}}"]).diagnostics, []);
+}
+
+#[test]
+fn a_policy_for_replacements_that_cannot_be_met_forbids_them() {
+    let resources = "
+Resources:
+  same: {Type: OS::Neutron::Net, DeletionPolicy: Retain, UpdateReplacePolicy: Retain}
+  stricter: {Type: OS::Neutron::Net, UpdateReplacePolicy: Retain}
+";
+    let reading = valid(&cfn(resources), &Options::default());
+    assert_eq!(Vec::from_iter(&reading.topology.guards.no_replace), ["stricter"]);
+    assert_eq!(reading.diagnostics.len(), 1);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod environments;
 mod guards;
 mod limits;
 mod lowering;
+mod warnings;
 
 use serde_json::Value;
 use topology::{Context, Evaluated, Scope, Topology};

@@ -10,7 +10,6 @@ use crate::heat::partial;
 use crate::heat::schema::{Property, list, map, text};
 
 const FOR_DEPLOYMENTS: &str = "only a software deployment reads it";
-/// Names the tool that a deployment would run, so it says nothing about user data.
 const GROUP: Property = text("group");
 
 const fn config(name: &'static str, properties: &'static [Property], lower: fn(&Declared) -> Made) -> ResourceType {
@@ -48,6 +47,11 @@ pub(super) const TYPES: &[ResourceType] = &[
 ];
 
 fn keep(declared: &Declared, text: Expr) -> Made {
+    // `group` names the tool that a deployment would run. Heat's own examples give these two for user data.
+    let group = declared.properties.get(GROUP.name).as_ref().and_then(partial::text);
+    if group.is_some_and(|group| !["ungrouped", "Heat::Ungrouped"].contains(&group.as_str())) {
+        declared.warning(declared.properties.place(GROUP.name), format!("`group` is ignored: {FOR_DEPLOYMENTS}"));
+    }
     let reference = declared.build.uuid(&declared.path);
     declared.build.shared.borrow_mut().configs.insert(reference.clone(), text.clone());
     declared.add_anchor(reference.into(), []).with("config", text)

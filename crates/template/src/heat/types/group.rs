@@ -250,10 +250,11 @@ fn auto_scaling_group(declared: &Declared) -> Made {
     let properties = &declared.properties;
     let lowered = || {
         let definition = properties.records("resource").first()?;
+        let given = definition.value("properties");
         let members = Members {
             type_name: &declared.name(definition, "type")?,
             node: declared.request.node.and_then(|node| node.get("resource")),
-            properties: &|_| declared.build.admit(definition.value("properties"), declared.request.at),
+            properties: &|_| declared.build.admit(given.clone(), declared.request.at),
             metadata: definition.value("metadata"),
             size: bounded_size(declared, ["min_size", "max_size", "desired_capacity"]),
             skipped: BTreeSet::new(),

@@ -9,7 +9,7 @@ use crate::expression::is_unknown;
 use crate::heat::build::Template;
 use crate::heat::declared::Declared;
 use crate::heat::definition::REMOVALS;
-use crate::heat::made::Made;
+use crate::heat::made::{Made, Others};
 use crate::heat::partial::{self, NULL};
 use crate::heat::schema::{integer, map, text};
 use crate::heat::stack::{Facade, instantiate};
@@ -130,8 +130,12 @@ fn nest(
             let message = format!("the output `{name}` fails if it is read: {}", fault.message);
             build.reader.report(Diagnostic { severity: Severity::Warning, message, ..fault.clone() });
         }
-        let value = output.faults.into_iter().next().map_or(Ok(output.value), Err);
+        let value = output
+            .faults
+            .into_iter()
+            .min_by_key(|fault| fault.severity != Severity::Error)
+            .map_or(Ok(output.value), Err);
         made.attributes.insert(format!("{output_prefix}{name}"), value);
     }
-    Some(Made { members: instance.resources, ..made })
+    Some(Made { members: instance.resources, others: Others::RefusedLate, ..made })
 }

@@ -17,8 +17,7 @@ use crate::heat::schema::{Fields, Property, integer, list, map, missing, text, u
 
 const ROLLING: &[Property] =
     &[integer("MinInstancesInService").or("0"), integer("MaxBatchSize").or("1"), text("PauseTime").or("\"PT0S\"")];
-/// Heat requires it and never reads it.
-const ZONES: Property = list("AvailabilityZones").required();
+const ZONES: Property = list("AvailabilityZones").required().ignored("Nova picks each server's zone, as under Heat");
 const CONFIGURATION: Property = text("LaunchConfigurationName").required();
 /// What a launch configuration sets on a server.
 const LAUNCHED: [&str; 6] = ["image", "flavor", "key_name", "user_data", "scheduler_hints", "block_devices"];

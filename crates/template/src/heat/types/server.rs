@@ -240,6 +240,12 @@ pub(super) fn with_user_data(
             format!("`cfn-init` must be in the image, and reads only the metadata given at boot: {NO_POLLING}"),
         );
     }
+    if format == UserDataFormat::Raw && metadata.constant().is_none_or(|known| python::truthy(&known)) {
+        declared.warning(
+            declared.request.at,
+            format!("with RAW user data, the guest never sees the resource's metadata: {NO_POLLING}"),
+        );
+    }
     if format == UserDataFormat::Raw && partial::text(&text).is_some_and(|text| text.is_empty()) {
         return server;
     }
