@@ -8,10 +8,10 @@ use topology::function::heat::Function as F;
 use topology::{Expr, Kind, Path, Presence, Removal, Resource};
 
 use super::build::{Build, MAX_DEPTH, Place};
+use super::exports::{Exports, Unlisted};
 use super::guards;
-use super::made::{Made, Others};
 use super::partial::{self, NULL};
-use super::registry::Maker;
+use super::registry::Implementation;
 use super::schema::Fields;
 use super::types::{self, ResourceType};
 use crate::document::{Node, Position};
@@ -49,26 +49,30 @@ pub(super) struct Declared<'a> {
 
 impl<'a> Request<'a> {
     /// Adds it, and all that it implies, to the topology.
-    pub fn lower(mut self, build: &'a Build<'a>, place: &'a Place, maker: Maker) -> Made {
+    pub fn lower(mut self, build: &'a Build<'a>, place: &'a Place, implementation: Implementation) -> Exports {
         let (reader, at) = (build.reader, self.at);
         if place.prefix.len() + self.name.len() > limits::PATH_BYTES {
             let start = format!("{}{:.40}", place.prefix, self.name);
             reader.error(at, format!("`{start:.40}...` is longer than {} bytes", limits::PATH_BYTES));
-            return Made::unknown();
+            return Exports::unknown();
         }
         self.waits.extend(place.waits.iter().cloned());
         let has_room = build.count(at) && build.count_waits(&self.waits, at);
         if !has_room || !build.charge(place.registry.lookup_cost(self.name), at) {
-            return Made::unknown();
+            return Exports::unknown();
         }
-        let of = match &maker {
-            Maker::Type(of) => *of,
-            Maker::Template { .. } | Maker::Entity(_) => &types::PLACEHOLDER,
+        let of = match &implementation {
+            Implementation::Type(of) => *of,
+            Implementation::Template { .. } | Implementation::Entity(_) => &types::PLACEHOLDER,
         };
         let unchecked = of.takes_anything() || self.external_id.is_some();
         let (schema, given) = if unchecked { (&[][..], &NULL) } else { (of.properties, &self.properties) };
         let properties = Fields::check(reader, schema, given, self.node, at, self.type_name);
-        let policy = if matches!(maker, Maker::Type(_)) && of.takes_anything() { &NULL } else { &self.update_policy };
+        let policy = if matches!(implementation, Implementation::Type(_)) && of.takes_anything() {
+            &NULL
+        } else {
+            &self.update_policy
+        };
         let policy = Fields::check(
             reader,
             of.update_policy,
@@ -89,21 +93,21 @@ impl<'a> Request<'a> {
             properties,
             policy,
         };
-        let made = match (maker, &declared.request.external_id) {
+        let exports = match (implementation, &declared.request.external_id) {
             (_, Some(id)) => declared.borrow(id.clone()),
-            _ if declared.properties.is_vague => Made::unknown(),
-            (Maker::Type(of), _) => (of.lower)(&declared),
-            (Maker::Template { file, at, entry }, _) => types::nested::provider(&declared, &file, &at, &entry),
-            (Maker::Entity(type_name), _) => declared.entity(type_name),
+            _ if declared.properties.has_unknown_shape => Exports::unknown(),
+            (Implementation::Type(of), _) => (of.lower)(&declared),
+            (Implementation::Template { file, at, entry }, _) => types::nested::provider(&declared, &file, &at, &entry),
+            (Implementation::Entity(type_name), _) => declared.entity(type_name),
         };
         // A lowering that has given up has not come to read everything.
-        if !made.is_unknown() && !reader.has_errors() {
+        if !exports.is_unknown() && !reader.has_errors() {
             for (name, at) in declared.properties.unread().into_iter().chain(declared.policy.unread()) {
                 reader.warning(at, format!("`{name}` has no effect here"));
             }
         }
         guards::apply(build, place, declared.request.name);
-        made
+        exports
     }
 
     /// Where a property is written.
@@ -222,15 +226,15 @@ impl Declared<'_> {
     }
 
     /// Adds the resource at the declaration's own path, and gives what the type shows of it.
-    pub fn add(&self, resource: Resource) -> Made {
+    pub fn add(&self, resource: Resource) -> Exports {
         if self.removal() == Removal::Snapshot && !resource.kind.spec().snapshots {
             self.error(self.request.at, "only a server or a volume can have the deletion policy Snapshot");
         }
         let removal = if resource.kind.spec().snapshots { self.removal() } else { self.part_removal() };
         self.insert(&self.path, Resource { type_name: self.request.type_name.to_owned(), removal, ..resource });
         let reference = Expr::attribute(&self.path, self.of.reference);
-        let made = Made::new(self.request.name, reference, vec![self.path.clone()]);
-        Made { fields: Some((self.of, self.path.clone())), ..made }
+        let exports = Exports::new(self.request.name, reference, vec![self.path.clone()]);
+        Exports { fields: Some((self.of, self.path.clone())), ..exports }
     }
 
     /// The parts of a retained resource are retained too.
@@ -250,8 +254,8 @@ impl Declared<'_> {
     }
 
     /// Adds a resource that makes nothing and is complete once `paths` are, for others to wait on.
-    pub fn add_anchor(&self, reference: Expr, paths: impl IntoIterator<Item = Path>) -> Made {
-        Made {
+    pub fn add_anchor(&self, reference: Expr, paths: impl IntoIterator<Item = Path>) -> Exports {
+        Exports {
             reference,
             ..self.add(Resource { depends_on: paths.into_iter().collect(), ..Resource::new(Kind::Value) })
         }
@@ -276,13 +280,13 @@ impl Declared<'_> {
         })
     }
 
-    fn borrow(&self, id: Expr) -> Made {
+    fn borrow(&self, id: Expr) -> Exports {
         if ["OS::Heat::None", "OS::Heat::Value"].contains(&self.request.type_name) {
             return self.add_anchor(id, []);
         }
         if self.of.kind.spec().attribute("name").is_none() {
             self.error(self.request.at, format!("`external_id` is not supported for {}", self.request.type_name));
-            return Made::unknown();
+            return Exports::unknown();
         }
         if let Some(node) = self.request.node {
             self.warning(&node.at, "the properties of a resource with an `external_id` are ignored");
@@ -290,16 +294,16 @@ impl Declared<'_> {
         self.add(borrowed(self.of.kind, id))
     }
 
-    fn entity(&self, type_name: String) -> Made {
+    fn entity(&self, type_name: String) -> Exports {
         let request = &self.request;
         let Some(given) = partial::entries(&request.properties) else {
             if !is_unknown(&request.properties) {
                 self.error(request.at, "its properties must be a map whose keys are known before anything is created");
             }
-            return Made::unknown();
+            return Exports::unknown();
         };
         if !self.build.hold(request.properties.bytes(), request.at) {
-            return Made::unknown();
+            return Exports::unknown();
         }
         self.build.lowered.borrow_mut().entities.push(Declaration {
             path: self.path.clone(),
@@ -312,7 +316,10 @@ impl Declared<'_> {
             removal: Some(self.removal()),
             at: request.at.clone(),
         });
-        Made { others: Others::Entity(type_name), ..Made::new(request.name, self.id(), vec![self.path.clone()]) }
+        Exports {
+            unlisted: Unlisted::Entity(type_name),
+            ..Exports::new(request.name, self.id(), vec![self.path.clone()])
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use topology::Expr;
 use topology::function::heat::{Function as F, describe, python};
 
-use super::made::Made;
+use super::exports::Exports;
 use super::partial::{self, NULL};
 use super::stack::Stack;
 use super::term::{Call, Term, Within};
@@ -189,22 +189,22 @@ impl<'a> Evaluation<'a> {
         self.fail(&call.at, message)
     }
 
-    fn resource(&self, name: &Expr, at: &Position) -> Option<Result<std::rc::Rc<Made>, String>> {
+    fn resource(&self, name: &Expr, at: &Position) -> Option<Result<std::rc::Rc<Exports>, String>> {
         let key = self.name(name, "a resource's name", at)?;
-        Some(self.stack.made(&key).ok_or_else(|| self.stack.no_such_resource(&key, &partial::shown(name))))
+        Some(self.stack.exports(&key).ok_or_else(|| self.stack.no_such_resource(&key, &partial::shown(name))))
     }
 
     fn reference(&self, name: &Expr, at: &Position) -> Expr {
         match self.resource(name, at) {
             Some(Ok(_)) if self.before_creation => name.clone(),
-            Some(Ok(made)) => made.reference.clone(),
+            Some(Ok(exports)) => exports.reference.clone(),
             Some(Err(message)) => self.fail(at, message),
             None => Expr::Unknown,
         }
     }
 
     fn attribute(&self, resource: &Expr, path: &[Expr], at: &Position) -> Option<Expr> {
-        let made = self.resource(resource, at)?.map_err(|message| self.refuse(at, message)).ok()?;
+        let exports = self.resource(resource, at)?.map_err(|message| self.refuse(at, message)).ok()?;
         if self.before_creation {
             return Some(NULL);
         }
@@ -213,9 +213,9 @@ impl<'a> Evaluation<'a> {
                 return Some(self.fail(at, "an attribute's name cannot be a hidden value"));
             }
             Some((name, path)) if *name != NULL || !self.stack.version.is_hot() => {
-                made.attribute(&self.name(name, "an attribute's name", at)?, path, self.stack.reader, at)
+                exports.attribute(&self.name(name, "an attribute's name", at)?, path, self.stack.reader, at)
             }
-            _ => made.all_attributes(at),
+            _ => exports.all_attributes(at),
         };
         Some(found.unwrap_or_else(|fault| {
             // A fault from elsewhere is a nested template's failing output, which can be held back in turn.

@@ -32,7 +32,7 @@ struct Level {
 }
 
 /// What makes a resource.
-pub(super) enum Maker {
+pub(super) enum Implementation {
     Type(&'static ResourceType),
     Entity(String),
     /// `at` is where the file is named, and `entry` is the registry's key that led there.
@@ -120,7 +120,7 @@ impl Registry {
     }
 
     /// What makes the resource `name` of this type, or why nothing does.
-    pub fn resolve(&self, type_name: &str, name: &str, at: &Position) -> Result<Maker, String> {
+    pub fn resolve(&self, type_name: &str, name: &str, at: &Position) -> Result<Implementation, String> {
         let mut last = type_name.to_owned();
         let mut steps = 0;
         self.follow(type_name, name, at, &mut steps, &mut last).filter(|_| steps <= MAX_STEPS).ok_or_else(|| {
@@ -146,14 +146,18 @@ impl Registry {
         at: &Position,
         steps: &mut usize,
         last: &mut String,
-    ) -> Option<Maker> {
+    ) -> Option<Implementation> {
         *steps += 1;
         if *steps > MAX_STEPS {
             return None;
         }
         type_name.clone_into(last);
         if is_template(type_name) {
-            return Some(Maker::Template { file: type_name.to_owned(), at: at.clone(), entry: type_name.to_owned() });
+            return Some(Implementation::Template {
+                file: type_name.to_owned(),
+                at: at.clone(),
+                entry: type_name.to_owned(),
+            });
         }
         let own = self.resources.inner.get(name).and_then(|level| level.types.get_key_value(type_name));
         let general = self.general.types.iter().filter(|(key, (target, _))| match key.strip_suffix('*') {
@@ -162,20 +166,21 @@ impl Registry {
         });
         for (key, (target, at)) in own.into_iter().chain(general) {
             if is_template(target) {
-                return Some(Maker::Template { file: target.clone(), at: at.clone(), entry: key.clone() });
+                return Some(Implementation::Template { file: target.clone(), at: at.clone(), entry: key.clone() });
             }
             let next = match key.strip_suffix('*').zip(target.strip_suffix('*')) {
                 Some((from, to)) => format!("{to}{}", &type_name[from.len()..]),
                 None => target.clone(),
             };
-            if let Some(maker) = self.follow(&next, name, at, steps, last) {
-                return Some(maker);
+            if let Some(implementation) = self.follow(&next, name, at, steps, last) {
+                return Some(implementation);
             }
         }
         if let Some(rest) = type_name.strip_prefix("OS::Quantum") {
             return self.follow(&format!("OS::Neutron{rest}"), name, at, steps, last);
         }
-        let entity = entity::type_names().any(|known| known == type_name).then(|| Maker::Entity(type_name.to_owned()));
-        types::named(type_name).map(Maker::Type).or(entity)
+        let entity =
+            entity::type_names().any(|known| known == type_name).then(|| Implementation::Entity(type_name.to_owned()));
+        types::named(type_name).map(Implementation::Type).or(entity)
     }
 }

@@ -165,7 +165,7 @@ pub(super) struct Fields {
     entries: IndexMap<&'static str, Field>,
     pub at: Position,
     /// Whether a list or map that shapes the topology is not known, so that the resource cannot be lowered.
-    pub is_vague: bool,
+    pub has_unknown_shape: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -204,12 +204,12 @@ impl Fields {
         at: &Position,
         owner: &str,
     ) -> Self {
-        let mut fields = Self { entries: IndexMap::new(), at: at.clone(), is_vague: false };
+        let mut fields = Self { entries: IndexMap::new(), at: at.clone(), has_unknown_shape: false };
         let Some(mut given) = partial::entries(value).or_else(|| (*value == NULL).then(IndexMap::new)) else {
             if !is_unknown(value) {
                 reader.error(at, format!("{owner} must be a map whose keys are known before anything is created"));
             }
-            return Self { is_vague: true, ..fields };
+            return Self { has_unknown_shape: true, ..fields };
         };
         let entry = |name: &str| node?.as_map()?.get(name);
         let place = |name: &str| entry(name).map_or(at, |entry| &entry.key.at);
@@ -277,7 +277,7 @@ impl Fields {
         let Some(maps) = maps.filter(|maps| maps.iter().all(is_shaped)) else {
             // Where nothing is renamed, the cloud's own list can be handed on whole.
             if property.to.is_none() || property.fields.iter().any(|field| field.to != Some(field.name)) {
-                self.is_vague = true;
+                self.has_unknown_shape = true;
                 if !is_unknown(value) {
                     reader.error(at, format!("the shape of `{name}` must be known before anything is created"));
                 }
@@ -292,7 +292,7 @@ impl Fields {
             Self::check(reader, property.fields, map, node, node.map_or(at, |node| &node.at), &owner)
         };
         let records: Vec<Self> = maps.iter().enumerate().map(check).collect();
-        self.is_vague |= records.iter().any(|record| record.is_vague);
+        self.has_unknown_shape |= records.iter().any(|record| record.has_unknown_shape);
         Some(records)
     }
 

@@ -14,10 +14,10 @@ use super::condition::Condition;
 use super::declared::Request;
 use super::definition::Definition;
 use super::evaluate::Evaluation;
-use super::made::{Made, Others};
+use super::exports::{Exports, Unlisted};
 use super::parameter::check_keys;
 use super::partial::{NULL, hide};
-use super::registry::Maker;
+use super::registry::Implementation;
 use super::source::Source;
 use super::term::{Term, Within};
 use super::version::Version;
@@ -42,8 +42,8 @@ pub(super) struct Stack<'a> {
     /// How many named conditions are being worked out.
     pub chain: Cell<usize>,
     pub facade: Option<Facade>,
-    /// The enabled resources. One that is not lowered yet is [`Made::unknown`].
-    resources: IndexMap<String, Rc<Made>>,
+    /// The enabled resources. One that is not lowered yet is [`Exports::unknown`].
+    resources: IndexMap<String, Rc<Exports>>,
 }
 
 /// An output of an instance.
@@ -56,7 +56,7 @@ pub(super) struct Output {
 
 /// What is left of an instance once its resources are in the topology.
 pub(super) struct Instance {
-    pub resources: IndexMap<String, Rc<Made>>,
+    pub resources: IndexMap<String, Rc<Exports>>,
     pub declared: Vec<DeclaredResource>,
     pub outputs: IndexMap<String, Output>,
 }
@@ -207,7 +207,7 @@ impl Stack<'_> {
         self.source.section("Resources").map(|(name, _)| name)
     }
 
-    pub fn made(&self, name: &str) -> Option<Rc<Made>> {
+    pub fn exports(&self, name: &str) -> Option<Rc<Exports>> {
         self.resources.get(name).cloned()
     }
 
@@ -224,34 +224,36 @@ impl Stack<'_> {
 
     /// Lowers each resource after those that it needs. Its definition is let go of at once, to make room for the next.
     fn lower_all(&mut self, definitions: IndexMap<&str, Definition>, place: &Place) {
-        let not_yet = Rc::new(Made::unknown());
+        let not_yet = Rc::new(Exports::unknown());
         self.resources = definitions.keys().map(|name| ((*name).to_owned(), not_yet.clone())).collect();
         let needs: Vec<_> = definitions.values().map(|definition| definition.needs(self)).collect();
         let order = order(self.reader, &definitions, &needs);
         let mut waiting: Vec<_> = definitions.into_iter().zip(needs).map(Some).collect();
         for index in order {
             let ((name, definition), needs) = waiting[index].take().expect("the order lists each position once");
-            if let Some(made) = self.lower(name, &definition, &needs, place) {
-                self.resources[index] = Rc::new(made);
+            if let Some(exports) = self.lower(name, &definition, &needs, place) {
+                self.resources[index] = Rc::new(exports);
             }
         }
     }
 
-    fn lower(&self, name: &str, definition: &Definition, needs: &IndexSet<String>, place: &Place) -> Option<Made> {
+    fn lower(&self, name: &str, definition: &Definition, needs: &IndexSet<String>, place: &Place) -> Option<Exports> {
         let type_node = definition.type_name?;
         let type_name = type_node.as_str()?;
-        let maker = place.registry.resolve(type_name, name, &type_node.at);
-        let maker = maker.map_err(|message| self.reader.error(&type_node.at, message)).ok();
+        let implementation = place.registry.resolve(type_name, name, &type_node.at);
+        let implementation = implementation.map_err(|message| self.reader.error(&type_node.at, message)).ok();
         let evaluation = Evaluation::new(self, Within::Value);
         // Neither a placeholder's properties nor those of a resource that exists already are ever computed.
-        let is_inert =
-            definition.external_id.is_some() || matches!(maker, Some(Maker::Type(known)) if known.takes_anything());
+        let is_inert = definition.external_id.is_some()
+            || matches!(implementation, Some(Implementation::Type(known)) if known.takes_anything());
         let [properties, metadata, update_policy] =
             [&definition.properties, &definition.metadata, &definition.update_policy];
         // A relation between two entities can be stated at either end, so it says nothing of their order.
         let is_awaited = |name: &&String| {
-            let is_relation =
-                matches!((&maker, &self.resources[*name].others), (Some(Maker::Entity(_)), Others::Entity(_)));
+            let is_relation = matches!(
+                (&implementation, &self.resources[*name].unlisted),
+                (Some(Implementation::Entity(_)), Unlisted::Entity(_))
+            );
             !is_relation || definition.depends_on.iter().any(|node| node.as_str() == Some(name))
         };
         // Past a limit nothing is made, and listing a whole group's paths for each resource would be slow.
@@ -280,7 +282,7 @@ impl Stack<'_> {
         if definition.keeps_replaced {
             self.build.lowered.borrow_mut().topology.guards.no_replace.insert(format!("{}{name}", place.prefix));
         }
-        Some(request.lower(self.build, place, maker?))
+        Some(request.lower(self.build, place, implementation?))
     }
 
     /// Heat refuses properties that cannot be computed while every attribute is still null.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::registry::{Maker, Registry};
+use super::registry::{Implementation, Registry};
 use crate::document::{Keys, Node, load_among};
 use crate::reader::Reader;
 
@@ -26,7 +26,7 @@ fn visit<'a>(reader: &Reader<'a>, registry: &Registry, node: &Node, templates: &
         match (key, entry.value.as_str()) {
             ("get_file", Some(file)) => drop(reader.find(file, at)),
             ("type" | "Type", Some(type_name)) => {
-                if let Ok(Maker::Template { file, at, .. }) = registry.resolve(type_name, "", at) {
+                if let Ok(Implementation::Template { file, at, .. }) = registry.resolve(type_name, "", at) {
                     templates.extend(reader.find(&file, &at));
                 }
             }

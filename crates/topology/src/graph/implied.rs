@@ -10,7 +10,7 @@ use crate::{Expr, Kind, Presence, Resource};
 
 /// The links that may be followed for one topology. Every port waits for every subnet of its network, and so on, which
 /// grows with the square of a topology's size.
-pub(super) const MOST_STEPS: usize = 2_000_000;
+pub(super) const MAX_STEPS: usize = 2_000_000;
 
 /// What a reference attribute points at, as far as that can be told without a cloud.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,7 +54,7 @@ pub(super) struct Implied<'a> {
     interfaces_of_router: HashMap<Pointee<'a>, Vec<&'a str>>,
     gateways_of_router: HashMap<Pointee<'a>, Vec<&'a str>>,
     subnets: Vec<&'a str>,
-    /// The links that have been followed. Beyond [`MOST_STEPS`] no more are, and the topology is refused.
+    /// The links that have been followed. Beyond [`MAX_STEPS`] no more are, and the topology is refused.
     steps: Cell<usize>,
 }
 
@@ -100,7 +100,7 @@ impl<'a> Implied<'a> {
     }
 
     pub fn is_exhausted(&self) -> bool {
-        self.steps.get() > MOST_STEPS
+        self.steps.get() > MAX_STEPS
     }
 
     /// What `find` gives, each once; nothing when the steps have run out.

@@ -9,13 +9,13 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use serde_json::Value;
 
-use self::implied::{Implied, MOST_STEPS, is_portless};
+use self::implied::{Implied, MAX_STEPS, is_portless};
 use crate::{Expr, NothingKnown, Path, Presence, Removal, Resource, Topology};
 
 /// What a path in a set of dependencies takes beside its text.
 pub const BYTES_PER_DEPENDENCY: usize = 64;
 /// The memory that a [`Graph`] may take, which has a copy of a path for each dependency.
-const MOST_BYTES: usize = 128 << 20;
+const MAX_BYTES: usize = 128 << 20;
 
 /// Why a topology cannot be provisioned.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -71,7 +71,7 @@ impl<'a> Analysis<'a> {
         let resources: Resources = topology.resources.iter().map(|(path, it)| (path.as_str(), it)).collect();
         let implied = Implied::index(&resources);
         let (mut needs, mut portless, mut problems) = (Needs::new(), Vec::new(), Vec::new());
-        let mut tangled = None;
+        let mut out_of_steps = None;
         for (position, (path, resource)) in resources.iter().enumerate() {
             let mut report = |attribute: Option<&str>, message| {
                 problems.push(InvalidResource {
@@ -86,14 +86,14 @@ impl<'a> Analysis<'a> {
             needed.extend(others.filter_map(|other| resources.get_index_of(other)));
             needs.push(needed);
             portless.extend(is_portless(resource).then_some(position));
-            tangled = tangled.or(implied.is_exhausted().then_some(position));
+            out_of_steps = out_of_steps.or(implied.is_exhausted().then_some(position));
         }
-        let tangled = tangled.or_else(|| implied.await_subnets(&mut needs, &portless).err());
-        problems.extend(tangled.map(|position| InvalidResource {
+        let out_of_steps = out_of_steps.or_else(|| implied.await_subnets(&mut needs, &portless).err());
+        problems.extend(out_of_steps.map(|position| InvalidResource {
             resource: resources.keys()[position].to_owned(),
             attribute: None,
             message: format!(
-                "the order of subnets, ports, routers and addresses takes more than {MOST_STEPS} steps to find; \
+                "the order of subnets, ports, routers and addresses takes more than {MAX_STEPS} steps to find; \
                  put fewer subnets on a network, name each floating address's port, or split the template"
             ),
         }));
@@ -101,23 +101,23 @@ impl<'a> Analysis<'a> {
             needed.sort_unstable();
             needed.dedup();
         }
-        if tangled.is_none() {
-            problems.extend(excess(&resources, &needs));
+        if out_of_steps.is_none() {
+            problems.extend(check_memory(&resources, &needs));
         }
         let order = order(&resources, &needs, &mut problems);
         Self { resources, needs, order, problems }
     }
 }
 
-/// The resource with which the dependencies pass [`MOST_BYTES`].
-fn excess(resources: &Resources, needs: &Needs) -> Option<InvalidResource> {
+/// The resource with which the dependencies pass [`MAX_BYTES`].
+fn check_memory(resources: &Resources, needs: &Needs) -> Option<InvalidResource> {
     let (paths, mut bytes) = (resources.keys(), 0);
     let position = needs.iter().position(|needed| {
         bytes += needed.iter().map(|other| BYTES_PER_DEPENDENCY + paths[*other].len()).sum::<usize>();
-        bytes > MOST_BYTES
+        bytes > MAX_BYTES
     })?;
     let message =
-        format!("the dependencies take more than {} MiB; shorten the names, or split the template", MOST_BYTES >> 20);
+        format!("the dependencies take more than {} MiB; shorten the names, or split the template", MAX_BYTES >> 20);
     Some(InvalidResource { resource: paths[position].to_owned(), attribute: None, message })
 }
 

@@ -5,7 +5,7 @@ use topology::{Expr, Kind};
 use super::ResourceType;
 use super::routing::ONLY_EXTERNAL;
 use crate::heat::declared::Declared;
-use crate::heat::made::Made;
+use crate::heat::exports::Exports;
 use crate::heat::schema::{flag, list, map, missing, number, text};
 
 pub(super) const TYPES: &[ResourceType] = &[
@@ -62,7 +62,7 @@ pub(super) const TYPES: &[ResourceType] = &[
     ),
 ];
 
-fn key_pair(declared: &Declared) -> Made {
+fn key_pair(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     let is_saved = declared.is(properties, "save_private_key", true) && !properties.has("public_key");
     declared
@@ -70,7 +70,7 @@ fn key_pair(declared: &Declared) -> Made {
         .with("private_key", if is_saved { Expr::attribute(&declared.path, "private_key") } else { "".into() })
 }
 
-fn server_group(declared: &Declared) -> Made {
+fn server_group(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     let policies = declared.items(properties, "policies");
     if policies.len() != 1 && properties.value("policies") != Expr::Unknown {

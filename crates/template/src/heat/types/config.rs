@@ -5,14 +5,14 @@ use topology::{Expr, Kind};
 
 use super::ResourceType;
 use crate::heat::declared::Declared;
-use crate::heat::made::Made;
+use crate::heat::exports::Exports;
 use crate::heat::partial;
 use crate::heat::schema::{Property, list, map, text};
 
 const FOR_DEPLOYMENTS: &str = "only a software deployment reads it";
 const GROUP: Property = text("group");
 
-const fn config(name: &'static str, properties: &'static [Property], lower: fn(&Declared) -> Made) -> ResourceType {
+const fn config(name: &'static str, properties: &'static [Property], lower: fn(&Declared) -> Exports) -> ResourceType {
     ResourceType { makes: "text for user data", lower, ..ResourceType::new(name, Kind::Value, properties) }
 }
 
@@ -46,7 +46,7 @@ pub(super) const TYPES: &[ResourceType] = &[
     ),
 ];
 
-fn keep(declared: &Declared, text: Expr) -> Made {
+fn keep(declared: &Declared, text: Expr) -> Exports {
     // `group` names the tool that a deployment would run. Heat's own examples give these two for user data.
     let group = declared.properties.get(GROUP.name).as_ref().and_then(partial::text);
     if group.is_some_and(|group| !["ungrouped", "Heat::Ungrouped"].contains(&group.as_str())) {
@@ -63,7 +63,7 @@ pub(super) fn text_of(declared: &Declared, value: &Expr) -> Option<Expr> {
     Some(declared.build.admit(text, declared.request.at))
 }
 
-fn multipart(declared: &Declared) -> Made {
+fn multipart(declared: &Declared) -> Exports {
     let parts = declared.properties.records("parts").iter().filter_map(|part| {
         let config = text_of(declared, &part.value("config"));
         let text = partial::text(config.as_ref().unwrap_or(&part.value("config")));

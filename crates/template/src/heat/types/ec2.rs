@@ -7,7 +7,7 @@ use topology::{Effect, Expr, Kind, Resource};
 use super::routing::ONLY_EXTERNAL;
 use super::{ResourceType, server};
 use crate::heat::declared::Declared;
-use crate::heat::made::Made;
+use crate::heat::exports::Exports;
 use crate::heat::partial;
 use crate::heat::schema::{Fields, Property, flag, integer, list, map, text, unimplemented};
 
@@ -178,7 +178,7 @@ fn interfaces(declared: &Declared) -> Vec<Expr> {
     numbered.into_iter().map(|(_, port)| port).collect()
 }
 
-fn instance(declared: &Declared) -> Made {
+fn instance(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     let mut server = with_block_devices(declared, with_hints(declared, with_tags(declared, declared.resource())));
     server = server::with_user_data(declared, server, "UserData", UserDataFormat::CfnTools, Some(USER));
@@ -210,7 +210,7 @@ fn instance(declared: &Declared) -> Made {
     server::add(declared, server, ports, groups, Some(USER), attachments.collect())
 }
 
-fn association(declared: &Declared) -> Made {
+fn association(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     declared.exactly_one(properties, &["EIP", "AllocationId"]);
     declared.at_least_one(
@@ -221,5 +221,5 @@ fn association(declared: &Declared) -> Made {
     if properties.has("NetworkInterfaceId") {
         association.attributes.remove("server_id");
     }
-    Made { reference: declared.physical_name(), ..declared.add(association) }
+    Exports { reference: declared.physical_name(), ..declared.add(association) }
 }

@@ -9,7 +9,7 @@ use topology::{Expr, Kind};
 
 use super::ResourceType;
 use crate::heat::declared::Declared;
-use crate::heat::made::Made;
+use crate::heat::exports::Exports;
 use crate::heat::partial;
 use crate::heat::schema::{Fields, Property, flag, integer, list, text, unimplemented};
 
@@ -105,7 +105,7 @@ fn copied(fields: &Fields) -> Rule {
 }
 
 /// Any egress rule takes the place of the two that let everything out.
-fn add_group(declared: &Declared, rules: Vec<Rule>) -> Made {
+fn add_group(declared: &Declared, rules: Vec<Rule>) -> Exports {
     let limits_egress =
         rules.iter().any(|rule| rule.get("direction").and_then(partial::text).as_deref() == Some("egress"));
     let open = ["IPv4", "IPv6"].into_iter().filter(|_| !limits_egress);
@@ -154,7 +154,7 @@ fn neutron_rule(declared: &Declared, fields: &Fields) -> Rule {
     rule
 }
 
-fn neutron_group(declared: &Declared) -> Made {
+fn neutron_group(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     if partial::text(&properties.value("name")).as_deref() == Some("default") {
         declared.error(properties.place("name"), "the name `default` is reserved for the project's own group");
@@ -184,7 +184,7 @@ fn ec2_rule(declared: &Declared, fields: &Fields, direction: &str) -> Rule {
     rule
 }
 
-fn ec2_group(declared: &Declared) -> Made {
+fn ec2_group(declared: &Declared) -> Exports {
     let sides = [("SecurityGroupIngress", "ingress"), ("SecurityGroupEgress", "egress")];
     let rules = sides.into_iter().flat_map(|(name, direction)| {
         declared.properties.records(name).iter().map(move |fields| ec2_rule(declared, fields, direction))

@@ -12,9 +12,9 @@ use topology::{Expr, Kind, Path, Resource, Rolling};
 use super::{ResourceType, removed};
 use crate::document::{Node, Position};
 use crate::heat::declared::{Declared, Request};
-use crate::heat::made::{Made, Others};
+use crate::heat::exports::{Exports, Unlisted};
 use crate::heat::partial::{self, NULL};
-use crate::heat::registry::{Maker, Registry};
+use crate::heat::registry::{Implementation, Registry};
 use crate::heat::schema::{Fields, Property, integer, list, map, number, text};
 use crate::heat::unused::ask_for_files;
 use crate::reader::Reader;
@@ -24,7 +24,7 @@ const PAUSE: Property = number("pause_time").or("0").at_least(0);
 const ROLLING: &[Property] = &[integer("min_in_service").or("0").at_least(0), BATCH_SIZE, PAUSE];
 const MEMBER: &[Property] = &[text("type").required(), map("properties").or("{}"), map("metadata").or("{}")];
 /// The most resources of a creation batch that each member of the next waits for directly.
-const MOST_DIRECT_WAITS: usize = 16;
+const MAX_DIRECT_WAITS: usize = 16;
 pub(super) const NO_POLICIES: &str = "the group keeps its size until `runnel scale` changes it";
 
 pub(super) const TYPES: &[ResourceType] = &[
@@ -77,14 +77,14 @@ pub(super) struct Members<'a> {
     pub size: Option<Group>,
     /// Numbers that no member takes.
     pub skipped: BTreeSet<u64>,
-    pub pace: Option<Pace>,
+    pub rolling_update: Option<RollingUpdate>,
     /// How many are created at a time.
     pub creation_batch: Option<u32>,
 }
 
 /// How a rolling update proceeds.
 #[derive(Clone, Copy)]
-pub(super) struct Pace {
+pub(super) struct RollingUpdate {
     pub batch_size: u32,
     pub in_service: u32,
     pub pause_seconds: u64,
@@ -109,21 +109,21 @@ pub(super) fn bounded_size(declared: &Declared, [min, max, desired]: [&str; 3]) 
 }
 
 /// An empty group can be scaled up later, from the files that its plan has. A count of 0 also switches a feature off,
-/// so what is amiss is only a warning.
-fn foresee_member(reader: &Reader, registry: &Registry, type_name: &str, at: &Position) {
-    let amiss = |fault: String| reader.warning(at, format!("the group cannot grow: {fault}"));
+/// so what is wrong is only a warning.
+fn check_future_member(reader: &Reader, registry: &Registry, type_name: &str, at: &Position) {
+    let warn = |fault: String| reader.warning(at, format!("the group cannot grow: {fault}"));
     match registry.resolve(type_name, "0", at) {
-        Ok(Maker::Template { file, at, .. }) => match reader.find(&file, &at) {
+        Ok(Implementation::Template { file, at, .. }) => match reader.find(&file, &at) {
             Some(template) => ask_for_files(reader, registry, template),
-            None => amiss(format!("the file `{file}` is missing")),
+            None => warn(format!("the file `{file}` is missing")),
         },
         Ok(_) => {}
-        Err(fault) => amiss(fault),
+        Err(fault) => warn(fault),
     }
 }
 
 /// Lowers the members, which are named by number, and the group that waits for them all.
-pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Made> {
+pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Exports> {
     let (build, at) = (declared.build, declared.request.at);
     let mut place = declared.inside(None)?;
     place.group = Some(declared.path.clone());
@@ -140,29 +140,29 @@ pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Made> {
     }
     // With no size, one member is lowered so that it is checked.
     let size = group.map_or(1, |group| group.size);
-    if members.pace.is_some_and(|pace| pace.in_service >= size && size > 0) {
+    if members.rolling_update.is_some_and(|rolling_update| rolling_update.in_service >= size && size > 0) {
         declared.warning(at, "a rolling update adds no spare members, so one at a time will be out of service");
     }
     let type_at = members.node.and_then(|node| node.get("type")).map_or(at, |node| &node.at);
     if size == 0 {
-        foresee_member(build.reader, &place.registry, members.type_name, type_at);
+        check_future_member(build.reader, &place.registry, members.type_name, type_at);
     }
-    let mut made = IndexMap::new();
+    let mut exports = IndexMap::new();
     let (mut earlier, mut batch): (Vec<Path>, Vec<Path>) = Default::default();
     let names = (0_u64..).filter(|number| !members.skipped.contains(number)).map(|number| number.to_string());
     for (index, name) in (0..size).zip(names) {
-        let maker = place
+        let implementation = place
             .registry
             .resolve(members.type_name, &name, type_at)
             .map_err(|message| build.reader.error(type_at, message))
             .ok()?;
-        if let Some(Pace { batch_size, in_service, pause_seconds }) = members.pace {
+        if let Some(RollingUpdate { batch_size, in_service, pause_seconds }) = members.rolling_update {
             let batch = index / batch_size.min(size.saturating_sub(in_service)).max(1);
             place.rolling = Some(Rolling { group: declared.path.clone(), batch: batch as usize, pause_seconds });
         }
         if members.creation_batch.is_some_and(|batch_size| index % batch_size.max(1) == 0) {
             earlier = std::mem::take(&mut batch);
-            if earlier.len() > MOST_DIRECT_WAITS {
+            if earlier.len() > MAX_DIRECT_WAITS {
                 // One barrier between two batches keeps the edges from growing with the square of their size.
                 let barrier = Resource { depends_on: earlier.into_iter().collect(), ..Resource::new(Kind::Value) };
                 earlier = vec![declared.add_part(&format!("before-{name}"), barrier)];
@@ -181,34 +181,34 @@ pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Made> {
             removal: None,
             waits: earlier.iter().cloned().collect(),
         };
-        let member = request.lower(build, &place, maker);
+        let member = request.lower(build, &place, implementation);
         if build.is_exhausted() {
             return None;
         }
         batch.extend(member.paths.clone());
-        made.insert(name, Rc::new(member));
+        exports.insert(name, Rc::new(member));
     }
     let anchor =
-        declared.add_anchor(build.uuid(&place.prefix).into(), made.values().flat_map(|member| member.paths.clone()));
-    group.map(|_| Made { fields: None, members: made, ..anchor })
+        declared.add_anchor(build.uuid(&place.prefix).into(), exports.values().flat_map(|member| member.paths.clone()));
+    group.map(|_| Exports { fields: None, members: exports, ..anchor })
 }
 
-fn pace(declared: &Declared, policy: &[Fields]) -> Option<Pace> {
+fn rolling_update(declared: &Declared, policy: &[Fields]) -> Option<RollingUpdate> {
     let policy = policy.first()?;
-    Some(Pace {
+    Some(RollingUpdate {
         batch_size: count(declared, policy, "max_batch_size")?,
         in_service: count(declared, policy, "min_in_service")?,
         pause_seconds: declared.known(policy, "pause_time")?.as_f64()?.ceil() as u64,
     })
 }
 
-fn with_references(made: Made) -> Made {
-    let references = || made.members.iter().map(|(name, member)| (name.clone(), member.reference.clone()));
+fn with_references(exports: Exports) -> Exports {
+    let references = || exports.members.iter().map(|(name, member)| (name.clone(), member.reference.clone()));
     let (listed, named) = (partial::list(references().map(|(_, reference)| reference)), partial::map(references()));
-    made.with("refs", listed).with("refs_map", named)
+    exports.with("refs", listed).with("refs_map", named)
 }
 
-fn resource_group(declared: &Declared) -> Made {
+fn resource_group(declared: &Declared) -> Exports {
     let (properties, policy) = (&declared.properties, &declared.policy);
     let lowered = || {
         let definition = properties.records("resource_def").first()?;
@@ -231,22 +231,22 @@ fn resource_group(declared: &Declared) -> Made {
             metadata: definition.value("metadata"),
             size: count(declared, properties, "count").map(|size| Group { size, min: 0, max: None }),
             skipped: removed::numbers(declared),
-            pace: pace(declared, policy.records("rolling_update")),
+            rolling_update: rolling_update(declared, policy.records("rolling_update")),
             creation_batch: policy
                 .records("batch_create")
                 .first()
                 .and_then(|batch| count(declared, batch, "max_batch_size")),
         };
-        let made = with_references(lower(declared, &members)?);
-        removed::remember(declared, &members.skipped, &made);
+        let exports = with_references(lower(declared, &members)?);
+        removed::remember(declared, &members.skipped, &exports);
         let names: BTreeSet<String> = members.skipped.iter().map(u64::to_string).collect();
-        let made = made.with("removed_rsrc_list", Value::from_iter(names).into());
-        Some(Made { others: Others::OfMembers, ..made })
+        let exports = exports.with("removed_rsrc_list", Value::from_iter(names).into());
+        Some(Exports { unlisted: Unlisted::OfMembers, ..exports })
     };
-    lowered().unwrap_or_else(Made::unknown)
+    lowered().unwrap_or_else(Exports::unknown)
 }
 
-fn auto_scaling_group(declared: &Declared) -> Made {
+fn auto_scaling_group(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     let lowered = || {
         let definition = properties.records("resource").first()?;
@@ -258,12 +258,16 @@ fn auto_scaling_group(declared: &Declared) -> Made {
             metadata: definition.value("metadata"),
             size: bounded_size(declared, ["min_size", "max_size", "desired_capacity"]),
             skipped: BTreeSet::new(),
-            pace: pace(declared, properties.records("rolling_updates")),
+            rolling_update: rolling_update(declared, properties.records("rolling_updates")),
             creation_batch: None,
         };
-        let made = with_references(lower(declared, &members)?);
-        let size = Expr::from(made.members.len() as u64);
-        Some(Made { others: Others::Outputs, reference: declared.physical_name(), ..made.with("current_size", size) })
+        let exports = with_references(lower(declared, &members)?);
+        let size = Expr::from(exports.members.len() as u64);
+        Some(Exports {
+            unlisted: Unlisted::Outputs,
+            reference: declared.physical_name(),
+            ..exports.with("current_size", size)
+        })
     };
-    lowered().unwrap_or_else(Made::unknown)
+    lowered().unwrap_or_else(Exports::unknown)
 }

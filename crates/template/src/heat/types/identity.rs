@@ -27,9 +27,9 @@ pub(super) const TYPES: &[ResourceType] = &[
         fields: &["name", "default_project_id", "domain_id", "enabled", "password_expires_at"],
         makes: "user, with role assignments",
         lower: |declared| {
-            let mut made = declared.add(declared.resource());
-            made.paths.extend(grant_roles(declared, &declared.id()));
-            made
+            let mut exports = declared.add(declared.resource());
+            exports.paths.extend(grant_roles(declared, &declared.id()));
+            exports
         },
         ..ResourceType::new(
             "OS::Keystone::User",

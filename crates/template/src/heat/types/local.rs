@@ -7,7 +7,7 @@ use topology::{Expr, Kind, Removal, Resource};
 use super::ResourceType;
 use crate::expression::is_unknown;
 use crate::heat::declared::Declared;
-use crate::heat::made::{Made, Others};
+use crate::heat::exports::{Exports, Unlisted};
 use crate::heat::parameter::TYPES as PARAMETER_TYPES;
 use crate::heat::partial::{self, NULL};
 use crate::heat::schema::{any, integer, list, number, text};
@@ -95,19 +95,19 @@ pub(super) const TYPES: &[ResourceType] = &[
     },
 ];
 
-fn placeholder(declared: &Declared) -> Made {
+fn placeholder(declared: &Declared) -> Exports {
     let reference = declared.build.uuid(&declared.path).into();
     // Heat checks nothing of a placeholder, so that it can stand in for a volume that is to be saved.
-    let made = match declared.removal() {
+    let exports = match declared.removal() {
         Removal::Snapshot => {
-            Made::new(declared.request.name, reference, declared.request.waits.iter().cloned().collect())
+            Exports::new(declared.request.name, reference, declared.request.waits.iter().cloned().collect())
         }
         _ => declared.add_anchor(reference, []),
     };
-    Made { others: Others::Always(NULL), ..made }
+    Exports { unlisted: Unlisted::Always(NULL), ..exports }
 }
 
-fn value(declared: &Declared) -> Made {
+fn value(declared: &Declared) -> Exports {
     let value = declared.properties.value("value");
     let is_named = |word| declared.is(&declared.properties, "type", Version::Hot(Release::Wallaby).word(word));
     let wanted: Option<Type> = PARAMETER_TYPES.into_iter().find(|(word, _)| is_named(word)).map(|(_, wanted)| wanted);
@@ -116,7 +116,7 @@ fn value(declared: &Declared) -> Made {
         wanted.map_or_else(|| value.clone(), |wanted| declared.call(F::Property(wanted), vec![value.clone()], "value"));
     let is_computed_later = matches!(value, Expr::Call { .. }) && !is_unknown(&value);
     let read = if is_computed_later && wanted.is_none() { Expr::attribute(&declared.path, "value") } else { value };
-    Made { reference: declared.physical_name(), ..declared.add(declared.resource().with("value", checked)) }
+    Exports { reference: declared.physical_name(), ..declared.add(declared.resource().with("value", checked)) }
         .with("value", read)
 }
 
@@ -133,7 +133,7 @@ fn characters(class: &str) -> String {
     ranges.iter().cloned().flatten().collect()
 }
 
-fn random_string(declared: &Declared) -> Made {
+fn random_string(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     let set = |class: Option<Value>, min: Expr| {
         partial::map([
@@ -167,20 +167,20 @@ fn random_string(declared: &Declared) -> Made {
     declared.add(declared.resource().with("sets", partial::list(sets)))
 }
 
-fn handle(declared: &Declared) -> Made {
+fn handle(declared: &Declared) -> Exports {
     let url = Expr::attribute(&declared.path, "url");
     let signal = partial::list([partial::map([("alarm_url", url.clone())])]);
     // The URL is signed, so any token will do beside it.
-    let made = declared.add(declared.resource()).with("token", "unused".into());
-    let made = made.with("signal", partial::deferred(F::ListJoin { json: true }, vec!["".into(), signal]));
+    let exports = declared.add(declared.resource()).with("token", "unused".into());
+    let exports = exports.with("signal", partial::deferred(F::ListJoin { json: true }, vec!["".into(), signal]));
     if declared.is(&declared.properties, "signal_transport", "CFN_SIGNAL") {
-        Made { reference: url, ..made }
+        Exports { reference: url, ..exports }
     } else {
-        made
+        exports
     }
 }
 
-fn wait_condition(declared: &Declared, property: &str) -> Made {
+fn wait_condition(declared: &Declared, property: &str) -> Exports {
     let handle = declared.properties.value(property);
     let is_handle = |path: &&str| {
         let lowered = declared.build.lowered.borrow();
@@ -194,5 +194,5 @@ fn wait_condition(declared: &Declared, property: &str) -> Made {
     if let Some(seconds) = declared.properties.value("timeout").constant().and_then(|timeout| timeout.as_f64()) {
         resource = resource.with("timeout", seconds.ceil() as i64);
     }
-    Made { reference: declared.physical_name(), ..declared.add(resource) }
+    Exports { reference: declared.physical_name(), ..declared.add(resource) }
 }

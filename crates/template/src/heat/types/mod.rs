@@ -23,7 +23,7 @@ use topology::function::heat::{Function as F, Type};
 use topology::{Expr, Kind, Path};
 
 use super::declared::Declared;
-use super::made::Made;
+use super::exports::Exports;
 use super::partial::{self, NULL};
 use super::schema::{Property, Support};
 
@@ -49,7 +49,7 @@ pub(super) struct ResourceType {
     pub unavailable: &'static [&'static str],
     /// What the manual says it makes, where the kind's name is not enough.
     pub makes: &'static str,
-    pub lower: fn(&Declared) -> Made,
+    pub lower: fn(&Declared) -> Exports,
 }
 
 impl ResourceType {

@@ -9,7 +9,7 @@ use crate::expression::is_unknown;
 use crate::heat::build::Template;
 use crate::heat::declared::Declared;
 use crate::heat::definition::REMOVALS;
-use crate::heat::made::{Made, Others};
+use crate::heat::exports::{Exports, Unlisted};
 use crate::heat::partial::{self, NULL};
 use crate::heat::schema::{integer, map, text};
 use crate::heat::stack::{Facade, instantiate};
@@ -33,9 +33,9 @@ pub(super) const TYPES: &[ResourceType] = &[ResourceType {
 }];
 
 /// A resource whose type is a template: its properties are the parameters, and the outputs are its attributes.
-pub(in crate::heat) fn provider(declared: &Declared, file: &str, at: &Position, entry: &str) -> Made {
+pub(in crate::heat) fn provider(declared: &Declared, file: &str, at: &Position, entry: &str) -> Exports {
     let (reader, request) = (declared.build.reader, &declared.request);
-    let Some(template) = declared.build.template(file, at) else { return Made::unknown() };
+    let Some(template) = declared.build.template(file, at) else { return Exports::unknown() };
     check_facade(declared, &template, entry);
     let given = arguments(declared, &request.properties, request.at).map(|given| {
         let received = given.into_iter().map(|(name, value)| {
@@ -48,16 +48,16 @@ pub(in crate::heat) fn provider(declared: &Declared, file: &str, at: &Position, 
         });
         received.collect()
     });
-    let Some(mut made) = given.and_then(|given| nest(declared, &template, given, Some(entry), "")) else {
-        return Made::unknown();
+    let Some(mut exports) = given.and_then(|given| nest(declared, &template, given, Some(entry), "")) else {
+        return Exports::unknown();
     };
-    if let Some(Ok(reference)) = made.attributes.get(REFERENCE_OUTPUT) {
-        made.reference = reference.clone();
+    if let Some(Ok(reference)) = exports.attributes.get(REFERENCE_OUTPUT) {
+        exports.reference = reference.clone();
     }
-    made
+    exports
 }
 
-fn stack(declared: &Declared) -> Made {
+fn stack(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     let lowered = || {
         let url = declared.name(properties, "TemplateURL")?;
@@ -73,7 +73,7 @@ fn stack(declared: &Declared) -> Made {
         });
         nest(declared, &template, given.collect(), None, "Outputs.")
     };
-    lowered().unwrap_or_else(Made::unknown)
+    lowered().unwrap_or_else(Exports::unknown)
 }
 
 fn arguments(declared: &Declared, given: &Expr, at: &Position) -> Option<IndexMap<String, Expr>> {
@@ -111,7 +111,7 @@ fn nest(
     given: IndexMap<String, (Expr, Position)>,
     entry: Option<&str>,
     output_prefix: &str,
-) -> Option<Made> {
+) -> Option<Exports> {
     let (build, request) = (declared.build, &declared.request);
     let place = declared.inside(entry)?;
     let removal =
@@ -122,9 +122,9 @@ fn nest(
         ("UpdatePolicy", request.update_policy.clone()),
     ]);
     let instance = instantiate(build, template, &place, given, Some((facade, request.at)));
-    let paths = instance.resources.values().flat_map(|made| made.paths.clone());
-    let mut made = declared.add_anchor(build.arn(&place).into(), paths);
-    made.fields = None;
+    let paths = instance.resources.values().flat_map(|exports| exports.paths.clone());
+    let mut exports = declared.add_anchor(build.arn(&place).into(), paths);
+    exports.fields = None;
     for (name, output) in instance.outputs {
         for fault in &output.faults {
             let message = format!("the output `{name}` fails if it is read: {}", fault.message);
@@ -135,7 +135,7 @@ fn nest(
             .into_iter()
             .min_by_key(|fault| fault.severity != Severity::Error)
             .map_or(Ok(output.value), Err);
-        made.attributes.insert(format!("{output_prefix}{name}"), value);
+        exports.attributes.insert(format!("{output_prefix}{name}"), value);
     }
-    Some(Made { members: instance.resources, others: Others::RefusedLate, ..made })
+    Some(Exports { members: instance.resources, unlisted: Unlisted::RefusedLate, ..exports })
 }

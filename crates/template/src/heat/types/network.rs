@@ -7,7 +7,7 @@ use topology::{Expr, Kind, Resource, Topology};
 use super::ResourceType;
 use crate::expression::pick;
 use crate::heat::declared::{Declared, borrowed};
-use crate::heat::made::Made;
+use crate::heat::exports::Exports;
 use crate::heat::partial;
 use crate::heat::schema::{Fields, Property, flag, integer, list, map, missing, text};
 
@@ -226,7 +226,7 @@ pub(super) fn with_extras(declared: &Declared, fields: &Fields, mut resource: Re
     if extra.is_empty() { resource } else { resource.with("extra", partial::map(extra)) }
 }
 
-fn subnet(declared: &Declared) -> Made {
+fn subnet(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     declared.exactly_one(properties, &["cidr", "subnetpool"]);
     declared.at_most_one(properties, &["cidr", "prefixlen"]);
@@ -257,7 +257,7 @@ fn subnet(declared: &Declared) -> Made {
     })
 }
 
-fn port(declared: &Declared) -> Made {
+fn port(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     let mut port = declared.resource();
     if !properties.has("fixed_ips") {
@@ -273,8 +273,8 @@ fn port(declared: &Declared) -> Made {
     }
     let show = |part: &str| Expr::attribute(format!("{}/{part}", declared.path), "show");
     let subnets = (0..properties.records("fixed_ips").len().max(1)).map(|index| show(&format!("subnet{index}")));
-    let made = declared.add(with_extras(declared, properties, port));
-    made.with("subnets", partial::list(subnets)).with("network", show("network"))
+    let exports = declared.add(with_extras(declared, properties, port));
+    exports.with("subnets", partial::list(subnets)).with("network", show("network"))
 }
 
 /// The network or subnet that a port's `network` or `subnets` reads at this path. It joins the topology only if it is

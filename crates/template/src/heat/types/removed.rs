@@ -9,7 +9,7 @@ use serde_json::Value;
 use topology::function::heat::python;
 
 use crate::heat::declared::Declared;
-use crate::heat::made::Made;
+use crate::heat::exports::Exports;
 
 /// The numbers that no member of the group takes: those that it lists, and those that it removed earlier.
 pub(super) fn numbers(declared: &Declared) -> BTreeSet<u64> {
@@ -60,7 +60,7 @@ fn members_by_reference(declared: &Declared) -> HashMap<String, Option<u64>> {
 }
 
 /// Notes what later plans have to skip. As in Heat, a number that was never in use in an existing group is forgotten.
-pub(super) fn remember(declared: &Declared, skipped: &BTreeSet<u64>, group: &Made) {
+pub(super) fn remember(declared: &Declared, skipped: &BTreeSet<u64>, group: &Exports) {
     let earlier = declared.build.reader.options.history.removed_members.get(&declared.path);
     let present: BTreeSet<u64> = existing(declared).map(|(number, _)| number).collect();
     let highest = group.members.keys().last().and_then(|name| name.parse().ok()).unwrap_or(0);

@@ -6,7 +6,7 @@ use topology::{Expr, Kind};
 use super::ResourceType;
 use super::network::{self, ADMIN_STATE, FIXED_IP, NAME, TAGS, TENANT, VALUE_SPECS, ZONE_HINTS};
 use crate::heat::declared::Declared;
-use crate::heat::made::Made;
+use crate::heat::exports::Exports;
 use crate::heat::partial;
 use crate::heat::schema::{Property, flag, list, map, missing, text};
 
@@ -104,19 +104,19 @@ pub(super) const TYPES: &[ResourceType] = &[
     ),
 ];
 
-fn with_reference(declared: &Declared, parts: [Expr; 2], delimiter: &str) -> Made {
+fn with_reference(declared: &Declared, parts: [Expr; 2], delimiter: &str) -> Exports {
     let reference = declared.call(F::Join, vec![delimiter.into(), partial::list(parts)], "");
-    Made { reference, ..declared.add(declared.resource()) }
+    Exports { reference, ..declared.add(declared.resource()) }
 }
 
-fn router_interface(declared: &Declared) -> Made {
+fn router_interface(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     declared.exactly_one(properties, &["subnet", "port"]);
     let end = if properties.has("port") { "port" } else { "subnet" };
     with_reference(declared, ["router", end].map(|name| properties.value(name)), &format!(":{end}_id="))
 }
 
-fn floating_ip(declared: &Declared) -> Made {
+fn floating_ip(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     if properties.surely_has("fixed_ip_address") && !properties.has("port_id") {
         declared.error(properties.place("fixed_ip_address"), "`fixed_ip_address` needs `port_id`");

@@ -9,9 +9,9 @@ use topology::{Effect, Expr, Kind};
 
 use super::ResourceType;
 use super::ec2::{BLOCK_DEVICES, PAIR, TAGS};
-use super::group::{self, Members, NO_POLICIES, Pace, count};
+use super::group::{self, Members, NO_POLICIES, RollingUpdate, count};
 use crate::heat::declared::Declared;
-use crate::heat::made::Made;
+use crate::heat::exports::Exports;
 use crate::heat::partial::{self, NULL};
 use crate::heat::schema::{Fields, Property, integer, list, map, missing, text, unimplemented};
 
@@ -84,7 +84,7 @@ pub(super) const TYPES: &[ResourceType] = &[
     },
 ];
 
-fn launch_configuration(declared: &Declared) -> Made {
+fn launch_configuration(declared: &Declared) -> Exports {
     let name = declared.build.physical_name(declared.place, declared.request.name);
     let admit = |value| declared.build.admit(value, declared.request.at);
     let settings = declared.properties.values().filter(|(name, _)| *name != "InstanceId");
@@ -102,14 +102,14 @@ fn seconds(duration: &str) -> Option<u64> {
     })
 }
 
-fn pace(declared: &Declared, policy: &Fields) -> Option<Pace> {
+fn rolling_update(declared: &Declared, policy: &Fields) -> Option<RollingUpdate> {
     let pause = seconds(declared.known(policy, "PauseTime")?.as_str()?).filter(|seconds| *seconds <= 3600);
     if pause.is_none() {
         declared.error(policy.place("PauseTime"), "`PauseTime` must be a duration such as PT1M30S, of an hour at most");
     }
     let (batch_size, in_service) =
         (count(declared, policy, "MaxBatchSize")?, count(declared, policy, "MinInstancesInService")?);
-    Some(Pace { batch_size, in_service, pause_seconds: pause? })
+    Some(RollingUpdate { batch_size, in_service, pause_seconds: pause? })
 }
 
 /// The group's own tags, and those by which Heat tells its servers.
@@ -122,7 +122,7 @@ fn tags(declared: &Declared, labels: &[&str]) -> Expr {
     partial::list(own.iter().map(|tag| partial::map(tag.values())).chain(labels))
 }
 
-fn instances(declared: &Declared, size: Option<Group>, policy: &str, labels: &[&str]) -> Made {
+fn instances(declared: &Declared, size: Option<Group>, policy: &str, labels: &[&str]) -> Exports {
     let properties = &declared.properties;
     let lowered = || {
         let name = declared.known(properties, CONFIGURATION.name)?;
@@ -140,7 +140,8 @@ fn instances(declared: &Declared, size: Option<Group>, policy: &str, labels: &[&
             [subnet] => settings.push(("SubnetId", subnet.clone())),
             _ => declared.error(properties.place("VPCZoneIdentifier"), "`VPCZoneIdentifier` can name only one subnet"),
         }
-        let pace = declared.policy.records(policy).first().and_then(|policy| pace(declared, policy));
+        let rolling_update =
+            declared.policy.records(policy).first().and_then(|policy| rolling_update(declared, policy));
         let members = Members {
             type_name: "AWS::EC2::Instance",
             node: None,
@@ -148,23 +149,24 @@ fn instances(declared: &Declared, size: Option<Group>, policy: &str, labels: &[&
             metadata,
             size,
             skipped: BTreeSet::new(),
-            pace,
+            rolling_update,
             creation_batch: None,
         };
-        let made = group::lower(declared, &members)?;
-        if pace.is_none() {
-            keep_as_launched(declared, &made);
+        let exports = group::lower(declared, &members)?;
+        if rolling_update.is_none() {
+            keep_as_launched(declared, &exports);
         }
-        let addresses = made.members.values().map(|member| member.listed("PublicIp")?.ok());
+        let addresses = exports.members.values().map(|member| member.listed("PublicIp")?.ok());
         let addresses = partial::list(addresses.map(|address| address.unwrap_or(NULL)));
-        let list = if made.members.is_empty() { NULL } else { declared.call(F::Join, vec![",".into(), addresses], "") };
-        Some(Made { reference: declared.physical_name(), ..made.with("InstanceList", list) })
+        let list =
+            if exports.members.is_empty() { NULL } else { declared.call(F::Join, vec![",".into(), addresses], "") };
+        Some(Exports { reference: declared.physical_name(), ..exports.with("InstanceList", list) })
     };
-    lowered().unwrap_or_else(Made::unknown)
+    lowered().unwrap_or_else(Exports::unknown)
 }
 
 /// With no rolling update, a changed launch configuration applies to new servers alone.
-fn keep_as_launched(declared: &Declared, group: &Made) {
+fn keep_as_launched(declared: &Declared, group: &Exports) {
     let resources = &mut declared.build.lowered.borrow_mut().topology.resources;
     for path in group.members.values().flat_map(|member| &member.paths) {
         if let Some(server) = resources.get_mut(path).filter(|resource| resource.kind == Kind::Server) {

@@ -6,7 +6,7 @@ use topology::{Effect, Expr, Kind, Machine, Path, Removal, Resource};
 use super::{ResourceType, config, network};
 use crate::expression::contains;
 use crate::heat::declared::Declared;
-use crate::heat::made::Made;
+use crate::heat::exports::Exports;
 use crate::heat::partial::{self, NULL};
 use crate::heat::schema::{Fields, Property, flag, integer, list, map, missing, text};
 
@@ -91,7 +91,7 @@ pub(super) const TYPES: &[ResourceType] = &[ResourceType {
     )
 }];
 
-fn server(declared: &Declared) -> Made {
+fn server(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     let mut server = declared.resource();
     for (_, _, attribute, effect) in
@@ -184,7 +184,7 @@ pub(super) fn add(
     groups: Option<Expr>,
     user: Option<&str>,
     attached: Vec<Path>,
-) -> Made {
+) -> Exports {
     let server = match groups {
         _ if !ports.is_empty() => server.with("ports", partial::list(ports)),
         Some(groups) => server.with("security_groups", groups),
@@ -194,9 +194,9 @@ pub(super) fn add(
     let node = declared.place.group.clone().unwrap_or_else(|| path.clone());
     let machine = Machine { server: path.clone(), node, user: user.map(str::to_owned), ..Machine::default() };
     declared.build.lowered.borrow_mut().topology.machines.insert(path.clone(), machine);
-    let mut made = declared.add(server);
-    made.paths.extend(attached);
-    made
+    let mut exports = declared.add(server);
+    exports.paths.extend(attached);
+    exports
 }
 
 /// Packages the text of the property `name`, and warns of what will not work as it would under Heat.

@@ -5,7 +5,7 @@ use topology::{Expr, Kind};
 
 use super::ResourceType;
 use crate::heat::declared::Declared;
-use crate::heat::made::Made;
+use crate::heat::exports::Exports;
 use crate::heat::partial;
 use crate::heat::schema::{flag, integer, map, missing, text};
 
@@ -62,7 +62,7 @@ pub(super) const TYPES: &[ResourceType] = &[
     ),
 ];
 
-fn volume(declared: &Declared) -> Made {
+fn volume(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     declared.at_most_one(properties, &["image", "snapshot_id", "source_volid", "backup_id"]);
     declared.at_least_one(properties, &["size", "snapshot_id", "source_volid", "backup_id"]);

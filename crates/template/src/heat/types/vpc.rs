@@ -8,7 +8,7 @@ use crate::document::Position;
 use crate::expression::port_address;
 use crate::heat::build::Build;
 use crate::heat::declared::{Declared, borrowed};
-use crate::heat::made::Made;
+use crate::heat::exports::Exports;
 use crate::heat::partial;
 use crate::heat::schema::{Property, list, text, unimplemented};
 
@@ -101,15 +101,15 @@ fn part_of(declared: &Declared, id: &Expr, part: &str) -> Option<String> {
     declared.build.lowered.borrow().topology.resources.contains_key(&path).then_some(path)
 }
 
-fn vpc(declared: &Declared) -> Made {
-    let mut made = declared.add(declared.resource());
-    made.paths.push(
+fn vpc(declared: &Declared) -> Exports {
+    let mut exports = declared.add(declared.resource());
+    exports.paths.push(
         declared.add_part("router", Resource::new(Kind::Router).with("name", Expr::attribute(&declared.path, "name"))),
     );
-    made
+    exports
 }
 
-fn subnet(declared: &Declared) -> Made {
+fn subnet(declared: &Declared) -> Exports {
     let network = declared.properties.value("VpcId");
     let router = match part_of(declared, &network, "router") {
         Some(router) => Some(router),
@@ -120,18 +120,18 @@ fn subnet(declared: &Declared) -> Made {
             Some(declared.add_part("router", borrowed(Kind::Router, Expr::attribute(network, "name"))))
         }
     };
-    let mut made =
+    let mut exports =
         declared.add(declared.resource()).with("AvailabilityZone", declared.properties.value("AvailabilityZone"));
-    made.paths.extend(router.map(|router| {
+    exports.paths.extend(router.map(|router| {
         let interface = Resource::new(Kind::RouterInterface)
             .with("router_id", Expr::id_of(router))
             .with("subnet_id", declared.id());
         declared.add_part("interface", interface)
     }));
-    made
+    exports
 }
 
-fn network_interface(declared: &Declared) -> Made {
+fn network_interface(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     let fixed = [("subnet_id", "SubnetId"), ("ip_address", "PrivateIpAddress")];
     let fixed = partial::map(fixed.into_iter().filter_map(|(to, from)| Some((to, properties.get(from)?))));
@@ -141,7 +141,7 @@ fn network_interface(declared: &Declared) -> Made {
 }
 
 /// Heat moves the subnet from the VPC's router. Here it goes to the route table in the first place.
-fn association(declared: &Declared) -> Made {
+fn association(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     let Some(interface) = part_of(declared, &properties.value("SubnetId"), "interface") else {
         return declared.add(declared.resource());

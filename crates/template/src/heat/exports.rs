@@ -12,8 +12,8 @@ use crate::document::Position;
 use crate::reader::Reader;
 use crate::{Diagnostic, Severity, did_you_mean, entity};
 
-/// A lowered resource.
-pub(super) struct Made {
+/// The reference and the attributes of a lowered resource.
+pub(super) struct Exports {
     pub name: String,
     /// What `Ref` and `get_resource` give.
     pub reference: Expr,
@@ -23,15 +23,15 @@ pub(super) struct Made {
     /// matters only if it is read.
     pub attributes: IndexMap<String, Result<Expr, Diagnostic>>,
     /// What `resource.NAME` reaches.
-    pub members: IndexMap<String, Rc<Made>>,
-    pub others: Others,
+    pub members: IndexMap<String, Rc<Exports>>,
+    pub unlisted: Unlisted,
     /// What must exist for it to count as created.
     pub paths: Vec<Path>,
 }
 
 /// What an attribute that is not listed gives.
 #[derive(Debug, Clone, PartialEq)]
-pub(super) enum Others {
+pub(super) enum Unlisted {
     Refused,
     /// Refused when it is read: the attributes of a group or a nested template are not among those that Heat validates.
     RefusedLate,
@@ -44,20 +44,20 @@ pub(super) enum Others {
     Outputs,
 }
 
-impl Made {
+impl Exports {
     /// A resource with no attributes.
     pub fn new(name: &str, reference: Expr, paths: Vec<Path>) -> Self {
         let (attributes, members) = Default::default();
-        Self { name: name.to_owned(), reference, fields: None, attributes, members, others: Others::Refused, paths }
+        Self { name: name.to_owned(), reference, fields: None, attributes, members, unlisted: Unlisted::Refused, paths }
     }
 
     /// A resource that could not be lowered. Anything may be asked of it, so no message needs its name.
     pub fn unknown() -> Self {
-        Self { others: Others::Always(Expr::Unknown), ..Self::new("", Expr::Unknown, Vec::new()) }
+        Self { unlisted: Unlisted::Always(Expr::Unknown), ..Self::new("", Expr::Unknown, Vec::new()) }
     }
 
     pub fn is_unknown(&self) -> bool {
-        self.others == Others::Always(Expr::Unknown)
+        self.unlisted == Unlisted::Always(Expr::Unknown)
     }
 
     #[must_use]
@@ -85,7 +85,7 @@ impl Made {
         if self.is_unknown() {
             return Ok(Expr::Unknown);
         }
-        if matches!(self.others, Others::Entity(_)) {
+        if matches!(self.unlisted, Unlisted::Entity(_)) {
             return Err(at.diagnostic(Severity::Error, format!("name the attribute of `{}` that is wanted", self.name)));
         }
         let names = self.names().into_iter().filter(|name| *name != "show");
@@ -117,16 +117,16 @@ impl Made {
         if let Some(value) = self.listed(name) {
             return follow(&value?);
         }
-        match (&self.others, name) {
-            (Others::Always(value), _) => Ok(value.clone()),
-            (Others::Entity(type_name), _) => {
+        match (&self.unlisted, name) {
+            (Unlisted::Always(value), _) => Ok(value.clone()),
+            (Unlisted::Entity(type_name), _) => {
                 follow(&entity::attribute(type_name, &self.paths[0], name).map_err(fault)?)
             }
             (_, name) if let Some(rest) = name.strip_prefix("resource.") => {
                 let (key, attribute) =
                     rest.split_once('.').map_or((rest, None), |(key, attribute)| (key, Some(attribute)));
                 let member = self.members.get(key).ok_or_else(|| {
-                    let severity = if self.others == Others::Refused { Severity::Error } else { Severity::Warning };
+                    let severity = if self.unlisted == Unlisted::Refused { Severity::Error } else { Severity::Warning };
                     at.diagnostic(
                         severity,
                         format!("`{}` holds no resource `{key}`{}", self.name, did_you_mean(key, self.members.keys())),
@@ -138,15 +138,15 @@ impl Made {
                     None => member.attribute(&first_of(path)?, &path[1..], reader, at),
                 }
             }
-            (Others::OfMembers, "attributes") | (Others::Outputs, "outputs") => {
+            (Unlisted::OfMembers, "attributes") | (Unlisted::Outputs, "outputs") => {
                 of_members(&first_of(path)?, &path[1..]).map(partial::map)
             }
-            (Others::Outputs, "outputs_list") => {
+            (Unlisted::Outputs, "outputs_list") => {
                 Ok(partial::list(of_members(&first_of(path)?, &path[1..])?.into_values()))
             }
-            (Others::OfMembers, _) => Ok(partial::list(of_members(name, path)?.into_values())),
-            (Others::Refused, _) => Err(fault(self.lacks(name))),
-            (Others::RefusedLate | Others::Outputs, _) => Err(late_fault(self.lacks(name))),
+            (Unlisted::OfMembers, _) => Ok(partial::list(of_members(name, path)?.into_values())),
+            (Unlisted::Refused, _) => Err(fault(self.lacks(name))),
+            (Unlisted::RefusedLate | Unlisted::Outputs, _) => Err(late_fault(self.lacks(name))),
         }
     }
 }
