@@ -1,6 +1,7 @@
 //! Gathers a template and every file that it needs, since the server reads none itself.
 
 use std::{
+    collections::BTreeSet,
     io::{self, Write},
     path::{Component, Path, PathBuf},
 };
@@ -34,7 +35,7 @@ pub struct TemplateOptions {
     /// under a prefix
     #[arg(long = "file", value_name = "URL=PATH", value_parser = arguments::pair_from_end)]
     files: Vec<(String, String)>,
-    /// Download the files that the template names by HTTPS URLs, and that --file does not supply
+    /// Download the files that the template names by HTTPS URLs, and its roles from Ansible Galaxy
     #[arg(long)]
     fetch: bool,
 }
@@ -50,6 +51,8 @@ pub struct Sources {
     prefixes: Vec<(String, PathBuf)>,
     /// Present under `--fetch`.
     fetcher: Option<Fetcher>,
+    /// What has been downloaded from Ansible Galaxy.
+    from_galaxy: BTreeSet<template::GalaxyItem>,
 }
 
 impl TemplateOptions {
@@ -69,6 +72,7 @@ impl TemplateOptions {
             folder: path.parent().unwrap_or(Path::new("")).to_owned(),
             prefixes: Vec::new(),
             fetcher: self.fetch.then(Fetcher::new).transpose()?,
+            from_galaxy: BTreeSet::new(),
         };
         if let Some(name) = name {
             name.clone_into(&mut sources.options.name);
@@ -139,11 +143,14 @@ impl Sources {
             let Some(path) = self.path_of(name).filter(|path| path.is_dir()) else { continue };
             let before = self.bundle.files.len();
             crate::needs::add_folder(&mut self.bundle.files, name, &path)?;
-            if self.bundle.files.len() > before
-                && (name.starts_with(['/']) || name.starts_with("..") || name.starts_with("file:"))
-            {
-                output::note(format_args!("note: the template reads {}, outside its folder", path.display()));
+            if self.bundle.files.len() > before {
+                self.note_if_outside(name, &path)?;
             }
+        }
+        // A role can be installed under another name than the template expects, and would then be asked for again.
+        if self.fetcher.is_some() && !needs.galaxy.is_subset(&self.from_galaxy) {
+            crate::needs::add_from_galaxy(&mut self.bundle.files, &(&needs.galaxy - &self.from_galaxy))?;
+            self.from_galaxy.extend(needs.galaxy.iter().cloned());
         }
         Ok(())
     }
@@ -163,19 +170,26 @@ impl Sources {
         if path.metadata()?.len() > room as u64 {
             bail!("with {}, the template's files exceed {} MiB", path.display(), limits::BUNDLE_BYTES >> 20);
         }
-        // Someone else's template could name a private file, which would then be sent along.
-        let is_outside = name.starts_with('/') || name.starts_with("../") || name.starts_with("file:");
-        if is_outside && self.prefix_of(name).is_none() {
-            // The author of a downloaded file is not even known to whoever chose the template.
-            let has_downloads = self.fetcher.is_some() && files.keys().any(|other| self.path_of(other).is_none());
-            ensure!(
-                !(has_downloads && name.starts_with("file:")),
-                "with downloaded files, a local one is not read by its URL; supply {} with --file URL=PATH",
-                output::printable(name)
-            );
-            output::note(format_args!("note: the template reads {}, outside its folder", path.display()));
-        }
+        self.note_if_outside(name, &path)?;
         output::read_bytes(path).map(Some)
+    }
+
+    /// Someone else's template could name a private file, which would then be sent along.
+    fn note_if_outside(&self, name: &str, path: &Path) -> Result<()> {
+        let is_url = name.starts_with("file:");
+        let is_outside = is_url || name.starts_with('/') || name.split('/').next() == Some("..");
+        if !is_outside || self.prefix_of(name).is_some() {
+            return Ok(());
+        }
+        // Whoever chose the template has not seen a downloaded file, which can reach this machine only by such a URL.
+        let has_downloads = self.fetcher.is_some() && self.bundle.files.keys().any(|it| self.path_of(it).is_none());
+        ensure!(
+            !(is_url && has_downloads),
+            "with downloaded files, a local one is not read by its URL; supply {} with --file URL=PATH",
+            output::printable(name)
+        );
+        output::note(format_args!("note: the template reads {}, outside its folder", path.display()));
+        Ok(())
     }
 
     /// Says where each file under a prefix was looked for in vain.

@@ -251,7 +251,8 @@ pub(crate) fn too_many_values() -> String {
 fn finish(reader: Reader, dialect: Option<Dialect>, lowered: Lowered) -> Reading {
     let known_outputs = offline::outputs(&reader, &lowered);
     let (diagnostics, missing_files) = reader.finish();
-    let Lowered { topology, resources, parameters, description, immutable_origins, removed_members, needs, .. } = lowered;
+    let Lowered { topology, resources, parameters, description, immutable_origins, removed_members, needs, .. } =
+        lowered;
     Reading {
         dialect,
         topology,

@@ -101,10 +101,14 @@ impl Model<'_> {
         }
         let Some(reference) = imports::location(self.log, self.files, artifact) else { return Vec::new() };
         let (root, folder) = (destination(path, &reference), folder_prefix(&reference, at));
-        let each = self.contents(&reference, at).into_iter().map(|(name, content)| DeployedFile {
-            path: name.strip_prefix(&folder).map_or_else(|| root.clone(), |inner| format!("{root}/{inner}")),
-            base64: base64::prelude::BASE64_STANDARD.encode(content),
-        });
+        let contents = self.contents(&reference, at).into_iter();
+        let each =
+            contents.take_while(|(name, _)| self.log.spend(root.len() + name.len(), at)).map(|(name, content)| {
+                DeployedFile {
+                    path: name.strip_prefix(&folder).map_or_else(|| root.clone(), |inner| format!("{root}/{inner}")),
+                    base64: base64::prelude::BASE64_STANDARD.encode(content),
+                }
+            });
         each.collect()
     }
 

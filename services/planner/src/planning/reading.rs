@@ -13,7 +13,7 @@ use topology::{Expr, Topology};
 
 use super::draft::Notes;
 use super::history;
-use super::memory::{Memory, Previous, Scaled};
+use super::memory::{Previous, Scaled};
 use super::site::hint;
 
 /// A template that has been read.
@@ -53,7 +53,6 @@ impl Source {
         catalog: &Catalog,
         previous: Option<&Previous>,
     ) -> Self {
-        let before = previous.map(|previous| &previous.memory);
         let options = Options {
             name: request.name.clone(),
             parameters: request.parameters.clone(),
@@ -63,14 +62,15 @@ impl Source {
         };
         let Some(previous) = previous else { return Self::scaled(template, request, options, None) };
         let options = Options { history: history::of(previous, &options), ..options };
-        let mut source = Self::scaled(template, request, options.clone(), Some(&previous.memory));
+        let mut source = Self::scaled(template, request, options.clone(), Some(previous));
         history::warn_of_changed_urls(&mut source.reading, template, previous);
         history::check_immutable(&mut source.reading, previous, &options);
         source
     }
 
     /// A group keeps the size that it was scaled to until the template states another size, or bounds that exclude it.
-    fn scaled(template: &TemplateBundle, request: &PlanRequest, options: Options, before: Option<&Memory>) -> Self {
+    fn scaled(template: &TemplateBundle, request: &PlanRequest, options: Options, previous: Option<&Previous>) -> Self {
+        let before = previous.map(|previous| &previous.memory);
         let mut declared = Self::read(template, &options);
         if !declared.reading.is_valid() {
             return declared;

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use service::{Access, Caller, Core, Internal, Json, Path, Problem, Query, Result};
 use shared_models::internal::ProvisionAccess;
 use shared_models::{LoginKeys, ProvisionId, ProvisionResponse};
-use topology::{Evaluated, Topology};
+use topology::{Evaluated, Expr, Topology};
 use utoipa::IntoParams;
 
 use crate::engine::report::{self, Facts};
