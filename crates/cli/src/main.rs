@@ -4,6 +4,7 @@ mod api;
 mod arguments;
 mod commands;
 mod context;
+mod fetch;
 mod needs;
 mod output;
 mod price_file;

@@ -1,12 +1,12 @@
 //! What a dialect's front end is given, and what it hands back.
 
-use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use compact_str::CompactString;
 use indexmap::IndexSet;
-use topology::Topology;
+use topology::{Path, Topology};
 
 use crate::document::{Expanded, Keys, Node, Position, load_among};
 use crate::entity::Declaration;
@@ -26,6 +26,11 @@ pub struct Lowered {
     /// Of two for the same attribute, the later counts.
     pub attribute_positions: Vec<AttributePosition>,
     pub needs: crate::Needs,
+    /// Where each immutable parameter is declared.
+    pub immutable_origins: HashMap<String, Position>,
+    /// The groups and nested templates.
+    pub containers: BTreeSet<Path>,
+    pub removed_members: BTreeMap<Path, BTreeSet<u64>>,
 }
 
 /// Where a resource's attribute is written, so that a problem with it is shown there and not at the resource.
@@ -36,6 +41,11 @@ pub struct AttributePosition {
     pub at: Position,
 }
 
+/// What to say of a file that is named by a URL and was not sent.
+pub fn missing_url(url: &str) -> String {
+    format!("the server fetches no URLs; download `{url}` with --fetch, or supply it with --file URL=PATH")
+}
+
 /// Hands out a bundle's files and collects diagnostics.
 pub struct Reader<'a> {
     pub bundle: &'a Bundle,
@@ -43,6 +53,8 @@ pub struct Reader<'a> {
     /// Whether the bundle came as a CSAR archive, which must be complete.
     pub is_archive: bool,
     pub expanded: Expanded,
+    /// What the patterns that are kept take once compiled.
+    pub pattern_bytes: Cell<usize>,
     errors: RefCell<IndexSet<Diagnostic>>,
     warnings: RefCell<IndexSet<Diagnostic>>,
     missing: RefCell<BTreeSet<String>>,
@@ -56,6 +68,7 @@ impl<'a> Reader<'a> {
             options,
             is_archive: false,
             expanded: Expanded::default(),
+            pattern_bytes: Cell::new(0),
             errors: RefCell::default(),
             warnings: RefCell::default(),
             missing: RefCell::default(),
@@ -103,10 +116,10 @@ impl<'a> Reader<'a> {
     /// As [`Self::find`], with an error if the file is missing.
     pub fn file(&self, reference: &str, at: &Position) -> Option<(&'a str, &'a [u8])> {
         let found = self.find(reference, at);
-        if found.is_none() && reference.contains("://") {
-            self.error(at, format!("Runnel fetches no URLs; supply `{reference}` with --file URL=PATH"));
-        } else if found.is_none() {
-            self.error(at, format!("the file `{}` is missing", resolve(&at.file, reference)));
+        match resolve(&at.file, reference) {
+            _ if found.is_some() => {}
+            name if name.contains("://") => self.error(at, missing_url(&name)),
+            name => self.error(at, format!("the file `{name}` is missing")),
         }
         found
     }
@@ -114,6 +127,12 @@ impl<'a> Reader<'a> {
     /// The text of a file, or an error.
     pub fn text(&self, reference: &str, at: &Position) -> Option<&'a str> {
         let (name, content) = self.file(reference, at)?;
+        if content.starts_with("\u{feff}".as_bytes()) {
+            self.warning(
+                at,
+                format!("`{name}` starts with a byte order mark, which is passed on and hides a `#!` line"),
+            );
+        }
         str::from_utf8(content).inspect_err(|_| self.error(at, format!("`{name}` is not UTF-8 text"))).ok()
     }
 

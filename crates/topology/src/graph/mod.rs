@@ -9,18 +9,18 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use serde_json::Value;
 
-use self::implied::{Implied, MOST_STEPS, is_portless};
+use self::implied::{Implied, MAX_STEPS, is_portless};
 use crate::{Expr, NothingKnown, Path, Presence, Removal, Resource, Topology};
 
 /// What a path in a set of dependencies takes beside its text.
 pub const BYTES_PER_DEPENDENCY: usize = 64;
 /// The memory that a [`Graph`] may take, which has a copy of a path for each dependency.
-const MOST_BYTES: usize = 128 << 20;
+const MAX_BYTES: usize = 128 << 20;
 
 /// Why a topology cannot be provisioned.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{resource}: {message}")]
-pub struct Problem {
+pub struct InvalidResource {
     pub resource: Path,
     pub attribute: Option<String>,
     pub message: String,
@@ -41,7 +41,7 @@ type Needs = Vec<Vec<usize>>;
 
 impl Topology {
     /// Checks each resource against its kind and orders them, or lists everything that is wrong.
-    pub fn graph(&self) -> Result<Graph, Vec<Problem>> {
+    pub fn graph(&self) -> Result<Graph, Vec<InvalidResource>> {
         let Analysis { resources, needs, order, problems } = Analysis::of(self);
         if !problems.is_empty() {
             return Err(problems);
@@ -54,7 +54,7 @@ impl Topology {
     }
 
     /// What [`Self::graph`] would find wrong.
-    pub fn problems(&self) -> Vec<Problem> {
+    pub fn problems(&self) -> Vec<InvalidResource> {
         Analysis::of(self).problems
     }
 }
@@ -63,7 +63,7 @@ struct Analysis<'a> {
     resources: Resources<'a>,
     needs: Needs,
     order: Vec<usize>,
-    problems: Vec<Problem>,
+    problems: Vec<InvalidResource>,
 }
 
 impl<'a> Analysis<'a> {
@@ -71,10 +71,14 @@ impl<'a> Analysis<'a> {
         let resources: Resources = topology.resources.iter().map(|(path, it)| (path.as_str(), it)).collect();
         let implied = Implied::index(&resources);
         let (mut needs, mut portless, mut problems) = (Needs::new(), Vec::new(), Vec::new());
-        let mut tangled = None;
+        let mut out_of_steps = None;
         for (position, (path, resource)) in resources.iter().enumerate() {
             let mut report = |attribute: Option<&str>, message| {
-                problems.push(Problem { resource: (*path).into(), attribute: attribute.map(str::to_owned), message });
+                problems.push(InvalidResource {
+                    resource: (*path).into(),
+                    attribute: attribute.map(str::to_owned),
+                    message,
+                });
             };
             check(resource, &mut report);
             let mut needed = stated_needs(&resources, resource, &mut report);
@@ -82,14 +86,14 @@ impl<'a> Analysis<'a> {
             needed.extend(others.filter_map(|other| resources.get_index_of(other)));
             needs.push(needed);
             portless.extend(is_portless(resource).then_some(position));
-            tangled = tangled.or(implied.is_exhausted().then_some(position));
+            out_of_steps = out_of_steps.or(implied.is_exhausted().then_some(position));
         }
-        let tangled = tangled.or_else(|| implied.await_subnets(&mut needs, &portless).err());
-        problems.extend(tangled.map(|position| Problem {
+        let out_of_steps = out_of_steps.or_else(|| implied.await_subnets(&mut needs, &portless).err());
+        problems.extend(out_of_steps.map(|position| InvalidResource {
             resource: resources.keys()[position].to_owned(),
             attribute: None,
             message: format!(
-                "the order of subnets, ports, routers and addresses takes more than {MOST_STEPS} steps to find; \
+                "the order of subnets, ports, routers and addresses takes more than {MAX_STEPS} steps to find; \
                  put fewer subnets on a network, name each floating address's port, or split the template"
             ),
         }));
@@ -97,24 +101,24 @@ impl<'a> Analysis<'a> {
             needed.sort_unstable();
             needed.dedup();
         }
-        if tangled.is_none() {
-            problems.extend(excess(&resources, &needs));
+        if out_of_steps.is_none() {
+            problems.extend(check_memory(&resources, &needs));
         }
         let order = order(&resources, &needs, &mut problems);
         Self { resources, needs, order, problems }
     }
 }
 
-/// The resource with which the dependencies pass [`MOST_BYTES`].
-fn excess(resources: &Resources, needs: &Needs) -> Option<Problem> {
+/// The resource with which the dependencies pass [`MAX_BYTES`].
+fn check_memory(resources: &Resources, needs: &Needs) -> Option<InvalidResource> {
     let (paths, mut bytes) = (resources.keys(), 0);
     let position = needs.iter().position(|needed| {
         bytes += needed.iter().map(|other| BYTES_PER_DEPENDENCY + paths[*other].len()).sum::<usize>();
-        bytes > MOST_BYTES
+        bytes > MAX_BYTES
     })?;
     let message =
-        format!("the dependencies take more than {} MiB; shorten the names, or split the template", MOST_BYTES >> 20);
-    Some(Problem { resource: paths[position].to_owned(), attribute: None, message })
+        format!("the dependencies take more than {} MiB; shorten the names, or split the template", MAX_BYTES >> 20);
+    Some(InvalidResource { resource: paths[position].to_owned(), attribute: None, message })
 }
 
 /// The positions of what a resource reads, or is said to depend on.
@@ -178,7 +182,7 @@ fn check(resource: &Resource, report: &mut impl FnMut(Option<&str>, String)) {
     }
 }
 
-fn order(resources: &Resources, needs: &Needs, problems: &mut Vec<Problem>) -> Vec<usize> {
+fn order(resources: &Resources, needs: &Needs, problems: &mut Vec<InvalidResource>) -> Vec<usize> {
     let mut graph = DiGraph::<(), ()>::new();
     let nodes: Vec<_> = needs.iter().map(|_| graph.add_node(())).collect();
     for (node, needed) in nodes.iter().zip(needs) {
@@ -190,7 +194,7 @@ fn order(resources: &Resources, needs: &Needs, problems: &mut Vec<Problem>) -> V
         if members.len() > 1 || graph.contains_edge(members[0], members[0]) {
             let paths: Vec<&str> = members.iter().map(|node| resources.keys()[node.index()]).collect();
             let message = format!("these depend on each other in a cycle: {}", paths.join(", "));
-            problems.push(Problem { resource: paths[0].to_owned(), attribute: None, message });
+            problems.push(InvalidResource { resource: paths[0].to_owned(), attribute: None, message });
         }
         order.extend(members.into_iter().map(NodeIndex::index));
     }

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use shared_models::internal::Ingress;
 use shared_models::{DeployParameter, JumpHost, SiteJumpHost};
-use topology::{Evaluated, Kind, Machine, Topology};
+use topology::software::Software;
+use topology::{Budget, EvalError, Evaluated, Expr, Kind, Machine, Topology};
 
 use super::World;
 pub use super::world::Facts;
@@ -20,13 +21,40 @@ const PORT_KEY: &str = "runnel:ssh_port";
 
 /// Each output that can be evaluated, and why each of the others cannot.
 pub fn outputs(topology: &Topology, facts: &Facts<'_>) -> (Vec<(String, Evaluated)>, Vec<String>) {
-    let mut problems = Vec::new();
+    let (mut problems, mut budget) = (Vec::new(), Budget::for_outputs());
     let each = topology.outputs.iter().map(|(name, output)| {
         let evaluated =
-            output.value.evaluate(facts).map_err(|error| problems.push(format!("the output {name}: {error}")));
+            budget.evaluate(&output.value, facts).map_err(|error| problems.push(format!("the output {name}: {error}")));
         (name.clone(), evaluated.unwrap_or_default())
     });
     (each.collect(), problems)
+}
+
+/// Replaces each input of the software by its value, where that is known, and gives the sensitive values among them.
+///
+/// An input that fails stays as it is, for the deployer to report. Inputs that are too large together are an error.
+pub fn fill_inputs(software: &mut Software, facts: &Facts<'_>) -> Result<Vec<Value>, EvalError> {
+    let (mut inputs, mut secrets, mut hidden) = (Budget::for_software(), Budget::for_software(), Vec::new());
+    for expr in software.expressions_mut() {
+        let evaluated = match inputs.evaluate(expr, facts) {
+            Err(error) if inputs.is_exceeded() => return Err(error),
+            // What fails may still have a secret in it.
+            other => other.unwrap_or(Evaluated { value: None, sensitive: true }),
+        };
+        // A secret may be shown apart from the text that it was joined into, so each part counts too.
+        let mut parts = Vec::new();
+        expr.walk(&mut |part| parts.push(part));
+        for part in parts.into_iter().filter(|_| evaluated.sensitive) {
+            match secrets.evaluate(part, facts) {
+                Err(error) if secrets.is_exceeded() => return Err(error),
+                other => hidden.extend(other.ok().filter(|it| it.sensitive).and_then(|it| it.value)),
+            }
+        }
+        if let Some(value) = evaluated.value {
+            *expr = Expr::Value(value);
+        }
+    }
+    Ok(hidden)
 }
 
 /// The outputs with sensitive ones masked, and null for any that is not known.
@@ -51,12 +79,14 @@ pub fn machine_id(server: &Record) -> String {
     format!("{}.{}", server.id(), server.memory.rebuilds)
 }
 
-fn parameter(name: &str, machine: &Machine, facts: &Facts<'_>) -> Option<DeployParameter> {
+fn parameter(name: &str, machine: &Machine, facts: &Facts<'_>, budget: &mut Budget) -> Option<DeployParameter> {
     let server = facts.ledger.current(&machine.server)?;
     let (floating_address, fixed_addresses) =
         (addresses::floating(facts.ledger, &server), addresses::fixed(facts.ledger, &server));
-    let stated =
-        machine.address.as_ref().and_then(|address| Some(address.evaluate(facts).ok()?.value?.as_str()?.to_owned()));
+    let stated = machine
+        .address
+        .as_ref()
+        .and_then(|address| Some(budget.evaluate(address, facts).ok()?.value?.as_str()?.to_owned()));
     let published_port = server.memory.observed["metadata"].text(PORT_KEY).parse().ok();
     Some(DeployParameter {
         machine_id: machine_id(&server),
@@ -82,8 +112,13 @@ pub fn machines(world: &World<'_>) -> Vec<DeployParameter> {
     let of_template = topology.workload.site.get("jumpHost").map(|host| SiteJumpHost::deserialize(host).ok());
     let site_jump_host =
         |server: &Record| of_template.clone().unwrap_or_else(|| world.site_of(server).cloud.site.jump_host.clone());
+    let mut budget = Budget::new("the machines' addresses", topology::OUTPUT_BYTES);
     let with_server = |(name, machine): (&String, &Machine)| {
-        Some((parameter(name, machine, facts)?, facts.ledger.current(&machine.server)?, machine.address.is_some()))
+        Some((
+            parameter(name, machine, facts, &mut budget)?,
+            facts.ledger.current(&machine.server)?,
+            machine.address.is_some(),
+        ))
     };
     let all: Vec<_> = topology.machines.iter().filter_map(with_server).collect();
     let mut gateways = BTreeMap::new();

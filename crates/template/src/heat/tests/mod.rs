@@ -3,8 +3,10 @@ mod convert;
 mod corpus;
 mod diagnostics;
 mod environments;
+mod guards;
 mod limits;
 mod lowering;
+mod warnings;
 
 use serde_json::Value;
 use topology::{Context, Evaluated, Scope, Topology};

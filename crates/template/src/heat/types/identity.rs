@@ -27,9 +27,9 @@ pub(super) const TYPES: &[ResourceType] = &[
         fields: &["name", "default_project_id", "domain_id", "enabled", "password_expires_at"],
         makes: "user, with role assignments",
         lower: |declared| {
-            let mut made = declared.add(declared.resource());
-            made.paths.extend(grant_roles(declared, &declared.id()));
-            made
+            let mut exports = declared.add(declared.resource());
+            exports.paths.extend(grant_roles(declared, &declared.id()));
+            exports
         },
         ..ResourceType::new(
             "OS::Keystone::User",
@@ -83,5 +83,6 @@ fn grant_roles(declared: &Declared, user: &Expr) -> Vec<Path> {
             role.copied().fold(assignment, |assignment, (name, value, _)| assignment.with(name, value)),
         )
     };
-    declared.properties.records("roles").iter().enumerate().map(grant).collect()
+    let roles = declared.properties.records("roles").iter().take_while(|_| !declared.build.is_exhausted());
+    roles.enumerate().map(grant).collect()
 }

@@ -1,12 +1,12 @@
 //! OS::Nova::Server, and the parts of it that AWS::EC2::Instance shares.
 
-use topology::function::heat::{Function as F, UserDataFormat};
+use topology::function::heat::{Function as F, UserDataFormat, python};
 use topology::{Effect, Expr, Kind, Machine, Path, Removal, Resource};
 
 use super::{ResourceType, config, network};
 use crate::expression::contains;
 use crate::heat::declared::Declared;
-use crate::heat::made::Made;
+use crate::heat::exports::Exports;
 use crate::heat::partial::{self, NULL};
 use crate::heat::schema::{Fields, Property, flag, integer, list, map, missing, text};
 
@@ -91,7 +91,7 @@ pub(super) const TYPES: &[ResourceType] = &[ResourceType {
     )
 }];
 
-fn server(declared: &Declared) -> Made {
+fn server(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     let mut server = declared.resource();
     for (_, _, attribute, effect) in
@@ -117,7 +117,7 @@ fn server(declared: &Declared) -> Made {
     let networks = properties.records("networks");
     let mut associations = Vec::new();
     let mut ports = Vec::new();
-    for (index, network) in networks.iter().enumerate() {
+    for (index, network) in networks.iter().enumerate().take_while(|_| !declared.build.is_exhausted()) {
         let Some(port) = port(declared, network, index, groups.as_ref()) else { continue };
         if let Some(address) = network.get("floating_ip") {
             let association =
@@ -184,7 +184,7 @@ pub(super) fn add(
     groups: Option<Expr>,
     user: Option<&str>,
     attached: Vec<Path>,
-) -> Made {
+) -> Exports {
     let server = match groups {
         _ if !ports.is_empty() => server.with("ports", partial::list(ports)),
         Some(groups) => server.with("security_groups", groups),
@@ -194,9 +194,9 @@ pub(super) fn add(
     let node = declared.place.group.clone().unwrap_or_else(|| path.clone());
     let machine = Machine { server: path.clone(), node, user: user.map(str::to_owned), ..Machine::default() };
     declared.build.lowered.borrow_mut().topology.machines.insert(path.clone(), machine);
-    let mut made = declared.add(server);
-    made.paths.extend(attached);
-    made
+    let mut exports = declared.add(server);
+    exports.paths.extend(attached);
+    exports
 }
 
 /// Packages the text of the property `name`, and warns of what will not work as it would under Heat.
@@ -240,14 +240,30 @@ pub(super) fn with_user_data(
             format!("`cfn-init` must be in the image, and reads only the metadata given at boot: {NO_POLLING}"),
         );
     }
+    if format == UserDataFormat::Raw && metadata.constant().is_none_or(|known| python::truthy(&known)) {
+        declared.warning(
+            declared.request.at,
+            format!("with RAW user data, the guest never sees the resource's metadata: {NO_POLLING}"),
+        );
+    }
     if format == UserDataFormat::Raw && partial::text(&text).is_some_and(|text| text.is_empty()) {
         return server;
     }
-    let metadata = if format == UserDataFormat::Raw { NULL } else { metadata.clone() };
-    server.with(
-        "user_data",
-        declared.call(F::UserData(format), vec![text, metadata, user.map_or(NULL, Expr::from)], name),
-    )
+    let package = |metadata: &Expr| {
+        declared.call(F::UserData(format), vec![text.clone(), metadata.clone(), user.map_or(NULL, Expr::from)], name)
+    };
+    let server = server.with("user_data", package(&NULL));
+    let known = metadata.constant();
+    if format == UserDataFormat::Raw || known.as_ref().is_some_and(|known| !python::truthy(known) || !known.is_object())
+    {
+        return server;
+    }
+    if known.is_some() {
+        // This reports it if the two together are more than Nova takes.
+        package(metadata);
+    }
+    // It is kept apart from the user data, since a change of it leaves the server alone.
+    server.with("boot_metadata", metadata.clone())
 }
 
 /// A volume that a block device implies. Unless it is to go with the server, it outlives the provision, as in Heat.
