@@ -1,7 +1,8 @@
 """lab_guests.py HOOK GUESTS_DIR DATABASE_SOCKET SWITCH: keep one guest per built server.
 
 Polls the Nova and Neutron databases and calls `HOOK up ID DIR`,
-`HOOK address ID IP` and `HOOK down ID`. GUESTS_DIR has a folder per live guest.
+`HOOK address ID IP`, `HOOK release ID IP` and `HOOK down ID`. GUESTS_DIR has a folder per live guest.
+A server that is rebuilt gets a new guest. Its image's properties `lab_system` and `lab_mtu` are passed on.
 Only a server created since the time in the file SWITCH gets a guest, and none does without that file.
 """
 import base64
@@ -16,8 +17,11 @@ from pathlib import Path
 
 import pymysql
 
-SERVERS = """SELECT uuid, hostname, key_data, user_data, CAST(created_at AS CHAR) FROM nova.instances
-             WHERE deleted = 0 AND launched_at IS NOT NULL"""
+SERVERS = """SELECT uuid, hostname, key_data, user_data, CAST(created_at AS CHAR),
+               (SELECT COUNT(*) FROM nova.instance_actions WHERE instance_uuid = i.uuid AND action = 'rebuild'),
+               (SELECT value FROM glance.image_properties WHERE image_id = i.image_ref AND name = 'lab_system'),
+               (SELECT value FROM glance.image_properties WHERE image_id = i.image_ref AND name = 'lab_mtu')
+             FROM nova.instances i WHERE deleted = 0 AND launched_at IS NOT NULL"""
 # Floating and fixed addresses, but only those of the guests' own range: any other may be someone's real one.
 ADDRESSES = """SELECT * FROM (
                  SELECT p.device_id, f.floating_ip_address AS address FROM neutron.floatingips f
@@ -38,12 +42,15 @@ def call_hook(*args):
 
 
 def start_guest(server):
-    server_id, hostname, public_key, user_data, _created = server
+    server_id, hostname, public_key, user_data, _created, rebuilds, system, mtu = server
     folder = guests_dir / server_id
     folder.mkdir()
     (folder / "hostname").write_text(f"{hostname}\n")
     (folder / "authorized_keys").write_text(f"{public_key.strip()}\n" if public_key else "")
     (folder / "user-data").write_bytes(base64.b64decode(user_data or ""))
+    (folder / "system").write_text(system or "")
+    (folder / "mtu").write_text(mtu or "")
+    (folder / "rebuilds").write_text(str(rebuilds))
     call_hook("up", server_id, str(folder))
 
 
@@ -54,6 +61,11 @@ def stop_guest(server_id):
 
 def live_guests():
     return {folder.name for folder in guests_dir.iterdir()}
+
+
+def is_rebuilt(server):
+    started_after = guests_dir / server[0] / "rebuilds"
+    return started_after.exists() and started_after.read_text() != str(server[5])
 
 
 def gets_guest(server):
@@ -77,7 +89,10 @@ def main():
             cursor.execute(ADDRESSES)
             addresses = {row for row in cursor if row[0] in servers}
             # Downs go first, so that a reused address is free by the time it is given out.
-            list(pool.map(stop_guest, live_guests() - servers.keys()))
+            rebuilt = {server_id for server_id, server in servers.items() if is_rebuilt(server)}
+            list(pool.map(stop_guest, live_guests() - servers.keys() | rebuilt))
+            announced = {pair for pair in announced if pair[0] in servers.keys() - rebuilt}
+            list(pool.map(lambda pair: call_hook("release", *pair), announced - addresses))
             list(pool.map(start_guest, [servers[new] for new in servers.keys() - live_guests()]))
             list(pool.map(lambda pair: call_hook("address", *pair), addresses - announced))
             announced = addresses
