@@ -1,7 +1,8 @@
 # Two images: `runnel` (the default), which is any of the services, and `database`, a Postgres for Compose and Helm.
 
 ARG BUILDER_IMAGE=rust:1.95-bookworm
-ARG BASE_IMAGE=debian:12-slim
+# Debian 12, with a Python that is new enough for a supported ansible-core.
+ARG BASE_IMAGE=python:3.13-slim-bookworm
 
 FROM ${BUILDER_IMAGE} AS build
 # A binary in the build context, to use instead of compiling one.
@@ -27,10 +28,16 @@ STOPSIGNAL SIGINT
 CMD ["database"]
 
 FROM base AS runnel
+# pip takes the newest of these that the image's Python can run.
+ARG ANSIBLE="ansible-core>=2.19,<2.23"
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        ansible-core bubblewrap ca-certificates curl postgresql-client-15 \
-    && rm -rf /var/lib/apt/lists/*
+        bubblewrap ca-certificates curl postgresql-client-15 \
+        $(python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv) \
+    && rm -rf /var/lib/apt/lists/* \
+    && python3 -m venv /opt/ansible \
+    && /opt/ansible/bin/pip install --no-cache-dir "$ANSIBLE" \
+    && ln -s /opt/ansible/bin/ansible-playbook /usr/local/bin/
 COPY --from=build /runnel /usr/local/bin/runnel
 USER 10001
 WORKDIR /var/lib/runnel

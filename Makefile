@@ -5,18 +5,19 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 # The binary that goes into packages. Name another to skip the release build.
 BINARY ?= $(TARGET)/release/runnel
 DEBUG_BINARY ?= $(TARGET)/debug/runnel
-SKIP := --skip clusters::kubernetes
+SKIP := --skip clusters::kubernetes --skip lab::systems
 
 RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-server openssh-client python3
 TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench chromium chromium-driver
 LINT_PACKAGES := build-essential shellcheck python3-venv npm
 
-.PHONY: help demo bench test test-api fuzz fixtures test-soak test-lab test-kubernetes test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+.PHONY: help demo bench test test-api fuzz fixtures test-soak test-lab test-kubernetes test-systems test-ansible test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
 
 demo: $(DEBUG_BINARY) ## Run the whole job on a simulated cloud; ARGS=--once exits at the end
+	@deploy/check-ansible
 	$(DEBUG_BINARY) demo $(ARGS)
 
 test: ## Run every test that needs no lab
@@ -45,6 +46,15 @@ test-lab: ## Run the tests on real OpenStack and real guests (root, Debian 12); 
 
 test-kubernetes: ## Form a Kubernetes cluster on the lab, which test-lab leaves out for its size
 	$(MAKE) test-lab ONLY=clusters::kubernetes SKIP=
+
+test-systems: ## Deploy to Debian 13 guests with no Docker and a small MTU, with the newest ansible-core
+	tests/lab/guest-lab install --debian-13
+	scripts/with-ansible newest $(TARGET)/ansible $(MAKE) test-lab ONLY=systems SKIP=
+
+test-ansible: ## Run the deployer's tests with the oldest supported ansible-core and with the newest; needs micromamba
+	@scripts/require $(TEST_PACKAGES)
+	scripts/with-ansible oldest $(TARGET)/ansible $(CARGO) test --locked --workspace --test e2e deploying::
+	scripts/with-ansible newest $(TARGET)/ansible $(CARGO) test --locked --workspace --test e2e deploying::
 
 test-soak: ## Run 2,000 random edits under random faults and kills
 	@scripts/require $(TEST_PACKAGES)

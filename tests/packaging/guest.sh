@@ -26,21 +26,23 @@ boot_guest() {
     "$guest_lab" address "$guest" "$1"
 }
 
-# Guests reach no mirror. This fetches what a guest lacks of Runnel's requirements, into $work/debs.
+# fetch_packages PACKAGE...: guests reach no mirror, so this fetches those and Runnel's own requirements into $work/debs.
 fetch_packages() {
     mkdir -p "$work/debs/partial"
     apt-get -qq install --download-only --no-install-recommends -o APT::Sandbox::User=root -o Debug::NoLocking=1 \
         -o Dir::State::status="$layers/base/var/lib/dpkg/status" -o Dir::Cache::archives="$work/debs" \
-        -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= ansible-core bubblewrap postgresql
+        -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= bubblewrap postgresql "$@"
 }
 
 # prepare_build BINARY: gives the guest a build context in /root/runnel, and the base image lab/base.
 prepare_build() {
-    fetch_packages
+    fetch_packages python3-venv
+    python3 -m pip download --quiet --only-binary :all: --python-version 3.11 --dest "$work/debs" ansible-core
     tar -C "$layers/base" -c . | inside docker import - lab/debian:12
     cat >"$work/debs/Dockerfile" <<'END'
 FROM lab/debian:12
-COPY *.deb /debs/
+COPY *.deb *.whl /debs/
+ENV PIP_NO_INDEX=1 PIP_FIND_LINKS=/debs
 RUN rm -f /etc/apt/sources.list /etc/apt/sources.list.d/* \
     && DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends /debs/*.deb >/dev/null
 END
