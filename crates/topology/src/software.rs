@@ -64,6 +64,12 @@ pub enum ClusterKind {
     Kubernetes,
 }
 
+/// The roles of the machines that manage a cluster.
+pub const MANAGER_ROLES: [&str; 3] = ["manager", "master", "control-plane"];
+/// The least that kubeadm accepts for a control plane.
+pub const CONTROL_PLANE_CPUS: u32 = 2;
+pub const CONTROL_PLANE_RAM_MIB: u64 = 1700;
+
 /// Where something runs.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Host {

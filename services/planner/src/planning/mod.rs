@@ -7,6 +7,7 @@ mod checks;
 mod choose;
 mod clouds;
 pub mod compare;
+mod control_plane;
 mod cost;
 mod draft;
 mod fallback;
@@ -91,6 +92,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
     };
     draft.memory.numbers.clone_from(&draft.topology.workload.numbers);
     let keep = Keep { flavors: !request.reoptimise, images: !request.refresh_images };
+    control_plane::raise_need(&mut draft);
     choose::choose(&mut draft, keep);
     let schedule = placement::place(&mut draft, &limits, keep);
     let is_placed = draft.memory.placement.len() == draft.topology.workload.components.len();
@@ -105,6 +107,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
         return Err(Vec::from_iter(draft.notes.diagnostics));
     }
 
+    control_plane::check(&mut draft);
     login::set_users(&mut draft);
     reach::check_logins(&mut draft);
     reach::check_signals(&mut draft, input.public_url);

@@ -2,6 +2,7 @@
 
 mod choices;
 mod clouds;
+mod control_plane;
 mod placement;
 mod properties;
 mod wiring;
