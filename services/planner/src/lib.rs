@@ -4,6 +4,7 @@
 
 mod examples;
 mod gather;
+mod parameters;
 mod planning;
 mod plans;
 mod price_lists;

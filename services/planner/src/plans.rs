@@ -49,6 +49,7 @@ pub fn routes() -> OpenApiRouter<Core> {
         .routes(routes!(get_plan, delete_plan))
         .routes(routes!(get_plan_gantt))
         .route("/internal/plans/{id}", axum::routing::get(internal_plan))
+        .route("/internal/plans/{id}/parameters/{before}", axum::routing::get(crate::parameters::changed_parameters))
 }
 
 /// Plan a provision
