@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CloudId, PlanId, ProvisionResponse};
+use crate::{CloudId, DeployParameter, PlanId, ProvisionId, ProvisionResponse};
 
 /// A plan as the provisioner needs it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -40,6 +40,44 @@ pub struct ProvisionAccess {
     pub secrets: Vec<String>,
     /// What each machine's security groups admit, by machine name. A machine without port security is missing.
     pub ingress: BTreeMap<String, Vec<Ingress>>,
+}
+
+/// All that decides which software a provision's machines should have. The fields are those of [`ProvisionAccess`].
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Declaration {
+    pub id: ProvisionId,
+    pub machines: Vec<DeployParameter>,
+    pub authorized_keys: Vec<String>,
+    pub script: Option<String>,
+    pub outputs: serde_json::Map<String, Value>,
+    pub software: Value,
+    /// A secret of the provision's, so that no sensitive value can be guessed from a stored digest.
+    pub salt: String,
+}
+
+impl From<&ProvisionAccess> for Declaration {
+    fn from(access: &ProvisionAccess) -> Self {
+        Self {
+            id: access.provision.object.id,
+            machines: access.provision.deploy_parameters.clone(),
+            authorized_keys: access.authorized_keys.clone(),
+            script: access.script.clone(),
+            outputs: access.outputs.clone(),
+            software: access.software.clone(),
+            salt: access.private_key.clone(),
+        }
+    }
+}
+
+/// Asks the deployer what would run where if a plan were applied.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ForecastRequest {
+    /// The machines that exist now.
+    pub machines: Vec<DeployParameter>,
+    /// The provision afterwards. What is not known yet differs from what it is now.
+    pub next: Declaration,
 }
 
 /// Traffic that a machine admits.

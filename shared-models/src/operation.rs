@@ -17,7 +17,7 @@ use crate::{OperationId, OwnedObject, UserId};
 /// | `drift` | Compares the cloud with the plan, and may repair it | The provision | `DriftReport` |
 /// | `deploy` | Runs a deployment, or scales a Swarm service | The deployment | null |
 /// | `drain` | Stops software on machines that are about to go | The provision | null |
-/// | `settle` | Brings scripts, keys and standing deployments to new machines | The provision | null |
+/// | `settle` | Brings keys, scripts and standing deployments up to date | The provision | null |
 /// | `up` | Plans, applies and deploys | The provision, if it existed already | `Rollout` |
 /// | `scale` | Changes the size of a group | The provision | `Rollout` |
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -12,7 +12,9 @@ use tokio::sync::OnceCell;
 use crate::ansible::{self, Launcher};
 use crate::cluster::{self, kubernetes, swarm};
 use crate::run::{Run, is_ours};
-use crate::store::Stored;
+use crate::standing::declare;
+use crate::standing::report::{self, Snapshot};
+use crate::store::{self, Stored};
 use crate::task::{Action, Task};
 use crate::{lifecycle, script};
 
@@ -31,13 +33,19 @@ impl Handler for Deployments {
         let pending: Vec<Stored> = sqlx::query_as(query).bind(job.id()).fetch_all(&job.core.db).await?;
         for (index, deployment) in pending.iter().enumerate() {
             let outcome = self.deploy(job, deployment).await?;
+            let snapshot = Snapshot::take(&job.core, job.owner(), deployment.provision_id).await.ok();
             let mut tx = job.begin().await?;
+            report::lock(&mut tx, deployment.provision_id).await?;
             let (state, error) = match &outcome {
                 Outcome::Succeeded(_) => (OperationState::Succeeded, None),
                 Outcome::Failed(error) => (OperationState::Failed, Some(error.as_str())),
                 Outcome::Cancelled => (OperationState::Cancelled, None),
             };
             close(&mut tx, job, Some(deployment.id), state, error).await?;
+            if state == OperationState::Succeeded {
+                pass_on(&mut tx, deployment.id).await?;
+            }
+            report::update(&job.core, &mut tx, deployment.provision_id, snapshot.as_ref()).await?;
             if state == OperationState::Succeeded && index + 1 < pending.len() {
                 tx.commit().await?;
                 continue;
@@ -56,18 +64,32 @@ impl Handler for Deployments {
     }
 
     async fn abandon(&self, job: &Job, tx: &mut PgConnection, error: &str) -> anyhow::Result<()> {
+        let provision = sqlx::query_scalar("SELECT provision_id FROM deployments WHERE operation_id = $1 LIMIT 1");
+        if let Some(provision) = provision.bind(job.id()).fetch_optional(&mut *tx).await? {
+            report::invalidate(tx, provision).await?;
+        }
         Ok(close(tx, job, None, OperationState::Failed, Some(error)).await?)
     }
 }
 
 impl Deployments {
     async fn deploy(&self, job: &Job, deployment: &Stored) -> anyhow::Result<Outcome> {
-        let task: Task = job.core.sealer.open(&deployment.task)?;
+        let mut task: Task = job.core.sealer.open(&deployment.task)?;
         if !take_turn(job, deployment, &task).await? {
             return Ok(Outcome::Cancelled);
         }
+        if let Some(ids) = task.machine_ids.as_mut().filter(|_| task.action.is_per_machine()) {
+            let overtaken = store::overtaken(&job.core.db, deployment.id).await?;
+            ids.retain(|id| !overtaken.contains(id));
+            if ids.is_empty() {
+                return Ok(Outcome::Succeeded(None));
+            }
+        }
         if job.operation.kind == "settle" {
-            job.emit(NewEvent::new(EventStatus::Info, format!("bringing {} to new machines", deployment.name)));
+            job.emit(NewEvent::new(EventStatus::Info, format!("bringing {} up to date", deployment.name)));
+        }
+        if let Some(note) = &task.note {
+            job.emit(NewEvent::new(EventStatus::Info, note));
         }
         let path = format!("/internal/provisions/{}/access", deployment.provision_id);
         let access: ProvisionAccess =
@@ -105,12 +127,15 @@ async fn take_turn(job: &Job, deployment: &Stored, task: &Task) -> anyhow::Resul
     let mut announced = false;
     loop {
         let mut tx = job.begin().await?;
-        let lock = "SELECT pg_advisory_xact_lock(hashtextextended('deployments of ' || $1::text, 0))";
-        sqlx::query(lock).bind(deployment.provision_id).execute(&mut *tx).await?;
-        // A drain waits for everything; the other kinds that work on the whole provision wait for each other.
+        report::lock(&mut tx, deployment.provision_id).await?;
+        // A drain waits for everything, and the other kinds that work on the whole provision wait for each other.
+        // A repeat never runs beside another deployment of its name, as the older of them might finish last.
         let in_the_way = "SELECT other.name FROM deployments this JOIN deployments other USING (provision_id)
-                          WHERE this.id = $1 AND this.state = 'queued' AND other.state = 'running' AND $2
-                            AND (this.kind = 'drain' OR other.kind NOT IN ('playbook', 'script')) LIMIT 1";
+                          WHERE this.id = $1 AND this.state = 'queued' AND other.state = 'running'
+                            AND ($2 AND (this.kind = 'drain' OR other.kind NOT IN ('playbook', 'script'))
+                                 OR (this.kind, this.name) = (other.kind, other.name)
+                                    AND (this.series <> this.id::text OR other.series <> other.id::text))
+                          LIMIT 1";
         let in_the_way = sqlx::query_scalar(in_the_way).bind(deployment.id).bind(!task.action.is_per_machine());
         let Some::<String>(other) = in_the_way.fetch_optional(&mut *tx).await? else {
             let start = "UPDATE deployments SET state = 'running', updated_at = now() WHERE id = $1";
@@ -125,6 +150,17 @@ async fn take_turn(job: &Job, deployment: &Stored, task: &Task) -> anyhow::Resul
         if job.cancel.run_until_cancelled(tokio::time::sleep(Duration::from_millis(500))).await.is_none() {
             return Ok(false);
         }
+    }
+}
+
+/// Has new machines get what has just succeeded. A repeat of a playbook or script may have been for some machines
+/// only, so that is left to the report.
+async fn pass_on(tx: &mut PgConnection, id: DeploymentId) -> sqlx::Result<()> {
+    let declared = "SELECT CASE WHEN kind IN ('playbook', 'script') THEN id ELSE coalesce(origin_id, id) END
+                    FROM deployments WHERE id = $1";
+    match sqlx::query_scalar(declared).bind(id).fetch_optional(&mut *tx).await? {
+        Some(declared) => declare::pass_on(tx, declared).await,
+        None => Ok(()),
     }
 }
 

@@ -1,15 +1,19 @@
 //! The software of a provision's plan.
 
 use anyhow::Context;
+use serde::Deserialize;
 use serde_json::Value;
 use shared_models::internal::ProvisionAccess;
 use topology::software::Software;
 
 /// The software of the provision's plan. Registered machines have none.
 pub fn software(access: &ProvisionAccess) -> anyhow::Result<Software> {
-    let software: Option<Software> =
-        serde_json::from_value(access.software.clone()).context("cannot read the plan's software")?;
-    Ok(software.unwrap_or_default())
+    read(&access.software)
+}
+
+/// The same, from the form in which it passes between services.
+pub fn read(software: &Value) -> anyhow::Result<Software> {
+    Ok(Option::<Software>::deserialize(software).context("cannot read the plan's software")?.unwrap_or_default())
 }
 
 /// One field of the software, for a step that need not read all the nodes. A plan leaves out one that is empty.

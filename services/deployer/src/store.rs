@@ -1,10 +1,10 @@
 //! The rows of deployments.
 
 use service::{Caller, Core, NewOperation, Result, Sealed, ServiceName, Table};
-use shared_models::{DeploymentId, DeploymentKind, Operation, PlaybookId, ProvisionId, ProvisionResponse};
+use shared_models::{DeploymentId, DeploymentKind, Operation, PlaybookId, ProvisionId, ProvisionResponse, ScriptId};
 use sqlx::{PgConnection, PgPool};
 
-use crate::task::Task;
+use crate::task::{Action, Task};
 
 pub const DEPLOYMENTS: Table = Table::new("deployments", "deployment")
     .columns(
@@ -18,17 +18,42 @@ pub struct NewDeployment {
     pub id: DeploymentId,
     pub name: String,
     pub task: Task,
-    pub standing: bool,
+    /// It becomes the standing deployment of its name when it has succeeded.
+    pub pending: bool,
+    pub new_machines_only: bool,
     pub series: String,
     pub origin: Option<DeploymentId>,
-    pub playbook: Option<PlaybookId>,
 }
 
 impl NewDeployment {
     /// One that later machines do not get, and that starts a series of its own.
     pub fn new(name: impl Into<String>, task: Task) -> Self {
         let id = DeploymentId::generate();
-        Self { id, name: name.into(), task, standing: false, series: id.to_string(), origin: None, playbook: None }
+        Self {
+            id,
+            name: name.into(),
+            task,
+            pending: false,
+            new_machines_only: false,
+            series: id.to_string(),
+            origin: None,
+        }
+    }
+
+    /// The stored playbook that a user has asked to run.
+    fn playbook(&self) -> Option<PlaybookId> {
+        match &self.task.action {
+            Action::Playbook(run) if self.task.machine_ids.is_none() => run.playbook_id,
+            _ => None,
+        }
+    }
+
+    /// The stored script that new machines will get.
+    fn script(&self) -> Option<ScriptId> {
+        match &self.task.action {
+            Action::Script(run) if self.pending => run.script_id,
+            _ => None,
+        }
     }
 }
 
@@ -64,18 +89,21 @@ pub async fn enqueue(
     for deployment in deployments {
         sqlx::query(
             "INSERT INTO deployments
-                 (id, owner_id, provision_id, operation_id, playbook_id, origin_id, name, kind, standing, series, task)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+                 (id, owner_id, provision_id, operation_id, playbook_id, script_id, origin_id, name, kind, standing,
+                  pending, new_machines_only, series, task)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, false, $10, $11, $12, $13)",
         )
         .bind(deployment.id)
         .bind(provision.object.owner)
         .bind(provision.object.id)
         .bind(operation.object.id)
-        .bind(deployment.playbook)
+        .bind(deployment.playbook())
+        .bind(deployment.script())
         .bind(deployment.origin)
         .bind(&deployment.name)
         .bind(deployment.task.action.kind())
-        .bind(deployment.standing)
+        .bind(deployment.pending)
+        .bind(deployment.new_machines_only)
         .bind(&deployment.series)
         .bind(core.sealer.seal(&deployment.task)?)
         .execute(&mut *tx)
@@ -84,16 +112,10 @@ pub async fn enqueue(
     Ok(operation)
 }
 
-/// What machines that come later get, oldest first: the latest success of each kind and name.
-pub async fn standing(db: &PgPool, provision: ProvisionId) -> sqlx::Result<Vec<Stored>> {
-    // In the order in which each name was first deployed, so that repeating a base layer keeps it first.
-    let query = "SELECT id, provision_id, name, task FROM (
-                     SELECT DISTINCT ON (kind, name) *, first_value(id) OVER (PARTITION BY kind, name ORDER BY id) AS first
-                     FROM deployments
-                     WHERE provision_id = $1 AND standing AND state = 'succeeded'
-                     ORDER BY kind, name, id DESC) latest
-                 ORDER BY first";
-    sqlx::query_as(query).bind(provision).fetch_all(db).await
+/// The tasks of the deployments that new machines get, oldest first.
+pub async fn standing_tasks(db: &PgPool, provision: ProvisionId) -> sqlx::Result<Vec<Sealed>> {
+    let query = "SELECT task FROM deployments WHERE provision_id = $1 AND standing ORDER BY id";
+    sqlx::query_scalar(query).bind(provision).fetch_all(db).await
 }
 
 /// The tasks of all of a provision's deployments of one kind, however they ended.
@@ -102,13 +124,15 @@ pub async fn tasks(db: &PgPool, provision: ProvisionId, kind: DeploymentKind) ->
     sqlx::query_scalar(query).bind(provision).bind(kind).fetch_all(db).await
 }
 
-/// The ids of the machines that need no more of a series: they have it, or a script's outcome there is unknown.
-pub async fn served(db: &PgPool, provision: ProvisionId, series: &str) -> sqlx::Result<Vec<String>> {
-    let query =
-        "SELECT unnest(machine_ids) FROM deployments WHERE (provision_id, series, state) = ($1, $2, 'succeeded')
-                 UNION SELECT r.machine_id FROM deployments d JOIN host_results r ON r.deployment_id = d.id
-                 WHERE (d.provision_id, d.series) = ($1, $2)
-                   AND (r.state = 'unknown' AND d.kind IN ('script', 'lifecycle')
-                        OR r.state = 'succeeded' AND d.kind IN ('script', 'playbook'))";
-    sqlx::query_scalar(query).bind(provision).bind(series).fetch_all(db).await
+/// The ids of the machines that a queued repeat must now leave alone: a later version of its name has come to them,
+/// or another deployment has run the same script there.
+pub async fn overtaken(db: &PgPool, id: DeploymentId) -> sqlx::Result<Vec<String>> {
+    let query = "SELECT unnest(other.machine_ids) FROM deployments this JOIN deployments other USING (provision_id, kind, name)
+                 WHERE this.id = $1 AND other.id > this.origin_id AND (other.standing OR other.pending)
+                   AND other.created_at > this.created_at
+                 UNION SELECT result.machine_id FROM deployments this JOIN deployments other USING (provision_id, series)
+                     JOIN host_results result ON result.deployment_id = other.id
+                 WHERE this.id = $1 AND this.kind = 'script' AND other.id <> $1
+                   AND result.state IN ('succeeded', 'unknown') AND result.finished_at > this.created_at";
+    sqlx::query_scalar(query).bind(id).fetch_all(db).await
 }

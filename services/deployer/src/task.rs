@@ -20,8 +20,13 @@ pub struct Task {
     pub action: Action,
     /// Names, template nodes and roles; every machine when empty.
     pub machines: Vec<String>,
-    /// Set when it is brought to new machines: their ids.
-    pub newcomers: Option<Vec<String>>,
+    /// Set when a standing deployment is run again: the machines that it is run for.
+    #[serde(rename = "newcomers")]
+    pub machine_ids: Option<Vec<String>>,
+    /// Where its program came from, as the request said.
+    pub source: Option<String>,
+    /// Something to tell the user when it starts.
+    pub note: Option<String>,
     pub timeout_seconds: Option<u64>,
     pub connect_timeout_seconds: Option<u64>,
 }
@@ -103,7 +108,15 @@ impl Action {
 
 impl Task {
     pub fn new(action: Action) -> Self {
-        Self { action, machines: Vec::new(), newcomers: None, timeout_seconds: None, connect_timeout_seconds: None }
+        Self {
+            action,
+            machines: Vec::new(),
+            machine_ids: None,
+            source: None,
+            note: None,
+            timeout_seconds: None,
+            connect_timeout_seconds: None,
+        }
     }
 
     /// Says what is wrong with it, for a provision with these machines.
@@ -127,10 +140,10 @@ impl Task {
     /// The machines that it is for.
     pub fn targets<'a>(&self, machines: &'a [DeployParameter]) -> Vec<&'a DeployParameter> {
         let words: HashSet<&str> = self.machines.iter().map(String::as_str).collect();
-        let newcomers: Option<HashSet<&String>> = self.newcomers.as_ref().map(|ids| ids.iter().collect());
+        let ids: Option<HashSet<&String>> = self.machine_ids.as_ref().map(|ids| ids.iter().collect());
         let is_chosen = |machine: &&DeployParameter| {
             (words.is_empty() || names(machine).any(|name| words.contains(name)))
-                && newcomers.as_ref().is_none_or(|ids| ids.contains(&machine.machine_id))
+                && ids.as_ref().is_none_or(|ids| ids.contains(&machine.machine_id))
         };
         machines.iter().filter(is_chosen).collect()
     }

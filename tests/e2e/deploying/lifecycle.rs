@@ -78,7 +78,7 @@ async fn software_follows_its_machines() {
     .ok();
     rig.cli.run(&["scale", "p", "db", "2"]).await.ok();
     assert_eq!(rig.on("db-2", "cat /etc/notes /tmp/played").await, "boot\ncreate store\nstanding\nx");
-    assert_eq!(rig.on("db", "cat /etc/notes /tmp/played").await, "boot\ncreate store\nstanding\npassing\nx");
+    assert_eq!(rig.on("db", "cat /etc/notes /tmp/played").await, "boot\ncreate store\nstanding\npassing\nx\nx");
     assert!(rig.on("db-2", "cat .ssh/authorized_keys").await.contains(key.trim()));
 
     // The machine stays until its `stop` has ended.
@@ -96,4 +96,44 @@ async fn software_follows_its_machines() {
     destroyed.ok();
     assert_eq!(rig.client.finished(&running).await["state"], "cancelled");
     assert_eq!(rig.client.list("/v1/deployments").await.len(), 0);
+}
+
+const BALANCED: &str = "
+    front: {type: tosca.nodes.Compute, properties: {image: debian-12}}
+    balancer:
+      type: tosca.nodes.SoftwareComponent
+      requirements: [host: front]
+      interfaces:
+        Standard:
+          operations:
+            create: {implementation: note.sh, inputs: {note: created}}
+            configure: members.yml
+            start: {implementation: note.sh, inputs: {note: {get_attribute: [front, public_address]}}}
+";
+
+#[tokio::test]
+async fn operations_run_again_when_what_they_read_changes() {
+    let (rig, sandbox) = Rig::with_sandbox().await;
+    let template = rig.file("app/template.yaml", format!("{}{}", super::standing::WORKERS, &BALANCED[1..]));
+    rig.file("app/note.sh", "echo $note >>/tmp/notes");
+    rig.file(
+        "app/members.yml",
+        "- {hosts: all, gather_facts: false, tasks: [raw: 'echo {{ groups.w | length }} >>/tmp/notes']}",
+    );
+    rig.cli.run(&["apply", "p", &template, "--yes"]).await.ok();
+    assert_eq!(rig.software().await[0]["state"], "missing");
+    rig.cli.run(&["deploy", "p"]).await.ok();
+    let address = async || text(&rig.provision().await["deployParameters"][0], "floatingAddress");
+    let first = address().await;
+    rig.cli.run(&["scale", "p", "w", "1", "--yes"]).await.ok();
+    assert_eq!(rig.on("front", "cat /tmp/notes").await, format!("created\n2\n{first}\n1"));
+
+    let all = sandbox.call("demo", "GET", "/network/v2.0/floatingips", json!(null)).unwrap();
+    let own = all["floatingips"].as_array().unwrap().iter().find(|ip| ip["floating_ip_address"] == first).unwrap();
+    sandbox.call("demo", "DELETE", &format!("/network/v2.0/floatingips/{}", text(own, "id")), json!(null)).unwrap();
+    rig.cli.run(&["drift", "p", "--repair"]).await.ok();
+    let second = address().await;
+    assert_ne!(first, second);
+    assert_eq!(rig.on("front", "tail -n 1 /tmp/notes").await, second);
+    assert_eq!(rig.software().await[0]["state"], "current");
 }

@@ -1,5 +1,6 @@
 //! The deployer, against real sshd. Each scenario takes a [`Rig`], so that the lab can run it on its guests too.
 
+pub mod cluster;
 mod draining;
 pub mod failures;
 mod lifecycle;
@@ -7,6 +8,8 @@ mod logs;
 pub mod playbooks;
 mod rig;
 pub mod scripts;
+mod standing;
+pub mod versions;
 
 pub use self::rig::{Machines, Rig};
 
@@ -29,6 +32,8 @@ on_the_sandbox! {
     playbooks::a_playbook_has_limits_that_it_cannot_lift,
     playbooks::the_inventory_works_with_bare_ansible,
     playbooks::sysbench_becomes_a_benchmark,
+    versions::results_are_the_same_from_every_version,
+    versions::fetched_files_are_kept,
     failures::a_failing_task_says_where,
     failures::a_cancel_ends_the_remote_work,
     failures::a_killed_deployer_resumes_only_what_is_repeatable,

@@ -1,5 +1,7 @@
 //! A running Runnel with a provision `p` of the machines `a` and `b`, whose role is `store`.
 
+use std::rc::Rc;
+
 use sandbox::{Config, Sandbox};
 use serde_json::{Value, json};
 
@@ -21,7 +23,7 @@ pub trait Machines {
     fn cut_off_b(&self);
 }
 
-impl Machines for Sandbox {
+impl Machines for Rc<Sandbox> {
     fn cut_off_b(&self) {
         let server = self.list("server").into_iter().find(|server| server.name.ends_with('b')).unwrap();
         self.call("demo", "DELETE", &format!("/compute/v2.1/servers/{}", server.id), Value::Null).unwrap();
@@ -46,12 +48,17 @@ impl Rig {
 
     /// With a cloud `sky` whose servers are guests, and no provision yet.
     pub async fn sandbox_cloud() -> Self {
-        let sandbox = Sandbox::start(Config { guests: true, ..Config::default() }).unwrap();
+        Self::with_sandbox().await.0
+    }
+
+    /// The same, with the cloud itself.
+    pub async fn with_sandbox() -> (Self, Rc<Sandbox>) {
+        let sandbox = Rc::new(Sandbox::start(Config { guests: true, ..Config::default() }).unwrap());
         let clouds = sandbox.clouds_yaml();
-        let rig = Self::new(Box::new(sandbox)).await;
+        let rig = Self::new(Box::new(sandbox.clone())).await;
         let clouds = rig.runnel.write("clouds.yaml", clouds);
         rig.cli.run(&["cloud", "add", "sky", "--from", &clouds, "--entry", "sandbox-demo"]).await.ok();
-        rig
+        (rig, sandbox)
     }
 
     pub async fn sandbox() -> Self {
@@ -68,6 +75,12 @@ impl Rig {
 
     pub async fn provision(&self) -> Value {
         self.client.list("/v1/provisions?name=p").await.remove(0)
+    }
+
+    /// The provision's standing deployments.
+    pub async fn software(&self) -> Vec<Value> {
+        let path = format!("/v1/provisions/{}/software", text(&self.provision().await, "id"));
+        serde_json::from_value(self.client.get(&path).await.ok()["items"].take()).unwrap()
     }
 
     /// `runnel deploy p --json`, and the deployment that it printed.

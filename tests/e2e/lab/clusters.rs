@@ -146,6 +146,25 @@ async fn kubernetes_serves_a_deployment() {
     assert_eq!(browser.downloaded("pods.kubeconfig").await, std::fs::read_to_string(&kubeconfig).unwrap());
     browser.close().await;
 
+    // A worker that leaves hands its pods over first.
+    let kubectl = async |arguments: &str| {
+        let command = format!("sudo kubectl --kubeconfig /etc/kubernetes/admin.conf {arguments}");
+        cli.run(&["ssh", "pods", "control", "--", &command]).await.ok()
+    };
+    cli.run(&["scale", "pods", "worker", "2"]).await.ok();
+    kubectl("cordon worker").await;
+    kubectl("rollout restart deployment web").await;
+    kubectl("rollout status deployment web --timeout=170s").await;
+    kubectl("uncordon worker").await;
+    let shrunk = cli.run(&["scale", "pods", "worker", "1", "--yes"]).await;
+    assert!(shrunk.stderr.contains("drain Kubernetes nodes succeeded"), "{shrunk:#?}");
+    shrunk.ok();
+    let drains = cli.run(&["list", "deployments", "--name", "drain", "--json"]).await.json();
+    let drain = cli.run(&["show", "deployment", &text(&drains["items"][0], "id"), "--json"]).await.json();
+    assert!(text(&drain["results"][0], "stdout").contains("evicting pod default/web-"), "{drain:#}");
+    assert_eq!(kubectl("get nodes -o name").await, "node/control\nnode/worker\n");
+    assert!(fetch(&format!("http://{fixed}:30080/")).await.starts_with("web-"));
+
     cli.run(&["destroy", "pods", "--yes"]).await.ok();
     lab.assert_no_leftovers();
 }

@@ -6,7 +6,7 @@ use openstack::Api;
 use serde_json::json;
 
 use super::{GUEST_CIDR, Lab};
-use crate::deploying::{Machines, Rig, failures, playbooks, scripts};
+use crate::deploying::{Machines, Rig, cluster, failures, playbooks, scripts};
 use crate::harness::{Cli, Runnel, eventually, repository, text};
 
 pub fn example(path: &str) -> String {
@@ -16,10 +16,14 @@ pub fn example(path: &str) -> String {
 /// The command line of a user who has the lab as their cloud, with a network whose addresses the guests hold.
 pub async fn on_the_lab(runnel: &Runnel, lab: &Lab) -> Cli {
     let cli = runnel.cli(&runnel.user("ann").await);
+    add_the_lab(&cli, lab).await;
+    cli
+}
+
+async fn add_the_lab(cli: &Cli, lab: &Lab) {
     cli.run(&["cloud", "add", "lab", "--from", &lab.clouds_yaml(), "--entry", "lab-demo", "--cidr", GUEST_CIDR])
         .await
         .ok();
-    cli
 }
 
 /// The body at `url`, once it answers.
@@ -84,6 +88,40 @@ async fn two_tiers_come_up_behind_one_address_though_the_cli_is_killed() {
     assert!(stopped("front") < stopped("menu"));
     destroyed.ok();
     lab.assert_no_leftovers();
+}
+
+/// The lab's own servers, which no test cuts off.
+struct Servers;
+
+impl Machines for Servers {
+    fn cut_off_b(&self) {
+        panic!("a scenario that cuts a machine off runs on registered guests");
+    }
+}
+
+/// A Runnel whose user has the lab as their one cloud, and no provision yet.
+pub async fn rig_on(lab: &Lab) -> Rig {
+    let rig = Rig::new(Box::new(Servers)).await;
+    add_the_lab(&rig.cli, lab).await;
+    rig
+}
+
+#[tokio::test]
+#[ignore = "needs the lab"]
+async fn hosts_files_follow_the_machines() {
+    let lab = Lab::with_guests();
+    let (rig, cloud) = (rig_on(&lab).await, lab.client("demo"));
+    cluster::hosts_files_follow_the_machines(&rig, "ubuntu-24.04", async |kind, id| {
+        let (api, collection) =
+            if kind == "server" { (Api::Compute, "servers") } else { (Api::Network, "floatingips") };
+        let path = format!("{collection}/{id}");
+        cloud.delete(api, &path).await.unwrap();
+        eventually("it has gone", async || cloud.get(api, &path).await.err()).await;
+    })
+    .await;
+    rig.cli.run(&["destroy", "p", "--yes"]).await.ok();
+    let [[kind, volume, _]] = &lab.leftovers()[..] else { panic!("only the data is retained: {:#?}", lab.leftovers()) };
+    assert!(kind.contains("volume"), "{kind} {volume}");
 }
 
 /// Two guests that OpenStack knows nothing of, and their ids.

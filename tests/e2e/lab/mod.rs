@@ -8,6 +8,7 @@ mod deployer;
 mod drip;
 mod heat;
 mod provisioner;
+mod systems;
 mod tosca;
 
 use std::fs::File;

@@ -8,7 +8,8 @@ use super::world::{World, bundle, parameters};
 pub const OPEN: [&str; 3] = ["POST /v1/tokens", "POST /v1/signals/{token}", "PUT /v1/signals/{token}"];
 
 /// The reads whose purpose is to hand a secret to its owner.
-pub const REVEALING: [&str; 6] = [
+pub const REVEALING: [&str; 7] = [
+    "/v1/deployments/{id}/files/{number}",
     "/v1/key-pairs/{id}/private-key",
     "/v1/playbooks/{id}/source",
     "/v1/provisions/{id}/outputs?reveal=true",
@@ -30,6 +31,7 @@ pub fn queries(route: &str) -> &'static [&'static str] {
 pub fn parameter(name: &str) -> &'static str {
     match name {
         "username" => "ann",
+        "number" => "1",
         "service" => "web",
         "token" => "unknown",
         _ => panic!("the walk has no value for the path parameter {name}"),

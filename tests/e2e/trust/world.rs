@@ -32,7 +32,7 @@ resources:
   key: {type: OS::Nova::KeyPair, deletion_policy: Retain, properties: {name: {get_param: name}}}
 ";
 
-/// It prints its secrets, and a report that is kept as a benchmark.
+/// It prints its secrets and a report that is kept as a benchmark, and fetches a file that holds a secret.
 const PLAYBOOK: &str = r#"
 # planted-in-a-playbook
 - hosts: all
@@ -42,6 +42,8 @@ const PLAYBOOK: &str = r#"
         echo '{{ hidden }} {{ given }}'
         printf 'sysbench 1.0.20\nNumber of threads: 1\nCPU speed:\n events per second: 9.5\n'
         printf ' total time: 10.0s\n total number of events: 95\n'
+        echo '{{ hidden }}' >/tmp/report
+    - ansible.builtin.fetch: {src: /tmp/report, dest: reports}
 "#;
 
 pub struct World {

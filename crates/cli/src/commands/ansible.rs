@@ -10,7 +10,8 @@ use std::{
 
 use anyhow::{Context as _, Result};
 use shared_models::{
-    AnsibleOutput, DeployResponse, Inventory, InventoryRequest, LoginKeys, PlaybookRepresentation, PlaybookRequest,
+    AnsibleOutput, DeployResponse, DeploymentId, Inventory, InventoryRequest, LoginKeys, PlaybookRepresentation,
+    PlaybookRequest,
 };
 
 use super::{deploy::folder, objects::PLAYBOOKS};
@@ -78,10 +79,7 @@ impl Results {
         let mut deployment = None;
         if let Some(wanted) = &self.deployment {
             let all: Vec<DeployResponse> = api.list("/v1/deployments", &[("provisionId", &provision)]).await?;
-            let found = all.iter().find(|found| found.name == *wanted || found.object.id.to_string() == *wanted);
-            deployment = Some(
-                found.with_context(|| format!("{} has no deployment {wanted}", self.provision))?.object.id.to_string(),
-            );
+            deployment = Some(find_deployment(&all, &self.provision, wanted)?.to_string());
         }
         let filters = [
             ("provisionId", &Some(provision)),
@@ -96,6 +94,12 @@ impl Results {
     }
 }
 
+/// The deployment with this id, or the newest of this name, among all of a provision's.
+pub fn find_deployment(all: &[DeployResponse], provision: &str, wanted: &str) -> Result<DeploymentId> {
+    let found = all.iter().find(|found| found.name == wanted || found.object.id.to_string() == wanted);
+    Ok(found.with_context(|| format!("{provision} has no deployment {wanted}"))?.object.id)
+}
+
 /// Print a provision's Ansible inventory
 #[derive(clap::Args)]
 pub struct PrintInventory {
@@ -108,6 +112,9 @@ pub struct PrintInventory {
     /// Write no keys, and leave them to your own SSH settings
     #[arg(long, conflicts_with = "keys")]
     no_keys: bool,
+    /// Where a node's only machine has the node's name, give that name to the group, and call the host NAME-1
+    #[arg(long)]
+    prefer_groups: bool,
 }
 
 impl PrintInventory {
@@ -119,7 +126,7 @@ impl PrintInventory {
         let request = InventoryRequest {
             provision_id: id,
             key_directory: folder.as_ref().map(|path| path.display().to_string()),
-            prefer_groups: false,
+            prefer_groups: self.prefer_groups,
         };
         let inventory: Inventory = api.post("/v1/inventories", &request).await?;
         inventory.warnings.iter().for_each(output::warn);
@@ -145,13 +152,13 @@ impl PrintInventory {
 }
 
 /// Writes a file that only its owner can read.
-pub fn write_private(path: &Path, contents: &str) -> Result<()> {
+pub fn write_private(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let write = || {
         let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)?;
         if file.metadata()?.is_file() {
             file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
         }
-        file.write_all(contents.as_bytes())
+        file.write_all(contents.as_ref())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,8 +1,11 @@
 //! Deployments, their tasks and a Swarm's services as text.
 
-use shared_models::{AnsibleOutput, ClusterService, DeployResponse, DeploymentKind, StepState};
+use shared_models::{
+    AnsibleOutput, ClusterService, DeployResponse, DeploymentKind, SoftwareState, StandingDeployment, StepState,
+};
 
-use crate::output::{table, word};
+use super::paragraphs;
+use crate::output::{count, table, word};
 
 fn section(title: &str, texts: &[&str]) -> String {
     let texts = texts.iter().map(|text| text.trim_end()).filter(|text| !text.is_empty());
@@ -32,7 +35,47 @@ pub fn results(deployment: &DeployResponse) -> String {
     } else {
         table(&["machine", "step", "state", ""], rows) + "\n"
     };
-    format!("{outputs}{rows}Deployment {} ({}): {}.", deployment.name, deployment.object.id, word(&deployment.state))
+    let files = match deployment.files.len() {
+        0 => String::new(),
+        fetched => format!(" It fetched {}, which `runnel files` downloads.", count(fetched, "file")),
+    };
+    format!(
+        "{outputs}{rows}Deployment {} ({}): {}.{files}",
+        deployment.name,
+        deployment.object.id,
+        word(&deployment.state)
+    )
+}
+
+/// A line for each standing deployment, and then one for each machine on which one is not current.
+pub fn standing(all: &[StandingDeployment]) -> String {
+    if all.is_empty() {
+        return "No standing deployments.".to_owned();
+    }
+    let rows = all.iter().map(|standing| {
+        let current = standing.machines.iter().filter(|machine| machine.state == SoftwareState::Current).count();
+        let current = format!("{current} of {}", standing.machines.len());
+        let again = if standing.new_machines_only { "on new machines" } else { "on changes" };
+        [standing.name.clone(), word(&standing.kind), selection(standing), again.into(), word(&standing.state), current]
+    });
+    let mut behind = Vec::new();
+    for standing in all {
+        for machine in standing.machines.iter().filter(|machine| machine.state != SoftwareState::Current) {
+            let why = machine.error.clone().unwrap_or_default();
+            behind.push([machine.machine.clone(), standing.name.clone(), word(&machine.state), why]);
+        }
+    }
+    let behind = if behind.is_empty() { String::new() } else { table(&["machine", "deployment", "state", ""], behind) };
+    paragraphs([table(&["deployment", "kind", "for", "runs", "state", "current"], rows), behind])
+}
+
+fn selection(standing: &StandingDeployment) -> String {
+    let mut parts = vec![if standing.selection.is_empty() { "all".to_owned() } else { standing.selection.join(",") }];
+    parts.extend(standing.limit.iter().map(|limit| format!("--limit {limit}")));
+    for (option, tags) in [("--tags", &standing.tags), ("--skip-tags", &standing.skip_tags)] {
+        parts.extend((!tags.is_empty()).then(|| format!("{option} {}", tags.join(","))));
+    }
+    parts.join(" ")
 }
 
 /// A line for each task on each host; with `verbose`, what each printed first.

@@ -12,6 +12,8 @@ use nix::unistd::{getgid, getuid};
 use service::Config;
 use tokio::process::Command;
 
+use super::version::{OLDEST, Version};
+
 /// The size of each of the sandbox's file systems in memory.
 const SCRATCH_BYTES: &str = "1073741824";
 /// The processes and threads of one run.
@@ -19,9 +21,12 @@ const PROCESSES: u32 = 1024;
 const SYSTEM_FOLDERS: [&str; 6] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 const SYSTEM_FILES: [&str; 4] = ["/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime", "/etc/os-release"];
 const PYTHON_PATHS: &str = "import json, sys; print(json.dumps([[sys.prefix, sys.base_prefix], sys.path[1:]]))";
+/// Set to 1 where AppArmor keeps user namespaces from programs that have no profile, as on Ubuntu 24.04.
+const APPARMOR_RESTRICTION: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
 
 /// An installation of Ansible, and the way to confine it on this machine.
 pub struct Launcher {
+    pub version: Version,
     python: PathBuf,
     playbook_program: PathBuf,
     /// Where its Python finds modules.
@@ -39,20 +44,19 @@ impl Launcher {
             ("ANSIBLE_HOME", std::env::temp_dir()),
             ("ANSIBLE_LOCAL_TEMP", std::env::temp_dir()),
         ];
-        let version = output(Command::new("ansible-playbook").arg("--version").envs(environment))
+        let printed = output(Command::new("ansible-playbook").arg("--version").envs(environment))
             .await
             .context("the deployer cannot run ansible-playbook; install the package ansible-core")?;
-        let (python, playbook_program) = read_version(&version)
-            .with_context(|| format!("the deployer needs ansible-core 2.13 or later, and found: {version}"))?;
+        let found = Version::read(&printed).filter(|version| *version >= OLDEST).zip(read_version(&printed));
+        let (version, (python, playbook_program)) = found
+            .with_context(|| format!("the deployer needs ansible-core {OLDEST} or later, and found: {printed}"))?;
         let paths = output(Command::new(&python).args(["-c", PYTHON_PATHS])).await?;
         let (prefixes, modules): (Vec<PathBuf>, Vec<PathBuf>) = serde_json::from_str(&paths)?;
-        let mut launcher = Self { python, playbook_program, modules, sandbox: None };
+        let mut launcher = Self { version, python, playbook_program, modules, sandbox: None };
         if confined {
-            let arguments = launcher.sandbox_arguments(&prefixes, private);
-            launcher.sandbox = Some(launcher.try_sandbox(arguments).await.context(
-                "playbooks are refused, because the deployer cannot confine them. Install the package bubblewrap \
-                 and allow user namespaces, or, if all users are trusted, set RUNNEL_UNCONFINED_PLAYBOOKS=true",
-            )?);
+            let help = output(Command::new("bwrap").arg("--help")).await.map_err(refusal)?;
+            let arguments = [scratch_arguments(&help), launcher.sandbox_arguments(&prefixes, private)].concat();
+            launcher.sandbox = Some(launcher.try_sandbox(arguments).await.map_err(refusal)?);
         }
         Ok(launcher)
     }
@@ -61,10 +65,6 @@ impl Launcher {
         let mut arguments: Vec<PathBuf> = Vec::new();
         let mut add = |words: &[&str]| arguments.extend(words.iter().map(PathBuf::from));
         add(&["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "localhost"]);
-        add(&["--dev", "/dev"]);
-        for scratch in ["/tmp", "/dev/shm", "/runnel"] {
-            add(&["--size", SCRATCH_BYTES, "--tmpfs", scratch]);
-        }
         for file in ["passwd", "group", "hosts"] {
             add(&["--symlink", &format!("/runnel/etc/{file}"), &format!("/etc/{file}")]);
         }
@@ -120,7 +120,8 @@ impl Launcher {
     }
 
     /// A command that unpacks a tar archive from its input and runs `ansible-playbook` in its folder `project`,
-    /// with the path that the archive's root has there. `scratch` is an empty folder but for `relay/`.
+    /// with the path that the archive's root has there. The archive's `before.sh` is sourced first, with the
+    /// interpreter as `$1` and the program as `$2`. `scratch` is an empty folder but for `relay/`.
     pub fn command(&self, scratch: &Path, config: &Config) -> (Command, PathBuf) {
         let (mut command, root) = match &self.sandbox {
             Some(arguments) => {
@@ -132,7 +133,7 @@ impl Launcher {
             None => (Command::new("/bin/sh"), scratch.to_owned()),
         };
         self.set_environment(&mut command);
-        let start = r#"tar -xmf - --no-same-owner && cd project && exec "$@" </dev/null"#;
+        let start = r#"tar -xmf - --no-same-owner && cd project && . ../before.sh && exec "$@" </dev/null"#;
         command.args(["-c", &format!("{}; {start}", self.limits(config)), "sh"]);
         // By default each thread sets aside address space, which would count against the limit.
         command.env("MALLOC_ARENA_MAX", "1");
@@ -150,6 +151,33 @@ impl Launcher {
             limits += &format!(" ulimit -u {PROCESSES} || ulimit -p {PROCESSES};");
         }
         format!("{{ {limits} }} 2>/dev/null")
+    }
+}
+
+/// Bubblewrap's arguments for the file systems in memory. Before version 0.7 it cannot limit their size.
+fn scratch_arguments(help: &str) -> Vec<PathBuf> {
+    let size: &[&str] = if help.contains("--size") { &["--size", SCRATCH_BYTES] } else { &[] };
+    let scratch = ["/tmp", "/dev/shm", "/runnel"].map(|folder| [size, &["--tmpfs", folder]].concat());
+    ["--dev", "/dev"].into_iter().chain(scratch.concat()).map(PathBuf::from).collect()
+}
+
+/// Says why playbooks cannot be confined, and what to do about it.
+fn refusal(cause: anyhow::Error) -> anyhow::Error {
+    let restriction = std::fs::read_to_string(APPARMOR_RESTRICTION).unwrap_or_default();
+    let remedy = remedy(&cause, &restriction);
+    cause.context(format!(
+        "playbooks are refused, because the deployer cannot confine them. {remedy}, or, if all users are trusted, set \
+         RUNNEL_UNCONFINED_PLAYBOOKS=true"
+    ))
+}
+
+fn remedy(cause: &anyhow::Error, apparmor_restriction: &str) -> &'static str {
+    if cause.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
+        "Install the package bubblewrap"
+    } else if apparmor_restriction.trim() == "1" {
+        "AppArmor restricts user namespaces here: give bwrap the profile in docs/install.md"
+    } else {
+        "Allow user namespaces (the sysctl user.max_user_namespaces, or a container's seccomp profile)"
     }
 }
 
@@ -183,6 +211,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_old_bubblewrap_is_given_no_size() {
+        let sizes = |help| scratch_arguments(help).iter().filter(|argument| *argument == Path::new("--size")).count();
+        assert_eq!((sizes("--tmpfs DEST"), sizes("--tmpfs DEST\n--size BYTES")), (0, 3));
+    }
+
+    #[tokio::test]
+    async fn the_remedy_fits_the_cause() {
+        let missing = output(&mut Command::new("/no/bwrap")).await.unwrap_err();
+        assert!(remedy(&missing, "1\n").contains("Install"));
+        let denied = anyhow::anyhow!("bwrap: setting up uid map: Permission denied");
+        assert!(remedy(&denied, "1\n").contains("AppArmor") && remedy(&denied, "").contains("Allow user namespaces"));
+    }
+
+    #[test]
     fn a_virtual_environment_is_shown_without_its_neighbours_and_private_data_is_covered() {
         let (python, playbook_program) = read_version(
             "ansible-playbook [core 2.18.1]\n  executable location = /srv/app/bin/ansible-playbook\n  \
@@ -190,7 +232,13 @@ mod tests {
         )
         .unwrap();
         assert_eq!(python, Path::new("/srv/app/bin/python3"));
-        let launcher = Launcher { python, playbook_program, modules: vec!["/srv/app/lib/site".into()], sandbox: None };
+        let launcher = Launcher {
+            version: OLDEST,
+            python,
+            playbook_program,
+            modules: vec!["/srv/app/lib/site".into()],
+            sandbox: None,
+        };
         let arguments = launcher.sandbox_arguments(&["/srv/app".into()], &["/usr/share".into()]);
         let has = |words: [&str; 2]| arguments.windows(2).any(|pair| pair == words.map(PathBuf::from));
         assert!(has(["--ro-bind-try", "/srv/app/lib"]) && !has(["--ro-bind-try", "/srv/app"]));

@@ -6,9 +6,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use shared_models::{AnsibleItemResult, AnsibleResult, Invocation, Verdict};
 
+use super::messages::before_excerpt;
+
 /// The most that is kept of one text, and of a whole result.
 const TEXT_LIMIT: usize = 64 << 10;
 pub const RESULT_LIMIT: usize = 512 << 10;
+/// How versions of Ansible say no more than that a command's exit status was not 0.
+const EXIT_STATUS_MESSAGES: [&str; 2] = ["non-zero return code", "The command exited with a non-zero return code."];
 
 /// One line from the callback plugin.
 #[derive(Deserialize)]
@@ -105,6 +109,7 @@ impl Reader<'_> {
         let variable = values.get("ansible_loop_var").and_then(Value::as_str).unwrap_or("item");
         let item = values.get("_ansible_item_label").or(values.get(variable)).cloned();
         let [msg, stderr, stdout] = ["msg", "stderr", "stdout"].map(|key| self.text(values.shift_remove(key)));
+        let msg = msg.map(|msg| before_excerpt(&msg).to_owned());
         let arguments =
             values.shift_remove("invocation").and_then(|mut all| all.get_mut("module_args").map(Value::take));
         let mut arguments = if let Some(Value::Object(arguments)) = arguments { arguments } else { Map::new() };
@@ -166,7 +171,7 @@ pub fn reason(result: &AnsibleResult) -> String {
         None => (None, &result.msg, &result.stderr, result.rc),
     };
     let status = rc.filter(|rc| *rc != 0).map(|rc| format!("exit status {rc}"));
-    let msg = msg.clone().filter(|msg| !msg.is_empty() && msg != "non-zero return code");
+    let msg = msg.clone().filter(|msg| !msg.is_empty() && !EXIT_STATUS_MESSAGES.contains(&msg.as_str()));
     let last_line = stderr.as_deref().and_then(|stderr| stderr.trim().lines().last()).map(str::to_owned);
     let parts: Vec<String> = [item, msg, status, last_line].into_iter().flatten().collect();
     let reason = if parts.is_empty() { "it gave no reason".to_owned() } else { parts.join(": ") };

@@ -1,50 +1,31 @@
 //! A provision's machines as an Ansible inventory.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use serde_json::{Map, Value, json};
 use shared_models::DeployParameter;
 
+use super::Names;
 use crate::ssh::{is_variable_name, quote};
 
 /// Variables that Ansible sets itself, and an output must not hide.
 const RESERVED: [&str; 8] = ["environment", "group_names", "groups", "hostvars", "lookup", "omit", "query", "vars"];
 
-/// Each machine's name in the inventory. Ansible would read brackets in a name as a range and a colon as a port.
-pub fn host_names(machines: &[DeployParameter]) -> Vec<String> {
-    let is_plain = |character: char| character.is_ascii_alphanumeric() || "_-.".contains(character);
-    let mut taken: BTreeSet<String> = ["", "all", "ungrouped", "localhost"].map(String::from).into();
-    let given: BTreeSet<&str> = machines.iter().map(|machine| machine.name.as_str()).collect();
-    let unique = |machine: &DeployParameter| {
-        let mut name = machine.name.replace(|character| !is_plain(character), "_");
-        let is_anothers = |name: &str| name != machine.name && given.contains(name);
-        while is_anothers(&name) || !taken.insert(name.clone()) {
-            name.push('_');
-        }
-        name
-    };
-    machines.iter().map(unique).collect()
-}
-
-fn group_name(name: &str) -> String {
-    let name = name.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
-    if is_variable_name(&name) && name != "all" && name != "ungrouped" { name } else { format!("_{name}") }
-}
-
 /// The inventory, with groups by template node and by role. `extra` adds variables to a host.
 pub fn inventory(
     provision: &str,
     machines: &[DeployParameter],
+    names: &Names,
     outputs: &Map<String, Value>,
     extra: impl Fn(&DeployParameter, &str) -> Map<String, Value>,
 ) -> Value {
     let mut hosts = Map::new();
-    let mut groups: BTreeMap<String, Value> = BTreeMap::new();
-    for (machine, name) in machines.iter().zip(host_names(machines)) {
-        for group in [Some(&machine.node), machine.role.as_ref()].into_iter().flatten() {
-            groups.entry(group_name(group)).or_default()["hosts"][&name] = Value::Null;
-        }
+    let mut groups = Map::new();
+    for (group, members) in &names.groups {
+        let members = Map::from_iter(members.iter().map(|&position| (names.hosts[position].clone(), Value::Null)));
+        groups.insert(group.clone(), json!({"hosts": members}));
+    }
+    for (machine, name) in machines.iter().zip(&names.hosts) {
         let known = [
             ("ansible_host", json!(machine.address)),
             ("ansible_port", json!(machine.port)),
@@ -57,7 +38,7 @@ pub fn inventory(
             ("runnel_floating_address", json!(machine.floating_address)),
         ];
         let known = known.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.to_owned(), value));
-        hosts.insert(name.clone(), Value::Object(known.chain(extra(machine, &name)).collect()));
+        hosts.insert(name.clone(), Value::Object(known.chain(extra(machine, name)).collect()));
     }
     let is_free = |name: &str| {
         is_variable_name(name)
@@ -69,6 +50,13 @@ pub fn inventory(
     variables.insert("runnel_provision".into(), provision.into());
     variables.insert("runnel_outputs".into(), outputs.clone().into());
     json!({"all": {"vars": variables, "hosts": hosts, "children": groups}})
+}
+
+/// What an inventory says of a machine, and which machine it is. A playbook may do otherwise when this changes.
+pub fn identity(machine: &DeployParameter) -> Value {
+    let DeployParameter { machine_id, name, node, role, flavor, address, floating_address, fixed_addresses, .. } =
+        machine;
+    json!([machine_id, name, node, role, flavor, address, floating_address, fixed_addresses])
 }
 
 /// The name that a host's key has in the `known_hosts` of a printed inventory.
@@ -164,15 +152,13 @@ mod tests {
     use crate::testing::machine;
 
     #[test]
-    fn odd_names_stay_single_distinct_hosts() {
-        let machines = ["web[1:3]", "a/b", "a_b", "all", "db-0"].map(machine);
-        assert_eq!(host_names(&machines), ["web_1_3_", "a_b_", "a_b", "all_", "db-0"]);
-    }
-
-    #[test]
     fn an_output_cannot_set_how_ansible_connects() {
         let outputs = json!({"ansible_connection": "local", "url": "u", "not a name": 1});
-        let built = inventory("p", &[machine("web-0")], outputs.as_object().unwrap(), |_, _| Map::new());
+        let machines = [machine("web-0")];
+        let built =
+            inventory("p", &machines, &Names::new(&machines, |_| false), outputs.as_object().unwrap(), |_, _| {
+                Map::new()
+            });
         assert_eq!(built["all"]["vars"], json!({"url": "u", "runnel_provision": "p", "runnel_outputs": outputs}));
         assert_eq!(built["all"]["children"], json!({"web_0": {"hosts": {"web-0": null}}}));
     }

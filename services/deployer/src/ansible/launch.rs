@@ -11,12 +11,15 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixListener;
 use tokio::process::Command;
 
-use super::inventory::{host_names, inventory, literal_yaml};
+use super::inventory::{inventory, literal_yaml};
+use super::messages::Messages;
 use super::relay::Relay;
 use super::results::{FACTS_PLAY, Results};
-use super::{Launcher, Play, confine};
+use super::version::WARNS_OF_DISCOVERY;
+use super::{Launcher, Names, Play, Usage, confine};
 use crate::mask::Capture;
 use crate::run::{OUTPUT_LIMIT, Run};
+use crate::task::Action;
 
 /// Above the callback plugin's own limit on a line.
 const LINE_LIMIT: u64 = 9 << 20;
@@ -24,21 +27,20 @@ const MOST_FORKS: usize = 20;
 /// Beside the playbook's folders, so that Ansible finds `group_vars` and `host_vars` there.
 const INVENTORY: &str = "project/.runnel-inventory.yml";
 const TARGETS: &str = "runnel_targets";
+/// Puts the facts of the machines that a run leaves out into the cache that it then reads.
+const GATHER: &str = r#""$1" "$2" --inventory .runnel-inventory.yml --extra-vars @../variables.yml --forks 20 \
+    ../gather.yml </dev/null >/dev/null || true"#;
 
 /// How `ansible-playbook` ended.
 pub struct Exit {
     pub status: Option<i32>,
     /// Masked, and with paths relative to the playbook's folder.
-    stderr: String,
+    messages: Messages,
 }
 
 impl Exit {
     pub fn error(&self) -> String {
-        let start = self.stderr.find("ERROR! ").or(self.stderr.find("[ERROR]: ")).unwrap_or(0);
-        // The excerpt that follows is from a file, and files may hold secrets.
-        let text = self.stderr[start..].split("The offending line appears to be").next().unwrap_or_default();
-        let text = text.trim_start_matches("ERROR! ").trim_start_matches("[ERROR]: ");
-        let text = Vec::from_iter(text.split_whitespace()).join(" ");
+        let text = self.messages.errors.last().unwrap_or(&self.messages.rest);
         match (text.is_empty(), self.status) {
             (false, _) => text[..text.floor_char_boundary(2000)].to_owned(),
             // Bubblewrap reports a signal as a shell does.
@@ -49,13 +51,8 @@ impl Exit {
         }
     }
 
-    pub fn warnings(&self) -> Vec<String> {
-        let warnings = self.stderr.lines().filter_map(|line| line.strip_prefix("[WARNING]: "));
-        // Runnel's own inventory causes the one, and the other is reported for the play as a whole.
-        let is_noise = |line: &&str| {
-            ["both group and host", "Could not match supplied host"].iter().any(|noise| line.contains(noise))
-        };
-        warnings.filter(|line| !is_noise(line)).map(str::to_owned).collect()
+    pub fn warnings(&self) -> &[String] {
+        &self.messages.warnings
     }
 }
 
@@ -75,6 +72,7 @@ pub async fn ansible_playbook(
     launcher: &Launcher,
     run: &Run<'_>,
     play: &Play<'_>,
+    names: &Names,
     relay: &Relay<'_>,
     results: &mut Results<'_>,
 ) -> anyhow::Result<Exit> {
@@ -82,9 +80,18 @@ pub async fn ansible_playbook(
     let scratch = tempfile::Builder::new().prefix("runnel-play-").permissions(private).tempdir()?;
     std::fs::create_dir(scratch.path().join("relay"))?;
     let listener = UnixListener::bind(scratch.path().join("relay/socket")).context("cannot open the relay's socket")?;
-    let archive = play.project.archive(&support_files(run, play))?;
+    let gathering = hosts_to_gather(run, play);
+    let mut files = support_files(run, play, names);
+    files.extend(gathering_files(gathering.as_deref()));
+    let archive = play.project.archive(&files, &names.renamed)?;
     let (mut command, root) = launcher.command(scratch.path(), &run.job.core.config);
     configure(&mut command, &root, run, play);
+    if gathering.is_some() {
+        command.env("ANSIBLE_CACHE_PLUGIN", "jsonfile").env("ANSIBLE_CACHE_PLUGIN_CONNECTION", root.join("facts"));
+    }
+    if launcher.version >= WARNS_OF_DISCOVERY && !Usage::of(&play.project).configures_python() {
+        command.env("ANSIBLE_PYTHON_INTERPRETER", "/usr/bin/python3");
+    }
 
     let mut child = command.spawn().context("cannot start ansible-playbook")?;
     let mut group = Group(child.id().map(|id| Pid::from_raw(id.cast_signed())));
@@ -123,15 +130,33 @@ pub async fn ansible_playbook(
         error = relay.serve(listener) => return Err(error),
     };
     let stderr = stderr.text(&run.mask).replace(&format!("{}/project/", root.display()), "");
-    Ok(Exit { status: status.code(), stderr })
+    Ok(Exit { status: status.code(), messages: Messages::read(&stderr) })
 }
 
-fn support_files(run: &Run<'_>, play: &Play<'_>) -> Vec<(&'static str, String)> {
+/// The pattern of the hosts whose facts a deployment's playbook may read although it does not run on them.
+fn hosts_to_gather(run: &Run<'_>, play: &Play<'_>) -> Option<String> {
+    let pattern = match &play.options.limit {
+        Some(_) => "all".to_owned(),
+        None if play.targets.len() < run.fleet.machines().len() => format!("all:!{TARGETS}"),
+        None => return None,
+    };
+    let is_whole_deployment = matches!(run.task.action, Action::Playbook(_));
+    (is_whole_deployment && Usage::of(&play.project).may_read_other_hosts()).then_some(pattern)
+}
+
+fn gathering_files(hosts: Option<&str>) -> Vec<(&'static str, String)> {
+    let Some(hosts) = hosts else { return vec![("before.sh", String::new())] };
+    // A machine that gives no facts fails only the task that needs them.
+    let playbook = json!([{"hosts": hosts, "gather_facts": true, "ignore_unreachable": true, "ignore_errors": true}]);
+    vec![("before.sh", GATHER.to_owned()), ("gather.yml", playbook.to_string())]
+}
+
+fn support_files(run: &Run<'_>, play: &Play<'_>, names: &Names) -> Vec<(&'static str, String)> {
     let machines = run.fleet.machines();
-    let mut inventory = inventory(&run.provision().name, machines, &run.fleet.access.outputs, |_, _| Map::new());
+    let mut inventory = inventory(&run.provision().name, machines, names, &run.fleet.access.outputs, |_, _| Map::new());
     super::im::add_variables(&mut inventory, &run.fleet.access);
     let chosen: HashSet<&String> = play.targets.iter().map(|machine| &machine.name).collect();
-    let targets = machines.iter().zip(host_names(machines)).filter(|(machine, _)| chosen.contains(&machine.name));
+    let targets = machines.iter().zip(names.hosts.clone()).filter(|(machine, _)| chosen.contains(&machine.name));
     inventory["all"]["children"][TARGETS]["hosts"] =
         Value::Object(targets.map(|(_, name)| (name, Value::Null)).collect());
     let variables = play.options.variables.clone().into_iter().chain(play.options.secret_variables.clone());
@@ -166,6 +191,10 @@ fn configure(command: &mut Command, root: &Path, run: &Run<'_>, play: &Play<'_>)
         .env("ANSIBLE_STDOUT_CALLBACK", "runnel")
         .env("ANSIBLE_TRANSPORT", "ssh")
         .env("ANSIBLE_INVENTORY_UNPARSED_FAILED", "true")
+        // A node such as `web-app` has a group of that name.
+        .env("ANSIBLE_TRANSFORM_INVALID_GROUP_CHARS", "ignore")
+        // From version 2.21, a result has the module's arguments only on request.
+        .env("ANSIBLE_INJECT_INVOCATION", "true")
         .env("ANSIBLE_NOCOLOR", "true")
         .env("ANSIBLE_VERBOSITY", "0");
     command.arg("--inventory").arg(root.join(INVENTORY));
@@ -191,19 +220,5 @@ fn limit(pattern: Option<&str>, is_partial: bool) -> Option<String> {
         None => Some(format!("{TARGETS},localhost")),
         // Ansible splits at colons only in a pattern that has no comma.
         Some(pattern) => Some(format!("{pattern}{}&{TARGETS}", if pattern.contains(',') { ',' } else { ':' })),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_syntax_error_gives_its_place_but_not_the_line() {
-        let stderr = "[WARNING]: odd\nERROR! no module\n\nThe error appears to be in 'site.yml': line 3, column 5.\n\n\
-                      The offending line appears to be:\n\n password: x\n";
-        let exit = Exit { status: Some(4), stderr: stderr.into() };
-        assert_eq!(exit.error(), "no module The error appears to be in 'site.yml': line 3, column 5.");
-        assert_eq!(exit.warnings(), ["odd"]);
     }
 }

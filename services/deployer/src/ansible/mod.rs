@@ -2,12 +2,17 @@
 
 mod confine;
 mod event;
+mod fetched;
 pub mod im;
 pub mod inventory;
 mod launch;
+mod messages;
+mod names;
 mod project;
 mod relay;
 mod results;
+mod usage;
+mod version;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -19,9 +24,11 @@ use tokio::time::timeout;
 
 pub use self::confine::Launcher;
 use self::launch::Exit;
+pub use self::names::Names;
 pub use self::project::{Project, check_paths};
 use self::relay::Relay;
 use self::results::Results;
+pub use self::usage::Usage;
 use crate::run::{Run, all, together};
 use crate::ssh::Work;
 
@@ -63,9 +70,10 @@ pub async fn play(run: &Run<'_>, play: &Play<'_>) -> anyhow::Result<Map<String, 
             interrupted.push(machine);
         }
     }
+    let names = Names::new(run.fleet.machines(), Usage::of(&play.project).groups());
     let relay = Relay::new(run, play, &work, interrupted);
-    let mut results = Results::new(run, play.step);
-    let running = timeout(play.timeout, launch::ansible_playbook(launcher, run, play, &relay, &mut results));
+    let mut results = Results::new(run, play.step, &names);
+    let running = timeout(play.timeout, launch::ansible_playbook(launcher, run, play, &names, &relay, &mut results));
     let (state, reason) = match run.stop.run_until_cancelled(running).await {
         Some(Ok(exit)) => return conclude(run, play, results, exit?).await,
         Some(Err(_)) => (StepState::TimedOut, format!("did not finish in {} s", play.timeout.as_secs())),
@@ -86,12 +94,12 @@ async fn conclude(
     exit: Exit,
 ) -> anyhow::Result<Map<String, Value>> {
     let error = (exit.status != Some(0)).then(|| exit.error());
-    let is_replay = run.task.newcomers.is_some();
+    let is_replay = run.task.machine_ids.is_some();
     if is_replay && error.as_ref().is_some_and(|error| error.contains("no hosts to target")) {
         return Ok(Map::new());
     }
     for warning in exit.warnings() {
-        run.warn(&warning).await?;
+        run.warn(warning).await?;
     }
     let mut ended = Vec::new();
     for (host, report) in results.reports(error.as_deref()) {

@@ -44,8 +44,9 @@ impl Project {
         Ok(Self { entry, files, executables: sent.executables.iter().cloned().collect() })
     }
 
-    /// A tar archive of the files under `project/`, and of `others` from its root.
-    pub fn archive(&self, others: &[(&str, String)]) -> std::io::Result<Vec<u8>> {
+    /// A tar archive of the files under `project/`, and of `others` from its root. A host that is `renamed`
+    /// gets the `host_vars` of its former name.
+    pub fn archive(&self, others: &[(&str, String)], renamed: &BTreeMap<String, String>) -> std::io::Result<Vec<u8>> {
         let mut archive = tar::Builder::new(Vec::new());
         let mut append = |path: &str, contents: &[u8], executable: bool| {
             let mut header = tar::Header::new_gnu();
@@ -56,6 +57,9 @@ impl Project {
             archive.append_data(&mut header, path, contents)
         };
         for (path, contents) in &self.files {
+            if let Some(copy) = for_renamed_host(path, renamed).filter(|copy| !self.files.contains_key(copy)) {
+                append(&format!("project/{copy}"), contents, false)?;
+            }
             append(&format!("project/{path}"), contents, self.executables.contains(path))?;
         }
         for (path, contents) in others {
@@ -63,6 +67,13 @@ impl Project {
         }
         archive.into_inner()
     }
+}
+
+/// The path of a file in `host_vars` under its host's new name.
+fn for_renamed_host(path: &str, renamed: &BTreeMap<String, String>) -> Option<String> {
+    let (folder, file) = path.split_once("host_vars/")?;
+    let (host, rest) = file.split_at(file.find(['/', '.']).unwrap_or(file.len()));
+    Some(format!("{folder}host_vars/{}{rest}", renamed.get(host)?))
 }
 
 /// Refuses a path that would leave its folder, and one that is both a file and a folder.

@@ -13,9 +13,10 @@ use shared_models::DeployParameter;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
-use super::Play;
+use super::version::{Version, mismatch};
+use super::{Play, fetched};
 use crate::run::{Run, is_ours};
-use crate::ssh::{Ending, Stream, Work};
+use crate::ssh::{Ending, Program, Session, Stream, Work};
 
 const REQUEST_LIMIT: u64 = 1 << 20;
 const REQUESTS_AT_ONCE: usize = 128;
@@ -27,6 +28,8 @@ struct Request {
     user: Option<String>,
     /// Absent in a request to log in anew.
     command: Option<String>,
+    /// Set in a request to keep a fetched file under this path.
+    keep: Option<String>,
 }
 
 pub struct Relay<'a> {
@@ -92,6 +95,9 @@ impl<'a> Relay<'a> {
         let mut line = Vec::new();
         (&mut input).take(REQUEST_LIMIT).read_until(b'\n', &mut line).await?;
         let request: Request = serde_json::from_slice(&line)?;
+        if let Some(path) = &request.keep {
+            return fetched::keep(self.run, path, input).await.map(|()| 0);
+        }
         let machine = find(self.run.fleet.machines(), &request)?;
         let Some(command) = &request.command else {
             self.run.fleet.reset(machine);
@@ -105,6 +111,7 @@ impl<'a> Relay<'a> {
             if self.interrupted.contains(machine.name.as_str()) {
                 self.work.outlast(&session).await;
             }
+            self.check_python(machine, &session).await?;
         }
         if request.user.is_some() && request.user != machine.user {
             session = self.run.fleet.attempt(machine, request.user.as_deref()).await?;
@@ -115,6 +122,17 @@ impl<'a> Relay<'a> {
             Ending::Signalled(_) => Ok(137),
             Ending::NotStarted(reason) => anyhow::bail!(reason),
             Ending::Lost => anyhow::bail!("the connection broke"),
+        }
+    }
+
+    /// Warns, before any task runs on `machine`, if this Ansible cannot work with its Python.
+    async fn check_python(&self, machine: &DeployParameter, session: &Session) -> anyhow::Result<()> {
+        // A machine with no Python can still run `raw` tasks, such as one that installs it.
+        let printed = session.query(&Program::new("python3 --version")).await.unwrap_or_default();
+        let ansible = self.run.launcher().await?.version;
+        match Version::read(&printed).and_then(|python| mismatch(ansible, python, &machine.node)) {
+            Some(warning) => self.run.warn(&warning).await,
+            None => Ok(()),
         }
     }
 
@@ -151,8 +169,13 @@ mod tests {
     fn only_the_provisions_machines_are_found() {
         let machines = [machine("web")];
         let name_of = |machine: Option<&str>, address: &str| {
-            let request =
-                Request { machine: machine.map(Into::into), address: Some(address.into()), user: None, command: None };
+            let request = Request {
+                machine: machine.map(Into::into),
+                address: Some(address.into()),
+                user: None,
+                command: None,
+                keep: None,
+            };
             find(&machines, &request).ok().map(|machine| machine.name.as_str())
         };
         assert_eq!(name_of(Some("web"), "127.0.0.2"), Some("web"));

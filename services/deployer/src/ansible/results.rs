@@ -7,8 +7,9 @@ use serde_json::{Map, Value, json};
 use service::NewEvent;
 use shared_models::{AnsibleOutputId, AnsibleResult, DeployParameter, EventStatus, StepState, Verdict};
 
+use super::Names;
 use super::event::{Event, RESULT_LIMIT, Recap, TaskResult, read_result, reason};
-use super::inventory::host_names;
+use super::messages::before_excerpt;
 use crate::run::{Report, Run};
 
 /// The name of the play that Runnel adds to read a lifecycle operation's outputs.
@@ -31,8 +32,8 @@ pub struct Results<'a> {
 }
 
 impl<'a> Results<'a> {
-    pub fn new(run: &'a Run<'a>, step: &'a str) -> Self {
-        let machines = host_names(run.fleet.machines()).into_iter().zip(run.fleet.machines()).collect();
+    pub fn new(run: &'a Run<'a>, step: &'a str, names: &Names) -> Self {
+        let machines = names.hosts.iter().cloned().zip(run.fleet.machines()).collect();
         Self { run, step, machines, numbers: HashMap::new(), hosts: BTreeMap::new(), recap: None, facts: Map::new() }
     }
 
@@ -48,7 +49,7 @@ impl<'a> Results<'a> {
     pub async fn take(&mut self, event: Event) -> anyhow::Result<()> {
         match event {
             Event::Secret { value } => self.run.mask.add(&value),
-            Event::Warning { message } => self.run.warn(&message).await?,
+            Event::Warning { message } => self.run.warn(before_excerpt(&message)).await?,
             Event::Recap { hosts } => self.recap = Some(hosts),
             Event::Result(done) if done.play == FACTS_PLAY && done.verdict == Verdict::Ok => {
                 self.facts = done.result["msg"].as_object().cloned().unwrap_or_default();

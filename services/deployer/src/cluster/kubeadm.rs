@@ -55,6 +55,18 @@ impl Configuration {
         cluster.and_then(|cluster| cluster["networking"][name].as_str()).unwrap_or_default()
     }
 
+    /// The kubelet's, which containerd must match.
+    pub fn cgroup_driver(&self) -> &str {
+        self.0.iter().find_map(|document| document["cgroupDriver"].as_str()).unwrap_or("systemd")
+    }
+
+    /// Whether `kubeadm init` is told to go on in spite of this check of its own.
+    pub fn ignores(&self, check: &str) -> bool {
+        let lists =
+            self.0.iter().filter_map(|document| document["nodeRegistration"]["ignorePreflightErrors"].as_array());
+        lists.flatten().filter_map(Value::as_str).any(|name| name == "all" || name.eq_ignore_ascii_case(check))
+    }
+
     /// For `kubeadm init`. The certificate also covers `outside`, the addresses by which users reach the node.
     pub fn init(mut self, name: &str, address: IpAddr, outside: &[&str]) -> Result<String, String> {
         self.register("InitConfiguration", name, address)?;

@@ -4,9 +4,10 @@ use anyhow::{Context, anyhow};
 use shared_models::{DeployParameter, DeploymentKind, KubernetesRun, PodNetwork};
 
 use super::containers::{self, TEMPLATE};
+use super::control_plane::ControlPlane;
 use super::kubeadm::Configuration;
 use super::ports::{self, Between};
-use super::{Node, check_advertise, check_range, enrol, execute, flag, label, on_each};
+use super::{Node, check_advertise, check_range, enrol, execute, flag, label, mtu, on_each};
 use crate::run::{Run, all};
 use crate::software::software;
 use crate::ssh::Program;
@@ -68,10 +69,17 @@ pub async fn deploy(run: &Run<'_>, settings: &KubernetesRun) -> anyhow::Result<(
     ports::check_between(run, &nodes, &needed)?;
     ports::check_published(run, &nodes[..1], "the kubeconfig", configuration.port(), "tcp").await?;
 
+    let facts = run.query(nodes[0].machine, &Program::system(include_str!("scripts/inspect-control-plane.sh"))).await?;
+    let control_plane =
+        ControlPlane::read(&facts).with_context(|| format!("cannot inspect {}", nodes[0].machine.name))?;
+    control_plane.check_size(&nodes[0].machine.name, &configuration)?;
+    // A node must not be newer than its control plane, whatever the default has become since that was installed.
+    let version = control_plane.version.as_deref().or(settings.version.as_deref()).unwrap_or(VERSION);
     let install =
         Program::system(concat!(include_str!("scripts/packages.sh"), include_str!("scripts/install-kubernetes.sh")))
             .variable("OFFLINE", flag(settings.offline))
-            .variable("VERSION", settings.version.as_deref().unwrap_or(VERSION));
+            .variable("CGROUP_DRIVER", configuration.cgroup_driver())
+            .variable("VERSION", version);
     on_each(run, &nodes, "install Kubernetes", &install).await?;
     form(run, &configuration, &nodes).await?;
     let control = nodes[0].machine;
@@ -158,6 +166,7 @@ async fn route_pods(run: &Run<'_>, configuration: &Configuration, nodes: &[Node<
     }
     let program = Program::system(include_str!("scripts/route-pods.sh"))
         .variable("TABLE", table)
+        .variable("MTU", mtu::least(run, nodes).await?.to_string())
         .variable("SERVICE_RANGE", configuration.range("serviceSubnet"));
     let on_node = |node: &Node<'_>| program.clone().variable("ADDRESS", node.address.to_string());
     all(nodes.iter().map(|node| execute(run, node.machine, "set up the pod network", on_node(node)))).await.map(drop)
@@ -178,7 +187,7 @@ async fn apply(run: &Run<'_>, settings: &KubernetesRun, nodes: &[Node<'_>]) -> a
         }
     };
     let program = kubectl(run, include_str!("scripts/apply-manifest.sh"))
-        .variable("KEEP_EXISTING", flag(run.task.newcomers.is_some() && settings.manifest.is_some()))
+        .variable("KEEP_EXISTING", flag(run.task.machine_ids.is_some() && settings.manifest.is_some()))
         .variable("PRUNE", prune)
         .file("manifest.yaml", manifest);
     execute(run, control, "apply the manifest", program).await?;

@@ -1,8 +1,10 @@
 //! What Swarm and Kubernetes share: who manages, which address a node uses, and who is a member.
 
 mod containers;
+mod control_plane;
 mod kubeadm;
 pub mod kubernetes;
+mod mtu;
 mod ports;
 pub mod stack;
 pub mod swarm;
@@ -15,12 +17,11 @@ use ipnet::IpNet;
 use service::Core;
 use shared_models::internal::DrainRequest;
 use shared_models::{DeployParameter, DeploymentKind, ProvisionId};
+use topology::software::MANAGER_ROLES;
 
 use crate::digest;
 use crate::run::{Run, Step, all};
 use crate::ssh::Program;
-
-const MANAGER_ROLES: [&str; 3] = ["manager", "master", "control-plane"];
 
 /// A machine as a member of a cluster.
 struct Node<'a> {
@@ -137,9 +138,17 @@ async fn enrol(run: &Run<'_>, kind: DeploymentKind, node: &Node<'_>) -> anyhow::
 
 /// Whether members leave a cluster that stays. In a destroy there is nowhere to move their work to.
 pub async fn needs_drain(core: &Core, provision: ProvisionId, request: &DrainRequest) -> sqlx::Result<bool> {
-    let query = "SELECT EXISTS (SELECT FROM cluster_members WHERE provision_id = $1 AND machine_id = ANY($2))";
-    let leaving = sqlx::query_scalar(query).bind(provision).bind(&request.machine_ids).fetch_one(&core.db).await?;
-    Ok(request.next_plan_id.is_some() && leaving)
+    Ok(request.next_plan_id.is_some() && !members_among(&core.db, provision, &request.machine_ids).await?.is_empty())
+}
+
+/// Those of these machines that belong to a cluster, by id.
+pub async fn members_among(
+    db: impl sqlx::PgExecutor<'_>,
+    provision: ProvisionId,
+    machine_ids: &[String],
+) -> sqlx::Result<Vec<String>> {
+    let query = "SELECT machine_id FROM cluster_members WHERE provision_id = $1 AND machine_id = ANY($2)";
+    sqlx::query_scalar(query).bind(provision).bind(machine_ids).fetch_all(db).await
 }
 
 /// Moves the work off the machines that are leaving, and takes them out of their clusters.

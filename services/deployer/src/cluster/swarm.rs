@@ -11,7 +11,7 @@ use topology::software::Software;
 
 use super::containers::{self, TEMPLATE};
 use super::ports::{self, Between};
-use super::{Node, check_advertise, check_range, enrol, execute, flag, label, on_each, stack};
+use super::{Node, check_advertise, check_range, enrol, execute, flag, label, mtu, on_each, stack};
 use crate::ansible::check_paths;
 use crate::mask::Mask;
 use crate::run::{Run, all};
@@ -69,12 +69,15 @@ pub async fn deploy(run: &Run<'_>, settings: &SwarmRun) -> anyhow::Result<()> {
     run.check_host_keys(&Vec::from_iter(run.fleet.machines())).await?;
     let nodes = super::nodes(run, KIND, settings.advertise.as_deref()).await?;
     ports::check_between(run, &nodes, &PORTS)?;
+    let mtu = mtu::least(run, &nodes).await?;
+    let mirrors = settings.registry_mirror.as_ref().map(|mirror| json!([mirror]).to_string());
     let install =
         Program::system(concat!(include_str!("scripts/packages.sh"), include_str!("scripts/install-docker.sh")))
             .variable("OFFLINE", flag(settings.offline))
-            .variable("MIRROR", settings.registry_mirror.clone().unwrap_or_default());
+            .variable("MIRRORS", mirrors.unwrap_or_default())
+            .variable("MTU", mtu.to_string());
     on_each(run, &nodes, "install Docker", &install).await?;
-    let leader = form(run, settings, &nodes).await?;
+    let leader = form(run, settings, &nodes, mtu).await?;
 
     let software = software(&run.fleet.access)?;
     let (stack, compose) = match &settings.compose {
@@ -95,12 +98,21 @@ pub async fn deploy(run: &Run<'_>, settings: &SwarmRun) -> anyhow::Result<()> {
         (server.to_owned(), json!({"auth": STANDARD.encode(format!("{}:{}", login.username, login.password))}))
     };
     // The Compose file's variables may have any name, so the script's own travel as files.
-    let keep_existing = run.task.newcomers.is_some() && settings.compose.is_some();
+    let keep_existing = run.task.machine_ids.is_some() && settings.compose.is_some();
     let options = format!("{stack} {} {}\n", if settings.offline { "never" } else { "always" }, flag(keep_existing));
+    let networks = match mtu::compose_override(&compose, mtu) {
+        Ok(networks) => networks,
+        // Docker says whether the file is sound.
+        Err(error) => {
+            run.warn(&format!("the stack's networks are not fitted to the machines' MTU of {mtu}: {error}")).await?;
+            None
+        }
+    };
     let program = Program::system(include_str!("scripts/deploy-stack.sh"))
         .variables(settings.variables.iter().chain(&settings.secret_variables))
         .file("options", options)
         .file("docker/config.json", json!({"auths": Map::from_iter(settings.registries.iter().map(login))}).to_string())
+        .file("stack/.runnel-networks.json", networks.unwrap_or_default())
         .file("stack/.runnel-compose.yaml", compose);
     let program =
         settings.files.iter().fold(program, |program, (path, text)| program.file(&format!("stack/{path}"), &**text));
@@ -125,7 +137,12 @@ pub async fn remove_containers(run: &Run<'_>) -> anyhow::Result<()> {
 }
 
 /// Starts the Swarm on its first manager, and has the others join. Returns that manager.
-async fn form<'a>(run: &Run<'_>, settings: &SwarmRun, nodes: &[Node<'a>]) -> anyhow::Result<&'a DeployParameter> {
+async fn form<'a>(
+    run: &Run<'_>,
+    settings: &SwarmRun,
+    nodes: &[Node<'a>],
+    mtu: u32,
+) -> anyhow::Result<&'a DeployParameter> {
     let (leader, others) = nodes.split_first().context("the provision has no machines")?;
     let on = |node: &Node<'_>, script: &str| {
         Program::system(script)
@@ -137,6 +154,10 @@ async fn form<'a>(run: &Run<'_>, settings: &SwarmRun, nodes: &[Node<'a>]) -> any
         .variable("POOL", settings.address_pool.clone().unwrap_or_default());
     execute(run, leader.machine, "start the Swarm", start).await?;
     enrol(run, KIND, leader).await?;
+    if mtu < mtu::ETHERNET {
+        let fit = Program::system(include_str!("scripts/fit-ingress.sh")).variable("MTU", mtu.to_string());
+        execute(run, leader.machine, "fit the ingress network", fit).await?;
+    }
 
     let facts =
         Program::system("docker swarm join-token -q worker; docker swarm join-token -q manager; docker node ls -q");

@@ -6,9 +6,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use service::{Core, Sealed};
 use shared_models::ProvisionId;
+use sqlx::PgExecutor;
 use topology::software::SoftwareNode;
 
 use crate::run::Run;
+
+/// The name under which the copying of a node's files counts as done.
+pub const FILES: &str = "files";
+
+/// By node. One that has moved has a record for each machine.
+pub type Records = BTreeMap<String, Vec<Installed>>;
 
 /// One node on one machine.
 #[derive(Clone, Serialize, Deserialize)]
@@ -27,13 +34,30 @@ pub struct Installed {
 pub struct Done {
     /// Of the artifacts, the inputs and the machine that it ran with.
     pub digest: String,
+    /// A digest of what a playbook read of the inventory. None if it reads nothing there, or is older than this record.
+    pub inventory: Option<String>,
     pub outputs: Map<String, Value>,
 }
 
-pub async fn load(core: &Core, provision: ProvisionId) -> anyhow::Result<Vec<Installed>> {
+impl Done {
+    /// Whether it has run with what these digests are of.
+    pub fn is_current(&self, digest: &str, inventory: Option<&str>) -> bool {
+        self.digest == digest && (self.inventory.is_none() || self.inventory.as_deref() == inventory)
+    }
+}
+
+pub async fn load(core: &Core, db: impl PgExecutor<'_>, provision: ProvisionId) -> anyhow::Result<Vec<Installed>> {
     let query = sqlx::query_scalar("SELECT record FROM installed_nodes WHERE provision_id = $1 ORDER BY node");
-    let records: Vec<Sealed> = query.bind(provision).fetch_all(&core.db).await?;
+    let records: Vec<Sealed> = query.bind(provision).fetch_all(db).await?;
     records.iter().map(|record| core.sealer.open(record)).collect()
+}
+
+pub fn by_node(all: Vec<Installed>) -> Records {
+    let mut records = Records::new();
+    for record in all {
+        records.entry(record.key.clone()).or_default().push(record);
+    }
+    records
 }
 
 impl Installed {

@@ -1,5 +1,6 @@
 //! A template's software: its nodes' operations in dependency order, then its cluster and containers.
 
+mod due;
 mod files;
 mod graph;
 mod inherit;
@@ -8,36 +9,34 @@ mod names;
 mod operation;
 mod removal;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, bail};
 use serde_json::{Map, Value};
+use shared_models::internal::Declaration;
 use shared_models::{DeployParameter, DeploymentKind, EventStatus, LifecycleRun};
 use topology::software::{ClusterKind, Software, SoftwareNode, Step};
 
-use self::installed::{Done, Installed};
+pub use self::due::{DueStep, due};
+pub use self::installed::load;
+use self::installed::{Done, FILES, Installed, Records};
 use self::removal::OnFailure;
-pub use self::removal::{drain, needs_drain};
+pub use self::removal::{drain, due_removals, needs_drain};
 use crate::cluster::{kubernetes, swarm};
 use crate::run::{Run, together};
 use crate::software::software;
 use crate::task::{Action, Task};
 use crate::{digest, store};
 
-/// The name under which the copying of a node's files counts as done.
-const FILES: &str = "files";
-
 /// The installed nodes while a deployment works on them.
 struct Lifecycle<'a> {
     run: &'a Run<'a>,
+    provision: Declaration,
     /// By name.
     machines: HashMap<&'a str, &'a DeployParameter>,
     installed: Mutex<Records>,
 }
-
-/// By node. One that has moved has a record for each machine.
-type Records = BTreeMap<String, Vec<Installed>>;
 
 pub async fn deploy(run: &Run<'_>, settings: &LifecycleRun) -> anyhow::Result<()> {
     let software = software(&run.fleet.access)?;
@@ -68,11 +67,9 @@ pub async fn deploy(run: &Run<'_>, settings: &LifecycleRun) -> anyhow::Result<()
 }
 
 async fn deploy_cluster(run: &Run<'_>, software: &Software, settings: &LifecycleRun) -> anyhow::Result<()> {
-    let mut standing = store::standing(&run.job.core.db, run.provision_id()).await?;
-    standing.sort_by_key(|deployment| deployment.id);
     let mut earlier = Vec::new();
-    for deployment in standing {
-        earlier.push(run.job.core.sealer.open::<Task>(&deployment.task)?.action);
+    for task in store::standing_tasks(&run.job.core.db, run.provision_id()).await? {
+        earlier.push(run.job.core.sealer.open::<Task>(&task)?.action);
     }
     let kind = software.cluster.or((!software.containers.is_empty()).then_some(ClusterKind::Swarm));
     let kept = inherit::settings(kind, settings, earlier).map_err(anyhow::Error::msg)?;
@@ -92,18 +89,17 @@ async fn deploy_cluster(run: &Run<'_>, software: &Software, settings: &Lifecycle
     // This deployment takes the earlier one's place, so it must carry those settings on.
     let task = run.job.core.sealer.seal(&Task { action: Action::Lifecycle(kept), ..run.task.clone() })?;
     let mut tx = run.job.begin().await?;
-    sqlx::query("UPDATE deployments SET task = $2 WHERE id = $1").bind(run.id).bind(task).execute(&mut *tx).await?;
+    let update =
+        "UPDATE deployments SET task = $2 WHERE id = (SELECT coalesce(origin_id, id) FROM deployments WHERE id = $1)";
+    sqlx::query(update).bind(run.id).bind(task).execute(&mut *tx).await?;
     Ok(tx.commit().await?)
 }
 
 impl<'a> Lifecycle<'a> {
     async fn load(run: &'a Run<'a>) -> anyhow::Result<Self> {
-        let mut installed = Records::new();
-        for record in installed::load(&run.job.core, run.provision_id()).await? {
-            installed.entry(record.key.clone()).or_default().push(record);
-        }
+        let installed = installed::by_node(load(&run.job.core, &run.job.core.db, run.provision_id()).await?);
         let machines = run.fleet.machines().iter().map(|machine| (machine.name.as_str(), machine)).collect();
-        Ok(Self { run, machines, installed: Mutex::new(installed) })
+        Ok(Self { run, provision: Declaration::from(&run.fleet.access), machines, installed: Mutex::new(installed) })
     }
 
     fn records(&self) -> std::sync::MutexGuard<'_, Records> {
@@ -121,21 +117,8 @@ impl<'a> Lifecycle<'a> {
         machine.with_context(|| format!("the machine of {key} does not exist; apply the plan first"))
     }
 
-    /// A step's own inputs, and those that earlier steps left.
     fn inputs(&self, key: &str, step: &Step) -> anyhow::Result<Map<String, Value>> {
-        let missing = |input: &str| format!("the input {input} of {key} {} has no value", step.name);
-        let mut inputs = Map::new();
-        for (name, value) in &step.inputs {
-            let value = value.evaluate(&topology::NothingKnown)?.value.with_context(|| missing(name))?;
-            inputs.insert(name.clone(), value);
-        }
-        let records = self.records();
-        for (name, source) in &step.passed {
-            let left = |record: &Installed| record.done.get(&source.step)?.outputs.get(&source.name).cloned();
-            let value = records.get(&source.node).into_iter().flatten().find_map(left);
-            inputs.insert(name.clone(), value.with_context(|| missing(name))?);
-        }
-        Ok(inputs)
+        due::inputs(&self.records(), key, step)
     }
 
     /// Runs those of a node's steps that have not run as they now are.
@@ -151,14 +134,14 @@ impl<'a> Lifecycle<'a> {
             Installed { key: key.to_owned(), machine_id: own.machine_id.clone(), node: node.clone(), done, secrets };
         // Before the first step, so that a half-installed node is removed too.
         self.save(&record).await?;
-        let is_due = |record: &Installed, name: &str, digest: &str| {
-            force || record.done.get(name).is_none_or(|done| done.digest != digest)
+        let is_due = |record: &Installed, name: &str, digest: &str, inventory: Option<&str>| {
+            force || record.done.get(name).is_none_or(|done| !done.is_current(digest, inventory))
         };
 
         let files = digest(&node.files);
-        if !node.files.is_empty() && is_due(&record, FILES, &files) {
+        if !node.files.is_empty() && is_due(&record, FILES, &files, None) {
             operation::copy_files(run, key, own, &node.files).await?;
-            record.done.insert(FILES.to_owned(), Done { digest: files, outputs: Map::new() });
+            record.done.insert(FILES.to_owned(), Done { digest: files, inventory: None, outputs: Map::new() });
             self.save(&record).await?;
         }
         for step in &node.install {
@@ -169,14 +152,15 @@ impl<'a> Lifecycle<'a> {
                 None => own,
             };
             let inputs = self.inputs(key, step)?;
-            let digest =
-                digest(&(&step.implementation, &step.dependencies, &step.outputs, &inputs, &machine.machine_id));
-            if is_due(&record, &step.name, &digest) {
-                if record.done.remove(&step.name).is_some() {
+            let digest = due::step_digest(step, &inputs, machine);
+            let inventory = due::inventory_digest(step, machine, &self.provision);
+            if is_due(&record, &step.name, &digest, inventory.as_deref()) {
+                if let Some(earlier) = record.done.get_mut(&step.name) {
+                    earlier.digest.clear();
                     self.save(&record).await?;
                 }
                 let outputs = operation::perform(run, key, machine, step, inputs).await?;
-                record.done.insert(step.name.clone(), Done { digest, outputs });
+                record.done.insert(step.name.clone(), Done { digest, inventory, outputs });
                 self.save(&record).await?;
             }
         }

@@ -10,7 +10,7 @@ use topology::Topology;
 use topology::software::{Software, Step};
 
 use super::installed::{self, Installed};
-use super::{Lifecycle, graph, operation};
+use super::{DueStep, Lifecycle, graph, operation};
 use crate::run::{Run, together};
 use crate::ssh::{Program, quote};
 
@@ -55,6 +55,33 @@ fn removals(
     records.into_iter().filter_map(removal).collect()
 }
 
+/// The operations that run before the provision can hold `next` without the machines `leaving`.
+pub fn due_removals(
+    records: Vec<Installed>,
+    machines: &[DeployParameter],
+    next: &Software,
+    leaving: &[String],
+) -> Vec<DueStep> {
+    let names: HashMap<&String, &String> =
+        machines.iter().map(|machine| (&machine.machine_id, &machine.name)).collect();
+    let hosts: HashMap<String, String> =
+        records.iter().map(|record| (record.key.clone(), record.machine_id.clone())).collect();
+    let mut due = Vec::new();
+    for Removal { record, steps, .. } in removals(records, machines, next, leaving) {
+        for step in steps {
+            let host = step.runs_on.as_ref().map_or(Some(&record.machine_id), |key| hosts.get(key));
+            if let Some(&machine) = host.and_then(|id| names.get(id)) {
+                due.push(DueStep {
+                    name: format!("{} {}", record.key, step.name),
+                    machine: machine.clone(),
+                    has_run: false,
+                });
+            }
+        }
+    }
+    due
+}
+
 /// For each removal, those of the nodes that depend on its node.
 fn dependents(removals: &[Removal]) -> Vec<Vec<usize>> {
     let mut by_key: HashMap<&String, Vec<usize>> = HashMap::new();
@@ -74,7 +101,7 @@ async fn next_software(core: &Core, access: &ProvisionAccess, request: &DrainReq
 
 /// Whether any operation must run before the provisioner removes anything.
 pub async fn needs_drain(core: &Core, access: &ProvisionAccess, request: &DrainRequest) -> service::Result<bool> {
-    let records = installed::load(core, access.provision.object.id).await?;
+    let records = installed::load(core, &core.db, access.provision.object.id).await?;
     if records.is_empty() {
         return Ok(false);
     }

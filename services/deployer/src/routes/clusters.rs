@@ -10,8 +10,8 @@ use shared_models::{
 };
 use utoipa::IntoParams;
 
-use super::deployments::{deployable, start};
-use super::{access, machine_problem};
+use super::deployments::deployable;
+use super::{access, machine_problem, start_all};
 use crate::cluster::{self, kubernetes, stack, swarm};
 use crate::mask::{Capture, Mask};
 use crate::ssh::{Fleet, Program};
@@ -117,7 +117,7 @@ pub async fn scale_service(
         return Err(Problem::not_found(format!("{} has no Swarm", provision.name)));
     }
     let deployment = NewDeployment::new(format!("scale-{service}"), Task::new(Action::Scale { service, replicas }));
-    start(&core, &caller, &provision, deployment).await
+    start_all(&core, core.db.begin().await?, &caller, "deploy", &provision, &[deployment]).await
 }
 
 /// Download a Kubernetes cluster's kubeconfig

@@ -6,14 +6,16 @@ use axum::response::Response;
 use serde::Deserialize;
 use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, ServiceName, check_name};
 use shared_models::{
-    DeployRequest, DeployResponse, DeploymentId, Operation, OwnerId, Page, PlaybookBundle, ProblemType, ProvisionId,
-    ProvisionResponse, ProvisionState, Script,
+    DeployRequest, DeployResponse, DeploymentId, Operation, OperationId, OwnerId, Page, PlaybookBundle, ProblemType,
+    ProvisionId, ProvisionResponse, ProvisionState, Script,
 };
 use utoipa::IntoParams;
 
-use super::{owner_of, playbooks};
+use super::{owner_of, playbooks, start_all};
 use crate::cluster::swarm;
-use crate::store::{self, DEPLOYMENTS, NewDeployment};
+use crate::standing::report::{self, Snapshot};
+use crate::standing::{self, declare};
+use crate::store::{DEPLOYMENTS, NewDeployment};
 use crate::task::{Action, Task};
 
 /// Deploy to a provision
@@ -28,7 +30,13 @@ pub async fn create_deployment(
 ) -> Result<Response> {
     let provision = deployable(&core, &caller, request.provision_id).await?;
     let mut action = Action::take(&mut request).map_err(Problem::invalid)?;
-    request.name.as_deref().map(check_name).transpose()?;
+    request.name.iter().chain(&request.suggested_name).try_for_each(|name| check_name(name))?;
+    if request.new_machines_only && !action.is_per_machine() {
+        return Err(Problem::invalid("newMachinesOnly is for playbooks and scripts"));
+    }
+    if request.new_machines_only && request.once {
+        return Err(Problem::invalid("give either once or newMachinesOnly"));
+    }
     if request.once && !action.is_per_machine() {
         return Err(Problem::invalid("once is for playbooks and scripts: new machines always join a cluster"));
     }
@@ -36,27 +44,43 @@ pub async fn create_deployment(
         return Err(Problem::conflict(format!("{} has no machines to deploy to", provision.name)));
     }
     let stored_name = fetch_contents(&core, &caller, provision.object.owner, &mut action).await?;
-    let (usual_name, playbook, is_check) = match &action {
-        Action::Playbook(run) => ("playbook", run.playbook_id, run.check),
-        Action::Script(_) => ("script", None, false),
-        Action::Swarm(_) => (provision.name.as_str(), None, false),
-        Action::Kubernetes(_) => ("kubernetes", None, false),
-        _ => ("lifecycle", None, false),
+    let DeployRequest { name, suggested_name, source, machines, timeout_seconds, connect_timeout_seconds, .. } =
+        request;
+    let stands = !request.once && !matches!(&action, Action::Playbook(run) if run.check);
+    let usual_name = match &action {
+        Action::Playbook(_) => "playbook",
+        Action::Script(_) => "script",
+        Action::Swarm(_) => &provision.name,
+        Action::Kubernetes(_) => "kubernetes",
+        _ => "lifecycle",
     };
-    let name = request.name.or(stored_name).unwrap_or_else(|| usual_name.to_owned());
-    if let Action::Swarm(settings) = &action {
+    let source = source.or_else(|| stored_name.as_ref().map(|name| format!("stored as {name}")));
+    let mut task = Task { machines, source, timeout_seconds, connect_timeout_seconds, ..Task::new(action) };
+    task.check(&provision.deploy_parameters).map_err(Problem::invalid)?;
+
+    let mut tx = core.db.begin().await?;
+    report::lock(&mut tx, provision.object.id).await?;
+    let all = standing::load(&core, &mut tx, provision.object.id).await?;
+    let name = name.unwrap_or_else(|| {
+        let usual = suggested_name.or(stored_name).unwrap_or_else(|| usual_name.to_owned());
+        let name = declare::default_name(&usual, &task, &all);
+        let note =
+            format!("this is named {name}, as another program stands as {usual}; to replace that, give its name");
+        task.note = (name != usual).then_some(note);
+        name
+    });
+    if let Action::Swarm(settings) = &task.action {
         swarm::check_stack_name(&name, settings).map_err(Problem::invalid)?;
     }
-    let DeployRequest { machines, timeout_seconds, connect_timeout_seconds, once, .. } = request;
-    let task = Task { machines, timeout_seconds, connect_timeout_seconds, ..Task::new(action) };
-    task.check(&provision.deploy_parameters).map_err(Problem::invalid)?;
-    start(
-        &core,
-        &caller,
-        &provision,
-        NewDeployment { standing: !once && !is_check, playbook, ..NewDeployment::new(name, task) },
-    )
-    .await
+    let mut deployment =
+        NewDeployment { new_machines_only: request.new_machines_only, ..NewDeployment::new(name, task) };
+    if stands {
+        deployment = declare::declare(deployment, &all, &provision.deploy_parameters);
+    }
+    if deployment.pending {
+        declare::drop_failed(&mut tx, provision.object.id, &deployment).await?;
+    }
+    start_all(&core, tx, &caller, "deploy", &provision, &[deployment]).await
 }
 
 /// The provision, if the caller may deploy to it now.
@@ -75,15 +99,11 @@ pub async fn deployable(core: &Core, caller: &Caller, id: ProvisionId) -> Result
         .with("operationId", provision.operation_id))
 }
 
-pub async fn start(
-    core: &Core,
-    caller: &Caller,
-    provision: &ProvisionResponse,
-    deployment: NewDeployment,
-) -> Result<Response> {
-    let mut tx = core.db.begin().await?;
-    let operation = store::enqueue(core, &mut tx, caller, "deploy", provision, &[deployment]).await?;
-    caller.commit(tx, StatusCode::ACCEPTED, &operation).await
+/// Answers 409 if `operation` is still at work on `what`.
+pub fn ensure_idle(what: &str, operation: Option<OperationId>) -> Result<()> {
+    let Some(operation) = operation else { return Ok(()) };
+    let detail = format!("{what} is in use by the operation {operation}; wait for that, or cancel it");
+    Err(Problem::conflict(detail).of_type(ProblemType::Busy).with("operationId", operation))
 }
 
 /// Puts a stored playbook's or script's text into `action`, and returns its name.
@@ -150,12 +170,15 @@ pub async fn get_deployment(
 ) -> Result<Json<DeployResponse>> {
     let deployment: DeployResponse = DEPLOYMENTS.get(&core.db, &caller, id, Access::Read).await?;
     let results = sqlx::query_as("SELECT * FROM host_results WHERE deployment_id = $1 ORDER BY started_at, machine");
-    Ok(Json(DeployResponse { results: results.bind(id).fetch_all(&core.db).await?, ..deployment }))
+    let results = results.bind(id).fetch_all(&core.db).await?;
+    let files =
+        sqlx::query_as("SELECT number, path, size_bytes FROM fetched_files WHERE deployment_id = $1 ORDER BY path");
+    Ok(Json(DeployResponse { results, files: files.bind(id).fetch_all(&core.db).await?, ..deployment }))
 }
 
 /// Forget a deployment
 ///
-/// Its results go, and machines that come later no longer get it. Nothing is undone on any machine.
+/// Its results and files go, and machines that come later no longer get it. Nothing is undone on any machine.
 #[utoipa::path(delete, path = "/v1/deployments/{id}", params(("id" = DeploymentId, Path)),
     responses((status = 204, description = "It is forgotten")))]
 pub async fn delete_deployment(
@@ -163,23 +186,17 @@ pub async fn delete_deployment(
     caller: Caller,
     Path(id): Path<DeploymentId>,
 ) -> Result<StatusCode> {
+    let DeployResponse { object, provision_id, .. } = DEPLOYMENTS.get(&core.db, &caller, id, Access::Act).await?;
+    let snapshot = Snapshot::take(&core, object.owner, provision_id).await.ok();
     let mut tx = core.db.begin().await?;
-    let deployment: DeployResponse = DEPLOYMENTS.lock(&mut tx, &caller, id).await?;
+    report::lock(&mut tx, provision_id).await?;
+    DEPLOYMENTS.lock::<DeployResponse>(&mut tx, &caller, id).await?;
     let unfinished = "SELECT operation_id FROM deployments WHERE $1 IN (id, origin_id) AND finished_at IS NULL LIMIT 1";
-    if let Some::<uuid::Uuid>(operation) = sqlx::query_scalar(unfinished).bind(id).fetch_optional(&mut *tx).await? {
-        let detail = format!("this deployment is in use by the operation {operation}; wait for that, or cancel it");
-        return Err(Problem::conflict(detail).of_type(ProblemType::Busy).with("operationId", operation));
-    }
-    if deployment.standing && deployment.state == shared_models::OperationState::Succeeded {
-        // Or an older deployment of this name would come back in its place.
-        let retire =
-            "UPDATE deployments SET standing = false WHERE (provision_id, kind, name) = ($1, $2, $3) AND id < $4";
-        let retire = sqlx::query(retire).bind(deployment.provision_id).bind(deployment.kind).bind(&deployment.name);
-        retire.bind(id).execute(&mut *tx).await?;
-    }
-    // The record of a provision's script or keys is also what keeps them from being run again.
-    let is_needed =
-        "SELECT series <> id::text AND kind = 'script' AND machine_ids <> '{}' FROM deployments WHERE id = $1";
+    ensure_idle("this deployment", sqlx::query_scalar(unfinished).bind(id).fetch_optional(&mut *tx).await?)?;
+    // The record of a script's repeat is also what keeps it from being run again.
+    let is_needed = "SELECT series <> id::text AND kind = 'script' AND machine_ids <> '{}'
+                         AND NOT EXISTS (SELECT FROM deployments WHERE id = this.origin_id AND NOT (standing OR pending))
+                     FROM deployments this WHERE id = $1";
     if sqlx::query_scalar(is_needed).bind(id).fetch_one(&mut *tx).await? {
         return Err(Problem::conflict(
             "this deployment is in use: it records which new machines have had their script",
@@ -187,6 +204,7 @@ pub async fn delete_deployment(
         .of_type(ProblemType::InUse));
     }
     sqlx::query("DELETE FROM deployments WHERE id = $1").bind(id).execute(&mut *tx).await?;
+    report::update(&core, &mut tx, provision_id, snapshot.as_ref()).await?;
     tx.commit().await?;
     Ok(StatusCode::NO_CONTENT)
 }

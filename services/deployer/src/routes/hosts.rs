@@ -10,7 +10,8 @@ use shared_models::{DeployParameter, HostKeyRequest, HostKeys, Inventory, Invent
 use topology::HIDDEN;
 
 use super::{access, machine_problem};
-use crate::ansible::inventory::{host_names, inventory, key_alias, literal_yaml, openssh_variables};
+use crate::ansible::Names;
+use crate::ansible::inventory::{inventory, key_alias, literal_yaml, openssh_variables};
 use crate::run::is_ours;
 use crate::ssh::{Fleet, pins};
 
@@ -71,13 +72,13 @@ pub async fn make_inventory(
 ) -> Result<Json<Inventory>> {
     let fleet = Fleet::new(core.clone(), access(&core, &caller, request.provision_id).await?, Some(FIRST_CONTACT / 2));
     let (machines, keys) = (fleet.machines(), request.key_directory.as_deref());
-    let names = host_names(machines);
+    let names = Names::new(machines, |_| request.prefer_groups);
     let (mut known_hosts, mut warnings) = (String::new(), Vec::new());
     let mut asked = Vec::new();
     for machine in machines.iter().filter(|_| keys.is_some()) {
         asked.push(host_keys(&fleet, machine));
     }
-    for (name, keys) in names.iter().zip(join_all(asked).await) {
+    for (name, keys) in names.hosts.iter().zip(join_all(asked).await) {
         match keys {
             Ok(keys) => {
                 for (key, is_jump) in [(Some(keys.machine), false), (keys.jump_host, true)] {
@@ -95,8 +96,9 @@ pub async fn make_inventory(
     let provision = &fleet.access.provision;
     let mut outputs = provision.outputs.key_value.clone();
     outputs.retain(|_, value| value != HIDDEN);
-    let built = inventory(&provision.name, &shown, &outputs, |machine, name| openssh_variables(machine, name, keys));
-    let hosts = machines.iter().map(|machine| machine.name.clone()).zip(names).collect();
+    let built =
+        inventory(&provision.name, &shown, &names, &outputs, |machine, name| openssh_variables(machine, name, keys));
+    let hosts = machines.iter().map(|machine| machine.name.clone()).zip(names.hosts).collect();
     Ok(Json(Inventory { inventory: literal_yaml(&built), known_hosts, warnings, hosts }))
 }
 

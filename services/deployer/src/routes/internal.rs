@@ -1,14 +1,18 @@
-//! What the provisioner asks before it removes machines, and after it has applied a plan.
+//! What the provisioner asks for a preview, before it removes machines, and after it has applied a plan.
 
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use service::{Caller, Core, Internal, Json, Path, Result};
-use shared_models::internal::{DrainRequest, ProvisionAccess};
-use shared_models::{Operation, OperationId, ProvisionId};
+use service::{Access, Caller, Core, Internal, Json, Path, Result};
+use shared_models::internal::{DrainRequest, ForecastRequest};
+use shared_models::{Operation, OperationId, PlannedRun, ProvisionId};
+use topology::software::Software;
 
-use super::access;
-use crate::store::{self, NewDeployment};
+use super::{access, owner_of, start_all};
+use crate::software::software;
+use crate::standing::Trigger;
+use crate::standing::report::{self, Snapshot};
+use crate::store::NewDeployment;
 use crate::task::{Action, Task};
 use crate::{cluster, lifecycle};
 
@@ -20,21 +24,6 @@ async fn repeated(core: &Core, caller: &Caller, kind: &str, id: ProvisionId) -> 
     let Some(parent) = caller.operation() else { return Ok(None) };
     let child = core.child_operation(&core.db, parent, kind, id, "").await?;
     Ok(child.map(|child| (StatusCode::ACCEPTED, Json(child)).into_response()))
-}
-
-async fn start(
-    core: &Core,
-    caller: &Caller,
-    kind: &str,
-    access: &ProvisionAccess,
-    work: &[NewDeployment],
-) -> Result<Response> {
-    if work.is_empty() {
-        return Ok(StatusCode::NO_CONTENT.into_response());
-    }
-    let mut tx = core.db.begin().await?;
-    let operation = store::enqueue(core, &mut tx, caller, kind, &access.provision, work).await?;
-    caller.commit(tx, StatusCode::ACCEPTED, &operation).await
 }
 
 #[utoipa::path(post, path = "/internal/provisions/{id}/drain", params(("id" = ProvisionId, Path)),
@@ -64,7 +53,7 @@ pub async fn drain(
     }
     let task = Task { connect_timeout_seconds: Some(DRAIN_CONNECT_SECONDS), ..Task::new(Action::Drain(request)) };
     let work = Vec::from_iter(is_needed.then(|| NewDeployment::new("drain", task)));
-    start(&core, &caller, "drain", &access, &work).await
+    start_all(&core, core.db.begin().await?, &caller, "drain", &access.provision, &work).await
 }
 
 #[utoipa::path(post, path = "/internal/provisions/{id}/settle", params(("id" = ProvisionId, Path)),
@@ -77,6 +66,26 @@ pub async fn settle(
     if let Some(answer) = repeated(&core, &caller, "settle", id).await? {
         return Ok(answer);
     }
-    let access = access(&core, &caller, id).await?;
-    start(&core, &caller, "settle", &access, &crate::settle::owed(&core, &access).await?).await
+    let snapshot = Snapshot::take(&core, owner_of(&core, &caller, id, Access::Act).await?, id).await?;
+    let is_in_up = "SELECT EXISTS (SELECT FROM operations apply JOIN operations up ON up.id = apply.parent_id
+                                   WHERE apply.id = $1 AND up.kind = 'up')";
+    let is_in_up: bool = sqlx::query_scalar(is_in_up).bind(caller.operation()).fetch_one(&core.db).await?;
+    let has_software = software(&snapshot.access)? != Software::default();
+    let trigger = if is_in_up && has_software { Trigger::Up } else { Trigger::Apply };
+
+    let mut tx = core.db.begin().await?;
+    report::lock(&mut tx, id).await?;
+    let all = report::refresh(&core, &mut tx, &snapshot).await?;
+    let work = Vec::from_iter(all.iter().filter_map(|assessed| assessed.run_for(trigger)));
+    start_all(&core, tx, &caller, "settle", &snapshot.access.provision, &work).await
+}
+
+/// Only the provisioner calls this, with a provision that it has found to be the owner's, or with one yet to be made.
+#[utoipa::path(post, path = "/internal/forecasts", request_body = Object, responses((status = 200)))]
+pub async fn forecast(
+    State(core): State<Core>,
+    _: Internal,
+    Json(request): Json<ForecastRequest>,
+) -> Result<Json<Vec<PlannedRun>>> {
+    Ok(Json(crate::forecast::forecast(&core, &mut *core.db.acquire().await?, &request).await?))
 }

@@ -6,17 +6,21 @@ mod hosts;
 mod internal;
 mod playbooks;
 mod results;
+mod software;
 
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use service::{Access, Caller, Core, Problem, Result, ServiceName, Table};
 use shared_models::internal::ProvisionAccess;
-use shared_models::{OwnerId, ProvisionId};
+use shared_models::{OwnerId, ProvisionId, ProvisionResponse};
+use sqlx::PgTransaction;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::mask::Mask;
 use crate::run::is_ours;
 use crate::ssh::Fleet;
+use crate::store::{self, NewDeployment};
 
 /// The provisioner's table, read only to learn whose a provision is before asking the provisioner as that owner.
 const PROVISIONS: Table = Table::new("provisions", "provision").columns("id, owner_id");
@@ -28,6 +32,9 @@ pub fn all() -> OpenApiRouter<Core> {
         .routes(routes!(playbooks::get_playbook_source))
         .routes(routes!(deployments::create_deployment, deployments::list_deployments))
         .routes(routes!(deployments::get_deployment, deployments::delete_deployment))
+        .routes(routes!(software::list_standing_deployments, software::update_software))
+        .routes(routes!(software::remove_standing_deployment))
+        .routes(routes!(results::get_fetched_file))
         .routes(routes!(results::list_ansible_outputs))
         .routes(routes!(results::get_ansible_output, results::delete_ansible_output))
         .routes(routes!(results::list_benchmarks))
@@ -40,6 +47,7 @@ pub fn all() -> OpenApiRouter<Core> {
         .routes(routes!(clusters::get_kubeconfig))
         .routes(routes!(internal::drain))
         .routes(routes!(internal::settle))
+        .routes(routes!(internal::forecast))
 }
 
 async fn owner_of(core: &Core, caller: &Caller, provision: ProvisionId, wanted: Access) -> Result<OwnerId> {
@@ -52,6 +60,23 @@ async fn access(core: &Core, caller: &Caller, provision: ProvisionId) -> Result<
     let owner = owner_of(core, caller, provision, Access::Act).await?;
     let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
     provisioner.post(&format!("/internal/provisions/{provision}/access"), &()).await
+}
+
+/// Commits `tx` with an operation that runs `work`, or answers 204 if there is none.
+async fn start_all(
+    core: &Core,
+    mut tx: PgTransaction<'_>,
+    caller: &Caller,
+    kind: &str,
+    provision: &ProvisionResponse,
+    work: &[NewDeployment],
+) -> Result<Response> {
+    if work.is_empty() {
+        tx.commit().await?;
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    }
+    let operation = store::enqueue(core, &mut tx, caller, kind, provision, work).await?;
+    caller.commit(tx, StatusCode::ACCEPTED, &operation).await
 }
 
 /// A machine's failure is the state of the user's provision, not a fault of this server.

@@ -1,14 +1,18 @@
-//! Ansible outputs and benchmarks.
+//! Ansible outputs, fetched files and benchmarks.
 
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
-use service::{Access, Caller, Core, Json, ListQuery, Path, Query, Result, Table};
+use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, Sealed, Table};
 use shared_models::{
-    AnsibleOutput, AnsibleOutputId, Benchmark, BenchmarkId, CloudId, DeploymentId, Page, ProvisionId, Verdict,
+    AnsibleOutput, AnsibleOutputId, Benchmark, BenchmarkId, CloudId, DeployResponse, DeploymentId, Page, ProvisionId,
+    Verdict,
 };
 use sqlx::{Encode, Postgres, QueryBuilder, Type};
 use utoipa::IntoParams;
+
+use crate::store::DEPLOYMENTS;
 
 const OUTPUTS: Table = Table::new("ansible_outputs", "Ansible output").oldest_first();
 const BENCHMARKS: Table = Table::new("benchmarks", "benchmark");
@@ -79,6 +83,27 @@ pub async fn delete_ansible_output(
     Path(id): Path<AnsibleOutputId>,
 ) -> Result<StatusCode> {
     OUTPUTS.delete(&core.db, &caller, id).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Download a file that a playbook has fetched
+///
+/// It is not masked, so this is for the owner alone, and is logged.
+#[utoipa::path(get, path = "/v1/deployments/{id}/files/{number}",
+    params(("id" = DeploymentId, Path), ("number" = u16, Path, description = "From the deployment's `files`")),
+    responses((status = 200, description = "The file's contents", content_type = "application/octet-stream")))]
+pub async fn get_fetched_file(
+    State(core): State<Core>,
+    caller: Caller,
+    Path((id, number)): Path<(DeploymentId, u16)>,
+) -> Result<Response> {
+    let deployment: DeployResponse = DEPLOYMENTS.get(&core.db, &caller, id, Access::Act).await?;
+    let file = sqlx::query_as("SELECT path, contents FROM fetched_files WHERE (deployment_id, number) = ($1, $2)");
+    let file: Option<(String, Sealed)> = file.bind(id).bind(i32::from(number)).fetch_optional(&core.db).await?;
+    let (path, contents) = file.ok_or_else(|| Problem::not_found(format!("this deployment has no file {number}")))?;
+    core.reveal(&caller, deployment.object.owner, id, &format!("file {path} of deployment {}", deployment.name))
+        .await?;
+    let headers = [(header::CONTENT_TYPE, "application/octet-stream"), (header::CONTENT_DISPOSITION, "attachment")];
+    Ok((headers, core.sealer.open_bytes(&contents)?).into_response())
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use futures::{StreamExt, stream};
 use service::{Job, NewEvent, Problem};
-use shared_models::internal::ProvisionAccess;
+use shared_models::internal::{Declaration, ProvisionAccess};
 use shared_models::{DeployParameter, DeploymentId, EventStatus, ProvisionId, ProvisionResponse};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
@@ -22,6 +22,7 @@ pub use self::step::{OUTPUT_LIMIT, Step};
 use crate::ansible::Launcher;
 use crate::mask::Mask;
 use crate::ssh::Fleet;
+use crate::standing;
 use crate::store::Stored;
 use crate::task::Task;
 
@@ -57,10 +58,12 @@ impl<'a> Run<'a> {
         let mask = Mask::of(&access.secrets);
         let machines = &access.provision.deploy_parameters;
         let ids = Vec::from_iter(task.targets(machines).into_iter().map(|machine| machine.machine_id.as_str()));
+        let inputs = standing::inputs(&task.action, &Declaration::from(&access));
         let mut tx = job.begin().await?;
-        let update = "UPDATE deployments SET machine_ids = $2 WHERE id = $1
+        let update = "UPDATE deployments SET machine_ids = $2, inputs = $3 WHERE id = $1
                       RETURNING (SELECT coalesce(max(task_number), 0) FROM ansible_outputs WHERE deployment_id = $1)";
-        let task_number: i32 = sqlx::query_scalar(update).bind(deployment.id).bind(ids).fetch_one(&mut *tx).await?;
+        let update = sqlx::query_scalar(update).bind(deployment.id).bind(ids).bind(inputs);
+        let task_number: i32 = update.fetch_one(&mut *tx).await?;
         tx.commit().await?;
         Ok(Self {
             job,

@@ -16,7 +16,7 @@ const NOT_CLUSTERS: [&str; 5] = ["playbook", "stored_playbook", "script", "store
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Clusters")]
-#[group(conflicts_with_all = NOT_CLUSTERS)]
+#[group(requires = "what", conflicts_with_all = NOT_CLUSTERS)]
 pub struct SiteOptions {
     /// Download nothing: the programs and the images are on the machines
     #[arg(long)]
@@ -28,7 +28,7 @@ pub struct SiteOptions {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Swarm")]
-#[group(conflicts_with_all = NOT_CLUSTERS, conflicts_with = "kubernetes")]
+#[group(requires = "what", conflicts_with_all = NOT_CLUSTERS, conflicts_with = "kubernetes")]
 pub struct SwarmOptions {
     /// Log in to a registry. The password is RUNNEL_REGISTRY_PASSWORD, or is asked for
     #[arg(long = "registry", value_name = "USER@SERVER")]
@@ -89,7 +89,7 @@ fn named_files(path: &Path, text: &str) -> Result<BTreeMap<String, String>> {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Kubernetes")]
-#[group(conflicts_with_all = NOT_CLUSTERS, conflicts_with = "swarm")]
+#[group(requires = "what", conflicts_with_all = NOT_CLUSTERS, conflicts_with = "swarm")]
 pub struct KubernetesOptions {
     /// The minor version to install where kubeadm is missing
     #[arg(long, value_name = "VERSION")]

@@ -53,6 +53,15 @@ pub fn name_of(path: &Path, entry: Option<&str>) -> Option<String> {
     (!name.is_empty()).then(|| name[..name.len().min(100)].to_owned())
 }
 
+/// Where a program comes from. In a Git checkout that starts at the checkout's folder, wherever that lies.
+pub fn source_of(path: &Path, entry: Option<&str>) -> Option<String> {
+    let mut path = path.canonicalize().ok()?;
+    path.extend(entry.map(|entry| entry.trim_start_matches("./")));
+    let checkout = path.ancestors().find(|folder| folder.join(".git").exists());
+    let source = checkout.and_then(|checkout| path.strip_prefix(checkout.parent()?).ok()).unwrap_or(&path);
+    Some(source.display().to_string())
+}
+
 /// A whole folder; or a file with the conventional folders beside it and the files there that it names.
 pub fn read(path: &Path, entry: Option<&str>) -> Result<PlaybookBundle> {
     let mut gathered = Gathered::default();

@@ -1,7 +1,9 @@
 //! `runnel deploy`: a playbook, a script, a cluster or the template's own software.
 
 mod cluster;
+pub mod files;
 pub mod folder;
+pub mod standing;
 mod variables;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -19,15 +21,16 @@ use self::{
 };
 use crate::{api::Api, arguments, context::Context, output, progress, view};
 
-/// Put software on a provision's machines
+/// Put software on a provision's machines; with no program, run whatever is stale, failed or missing
 #[derive(clap::Args)]
 #[command(
-    group(ArgGroup::new("what").required(true)
+    group(ArgGroup::new("what")
         .args(["playbook", "stored_playbook", "script", "stored_script", "swarm", "kubernetes", "lifecycle"])),
-    group(ArgGroup::new("ansible").multiple(true)
+    group(ArgGroup::new("of_a_program").multiple(true).requires("what").args(["name", "timeout", "connect_timeout", "force", "entry"])),
+    group(ArgGroup::new("ansible").multiple(true).requires("what")
         .args(["check", "limit", "tags", "skip_tags", "vault_password_file", "ask_vault_password"])
         .conflicts_with_all(["script", "stored_script", "swarm", "kubernetes", "lifecycle"])),
-    group(ArgGroup::new("per_machine").multiple(true).args(["machines", "once", "become_root"])
+    group(ArgGroup::new("per_machine").multiple(true).requires("what").args(["machines", "once", "new_machines_only", "become_root"])
         .conflicts_with_all(["swarm", "kubernetes", "lifecycle"])),
 )]
 pub struct Deploy {
@@ -64,6 +67,9 @@ pub struct Deploy {
     /// Do not give it to machines that come later
     #[arg(long)]
     once: bool,
+    /// Run a playbook once on each machine, and not again everywhere when machines come, go or change
+    #[arg(long, conflicts_with = "once")]
+    new_machines_only: bool,
     /// Run the script, or every task, as root
     #[arg(long = "become", short = 'b')]
     become_root: bool,
@@ -113,17 +119,29 @@ pub struct Deploy {
 impl Deploy {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let api = context.api()?;
+        if !self.has_program() {
+            return standing::update(context, &api, &self.provision).await;
+        }
         let request = self.request(&api).await?;
         follow(context, &api, api.post("/v1/deployments", &request).await?).await
+    }
+
+    fn has_program(&self) -> bool {
+        let has_file = self.playbook.is_some() || self.script.is_some();
+        let is_stored = self.stored_playbook.is_some() || self.stored_script.is_some();
+        has_file || is_stored || self.swarm.is_some() || self.kubernetes.is_some() || self.lifecycle
     }
 
     async fn request(&self, api: &Api) -> Result<DeployRequest> {
         let file =
             self.playbook.as_ref().or(self.script.as_ref()).or(self.kubernetes.as_ref().and_then(Option::as_ref));
         let mut request = DeployRequest {
-            name: self.name.clone().or_else(|| file.and_then(|file| folder::name_of(file, self.entry.as_deref()))),
+            name: self.name.clone(),
+            suggested_name: file.and_then(|file| folder::name_of(file, self.entry.as_deref())),
+            source: file.and_then(|file| folder::source_of(file, self.entry.as_deref())),
             machines: self.machines.clone(),
             once: self.once,
+            new_machines_only: self.new_machines_only,
             timeout_seconds: self.timeout.map(Into::into),
             connect_timeout_seconds: self.connect_timeout.map(Into::into),
             ..DeployRequest::new(api.provision(&self.provision).await?.object.id)

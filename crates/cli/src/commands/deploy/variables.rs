@@ -11,7 +11,7 @@ type Values = Map<String, Value>;
 type Texts = BTreeMap<String, String>;
 
 #[derive(clap::Args)]
-#[group(conflicts_with_all = ["kubernetes", "lifecycle"])]
+#[group(requires = "what", conflicts_with_all = ["kubernetes", "lifecycle"])]
 pub struct Variables {
     /// Set a variable to a text
     #[arg(long = "var", short = 'e', value_name = "NAME=VALUE", value_parser = arguments::pair)]

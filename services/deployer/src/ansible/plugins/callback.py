@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import pathlib
 import re
+import socket
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,6 +16,7 @@ import yaml
 from ansible.errors import AnsibleError
 from ansible.parsing.vault import VaultLib, VaultSecret
 from ansible.plugins.callback import CallbackBase
+from ansible.plugins.loader import action_loader
 
 DOCUMENTATION = """
 name: runnel
@@ -78,6 +81,39 @@ def vault_values(project: pathlib.Path, password: bytes) -> Iterator[str]:
             yield from leaves(document) if isinstance(document, dict) and match.start() == 0 else [text]
 
 
+def warnings(result: Mapping[str, Any]) -> Iterator[str]:
+    """Yields what Ansible's own callback would show as warnings."""
+    if "censored" in result:
+        return
+    yield from map(str, result.get("warnings") or ())
+    for deprecation in result.get("deprecations") or ():
+        yield str(deprecation.get("msg") if isinstance(deprecation, Mapping) else deprecation)
+
+
+def keep(file: pathlib.Path, project: pathlib.Path) -> None:
+    """Hands a file to the deployer, which stops reading at its limit."""
+    path = file.relative_to(project if project in file.parents else file.anchor)
+    with socket.socket(socket.AF_UNIX) as relay, file.open("rb") as source, contextlib.suppress(ConnectionError):
+        relay.connect(os.environ["RUNNEL_RELAY"])
+        relay.sendall(json.dumps({"keep": plain(str(path))}).encode() + b"\n")
+        relay.sendfile(source)
+        relay.shutdown(socket.SHUT_WR)
+        relay.recv(1)
+
+
+def keep_fetched_files(action: Any, project: pathlib.Path) -> None:
+    """Has the action `fetch` keep what it writes. Its result would not do, as no_log takes the path out of that."""
+    fetch = action.run
+
+    def fetch_and_keep(self: Any, *arguments: Any, **options: Any) -> Any:
+        result = fetch(self, *arguments, **options)
+        if result.get("dest") and not result.get("failed"):
+            keep(pathlib.Path(os.path.abspath(result["dest"])), project)
+        return result
+
+    action.run = fetch_and_keep
+
+
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION = 2.0
     CALLBACK_TYPE = "stdout"
@@ -91,6 +127,10 @@ class CallbackModule(CallbackBase):
         self.play = ""
         self.started = 0
         self.numbers: dict[str, int] = {}
+        # By host and task: whether each round of a loop has failed, which not every version puts in the result.
+        self.rounds: dict[tuple[str, str], list[bool]] = {}
+        for action in {action_loader.get(name, class_only=True) for name in ("fetch", "ansible.builtin.fetch")}:
+            keep_fetched_files(action, self.project)
 
     def emit(self, event: str, **fields: Any) -> None:
         line = json.dumps(plain({"event": event, **fields}))
@@ -102,6 +142,11 @@ class CallbackModule(CallbackBase):
 
     def report(self, result: Any, verdict: str) -> None:
         task = result._task
+        kept = outcome(result._result)
+        failures = self.rounds.pop((result._host.get_name(), task._uuid), [])
+        if failures and len(failures) == len(kept.get("results", ())):
+            kept["results"] = [{**round, "failed": failures[index]} for index, round in enumerate(kept["results"])]
+        self.warn(result)
         self.emit(
             "result",
             host=result._host.get_name(),
@@ -111,8 +156,16 @@ class CallbackModule(CallbackBase):
             location=(task.get_path() or "").replace(f"{self.project}/", "") or None,
             module=task.action,
             verdict=verdict,
-            result=outcome(result._result),
+            result=kept,
         )
+
+    def warn(self, result: Any) -> None:
+        for message in warnings(result._result):
+            self.emit("warning", message=message)
+
+    def end_round(self, result: Any, *, failed: bool) -> None:
+        self.rounds.setdefault((result._host.get_name(), result._task._uuid), []).append(failed)
+        self.warn(result)
 
     def v2_playbook_on_start(self, playbook: Any) -> None:
         if password_file := os.environ.get("ANSIBLE_VAULT_PASSWORD_FILE"):
@@ -145,6 +198,15 @@ class CallbackModule(CallbackBase):
 
     def v2_runner_on_unreachable(self, result: Any) -> None:
         self.report(result, "ignored" if result._task.ignore_unreachable else "unreachable")
+
+    def v2_runner_item_on_ok(self, result: Any) -> None:
+        self.end_round(result, failed=False)
+
+    def v2_runner_item_on_skipped(self, result: Any) -> None:
+        self.end_round(result, failed=False)
+
+    def v2_runner_item_on_failed(self, result: Any) -> None:
+        self.end_round(result, failed=True)
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         self.emit("recap", hosts={host: stats.summarize(host) for host in stats.processed})

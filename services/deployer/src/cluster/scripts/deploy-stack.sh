@@ -11,4 +11,6 @@ fi
 if grep -q '"auth"' ../docker/config.json; then
   export DOCKER_CONFIG="$RUNNEL_FILES/docker"
 fi
-docker stack deploy --prune --with-registry-auth --resolve-image "$runnel_resolve" -c .runnel-compose.yaml "$runnel_stack"
+set -- -c .runnel-compose.yaml
+[ ! -s .runnel-networks.json ] || set -- "$@" -c .runnel-networks.json
+docker stack deploy --prune --with-registry-auth --resolve-image "$runnel_resolve" "$@" "$runnel_stack"

@@ -24,6 +24,17 @@ apt_install() {
   DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300 install "$@"
 }
 
+# need_module NAME: loads a kernel module. Cloud images of the Red Hat family leave many to a package of their own.
+need_module() {
+  ! modprobe -q "$1" || return 0
+  package=linux-modules-extra-$(uname -r)
+  if has dnf; then
+    package=kernel-modules-extra-$(uname -r)
+    [ "$OFFLINE" = true ] || ! dnf -q -y install "$package" || ! modprobe -q "$1" || return 0
+  fi
+  fail "the kernel module $1 cannot be loaded: install $package, or upgrade the kernel with that package and reboot"
+}
+
 # The Red Hat family has neither Docker nor containerd in its own repositories.
 add_docker_repository() {
   family=centos

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # A pod network that needs no image. $TABLE has a line for each node: its address and its pods' range.
+# $MTU is the least among the nodes.
 
 routes=/var/lib/runnel/pod-routes
 mkdir -p /var/lib/runnel /etc/cni/net.d
@@ -32,6 +33,6 @@ if [ -e /opt/cni/bin/portmap ] || [ -e /usr/lib/cni/portmap ]; then
 fi
 cat >/etc/cni/net.d/10-runnel.conflist <<END
 {"cniVersion": "1.0.0", "name": "pods", "plugins": [
-  {"type": "bridge", "isDefaultGateway": true, "hairpinMode": true, "ipMasq": $masquerade,
+  {"type": "bridge", "isDefaultGateway": true, "hairpinMode": true, "mtu": $MTU, "ipMasq": $masquerade,
    "ipam": {"type": "host-local", "subnet": "$own"}}$ports]}
 END

@@ -1,0 +1,16 @@
+# shellcheck shell=sh
+# Makes the Swarm's ingress network anew with the $MTU of the machines, which is possible until it has a service.
+
+[ -z "$(docker service ls -q)" ] || exit 0
+option=com.docker.network.driver.mtu
+if stated=$(docker network inspect --format "{{index .Options \"$option\"}}" ingress 2>/dev/null); then
+  [ "${stated:-1500}" -gt "$MTU" ] || exit 0
+  echo y | docker network rm ingress >/dev/null
+fi
+# Docker removes it in the background.
+while docker network inspect ingress >/dev/null 2>&1; do sleep 0.5; done
+tries=0
+until docker network create --driver overlay --ingress --opt "$option=$MTU" ingress; do
+  [ $((tries += 1)) -lt 20 ] || exit 1
+  sleep 1
+done
