@@ -42,3 +42,6 @@ CREATE TABLE fetched_files (
     PRIMARY KEY (deployment_id, number),
     UNIQUE (deployment_id, path)
 );
+
+-- The names of the machines that were not running at the last apply or drift check. The provisioner writes it.
+ALTER TABLE provisions ADD stopped_machines text[] NOT NULL DEFAULT '{}';

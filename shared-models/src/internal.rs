@@ -99,4 +99,7 @@ pub struct DrainRequest {
     pub machine_ids: Vec<String>,
     /// The plan that is about to be applied; absent for a destroy.
     pub next_plan_id: Option<PlanId>,
+    /// The machines go whatever fails, so every step is tried and a failure is only a warning.
+    #[serde(default)]
+    pub ignores_failure: bool,
 }

@@ -24,12 +24,25 @@ pub struct PreviewRequest {
     /// Also adopts what carries the marker of another installation of Runnel.
     #[serde(default)]
     pub take_over: bool,
+    /// The script for new machines. Applying this preview takes it, unless that request names another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script_id: Option<crate::ScriptId>,
+    /// The same for the public keys on every machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_pair_ids: Option<Vec<crate::KeyPairId>>,
 }
 
 impl PreviewRequest {
     /// A request that adopts nothing.
     pub fn new(plan_id: PlanId) -> Self {
-        Self { plan_id, adopt: BTreeMap::new(), adopt_secrets: BTreeMap::new(), take_over: false }
+        Self {
+            plan_id,
+            adopt: BTreeMap::new(),
+            adopt_secrets: BTreeMap::new(),
+            take_over: false,
+            script_id: None,
+            key_pair_ids: None,
+        }
     }
 }
 

@@ -8,6 +8,7 @@ mod cloud;
 mod credentials;
 mod engine;
 mod fault;
+mod health;
 mod json;
 mod keys;
 mod kinds;
@@ -52,6 +53,7 @@ pub fn with_settings(core: Core, settings: Settings) -> Service {
     Service::new(ServiceName::Provisioner, routes().with_state(app.clone()))
         .task(engine::sweep::forever(app.clone()))
         .task(work::drift::on_schedule(app.clone()))
+        .task(health::count_forever(app.core.db.clone()))
         .task(api::prune_previews(app.core.clone()))
         .handler(app)
 }

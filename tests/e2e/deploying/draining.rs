@@ -44,12 +44,26 @@ async fn last_drain(rig: &Rig) -> Value {
 }
 
 #[tokio::test]
-async fn a_failed_operation_fails_the_drain() {
+async fn a_failed_operation_stops_the_removal_which_goes_on_from_there() {
     let rig = installed().await;
     rig.on("b", "touch /tmp/delete-app").await;
-    rig.cli.run(&["destroy", "p", "--yes"]).await;
-    let drain = last_drain(&rig).await;
-    assert_eq!(text(&drain, "error"), "b: app delete exited with status 3: still busy");
+    for _twice in 0..2 {
+        rig.cli.run(&["destroy", "p", "--yes"]).await.failed(1);
+        assert_eq!(text(&last_drain(&rig).await, "error"), "b: app delete exited with status 3: still busy");
+    }
+    assert_eq!(rig.on("b", "cat /etc/notes").await, "start-app\nstop-app\ndelete-app\ndelete-app");
+    assert_eq!(rig.on("a", "cat /etc/notes").await, "start-store");
+
+    // The user keeps the provision after all, and what was stopped is started again.
+    rig.cli.run(&["apply", "p", &rig.file("app/template.yaml", TEMPLATE), "--yes"]).await.ok();
+    assert_eq!(rig.on("b", "tail -n 1 /etc/notes").await, "start-app");
+
+    let destroyed = rig.cli.run(&["destroy", "p", "--yes", "--ignore-drain-failure"]).await;
+    assert!(
+        destroyed.stderr.contains("still busy") && destroyed.stderr.contains("store stop succeeded"),
+        "{destroyed:#?}"
+    );
+    destroyed.ok();
 }
 
 #[tokio::test]

@@ -121,6 +121,7 @@ async fn operations_run_again_when_what_they_read_changes() {
         "- {hosts: all, gather_facts: false, tasks: [raw: 'echo {{ groups.w | length }} >>/tmp/notes']}",
     );
     rig.cli.run(&["apply", "p", &template, "--yes"]).await.ok();
+    assert_eq!(rig.provision().await["status"], "softwareMissing");
     assert_eq!(rig.software().await[0]["state"], "missing");
     rig.cli.run(&["deploy", "p"]).await.ok();
     let address = async || text(&rig.provision().await["deployParameters"][0], "floatingAddress");

@@ -3,12 +3,15 @@
 pub mod cluster;
 mod draining;
 pub mod failures;
+mod hidden;
 mod lifecycle;
 mod logs;
 pub mod playbooks;
+mod previews;
 mod rig;
 pub mod scripts;
 mod standing;
+mod status;
 pub mod versions;
 
 pub use self::rig::{Machines, Rig};

@@ -159,8 +159,10 @@ impl Rig {
         let plans = Plans::default();
         let serve =
             async |State(plans): State<Plans>, Path(id): Path<String>| axum::Json(plans.lock().unwrap()[&id].clone());
-        let routes =
-            axum::Router::new().route("/internal/plans/{id}", axum::routing::get(serve)).with_state(plans.clone());
+        let routes = axum::Router::new()
+            .route("/internal/plans/{id}", axum::routing::get(serve))
+            .route("/internal/plans/{id}/parameters/{before}", axum::routing::get(async || "[]"))
+            .with_state(plans.clone());
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let planner_url = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
         let planner = AbortOnDropHandle::new(tokio::spawn(async { axum::serve(listener, routes).await.unwrap() }));

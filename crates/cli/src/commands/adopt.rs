@@ -3,6 +3,7 @@
 use anyhow::Result;
 use shared_models::{PlanId, Preview, PreviewRequest};
 
+use super::setup::SetupOptions;
 use crate::{api::Api, arguments, output};
 
 /// Existing resources to take over.
@@ -21,8 +22,13 @@ pub struct Adoptions {
 
 impl Adoptions {
     /// Holds a plan against the live cloud, and prints the warnings.
-    pub async fn preview(&self, api: &Api, plan_id: PlanId) -> Result<Preview> {
-        let mut request = PreviewRequest { take_over: self.take_over, ..PreviewRequest::new(plan_id) };
+    pub async fn preview(&self, api: &Api, plan_id: PlanId, setup: &SetupOptions) -> Result<Preview> {
+        let mut request = PreviewRequest {
+            take_over: self.take_over,
+            script_id: setup.script_id(api).await?,
+            key_pair_ids: setup.key_pair_ids(api).await?,
+            ..PreviewRequest::new(plan_id)
+        };
         request.adopt.extend(self.resources.iter().cloned());
         for (path, file) in &self.secrets {
             let secret = output::read_text(file)?.trim_end_matches(['\r', '\n']).to_owned();

@@ -1,14 +1,14 @@
 //! `runnel apply`: creates or updates a provision.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, bail};
 use shared_models::{
-    Action, Consent, KeyPair, Operation, PlanId, PlanResponse, Preview, ProvisionRequest, ProvisionResponse,
-    ProvisionUpdate, RollbackRequest, Script,
+    Action, Consent, Operation, PlanId, PlanResponse, Preview, ProvisionRequest, ProvisionResponse, ProvisionUpdate,
+    RollbackRequest,
 };
 
-use super::{adopt::Adoptions, consent::ConsentOptions, plan::PlanOptions};
+use super::{adopt::Adoptions, consent::ConsentOptions, plan::PlanOptions, setup::SetupOptions};
 use crate::{
     api::{Api, Usage},
     arguments,
@@ -30,31 +30,21 @@ pub struct ApplyOptions {
     /// How long to wait for any one resource: seconds, or a time such as 20m
     #[arg(long, value_name = "TIME", value_parser = arguments::seconds)]
     resource_timeout: Option<u32>,
-    /// Run this stored script on each new machine
-    #[arg(long, value_name = "NAME")]
-    stored_script: Option<String>,
-    /// Install this stored public key on each new machine
-    #[arg(long = "authorized-key", value_name = "NAME")]
-    authorized_keys: Vec<String>,
+    #[command(flatten)]
+    pub setup: SetupOptions,
 }
 
 impl ApplyOptions {
     /// A request with these options, which is yet to name what it applies.
     pub async fn request(&self, api: &Api) -> Result<ProvisionRequest> {
-        let mut request = ProvisionRequest {
+        Ok(ProvisionRequest {
             ignore_drain_failure: self.consent.ignore_drain_failure,
             ignore_quota: self.ignore_quota,
             resource_timeout_seconds: self.resource_timeout.map(u64::from),
+            script_id: self.setup.script_id(api).await?,
+            key_pair_ids: self.setup.key_pair_ids(api).await?,
             ..ProvisionRequest::default()
-        };
-        if let Some(name) = &self.stored_script {
-            request.script_id = Some(api.find::<Script>("/v1/scripts", "script", name).await?.object.id);
-        }
-        for name in &self.authorized_keys {
-            let pair: KeyPair = api.find("/v1/key-pairs", "key pair", name).await?;
-            request.key_pair_ids.get_or_insert_default().push(pair.object.id);
-        }
-        Ok(request)
+        })
     }
 
     /// Shows a preview on standard error, refuses what the options do not allow, and asks about the rest. The result
@@ -66,7 +56,12 @@ impl ApplyOptions {
             bail!("nothing was changed: the project's quota is too small; to try anyway, use --ignore-quota");
         }
         let only_waits = preview.changes.iter().all(|change| change.action == Action::Wait);
-        output::confirm(&format!("Apply these changes to {}?", preview.name), self.yes || only_waits)?;
+        // A change of software or keys alone is asked about where there is someone to ask.
+        let asks_of_software = view::software::has_changes(&preview.software) && std::io::stdin().is_terminal();
+        output::confirm(
+            &format!("Apply these changes to {}?", preview.name),
+            self.yes || (only_waits && !asks_of_software),
+        )?;
         Ok(consent)
     }
 }
@@ -108,7 +103,7 @@ impl Apply {
             (Some(file), _) => {
                 let plan = self.planning.plan(&api, &self.name, file).await?;
                 output::note(view::plan::summary(&plan.summary));
-                Some(self.adoptions.preview(&api, plan.object.id).await?)
+                Some(self.adoptions.preview(&api, plan.object.id, &self.options.setup).await?)
             }
             (None, Some(plan_id)) => Some(self.stored_preview(&api, plan_id).await?),
             (None, None) => None,
@@ -147,11 +142,17 @@ impl Apply {
         let previews: Vec<Preview> = api.list("/v1/previews", &[("planId", &plan_id.to_string())]).await?;
         match previews.into_iter().filter(|preview| preview.plan_id == plan_id).max_by_key(|preview| preview.object.id)
         {
-            Some(preview) => {
+            Some(mut preview) => {
+                if self.options.setup != SetupOptions::default() {
+                    // These options are applied in place of the preview's own, so show what comes of them.
+                    let other = self.adoptions.preview(api, plan_id, &self.options.setup).await?;
+                    api.delete::<()>(&format!("/v1/previews/{}", other.object.id)).await?;
+                    preview.software = other.software;
+                }
                 self.options.yes = true;
                 Ok(preview)
             }
-            None => self.adoptions.preview(api, plan_id).await,
+            None => self.adoptions.preview(api, plan_id, &self.options.setup).await,
         }
     }
 
@@ -163,7 +164,7 @@ impl Apply {
                 self.name
             );
         };
-        let consent = self.options.approve(&self.adoptions.preview(api, plan_id).await?)?;
+        let consent = self.options.approve(&self.adoptions.preview(api, plan_id, &self.options.setup).await?)?;
         let request = RollbackRequest {
             consent: Some(consent.clone()),
             ignore_drain_failure: self.options.consent.ignore_drain_failure,

@@ -23,6 +23,7 @@ pub mod recover;
 pub mod sandbox;
 pub mod schedule;
 pub mod script;
+pub mod setup;
 pub mod ssh;
 pub mod up;
 pub mod validate;

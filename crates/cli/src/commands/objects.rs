@@ -38,7 +38,7 @@ const OPERATIONS: Collection =
     Collection::new("/v1/operations", "operation", &["id", "kind", "name", "state", "createdAt"]);
 const PLANS: Collection = Collection::new("/v1/plans", "plan", &["id", "name", "cloud", "dialect", "createdAt"]);
 const PROVISIONS: Collection =
-    Collection::new("/v1/provisions", "provision", &["name", "state", "protected", "updatedAt"]);
+    Collection::new("/v1/provisions", "provision", &["name", "status", "protected", "updatedAt"]);
 
 static COLLECTIONS: [Collection; 17] = [
     PROVISIONS,

@@ -113,6 +113,8 @@ pub struct Plan {
     #[command(flatten)]
     adoptions: Adoptions,
     #[command(flatten)]
+    setup: super::setup::SetupOptions,
+    #[command(flatten)]
     options: PlanOptions,
 }
 
@@ -128,7 +130,7 @@ impl Plan {
         let api = context.api()?;
         let plan = self.options.plan(&api, &self.name, &self.file).await?;
         let id = plan.object.id;
-        let preview = self.adoptions.preview(&api, id).await?;
+        let preview = self.adoptions.preview(&api, id, &self.setup).await?;
         if let Some(path) = &self.gantt {
             plan.summary.schedule.as_ref().context("there is no chart to draw: the template has no deadline")?;
             output::write_file(path, &api.text(&format!("/v1/plans/{id}/gantt")).await?)?;

@@ -42,7 +42,7 @@ impl Up {
         } = self.options.request(&api).await?;
         let plan = self.planning.plan(&api, &self.name, &self.file).await?;
         output::note(view::plan::summary(&plan.summary));
-        let preview = self.adoptions.preview(&api, plan.object.id).await?;
+        let preview = self.adoptions.preview(&api, plan.object.id, &self.options.setup).await?;
         // To say `up` is to ask for what is not there yet. A change to what is there is asked about.
         self.options.yes |= preview.provision_id.is_none() && self.adoptions.resources.is_empty();
         let consent = self.options.approve(&preview)?;

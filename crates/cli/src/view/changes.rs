@@ -21,7 +21,7 @@ const ACTIONS: [(Action, &str); 7] = [
 /// Every change, the quotas that are too small, and the totals.
 pub fn preview(preview: &Preview) -> String {
     let shortfalls = preview.shortfalls.iter().map(shortfall).collect::<Vec<_>>().join("\n");
-    paragraphs([list(&preview.changes), shortfalls, totals(preview)])
+    paragraphs([list(&preview.changes), super::software::preview(&preview.software), shortfalls, totals(preview)])
 }
 
 /// Each change with its attributes.
@@ -89,7 +89,7 @@ fn reordered(from: &[Value], to: &[Value]) -> bool {
     from.iter().all(|item| to.contains(item)) && to.iter().all(|item| from.contains(item))
 }
 
-fn value(value: &Value) -> String {
+pub fn value(value: &Value) -> String {
     let text = if value.is_null() { "(none)".into() } else { value.to_string() };
     match text.char_indices().nth(VALUE_WIDTH) {
         Some((end, _)) => format!("{}... ({} characters)", &text[..end], text.chars().count()),
@@ -102,6 +102,9 @@ fn shortfall(Shortfall { cloud, quota, needed, used, limit }: &Shortfall) -> Str
 }
 
 fn totals(preview: &Preview) -> String {
+    if preview.changes.is_empty() && super::software::has_changes(&preview.software) {
+        return format!("Changes: only those above; {} resources unchanged.", preview.unchanged);
+    }
     if preview.changes.is_empty() {
         return format!("No changes: {} unchanged.", preview.unchanged);
     }

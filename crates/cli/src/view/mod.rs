@@ -4,6 +4,7 @@ pub mod changes;
 pub mod deployment;
 pub mod plan;
 pub mod provision;
+pub mod software;
 
 /// Joins the parts that have anything in them, with a blank line between.
 pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {

@@ -1,16 +1,24 @@
 //! A provision, its machines and its resources.
 
 use serde_json::{Map, Value};
-use shared_models::{DriftSchedule, ProvisionResource, ProvisionResponse};
+use shared_models::{DriftSchedule, ProvisionResource, ProvisionResponse, ProvisionStatus};
 
 use super::paragraphs;
 use crate::output::{count, table, time, word};
 
 /// The provision's state, machines and outputs.
 pub fn summary(provision: &ProvisionResponse) -> String {
-    let mut head = format!("{} is {}", provision.name, word(&provision.state));
+    let mut head = match provision.health.status {
+        ProvisionStatus::SoftwareFailed
+        | ProvisionStatus::SoftwareMissing
+        | ProvisionStatus::SoftwareStale
+        | ProvisionStatus::CheckFailed => {
+            format!("{} needs attention ({})", provision.name, word(&provision.health.status))
+        }
+        status => format!("{} is {}", provision.name, word(&status)),
+    };
     if provision.protected {
-        head += " and protected";
+        head += if head.ends_with(')') { " and is protected" } else { " and protected" };
     }
     head += ".";
     if let Some(schedule) = &provision.drift_schedule {
@@ -19,7 +27,22 @@ pub fn summary(provision: &ProvisionResponse) -> String {
     if let Some(drift) = provision.drift.as_ref().filter(|drift| !drift.changes.is_empty()) {
         head += &format!(" {} had drifted at {}.", count(drift.changes.len(), "resource"), time(drift.checked_at));
     }
-    paragraphs([head, machines(provision), outputs(&provision.outputs.key_value)])
+    paragraphs([head, conditions(provision), machines(provision), outputs(&provision.outputs.key_value)])
+}
+
+/// A line for all that is not as declared, and what mends the software.
+fn conditions(provision: &ProvisionResponse) -> String {
+    let conditions = &provision.health.conditions;
+    let mut lines = Vec::from_iter(conditions.iter().map(|condition| format!("- {}", condition.message)));
+    let of_software =
+        [ProvisionStatus::SoftwareFailed, ProvisionStatus::SoftwareMissing, ProvisionStatus::SoftwareStale];
+    if conditions.iter().any(|condition| of_software.contains(&condition.status)) {
+        lines.push(format!(
+            "`runnel software {0}` has the details, and `runnel deploy {0}` runs what is behind.",
+            provision.name
+        ));
+    }
+    lines.join("\n")
 }
 
 /// What a schedule of drift checks does.

@@ -8,7 +8,7 @@ use super::control_plane::ControlPlane;
 use super::kubeadm::Configuration;
 use super::ports::{self, Between};
 use super::{Node, check_advertise, check_range, enrol, execute, flag, label, mtu, on_each};
-use crate::run::{Run, all};
+use crate::run::{OnFailure, Run, all};
 use crate::software::software;
 use crate::ssh::Program;
 
@@ -209,11 +209,22 @@ async fn apply(run: &Run<'_>, settings: &KubernetesRun, nodes: &[Node<'_>]) -> a
 }
 
 /// Evicts the pods from `leaving`, and removes those nodes. One that is dead is removed all the same.
-pub async fn drain(run: &Run<'_>, control: &DeployParameter, leaving: &[&DeployParameter]) -> anyhow::Result<()> {
+pub async fn drain(
+    run: &Run<'_>,
+    control: &DeployParameter,
+    leaving: &[&DeployParameter],
+    on_failure: OnFailure,
+) -> anyhow::Result<()> {
     let names = Vec::from_iter(leaving.iter().map(|machine| label(&machine.name))).join(" ");
-    let script = |text| kubectl(run, text).variable("NODES", &names);
-    execute(run, control, "drain Kubernetes nodes", script(include_str!("scripts/drain-kubernetes.sh"))).await?;
-    execute(run, control, "remove Kubernetes nodes", script("kubectl delete node --ignore-not-found $NODES")).await
+    for (step, script) in [
+        ("drain Kubernetes nodes", include_str!("scripts/drain-kubernetes.sh")),
+        ("remove Kubernetes nodes", "kubectl delete node --ignore-not-found $NODES"),
+    ] {
+        on_failure
+            .handle(run, execute(run, control, step, kubectl(run, script).variable("NODES", &names)).await)
+            .await?;
+    }
+    Ok(())
 }
 
 /// kubeadm's `admin.conf`, with the server's address as users reach it.

@@ -20,7 +20,7 @@ use shared_models::{DeployParameter, DeploymentKind, ProvisionId};
 use topology::software::MANAGER_ROLES;
 
 use crate::digest;
-use crate::run::{Run, Step, all};
+use crate::run::{OnFailure, Run, Step, all};
 use crate::ssh::Program;
 
 /// A machine as a member of a cluster.
@@ -182,8 +182,8 @@ pub async fn drain(run: &Run<'_>, request: &DrainRequest) -> anyhow::Result<()> 
                 continue;
             }
             let drained = match kind {
-                DeploymentKind::Swarm => swarm::drain(run, manager, &leaving).await,
-                _ => kubernetes::drain(run, manager, &leaving).await,
+                DeploymentKind::Swarm => swarm::drain(run, manager, &leaving, OnFailure::of(request)).await,
+                _ => kubernetes::drain(run, manager, &leaving, OnFailure::of(request)).await,
             };
             let names = Vec::from_iter(leaving.iter().map(|machine| machine.name.as_str())).join(", ");
             drained.with_context(|| format!("cannot take {names} out of the cluster"))?;

@@ -14,7 +14,7 @@ use super::ports::{self, Between};
 use super::{Node, check_advertise, check_range, enrol, execute, flag, label, mtu, on_each, stack};
 use crate::ansible::check_paths;
 use crate::mask::Mask;
-use crate::run::{Run, all};
+use crate::run::{OnFailure, Run, all};
 use crate::software::software;
 use crate::ssh::Program;
 use crate::task::check_environment;
@@ -214,13 +214,19 @@ pub async fn scale(run: &Run<'_>, service: &str, replicas: u32) -> anyhow::Resul
 }
 
 /// Moves the tasks off `leaving`, and removes those nodes. One that is dead is removed all the same.
-pub async fn drain(run: &Run<'_>, manager: &DeployParameter, leaving: &[&DeployParameter]) -> anyhow::Result<()> {
+pub async fn drain(
+    run: &Run<'_>,
+    manager: &DeployParameter,
+    leaving: &[&DeployParameter],
+    on_failure: OnFailure,
+) -> anyhow::Result<()> {
     let labels = Vec::from_iter(leaving.iter().map(|machine| label(&machine.name))).join(" ");
     let script = |text| Program::system(text).variable("MACHINES", &labels);
-    execute(run, manager, "drain Swarm nodes", script(include_str!("scripts/drain-swarm.sh"))).await?;
-    all(leaving.iter().map(|machine| leave(run, machine))).await?;
+    let drained = execute(run, manager, "drain Swarm nodes", script(include_str!("scripts/drain-swarm.sh"))).await;
+    on_failure.handle(run, drained).await?;
+    on_failure.handle(run, all(leaving.iter().map(|machine| leave(run, machine))).await).await?;
     let remove = r#"for machine in $MACHINES; do docker node ls -q --filter "node.label=runnel.machine=$machine" | xargs -r docker node rm --force; done"#;
-    execute(run, manager, "remove Swarm nodes", script(remove)).await
+    on_failure.handle(run, execute(run, manager, "remove Swarm nodes", script(remove)).await).await
 }
 
 async fn leave(run: &Run<'_>, machine: &DeployParameter) -> anyhow::Result<()> {

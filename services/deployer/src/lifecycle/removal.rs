@@ -11,17 +11,8 @@ use topology::software::{Software, Step};
 
 use super::installed::{self, Installed};
 use super::{DueStep, Lifecycle, graph, operation};
-use crate::run::{Run, together};
+use crate::run::{OnFailure, Run, together};
 use crate::ssh::{Program, quote};
-
-/// What follows when an operation fails on a machine that was reached.
-#[derive(Clone, Copy)]
-pub enum OnFailure {
-    /// The removal fails. The node stays on record, and so do those that it depends on.
-    Stop,
-    /// It is a warning, and the removal goes on.
-    Warn,
-}
 
 /// What must be undone of one installed node.
 struct Removal {
@@ -117,11 +108,11 @@ pub async fn drain(run: &Run<'_>, request: &DrainRequest) -> anyhow::Result<()> 
         return Ok(());
     }
     let next = next_software(&run.job.core, &run.fleet.access, request).await?;
-    lifecycle.remove_obsolete(&next, &request.machine_ids, OnFailure::Stop).await
+    lifecycle.remove_obsolete(&next, &request.machine_ids, OnFailure::of(request)).await
 }
 
 impl Lifecycle<'_> {
-    /// Runs the removals, each node before those that it depends on.
+    /// Runs the removals, each node before those that it depends on. If one stops the removal, those are not begun.
     pub(super) async fn remove_obsolete(
         &self,
         next: &Software,
@@ -163,10 +154,7 @@ impl Lifecycle<'_> {
                     async { operation::perform(run, &record.key, host, step, self.inputs(&record.key, step)?).await };
                 let performed = performed.await;
                 anyhow::ensure!(!run.stop.is_cancelled(), "{} was not removed", record.key);
-                match on_failure {
-                    OnFailure::Stop => performed.map(drop)?,
-                    OnFailure::Warn => run.tolerate(performed).await?,
-                }
+                on_failure.handle(run, performed).await?;
                 // A removal that is repeated goes on from here.
                 record.node.uninstall.retain(|other| other != step);
                 record.save(run).await?;

@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use futures::{StreamExt, stream};
 use service::{Job, NewEvent, Problem};
-use shared_models::internal::{Declaration, ProvisionAccess};
+use shared_models::internal::{Declaration, DrainRequest, ProvisionAccess};
 use shared_models::{DeployParameter, DeploymentId, EventStatus, ProvisionId, ProvisionResponse};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
@@ -127,6 +127,27 @@ impl<'a> Run<'a> {
             Err(error) if is_ours(&error) => Err(error),
             Err(error) => self.warn(&format!("{error:#}")).await,
             Ok(_) => Ok(()),
+        }
+    }
+}
+
+/// What follows when a step of a removal fails on a machine that was reached.
+#[derive(Clone, Copy)]
+pub enum OnFailure {
+    Stop,
+    /// It is a warning, and the removal goes on.
+    Warn,
+}
+
+impl OnFailure {
+    pub fn of(request: &DrainRequest) -> Self {
+        if request.ignores_failure { Self::Warn } else { Self::Stop }
+    }
+
+    pub async fn handle<T>(self, run: &Run<'_>, ended: anyhow::Result<T>) -> anyhow::Result<()> {
+        match self {
+            Self::Stop => ended.map(drop),
+            Self::Warn => run.tolerate(ended).await,
         }
     }
 }

@@ -42,7 +42,7 @@ fn seen(provision: Option<&Provision>) -> Seen {
 pub async fn apply_plan(
     State(app): State<App>,
     caller: Caller,
-    Json(request): Json<ProvisionRequest>,
+    Json(mut request): Json<ProvisionRequest>,
 ) -> Result<Response> {
     let (core, owner) = (&app.core, caller.acting_owner()?);
     let (plan_id, preview) = match (request.plan_id, request.preview_id) {
@@ -64,6 +64,8 @@ pub async fn apply_plan(
         return start(&app, &caller, owner, seen(provision.as_ref()), &plan, findings, &request).await;
     };
     let mut findings = preview.findings(core)?;
+    request.script_id = request.script_id.or(findings.setup.script_id);
+    request.key_pair_ids = request.key_pair_ids.or(findings.setup.key_pair_ids.take());
     // The operation makes no change that the preview lacks; this is for a refusal at once.
     if Utc::now() - preview.object.created_at > FRESH {
         let now = look(&app, owner, provision.as_ref(), &plan, findings.adoptions.clone()).await?;

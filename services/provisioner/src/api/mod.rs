@@ -10,6 +10,7 @@ mod recovery;
 mod registrations;
 mod retained;
 mod signals;
+mod software;
 
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;

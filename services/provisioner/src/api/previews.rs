@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, Sealed, ServiceName, Table};
 use shared_models::{
     Change, OwnedObject, OwnerId, Page, PlanId, Preview, PreviewId, PreviewRequest, ProvisionId, ProvisionState,
-    Shortfall,
+    Shortfall, SoftwarePreview,
 };
 use tokio_util::sync::CancellationToken;
 use utoipa::IntoParams;
 
+use super::software::{self, Setup};
 use crate::app::App;
-use crate::engine::{Adoptions, Decision, Options, World, decide, report, shortfalls};
+use crate::engine::{Adoptions, Decision, Forecast, Options, World, decide, forecast, report, shortfalls};
 use crate::kinds::driver;
 use crate::secrets::Secrets;
 use crate::store;
@@ -33,6 +34,13 @@ pub struct Findings {
     pub warnings: Vec<String>,
     /// When the cloud was read, if it showed that applying would neither change nor report anything new.
     pub settled_at: Option<DateTime<Utc>>,
+    #[serde(default)]
+    pub setup: Setup,
+    #[serde(default)]
+    pub software: SoftwarePreview,
+    /// What `software` is worked out from.
+    #[serde(skip)]
+    pub forecast: Forecast,
 }
 
 #[derive(sqlx::FromRow)]
@@ -52,19 +60,9 @@ impl Row {
     }
 
     fn open(self, core: &Core) -> Result<Preview> {
-        let Findings { changes, unchanged, shortfalls, warnings, .. } = self.findings(core)?;
+        let Findings { changes, unchanged, shortfalls, warnings, software, .. } = self.findings(core)?;
         let Self { object, name, plan_id, provision_id, .. } = self;
-        Ok(Preview {
-            object,
-            name,
-            plan_id,
-            provision_id,
-            changes,
-            unchanged,
-            shortfalls,
-            warnings,
-            software: Default::default(),
-        })
+        Ok(Preview { object, name, plan_id, provision_id, changes, unchanged, shortfalls, warnings, software })
     }
 }
 
@@ -101,8 +99,19 @@ pub async fn look(
     let (shortfalls, unread) = shortfalls(&world, &decision).await?;
     decision.warnings.extend(unread);
     let settled_at = is_settled(&world, &decision).await?.then_some(began);
+    let forecast = forecast(&world, &mut decision);
     let (changes, unchanged, warnings) = (decision.changes, decision.unchanged, decision.warnings);
-    Ok(Findings { adoptions: options.adoptions, changes, unchanged, shortfalls, warnings, settled_at })
+    Ok(Findings {
+        adoptions: options.adoptions,
+        changes,
+        unchanged,
+        shortfalls,
+        warnings,
+        settled_at,
+        setup: Setup::default(),
+        software: SoftwarePreview::default(),
+        forecast,
+    })
 }
 
 /// Whether the provision is whole under this very plan, and the cloud and what is on record both agree with it.
@@ -136,7 +145,9 @@ pub async fn create_preview(
     let plan = fetch_plan(core, &caller, owner, request.plan_id).await?;
     let provision = provision_for(core, owner, &plan).await?;
     let adoptions = Adoptions { ids: request.adopt, secrets: request.adopt_secrets, take_over: request.take_over };
-    let findings = look(&app, owner, provision.as_ref(), &plan, adoptions).await?;
+    let mut findings = look(&app, owner, provision.as_ref(), &plan, adoptions).await?;
+    findings.setup = Setup { script_id: request.script_id, key_pair_ids: request.key_pair_ids };
+    software::preview(core, owner, provision.as_ref(), &plan, &mut findings).await?;
     let mut tx = core.db.begin().await?;
     let row: Row = sqlx::query_as(
         "INSERT INTO previews (id, owner_id, name, plan_id, provision_id, revision, document)

@@ -10,6 +10,7 @@ use sqlx::PgConnection;
 use utoipa::IntoParams;
 
 use crate::app::App;
+use crate::health;
 use crate::ledger::Record;
 use crate::store::provisions::{PROVISIONS, Provision};
 use crate::store::records;
@@ -25,7 +26,9 @@ pub async fn list_provisions(
     caller: Caller,
     Query(query): Query<ListQuery>,
 ) -> Result<Json<Page<ProvisionResponse>>> {
-    Ok(Json(PROVISIONS.list::<Provision>(&core.db, &caller, &query).await?.map(Into::into)))
+    let mut page = PROVISIONS.list::<Provision>(&core.db, &caller, &query).await?.map(Into::into);
+    health::complete(&core.db, &mut page.items).await?;
+    Ok(Json(page))
 }
 
 /// Read a provision
@@ -36,7 +39,13 @@ pub async fn get_provision(
     caller: Caller,
     Path(id): Path<ProvisionId>,
 ) -> Result<Json<ProvisionResponse>> {
-    Ok(Json(PROVISIONS.get::<Provision>(&core.db, &caller, id, Access::Read).await?.into()))
+    with_health(&core, PROVISIONS.get(&core.db, &caller, id, Access::Read).await?).await
+}
+
+async fn with_health(core: &Core, provision: Provision) -> Result<Json<ProvisionResponse>> {
+    let mut shown = provision.into();
+    health::complete(&core.db, std::slice::from_mut(&mut shown)).await?;
+    Ok(Json(shown))
 }
 
 /// Change a provision's settings
@@ -86,7 +95,7 @@ pub async fn update_provision(
     update.bind(id).bind(settings.protected).execute(&mut *tx).await?;
     let after: Provision = PROVISIONS.get(&mut *tx, &caller, id, Access::Read).await?;
     tx.commit().await?;
-    Ok(Json(after.into()))
+    with_health(&app.core, after).await
 }
 
 async fn swap_cloud(

@@ -17,6 +17,8 @@ use crate::store::provisions::Provision;
 
 /// The metadata key by which a simulated cloud, which cannot have port 22, says where a server's SSH listens.
 const PORT_KEY: &str = "runnel:ssh_port";
+/// The statuses of a server that runs none of its own software.
+const STOPPED: [&str; 6] = ["SHUTOFF", "SHELVED", "SHELVED_OFFLOADED", "PAUSED", "SUSPENDED", "RESCUE"];
 
 /// Each output that can be evaluated, and why each of the others cannot.
 pub fn outputs(topology: &Topology, facts: &Facts<'_>) -> (Vec<(String, Evaluated)>, Vec<String>) {
@@ -43,6 +45,7 @@ pub fn is_up_to_date(world: &World<'_>, provision: &Provision) -> bool {
     problems.is_empty()
         && now == outputs(topology, &Facts { ledger: &stored, ..world.facts() }).0
         && machines(world) == *provision.machines
+        && stopped(world) == provision.stopped_machines
         && ingress(topology, &world.ledger) == ingress(topology, &stored)
 }
 
@@ -111,6 +114,16 @@ pub fn machines(world: &World<'_>) -> Vec<DeployParameter> {
         DeployParameter { jump_host: site_jump_host(&server).map(of_site).or(sibling.cloned()), ..machine }
     };
     all.into_iter().map(reach).collect()
+}
+
+/// The names of the machines that exist and are not running.
+pub fn stopped(world: &World<'_>) -> Vec<String> {
+    let is_stopped = |machine: &Machine| {
+        let server = world.ledger.current(&machine.server);
+        server.is_some_and(|server| STOPPED.contains(&server.memory.observed.text("status")))
+    };
+    let machines = world.plan.topology.machines.iter();
+    machines.filter(|(_, machine)| is_stopped(machine)).map(|(name, _)| name.clone()).collect()
 }
 
 /// What a server's ports admit; none where that is not known, as with a borrowed group or no port security.

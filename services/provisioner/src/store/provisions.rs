@@ -39,6 +39,7 @@ pub struct Provision {
     pub script_id: Option<ScriptId>,
     pub key_pair_ids: Vec<KeyPairId>,
     pub deployed: bool,
+    pub stopped_machines: Vec<String>,
     pub outputs: Json<Map<String, Value>>,
     /// With hidden addresses masked.
     pub machines: Json<Vec<DeployParameter>>,
@@ -54,7 +55,7 @@ impl From<Provision> for ProvisionResponse {
             outputs: KeyValueHolder { key_value: row.outputs.0 },
             name: row.name,
             state: row.state,
-            health: Default::default(),
+            health: crate::health::of_state(row.state),
             cloud_id: row.cloud_id,
             plan_id: row.plan_id,
             last_good_plan_id: row.last_good_plan_id,

@@ -38,7 +38,7 @@ pub struct Drain {
 pub async fn drain(job: &Job, provision: &Provision, drain: Drain) -> Result<()> {
     let Drain { machine_ids, next_plan_id, ignores_failure } = drain;
     let may_go_on = ignores_failure || machine_ids.is_empty();
-    let fault = match ask(job, provision, "drain", &DrainRequest { machine_ids, next_plan_id }).await {
+    let fault = match ask(job, provision, "drain", &DrainRequest { machine_ids, next_plan_id, ignores_failure }).await {
         Err(fault) if !fault.interrupted && fault.class != openstack::Class::Cancelled => fault,
         result => return result,
     };
@@ -54,7 +54,7 @@ pub async fn drain(job: &Job, provision: &Provision, drain: Drain) -> Result<()>
     )))
 }
 
-/// Gives new machines the provision's script, keys and deployments.
+/// Brings the machines' keys, script and standing deployments up to date.
 pub async fn settle(job: &Job, provision: &Provision) -> Result<()> {
     let result = ask(job, provision, "settle", &serde_json::json!({})).await;
     result.map_err(|fault| fault.about("the resources are ready, but setting up the machines failed"))

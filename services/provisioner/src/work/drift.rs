@@ -9,8 +9,9 @@ use sqlx::types::Json;
 use super::apply::{Terms, carry_out};
 use super::{DRIFT, deployer, enqueue};
 use crate::app::App;
-use crate::engine::{Options, Purpose, World, decide};
+use crate::engine::{Options, Purpose, World, decide, report};
 use crate::fault::{Fault, Result};
+use crate::health;
 use crate::store::provisions::{PROVISIONS, Provision};
 
 pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<Outcome> {
@@ -27,18 +28,30 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
         repaired: Vec::new(),
         warnings: decision.warnings.clone(),
     };
-    let result = if repair { mend(job, provision, &world, &decision).await } else { Ok(()) };
+    // Nobody has consented to anything.
+    let mut result =
+        if repair { carry_out(job, provision, &world, &decision, &[], Terms::default()).await } else { Ok(()) };
     match &result {
         Err(fault) if fault.interrupted => return Err(fault.clone()),
         Ok(()) if repair => report.repaired = mendable,
         _ => report.changes.extend(mendable),
     }
+    // A failure here is the software's, and leaves the resources mended.
+    if repair && result.is_ok() && (!decision.changes.is_empty() || job.epoch > 1) {
+        result = match deployer::settle(job, provision).await {
+            Err(fault) if fault.interrupted => return Err(fault),
+            settled => settled,
+        };
+    }
+    let stopped = report::stopped(&world);
+    report.warnings.extend(health::stopped_message(&stopped));
 
     let mut tx = job.begin().await?;
     // A mere check holds no lock, so an apply may have begun meanwhile, and its work is no drift.
-    let store = "UPDATE provisions SET drift = $2 WHERE id = $1 AND revision = $3 AND state = 'ready'";
-    let stored =
-        sqlx::query(store).bind(provision.id()).bind(Json(&report)).bind(provision.revision).execute(&mut *tx).await?;
+    let store =
+        "UPDATE provisions SET drift = $2, stopped_machines = $4 WHERE id = $1 AND revision = $3 AND state = 'ready'";
+    let store = sqlx::query(store).bind(provision.id()).bind(Json(&report)).bind(provision.revision).bind(stopped);
+    let stored = store.execute(&mut *tx).await?;
     if let Err(fault) = result {
         tx.commit().await?;
         return Err(fault);
@@ -47,12 +60,6 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
         return Err(Fault::refused(format!("{} was changed while it was being checked", provision.name)));
     }
     Ok(job.finish(tx, Outcome::Succeeded(Some(json!(report)))).await?)
-}
-
-async fn mend(job: &Job, provision: &Provision, world: &World<'_>, decision: &crate::engine::Decision) -> Result<()> {
-    // Nobody has consented to anything.
-    carry_out(job, provision, world, decision, &[], Terms::default()).await?;
-    if decision.changes.is_empty() && job.epoch == 1 { Ok(()) } else { deployer::settle(job, provision).await }
 }
 
 /// Starts the scheduled checks, for as long as the service runs.

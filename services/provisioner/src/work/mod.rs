@@ -95,9 +95,9 @@ pub async fn store_results(tx: &mut PgConnection, provision: ProvisionId, world:
     let masked: Vec<_> =
         world.ledger.with_secrets(|secrets| machines.iter().map(|machine| secrets.mask_machine(machine)).collect());
     let unmasked = (masked != machines).then(|| world.app.core.sealer.seal(&machines)).transpose()?;
-    let update =
-        "UPDATE provisions SET outputs = $2, machines = $3, unmasked_machines = $4, updated_at = now() WHERE id = $1";
+    let update = "UPDATE provisions SET outputs = $2, machines = $3, unmasked_machines = $4, stopped_machines = $5,
+             updated_at = now() WHERE id = $1";
     let update = sqlx::query(update).bind(provision).bind(Json(report::masked(&outputs))).bind(Json(masked));
-    update.bind(unmasked).execute(tx).await?;
+    update.bind(unmasked).bind(report::stopped(world)).execute(tx).await?;
     Ok(problems)
 }

@@ -1,0 +1,135 @@
+//! What the deployer will be told of a provision once a decision is carried out, as far as that is known before.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use serde_json::{Map, Value, json};
+use shared_models::DeployParameter;
+use topology::{Context, Evaluated, Expr, Kind, Machine, Resource, Scope};
+
+use super::foresight::Foresight;
+use super::{Decision, World, report};
+use crate::addresses::DERIVED;
+
+/// Stands for a value that changes, where the deployer only compares it with the present one.
+const UNKNOWN: &str = "known after apply";
+
+#[derive(Default)]
+pub struct Forecast {
+    pub machines: Vec<DeployParameter>,
+    /// Null where they are not known yet.
+    pub outputs: Map<String, Value>,
+    pub software: Value,
+}
+
+/// A [`Foresight`] that also knows which servers get other addresses.
+struct Values<'a> {
+    foresight: Foresight<'a>,
+    readdressed: BTreeSet<&'a str>,
+}
+
+impl Scope for Values<'_> {
+    fn attribute(&self, resource: &str, name: &str) -> Evaluated {
+        if self.readdressed.contains(resource) && DERIVED.contains(&name) {
+            return Evaluated::unknown();
+        }
+        self.foresight.attribute(resource, name)
+    }
+
+    fn context(&self, context: Context) -> Evaluated {
+        self.foresight.context(context)
+    }
+}
+
+/// Takes the verdicts out of `decision`.
+pub fn forecast(world: &World<'_>, decision: &mut Decision) -> Forecast {
+    let topology = &world.plan.topology;
+    let leaving: HashSet<String> = decision.leaving_machines().into_iter().collect();
+    let readdressed = readdressed(world, decision);
+    let mut present: BTreeMap<_, _> = report::machines(world).into_iter().map(|it| (it.name.clone(), it)).collect();
+    let mut machines = Vec::new();
+    for (name, machine) in &topology.machines {
+        let verdict = decision.verdicts.get(&machine.server).filter(|verdict| verdict.kept().is_some());
+        let (Some(verdict), Some(mut kept)) =
+            (verdict, present.remove(name).filter(|it| !leaving.contains(&it.machine_id)))
+        else {
+            machines.push(new_machine(name, machine));
+            continue;
+        };
+        if readdressed.contains(machine.server.as_str()) {
+            kept.address = Some(UNKNOWN.to_owned());
+        }
+        if verdict.changes("flavor") {
+            kept.flavor = Some(UNKNOWN.to_owned());
+        }
+        machines.push(kept);
+    }
+
+    let values =
+        Values { foresight: Foresight { world, verdicts: std::mem::take(&mut decision.verdicts) }, readdressed };
+    let value = |expr: &Expr| expr.evaluate(&values).ok()?.value;
+    let outputs =
+        topology.outputs.iter().map(|(name, output)| (name.clone(), value(&output.value).unwrap_or_default()));
+    let mut software = topology.software.clone();
+    for expr in software.expressions_mut() {
+        if let Some(known) = value(expr) {
+            *expr = Expr::Value(known);
+        }
+    }
+    Forecast { machines, outputs: outputs.collect(), software: json!(software) }
+}
+
+fn new_machine(name: &str, machine: &Machine) -> DeployParameter {
+    DeployParameter {
+        machine_id: format!("{name}, {UNKNOWN}"),
+        name: name.to_owned(),
+        node: machine.node.clone(),
+        role: machine.role.clone(),
+        server_id: None,
+        flavor: None,
+        address: None,
+        floating_address: None,
+        fixed_addresses: Vec::new(),
+        port: 0,
+        user: None,
+        key_pair: None,
+        jump_host: None,
+    }
+}
+
+/// The servers whose ports change, or to which a floating address is bound or no longer is.
+fn readdressed<'a>(world: &'a World<'_>, decision: &Decision) -> BTreeSet<&'a str> {
+    let topology = &world.plan.topology;
+    let is_floating = |kind| matches!(kind, Kind::FloatingIp | Kind::FloatingIpAssociation);
+    // The ports and servers that are touched.
+    let mut touched = BTreeSet::new();
+    for (path, verdict) in &decision.verdicts {
+        let resource = &topology.resources[path];
+        let is_rebound = verdict.kept().is_none() || ["port_id", "server_id"].iter().any(|name| verdict.changes(name));
+        if is_floating(resource.kind) && is_rebound {
+            touched.extend(references(resource, &["port_id", "server_id"]));
+        } else if verdict.changes("ports") || verdict.changes("fixed_ips") {
+            touched.insert(path.clone());
+        }
+    }
+    for going in decision.going.values().filter(|going| is_floating(going.record.kind)) {
+        touched.extend(going.record.depends_on.iter().cloned());
+    }
+    let is_touched = |path: &&str| {
+        let ports = topology.resources.get(*path).map(|server| references(server, &["ports"])).unwrap_or_default();
+        touched.contains(*path) || ports.iter().any(|port| touched.contains(port))
+    };
+    topology.machines.values().map(|machine| machine.server.as_str()).filter(is_touched).collect()
+}
+
+/// The resources that these attributes read.
+fn references(resource: &Resource, attributes: &[&str]) -> Vec<String> {
+    let mut found = Vec::new();
+    for expr in attributes.iter().filter_map(|name| resource.attributes.get(*name)) {
+        expr.walk(&mut |part| {
+            if let Expr::Attribute { resource, .. } = part {
+                found.push(resource.clone());
+            }
+        });
+    }
+    found
+}
