@@ -46,7 +46,7 @@ async fn resource_id(rig: &Rig, is_meant: impl Fn(&Value) -> bool) -> String {
 }
 
 /// `delete` takes `server` or `floating_ip` and an id, and deletes that behind Runnel's back.
-pub async fn hosts_files_follow_the_machines(rig: &Rig, other_image: &str, delete: impl AsyncFn(&str, &str)) {
+pub async fn hosts_files_follow_the_machines(rig: &Rig, ubuntu_user: &str, delete: impl AsyncFn(&str, &str)) {
     rig.cli.run(&["apply", "p", &fixture("cluster.yaml"), "--yes"]).await.ok();
     let site = ["--playbook", &fixture("ansible")];
     rig.deploy(&site).await.0.ok();
@@ -66,10 +66,11 @@ pub async fn hosts_files_follow_the_machines(rig: &Rig, other_image: &str, delet
     assert_hosts(rig, &["login", "worker", "worker-2"]).await;
 
     let template = std::fs::read_to_string(fixture("cluster.yaml")).unwrap();
-    let template = template.replacen("image: {get_input: image}", &format!("image: {other_image}"), 1);
+    let template = template.replacen("image: {get_input: image}", "image: ubuntu-24.04", 1);
     let before = rig.provision().await["deployParameters"][0]["machineId"].take();
     let template = rig.file("rebuilt.yaml", template);
-    rig.cli.run(&["apply", "p", &template, "--yes", "--allow-data-loss"]).await.ok();
+    let login = format!("login:user={ubuntu_user}");
+    rig.cli.run(&["apply", "p", &template, "--login", &login, "--yes", "--allow-data-loss"]).await.ok();
     assert_ne!(rig.provision().await["deployParameters"][0]["machineId"], before);
     assert_hosts(rig, &["login", "worker", "worker-2"]).await;
 
@@ -92,7 +93,7 @@ pub async fn hosts_files_follow_the_machines(rig: &Rig, other_image: &str, delet
 async fn hosts_files_follow_the_machines_on_the_sandbox() {
     let (rig, sandbox) = Rig::with_sandbox().await;
     rig.cli.run(&["cloud", "set", "sky", "--cidr", "127.77.2.0/24"]).await.ok();
-    hosts_files_follow_the_machines(&rig, "ubuntu-24.04", async |kind, id| {
+    hosts_files_follow_the_machines(&rig, "ubuntu", async |kind, id| {
         let collection = if kind == "server" { "/compute/v2.1/servers" } else { "/network/v2.0/floatingips" };
         sandbox.call("demo", "DELETE", &format!("{collection}/{id}"), Value::Null).unwrap();
     })

@@ -72,7 +72,7 @@ async fn drift_a_failed_check_and_stopped_machines_show() {
     assert!(assert_status(&rig, "checkFailed").await.contains("the last drift check failed"));
     cloud.intercept(|_| Verdict::Pass);
 
-    cloud.call("demo", "PUT", &server, json!({"server": {"name": "renamed"}})).unwrap();
+    cloud.call("demo", "DELETE", &server, json!(null)).unwrap();
     rig.cli.run(&["drift", "p"]).await.failed(3);
     assert_status(&rig, "drifted").await;
     rig.cli.run(&["drift", "p", "--repair"]).await.ok();

@@ -111,7 +111,8 @@ pub async fn rig_on(lab: &Lab) -> Rig {
 async fn hosts_files_follow_the_machines() {
     let lab = Lab::with_guests();
     let (rig, cloud) = (rig_on(&lab).await, lab.client("demo"));
-    cluster::hosts_files_follow_the_machines(&rig, "ubuntu-24.04", async |kind, id| {
+    // Whatever its image, a guest has the one user.
+    cluster::hosts_files_follow_the_machines(&rig, "debian", async |kind, id| {
         let (api, collection) =
             if kind == "server" { (Api::Compute, "servers") } else { (Api::Network, "floatingips") };
         let path = format!("{collection}/{id}");

@@ -24,9 +24,9 @@ SERVERS = """SELECT uuid, hostname, key_data, user_data, CAST(created_at AS CHAR
              FROM nova.instances i WHERE deleted = 0 AND launched_at IS NOT NULL"""
 # Floating and fixed addresses, but only those of the guests' own range: any other may be someone's real one.
 ADDRESSES = """SELECT * FROM (
-                 SELECT p.device_id, f.floating_ip_address AS address FROM neutron.floatingips f
+                 SELECT p.device_id, f.floating_ip_address AS address, 1 AS is_floating FROM neutron.floatingips f
                  JOIN neutron.ports p ON p.id = f.fixed_port_id
-                 UNION SELECT p.device_id, a.ip_address FROM neutron.ipallocations a
+                 UNION SELECT p.device_id, a.ip_address, 0 FROM neutron.ipallocations a
                  JOIN neutron.ports p ON p.id = a.port_id
                ) held WHERE address LIKE '198.18.%'"""
 
@@ -92,9 +92,12 @@ def main():
             rebuilt = {server_id for server_id, server in servers.items() if is_rebuilt(server)}
             list(pool.map(stop_guest, live_guests() - servers.keys() | rebuilt))
             announced = {pair for pair in announced if pair[0] in servers.keys() - rebuilt}
-            list(pool.map(lambda pair: call_hook("release", *pair), announced - addresses))
+            list(pool.map(lambda pair: call_hook("release", *pair[:2]), announced - addresses))
             list(pool.map(start_guest, [servers[new] for new in servers.keys() - live_guests()]))
-            list(pool.map(lambda pair: call_hook("address", *pair), addresses - announced))
+            # A guest sends from its first address, which must be the fixed one, as an overlay network checks that.
+            for is_floating in (0, 1):
+                new = [pair for pair in addresses - announced if pair[2] == is_floating]
+                list(pool.map(lambda pair: call_hook("address", *pair[:2]), new))
             announced = addresses
         list(pool.map(stop_guest, live_guests()))
 
