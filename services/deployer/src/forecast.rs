@@ -45,9 +45,12 @@ fn runs_of(assessed: &Assessed, provision: &Declaration) -> Vec<PlannedRun> {
     let run =
         |name: &str, machines| PlannedRun { name: name.to_owned(), kind, machines, needs_deploy: deployment.is_none() };
     let mut runs = Vec::from_iter(assessed.due.iter().map(|step| run(&step.name, vec![step.machine.clone()])));
-    if assessed.is_cluster_due {
+    if assessed.is_shared_part_due {
         let machines = provision.machines.iter().map(|machine| machine.name.clone()).collect();
-        runs.push(run("the template's cluster and containers", machines));
+        runs.push(run(
+            if provision.software["names"].is_null() { "the template's cluster" } else { "host names" },
+            machines,
+        ));
     }
     runs
 }

@@ -6,7 +6,6 @@ use axum::response::{IntoResponse, Response};
 use service::{Access, Caller, Core, Internal, Json, Path, Result};
 use shared_models::internal::{DrainRequest, ForecastRequest};
 use shared_models::{Operation, OperationId, PlannedRun, ProvisionId};
-use topology::software::Software;
 
 use super::{access, owner_of, start_all};
 use crate::software::software;
@@ -70,7 +69,7 @@ pub async fn settle(
     let is_in_up = "SELECT EXISTS (SELECT FROM operations apply JOIN operations up ON up.id = apply.parent_id
                                    WHERE apply.id = $1 AND up.kind = 'up')";
     let is_in_up: bool = sqlx::query_scalar(is_in_up).bind(caller.operation()).fetch_one(&core.db).await?;
-    let has_software = software(&snapshot.access)? != Software::default();
+    let has_software = !software(&snapshot.access)?.is_empty();
     let trigger = if is_in_up && has_software { Trigger::Up } else { Trigger::Apply };
 
     let mut tx = core.db.begin().await?;

@@ -40,8 +40,8 @@ pub struct Assessed {
     owed: Vec<String>,
     /// For a lifecycle: its operations that have not run as they now are.
     pub due: Vec<DueStep>,
-    /// For a lifecycle: its cluster or its containers are not as the template has them.
-    pub is_cluster_due: bool,
+    /// For a lifecycle: its cluster, containers or host names are not as the template has them.
+    pub is_shared_part_due: bool,
 }
 
 struct Finding {
@@ -56,7 +56,8 @@ pub async fn assess(core: &Core, db: &mut PgConnection, provision: &Declaration)
     all.extend(super::load(core, db, provision.id).await?);
     let has = |kinds: &[DeploymentKind]| all.iter().any(|standing| kinds.contains(&standing.kind()));
     let lacks_cluster = has_cluster(&software) && !has(&[DeploymentKind::Swarm, DeploymentKind::Kubernetes]);
-    if !has(&[DeploymentKind::Lifecycle]) && (!software.nodes.is_empty() || lacks_cluster) {
+    if !has(&[DeploymentKind::Lifecycle]) && (!software.nodes.is_empty() || !software.names.is_empty() || lacks_cluster)
+    {
         let task = Task::new(Action::Lifecycle(LifecycleRun::default()));
         let declared = Version { id: None, series: String::new(), task, new_machines_only: false, is_passed_on: false };
         all.push(Standing { name: "lifecycle".to_owned(), declared, earlier: None });
@@ -139,7 +140,7 @@ fn assess_program(standing: Standing, provision: &Declaration, history: &History
             owed.extend(is_owed.then(|| machine.machine_id.clone()));
         }
     }
-    Assessed { standing, findings, owed, due: Vec::new(), is_cluster_due: false }
+    Assessed { standing, findings, owed, due: Vec::new(), is_shared_part_due: false }
 }
 
 /// Whether an apply takes up an attempt that did not succeed. It does not repeat what a user ran and saw fail.
@@ -161,30 +162,31 @@ fn assess_lifecycle(
     due: &[DueStep],
 ) -> Assessed {
     let now = inputs(&standing.declared.task.action, provision);
+    let has_shared_part = has_cluster(software) || !software.names.is_empty();
     let mut due_on: HashMap<&str, Vec<&DueStep>> = HashMap::new();
     for node in software.nodes.values() {
         due_on.extend(node.host.machine.as_deref().map(|machine| (machine, Vec::new())));
     }
     due.iter().for_each(|step| due_on.entry(&step.machine).or_default().push(step));
 
-    let (mut findings, mut owed, mut is_cluster_due) = (Vec::new(), Vec::new(), false);
+    let (mut findings, mut owed, mut is_shared_part_due) = (Vec::new(), Vec::new(), false);
     for machine in &provision.machines {
         let versions = standing.earlier.iter().chain([&standing.declared]);
         let attempts = versions.filter_map(|version| history.get(&version.series, &machine.machine_id));
         let attempt = attempts.max_by_key(|attempt| attempt.deployment);
         let outcome = attempt.map(|attempt| attempt.outcome);
-        let lacks_cluster = match attempt {
+        let lacks_shared_part = match attempt {
             Some(Attempt { outcome: Outcome::Succeeded, inputs, .. }) => inputs.is_some() && *inputs != now,
-            _ => has_cluster(software),
+            _ => has_shared_part,
         };
-        is_cluster_due |= lacks_cluster;
+        is_shared_part_due |= lacks_shared_part;
         let steps = match due_on.get(machine.name.as_str()) {
             Some(steps) => steps.as_slice(),
-            None if lacks_cluster || has_cluster(software) => &[],
+            None if lacks_shared_part || has_shared_part => &[],
             None => continue,
         };
         let state = match outcome {
-            _ if steps.is_empty() && !lacks_cluster => SoftwareState::Current,
+            _ if steps.is_empty() && !lacks_shared_part => SoftwareState::Current,
             Some(Outcome::Running) => SoftwareState::Running,
             Some(Outcome::Failed | Outcome::Unknown) => SoftwareState::Failed,
             Some(_) if steps.iter().all(|step| step.has_run) => SoftwareState::Stale,
@@ -194,7 +196,7 @@ fn assess_lifecycle(
         owed.extend(is_owed.then(|| machine.machine_id.clone()));
         findings.push(Finding::new(machine, state, attempt));
     }
-    Assessed { standing, findings, owed, due: due.to_vec(), is_cluster_due }
+    Assessed { standing, findings, owed, due: due.to_vec(), is_shared_part_due }
 }
 
 impl Finding {

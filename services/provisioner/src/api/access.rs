@@ -41,12 +41,6 @@ fn insert_private_key<'e>(core: &Core, provision: &Provision, all: impl Iterator
     Ok(())
 }
 
-fn reads_private_key(expr: &Expr) -> bool {
-    let mut found = false;
-    expr.walk(&mut |part| found |= *part == Expr::Context(topology::Context::PrivateKey));
-    found
-}
-
 fn unmasked(outputs: Vec<(String, Evaluated)>) -> Map<String, Value> {
     outputs.into_iter().map(|(name, output)| (name, output.value.unwrap_or_default())).collect()
 }
@@ -148,7 +142,7 @@ pub async fn give_access(
 
     let (mut topology, ledger) = load(&core, &provision).await?;
     // Every playbook sees the outputs, and none needs the key that Runnel logs in with.
-    topology.outputs.retain(|_, output| !reads_private_key(&output.value));
+    topology.outputs.retain(|_, output| !report::reads_private_key(&output.value));
     insert_private_key(&core, &provision, topology.software.expressions_mut().into_iter())?;
     let facts = Facts { ledger: &ledger, provision: Some(&provision) };
     let (outputs, _) = report::outputs(&topology, &facts);

@@ -36,7 +36,13 @@ impl Scope for Values<'_> {
     }
 
     fn context(&self, context: Context) -> Evaluated {
-        self.foresight.context(context)
+        let world = self.foresight.world;
+        match world.provision.filter(|_| context == Context::PrivateKey) {
+            Some(provision) => {
+                world.app.core.sealer.open::<String>(&provision.private_key).map(Evaluated::known).unwrap_or_default()
+            }
+            None => self.foresight.context(context),
+        }
     }
 }
 
@@ -67,8 +73,8 @@ pub fn forecast(world: &World<'_>, decision: &mut Decision) -> Forecast {
     let values =
         Values { foresight: Foresight { world, verdicts: std::mem::take(&mut decision.verdicts) }, readdressed };
     let value = |expr: &Expr| expr.evaluate(&values).ok()?.value;
-    let outputs =
-        topology.outputs.iter().map(|(name, output)| (name.clone(), value(&output.value).unwrap_or_default()));
+    let outputs = topology.outputs.iter().filter(|(_, output)| !report::reads_private_key(&output.value));
+    let outputs = outputs.map(|(name, output)| (name.clone(), value(&output.value).unwrap_or_default()));
     let mut software = topology.software.clone();
     for expr in software.expressions_mut() {
         if let Some(known) = value(expr) {

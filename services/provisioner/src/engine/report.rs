@@ -31,6 +31,12 @@ pub fn outputs(topology: &Topology, facts: &Facts<'_>) -> (Vec<(String, Evaluate
     (each.collect(), problems)
 }
 
+pub fn reads_private_key(expr: &topology::Expr) -> bool {
+    let mut found = false;
+    expr.walk(&mut |part| found |= *part == topology::Expr::Context(topology::Context::PrivateKey));
+    found
+}
+
 /// The outputs with sensitive ones masked, and null for any that is not known.
 pub fn masked(outputs: &[(String, Evaluated)]) -> Map<String, Value> {
     outputs.iter().map(|(name, output)| (name.clone(), output.shown().unwrap_or_default())).collect()
