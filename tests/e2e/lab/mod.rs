@@ -10,6 +10,7 @@ mod federation;
 mod heat;
 mod provisioner;
 mod safety;
+mod systems;
 mod tosca;
 
 use std::fs::File;

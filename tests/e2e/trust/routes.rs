@@ -8,7 +8,8 @@ use super::world::{World, bundle, parameters};
 pub const OPEN: [&str; 3] = ["POST /v1/tokens", "POST /v1/signals/{token}", "PUT /v1/signals/{token}"];
 
 /// The reads whose purpose is to hand a secret to its owner.
-pub const REVEALING: [&str; 6] = [
+pub const REVEALING: [&str; 7] = [
+    "/v1/deployments/{id}/files/{number}",
     "/v1/key-pairs/{id}/private-key",
     "/v1/playbooks/{id}/source",
     "/v1/provisions/{id}/outputs?reveal=true",
@@ -30,6 +31,7 @@ pub fn queries(route: &str) -> &'static [&'static str] {
 pub fn parameter(name: &str) -> &'static str {
     match name {
         "username" => "ann",
+        "number" => "1",
         "service" => "web",
         "token" => "unknown",
         _ => panic!("the walk has no value for the path parameter {name}"),
@@ -74,7 +76,8 @@ pub fn references(route: &str, world: &World) -> Vec<Value> {
         "POST /v1/plans" => plans.into(),
         "POST /v1/provisions" => applies.into(),
         "POST /v1/rollouts" => plans.map(|plan| json!({"plan": plan})).into_iter().chain(applies).collect(),
-        "POST /v1/previews" | "POST /v1/recoveries" => vec![json!({"planId": plan})],
+        "POST /v1/previews" => applies.into_iter().filter(|body| body["planId"].is_string()).collect(),
+        "POST /v1/recoveries" => vec![json!({"planId": plan})],
         "POST /v1/validations" => vec![json!({"templateId": id("templates")})],
         "POST /v1/scalings" => vec![json!({"provisionId": provision, "group": "web", "size": 2})],
         "POST /v1/price-lists" => vec![json!({"cloud": id("credentials"), "prices": {"currency": "USD"}})],

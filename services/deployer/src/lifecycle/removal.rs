@@ -10,18 +10,9 @@ use topology::Topology;
 use topology::software::{Software, Step};
 
 use super::installed::{self, Installed};
-use super::{Lifecycle, graph, operation};
-use crate::run::{Run, together};
+use super::{DueStep, Lifecycle, graph, operation};
+use crate::run::{OnFailure, Run, together};
 use crate::ssh::{Program, quote};
-
-/// What follows when an operation fails on a machine that was reached.
-#[derive(Clone, Copy)]
-pub enum OnFailure {
-    /// The removal fails. The node stays on record, and so do those that it depends on.
-    Stop,
-    /// It is a warning, and the removal goes on.
-    Warn,
-}
 
 /// What must be undone of one installed node.
 struct Removal {
@@ -55,6 +46,33 @@ fn removals(
     records.into_iter().filter_map(removal).collect()
 }
 
+/// The operations that run before the provision can hold `next` without the machines `leaving`.
+pub fn due_removals(
+    records: Vec<Installed>,
+    machines: &[DeployParameter],
+    next: &Software,
+    leaving: &[String],
+) -> Vec<DueStep> {
+    let names: HashMap<&String, &String> =
+        machines.iter().map(|machine| (&machine.machine_id, &machine.name)).collect();
+    let hosts: HashMap<String, String> =
+        records.iter().map(|record| (record.key.clone(), record.machine_id.clone())).collect();
+    let mut due = Vec::new();
+    for Removal { record, steps, .. } in removals(records, machines, next, leaving) {
+        for step in steps {
+            let host = step.runs_on.as_ref().map_or(Some(&record.machine_id), |key| hosts.get(key));
+            if let Some(&machine) = host.and_then(|id| names.get(id)) {
+                due.push(DueStep {
+                    name: format!("{} {}", record.key, step.name),
+                    machine: machine.clone(),
+                    has_run: false,
+                });
+            }
+        }
+    }
+    due
+}
+
 /// For each removal, those of the nodes that depend on its node.
 fn dependents(removals: &[Removal]) -> Vec<Vec<usize>> {
     let mut by_key: HashMap<&String, Vec<usize>> = HashMap::new();
@@ -74,7 +92,7 @@ async fn next_software(core: &Core, access: &ProvisionAccess, request: &DrainReq
 
 /// Whether any operation must run before the provisioner removes anything.
 pub async fn needs_drain(core: &Core, access: &ProvisionAccess, request: &DrainRequest) -> service::Result<bool> {
-    let records = installed::load(core, access.provision.object.id).await?;
+    let records = installed::load(core, &core.db, access.provision.object.id).await?;
     if records.is_empty() {
         return Ok(false);
     }
@@ -90,11 +108,11 @@ pub async fn drain(run: &Run<'_>, request: &DrainRequest) -> anyhow::Result<()> 
         return Ok(());
     }
     let next = next_software(&run.job.core, &run.fleet.access, request).await?;
-    lifecycle.remove_obsolete(&next, &request.machine_ids, OnFailure::Stop).await
+    lifecycle.remove_obsolete(&next, &request.machine_ids, OnFailure::of(request)).await
 }
 
 impl Lifecycle<'_> {
-    /// Runs the removals, each node before those that it depends on.
+    /// Runs the removals, each node before those that it depends on. If one stops the removal, those are not begun.
     pub(super) async fn remove_obsolete(
         &self,
         next: &Software,
@@ -136,10 +154,7 @@ impl Lifecycle<'_> {
                     async { operation::perform(run, &record.key, host, step, self.inputs(&record.key, step)?).await };
                 let performed = performed.await;
                 anyhow::ensure!(!run.stop.is_cancelled(), "{} was not removed", record.key);
-                match on_failure {
-                    OnFailure::Stop => performed.map(drop)?,
-                    OnFailure::Warn => run.tolerate(performed).await?,
-                }
+                on_failure.handle(run, performed).await?;
                 // A removal that is repeated goes on from here.
                 record.node.uninstall.retain(|other| other != step);
                 record.save(run).await?;
