@@ -1,11 +1,12 @@
 /** @file Starts the dashboard, and picks the view for an address. */
 
+import { messageOf } from "./lib/format.js";
 import { html, render, useErrorBoundary } from "./lib/html.js";
-import { useLoad } from "./lib/load.js";
+import { IDLE, useLoad } from "./lib/load.js";
 import { useRoute } from "./lib/route.js";
 import { loadAccount } from "./lib/session.js";
 import { state, useSharedState } from "./lib/state.js";
-import { Empty, messageOf, NotFound, whenLoaded } from "./ui/status.js";
+import { Empty, NotFound, whenLoaded } from "./ui/status.js";
 import { Account } from "./views/accounts/account.js";
 import { SignIn, SignInAgain } from "./views/accounts/sign-in.js";
 import { Teams } from "./views/accounts/teams.js";
@@ -14,13 +15,16 @@ import { Users } from "./views/accounts/users.js";
 import { Cloud } from "./views/clouds/cloud.js";
 import { Clouds, NewCloud } from "./views/clouds/list.js";
 import { Deployment } from "./views/deployment/deployment.js";
+import { AllDeployments } from "./views/deployment/list.js";
 import { KeyPairs } from "./views/key-pairs.js";
 import { Playbooks, Scripts } from "./views/library.js";
 import { Operation, Operations } from "./views/operations.js";
 import { Overview } from "./views/overview.js";
+import { Plans } from "./views/plan/list.js";
 import { NewPlan } from "./views/plan/new.js";
 import { Review } from "./views/plan/review.js";
 import { Provision } from "./views/provision/provision.js";
+import { Retained } from "./views/retained.js";
 import { Shell } from "./views/shell.js";
 import { Templates } from "./views/templates/list.js";
 import { NewTemplate, Template } from "./views/templates/template.js";
@@ -33,14 +37,17 @@ const VIEWS = new Map(
     clouds: Clouds,
     "clouds/new": NewCloud,
     "clouds/:id": Cloud,
+    deployments: AllDeployments,
     "deployments/:id": Deployment,
     "key-pairs": KeyPairs,
     operations: Operations,
     "operations/:id": Operation,
+    plans: Plans,
     "plans/new": NewPlan,
     "plans/:id": Review,
     playbooks: Playbooks,
     "provisions/:id": Provision,
+    retained: Retained,
     scripts: Scripts,
     teams: Teams,
     templates: Templates,
@@ -63,12 +70,17 @@ function View({ route: { parts, query } }) {
 function App() {
   useSharedState();
   const route = useRoute();
-  const account = useLoad(async () => (state.token ? loadAccount() : null), [state.token]);
+  // Reading it again and again notices a change of role or team, and that the server is back.
+  const account = useLoad(
+    async () => (state.token ? loadAccount() : undefined),
+    [state.token, state.doubts, state.offline],
+    () => IDLE,
+  );
   if (!state.token || (state.expired && !state.user)) return html`<${SignIn} />`;
   if (!state.user) return html`<main class="alone">${whenLoaded(account, () => null)}</main>`;
-  // A view starts afresh for another object; a list also for another workspace.
+  // A view starts afresh for another object, a list also for another workspace, and a form each time that it is opened.
   const [section = "", id] = route.parts;
-  const place = `${section}/${id ?? state.workspace}?${route.query}`;
+  const place = `${section}/${id === "new" ? route.entry : (id ?? state.workspace)}?${route.query}`;
   return html`
     <${Shell} section=${section} place=${place}><${View} key=${place} route=${route} /><//>
     ${state.expired && html`<${SignInAgain} />`}`;

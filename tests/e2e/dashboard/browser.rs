@@ -138,10 +138,31 @@ impl Browser {
         self.send("/refresh", json!({})).await.unwrap();
     }
 
+    pub async fn back(&self) {
+        self.send("/back", json!({})).await.unwrap();
+    }
+
+    /// Opens an address in a second tab and moves there. Returns the tab that was left.
+    pub async fn open_tab(&self, path: &str) -> Value {
+        let left = self.session.get("/window").await.ok()["value"].take();
+        let made = self.send("/window/new", json!({"type": "tab"})).await.unwrap();
+        self.switch_to(&made["handle"]).await;
+        self.open(path).await;
+        left
+    }
+
+    pub async fn switch_to(&self, tab: &Value) {
+        self.send("/window", json!({"handle": tab})).await.unwrap();
+    }
+
+    /// Sends a command of Chromium's DevTools protocol.
+    pub async fn command(&self, name: &str, parameters: Value) {
+        self.send("/goog/cdp/execute", json!({"cmd": name, "params": parameters})).await.unwrap();
+    }
+
     pub async fn resize(&self, width: u32, height: u32) {
         let size = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
-        let command = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": size});
-        self.send("/goog/cdp/execute", command).await.unwrap();
+        self.command("Emulation.setDeviceMetricsOverride", size).await;
     }
 
     /// The value of a JavaScript expression.
@@ -157,6 +178,14 @@ impl Browser {
     pub async fn sees(&self, wanted: &str) {
         let look = async || self.text().await.contains(wanted).then_some(()).ok_or_else(String::new);
         self.until(&format!("seeing `{wanted}`"), look).await;
+    }
+
+    /// Waits until a JavaScript expression is true.
+    pub async fn confirms(&self, expression: &str) {
+        self.until(expression, async || {
+            (self.evaluate(expression).await == true).then_some(()).ok_or_else(String::new)
+        })
+        .await;
     }
 
     /// Waits until an element exists.
@@ -201,6 +230,31 @@ impl Browser {
         let xpath = format!("{FRONT}//label[normalize-space()='{label}']/input");
         let pick = async || self.send(&format!("{}/value", self.element(&xpath).await?), json!({"text": path})).await;
         self.until(&format!("uploading with {label}"), pick).await;
+    }
+
+    /// Drops a file or a folder onto the element that a CSS selector finds.
+    pub async fn drop_on(&self, selector: &str, path: &str) {
+        let area =
+            self.evaluate(&format!("document.querySelector('{selector}').getBoundingClientRect().toJSON()")).await;
+        let [x, y] = ["x", "y"].map(|side| area[side].as_f64().unwrap() + 20.0);
+        let data = json!({"items": [], "files": [path], "dragOperationsMask": 1});
+        for step in ["dragEnter", "dragOver", "drop"] {
+            self.command("Input.dispatchDragEvent", json!({"type": step, "x": x, "y": y, "data": data})).await;
+        }
+    }
+
+    /// Waits until a field holds this text.
+    pub async fn holds(&self, label: &str, wanted: &str) {
+        let look = async || {
+            let held = self.session.get(&format!("{}/property/value", self.element(&field(label)).await?)).await;
+            if held.body["value"] == wanted { Ok(()) } else { Err(held.text) }
+        };
+        self.until(&format!("{label} holding `{wanted}`"), look).await;
+    }
+
+    /// Waits until a field is marked as the wrong one.
+    pub async fn blames(&self, label: &str) {
+        self.finds(&format!("{}[@aria-invalid='true']", field(label))).await;
     }
 
     /// Presses keys, wherever the focus is.

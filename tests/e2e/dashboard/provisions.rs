@@ -4,7 +4,7 @@ use sandbox::{Boot, Verdict};
 use serde_json::{Value, json};
 use service::ServiceName;
 
-use super::{Rig, apply, bundle, card, node, state};
+use super::{GROUP, Rig, apply, bundle, card, node, state};
 use crate::harness::{Runnel, eventually, text};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
@@ -26,16 +26,6 @@ outputs:
   link: {value: "javascript:alert(3)"}
   secret: {value: {get_param: secret}}
 "#;
-
-const GROUP: &str = "
-tosca_definitions_version: tosca_simple_yaml_1_3
-topology_template:
-  node_templates:
-    web:
-      type: tosca.nodes.Compute
-      properties: {image: debian-12}
-      capabilities: {scalable: {properties: {min_instances: 1, default_instances: 1, max_instances: 3}}}
-";
 
 #[tokio::test]
 async fn a_failure_is_found_drift_is_repaired_and_markup_stays_text() {
@@ -104,11 +94,9 @@ async fn a_failure_is_found_drift_is_repaired_and_markup_stays_text() {
     browser.click("Save and plan").await;
     browser.click("Review plan").await;
     browser.sees("A provision of this name exists").await;
-    for label in ["Overview", "shop", "Update"] {
-        browser.click(label).await;
-    }
-    browser.choose("Template", "shop").await;
-    browser.fill("<b>Range</b>", "10.7.0.0/24").await;
+    browser.blames("Provision name").await;
+    browser.click("Update shop").await;
+    browser.holds("<b>Range</b>", "10.7.0.0/24").await;
     browser.click("Review plan").await;
     browser.finds(&card("Data loss", "disk")).await;
     browser.click("Apply").await;
@@ -150,6 +138,9 @@ async fn an_operation_is_followed_through_a_reload_and_a_restart_then_scaled_and
     browser.click("Cancel operation").await;
     browser.click("Stop it").await;
     browser.sees("Apply cancelled").await;
+    browser.finds(&state("Cancelled")).await;
+    let machines = rig.ann.list("/v1/provisions").await[0]["deployParameters"].as_array().unwrap().len();
+    browser.sees(&format!("sky · {machines} machine")).await;
     browser.close().await;
 }
 
@@ -187,11 +178,18 @@ async fn a_thousand_resources_fold_and_a_schedule_is_drawn() {
     browser.click("Save and plan").await;
     browser.click("Review plan").await;
     browser.finds(&card("Schedule", "before its deadline of 1 h 30 min")).await;
+    browser.click("Change").await;
+    browser.click("Limits and options").await;
+    browser.fill("Deadline (minutes)", "120").await;
+    browser.click("Review plan").await;
+    browser.sees("7200 s as asked for, and not the template's 5400 s").await;
     let edge = |selector: &str| format!("document.querySelector('{selector}').getBoundingClientRect().right");
     assert_eq!(browser.evaluate(&format!("{} <= {}", edge("[title^=\"merge:\"]"), edge(".deadline"))).await, true);
 
     browser.resize(380, 800).await;
     assert_eq!(browser.evaluate("document.documentElement.scrollWidth <= innerWidth").await, true);
+    browser.finds("//details[@open]//li[b='merge']").await;
+    browser.confirms("document.querySelector('.gantt-tasks').checkVisibility()").await;
     browser.click("Menu").await;
     browser.click("Clouds").await;
     browser.finds("//td[.='sky']").await;

@@ -22,6 +22,7 @@ async fn the_policy_is_enforced_and_swagger_ui_signs_in_and_makes_a_call() {
     browser.faults().await;
 
     browser.open("/docs/").await;
+    browser.finds("//select/option[@value='../openapi.json'][starts-with(., 'Runnel')]").await;
     let route = |path: &str| format!("//div[contains(@class, 'opblock ')][.//span[@data-path='{path}']]");
     let (tokens, me) = (route("/v1/tokens"), route("/v1/me"));
     let answer = "//table[contains(@class, 'live-responses-table')]//pre[contains(., '\"')]";

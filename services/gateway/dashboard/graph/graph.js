@@ -6,15 +6,18 @@ import { Icon } from "../ui/icon.js";
 import { Card, Some } from "../ui/page.js";
 import { Badge, Empty, toneOf } from "../ui/status.js";
 import { edgesOf, fold } from "./fold.js";
-import { place } from "./layout.js";
+import { ACROSS, DOWN, place } from "./layout.js";
 import { GraphNode, tally, URGENCY } from "./node.js";
 
 /** @typedef {import("./fold.js").Resource} Resource */
 
+const SCROLLBAR = 16;
 /** How many of a group's members one click unfolds. */
 const UNFOLD_STEP = 12;
+/** A graph that would have to shrink below this scale is laid out downwards, if that makes it narrower. */
+const COMFORTABLE_FIT = 0.85;
 /** Below this scale the labels are too small to read, so the graph scrolls instead. */
-const SMALLEST_FIT = 0.8;
+const SMALLEST_FIT = 0.6;
 
 /** @param {{resources: Resource[], describe: (path: string) => Children}} props */
 export function Topology({ resources, describe }) {
@@ -98,40 +101,47 @@ function Canvas({ nodes, zoom, selected, onSelect }) {
   const frame = useRef(/** @type {HTMLElement | null} */ (null));
   const [room, setRoom] = useState(0);
   useLayoutEffect(() => {
-    const measure = () => setRoom(frame.current?.clientWidth ?? 0);
+    // The panel's room counts too, so that opening it moves nothing.
+    const whole = frame.current?.parentElement;
+    const measure = () => setRoom((whole?.clientWidth ?? 0) - SCROLLBAR);
     const observer = new ResizeObserver(measure);
-    if (frame.current) observer.observe(frame.current);
+    if (whole) observer.observe(whole);
     measure();
     return () => observer.disconnect();
   }, []);
   useEffect(() => {
     frame.current?.querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }, [selected, room]);
-  // Where the graph does not fit, it starts at its right end, which has the machines.
-  useEffect(() => {
-    frame.current?.scrollTo({ left: frame.current.scrollWidth });
-  }, [room > 0]);
 
   const ids = nodes.map(({ id }) => id);
   const edges = useMemo(() => edgesOf(nodes), [nodes]);
   // A change of colour alone must not move anything, nor cost a layout.
-  const { centres, lines, width, height } = useMemo(() => place(ids, edges), [JSON.stringify([ids, edges])]);
-  const scale = zoom * Math.max(SMALLEST_FIT, Math.min(1, (room - 1) / width));
-  /** @param {string} id */
-  const centre = (id) => centres.get(id) ?? { x: 0, y: 0 };
-  // The Tab key then goes down each column in turn.
-  const ordered = nodes.toSorted((a, b) => centre(a.id).x - centre(b.id).x || centre(a.id).y - centre(b.id).y);
+  const [across, down] = useMemo(
+    () => [ACROSS, DOWN].map((direction) => place(ids, edges, direction)),
+    [JSON.stringify([ids, edges])],
+  );
+  const goesDown =
+    room < across.width * COMFORTABLE_FIT && down.width < across.width && room >= down.width * SMALLEST_FIT;
+  const { centres, lines, width, height } = goesDown ? down : across;
+  const fits = room >= width * SMALLEST_FIT;
+  const scale = zoom * (fits ? Math.min(1, room / width) : COMFORTABLE_FIT);
+  // A graph that has to scroll starts at its right end, which has the machines.
+  useEffect(() => {
+    if (!fits) frame.current?.scrollTo({ left: frame.current.scrollWidth });
+  }, [fits, room > 0]);
+  const byId = new Map(nodes.map((node) => [node.id, node]));
   return html`<div class="canvas" ref=${frame}>
     <div class="canvas-size" style=${{ width: `${width * scale}px`, height: `${height * scale}px` }}>
       <div class="canvas-scale" style=${{ transform: `scale(${scale})` }}>
         <svg width=${width} height=${height} aria-hidden="true">
           ${lines.map(({ from, to, path }) => html`<path class="edge ${from === selected || to === selected ? "near" : ""}" d=${path} />`)}
         </svg>
-        ${ordered.map(
-          (
-            node,
-          ) => html`<${GraphNode} key=${node.id} node=${node} centre=${centre(node.id)} isSelected=${node.id === selected}
-            onSelect=${() => onSelect(node.id === selected ? "" : node.id)} />`,
+        ${[...centres].map(
+          ([
+            id,
+            centre,
+          ]) => html`<${GraphNode} key=${id} node=${byId.get(id)} centre=${centre} isSelected=${id === selected}
+            onSelect=${() => onSelect(id === selected ? "" : id)} />`,
         )}
       </div>
     </div>

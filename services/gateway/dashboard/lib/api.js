@@ -18,6 +18,13 @@ export const isPassing = (error) => error instanceof ApiError && [0, 401, 429, 5
 /** @param {unknown} error */
 export const isMissing = (error) => error instanceof ApiError && error.status === 404;
 
+/** The kind of a refusal, such as `stale-preview`. @param {unknown} error @returns {string | undefined} */
+export const problemType = (error) =>
+  error instanceof ApiError ? error.problem.type?.replace("urn:runnel:", "") : undefined;
+
+/** @param {string} path @param {Record<string, string>} [query] */
+export const withQuery = (path, query) => (query ? `${path}?${new URLSearchParams(query)}` : path);
+
 /**
  * @param {string} method
  * @param {string} path What follows `/v1/`.
@@ -31,7 +38,8 @@ export async function send(method, path, body, headers = {}) {
   const team = state.teams.find(({ id }) => id === state.workspace);
   if (token) headers.authorization = `Bearer ${token}`;
   // Accounts belong to no workspace, and must stay readable for someone who has just left the team.
-  if (team && !/^(tokens|me|users|teams|api-tokens)\b/.test(path)) headers["runnel-team"] = team.name;
+  const isAboutAccounts = /^(tokens|me|users|teams|api-tokens)\b/.test(path);
+  if (team && !isAboutAccounts) headers["runnel-team"] = team.name;
   if (body !== undefined) headers["content-type"] = "application/json";
 
   const reply = await exchange(`v1/${path}`, { method, headers, body: JSON.stringify(body) });
@@ -39,6 +47,7 @@ export async function send(method, path, body, headers = {}) {
   if (!reply) throw new ApiError(0, { detail: "Runnel does not answer" });
   if (reply.ok) return reply.document;
   if (reply.status === 401 && token && token === state.token) update({ expired: true });
+  if ([403, 404].includes(reply.status) && !isAboutAccounts) update({ doubts: state.doubts + 1 });
   throw new ApiError(reply.status, reply.document ?? { detail: `the server answered with status ${reply.status}` });
 }
 
@@ -56,7 +65,7 @@ async function exchange(url, request) {
 }
 
 /** @param {string} path @param {Record<string, string>} [query] @returns {Promise<any>} */
-export const get = (path, query) => send("GET", query ? `${path}?${new URLSearchParams(query)}` : path);
+export const get = (path, query) => send("GET", withQuery(path, query));
 
 /** @param {string} path */
 export const remove = (path) => send("DELETE", path);

@@ -1,6 +1,7 @@
 /** @file Files into and out of the browser. */
 
 /** @typedef {{files: Record<string, string>, binaryFiles: Record<string, string>}} Contents */
+/** @typedef {[path: string, file: File][]} Upload Files by their paths within the folder that they came in. */
 
 /** Refuses what is not UTF-8, where `File.text` would quietly damage it. @param {File} file */
 export async function readText(file) {
@@ -8,21 +9,53 @@ export async function readText(file) {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    throw new Error(`${file.name} is not UTF-8 text`);
+    throw new Error(`the file ${file.name} is not UTF-8 text`);
   }
 }
 
-/** Files as a bundle holds them, by their paths within the chosen folder. @param {File[]} chosen */
-export async function readAll(chosen) {
+/** What was picked in a file chooser. @param {File[]} files @returns {Upload} */
+export const chosen = (files) =>
+  files.map((file) => [file.webkitRelativePath.replace(/^[^/]*\//, "") || file.name, file]);
+
+/** What was dropped. A folder by itself stands for its contents, as in a chooser. @param {DataTransfer} transfer */
+export async function dropped(transfer) {
+  const entries = [...transfer.items].flatMap((item) => item.webkitGetAsEntry() ?? []);
+  if (!entries.some(({ isDirectory }) => isDirectory)) return chosen([...transfer.files]);
+  const root = entries.length === 1 ? `${entries[0].fullPath}/` : "/";
+  return (await Promise.all(entries.map((entry) => filesUnder(entry, root)))).flat();
+}
+
+/** @param {FileSystemEntry} entry @param {string} root @returns {Promise<Upload>} */
+async function filesUnder(entry, root) {
+  if (entry.isFile) {
+    /** @type {File} */
+    const file = await new Promise((resolve, reject) =>
+      /** @type {FileSystemFileEntry} */ (entry).file(resolve, reject),
+    );
+    return [[entry.fullPath.slice(root.length), file]];
+  }
+  const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
+  /** @type {Upload} */
+  const found = [];
+  // A reader hands a folder out in batches, and ends with an empty one.
+  for (;;) {
+    /** @type {FileSystemEntry[]} */
+    const batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
+    if (!batch.length) return found;
+    for (const child of batch) found.push(...(await filesUnder(child, root)));
+  }
+}
+
+/** Files as a bundle holds them, byte for byte. @param {Upload} upload */
+export async function readAll(upload) {
   /** @type {Contents} */
   const contents = { files: {}, binaryFiles: {} };
-  for (const file of chosen) {
-    const path = file.webkitRelativePath.replace(/^[^/]*\//, "") || file.name;
+  for (const [path, file] of upload) {
     if (/(^|\/)\.git\//.test(path)) continue;
+    const bytes = new Uint8Array(await file.arrayBuffer());
     try {
-      contents.files[path] = await readText(file);
+      contents.files[path] = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
     } catch {
-      const bytes = new Uint8Array(await file.arrayBuffer());
       contents.binaryFiles[path] = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
     }
   }

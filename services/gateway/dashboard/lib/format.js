@@ -10,6 +10,25 @@ export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 
 /** @param {string} text */
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** The words that start the server's messages and are no names. */
+const OPENER =
+  /^(an?|the|this|that|these|there|it|its|no|not|nothing|none|only|one|some|you|your|give|say|wait|cannot|could|too|log|internal|line)\s/;
+
+/** A message's advice for the command line, which a browser has no use for. */
+const COMMAND_LINE_ADVICE = / \(command line: [^)]*\)/g;
+
+/** One of the server's messages. A name or a path at its start keeps its spelling. @param {string} message */
+export function sentence(message) {
+  const text = message.replace(COMMAND_LINE_ADVICE, "");
+  return OPENER.test(text) ? capital(text) : text;
+}
+
+/** @param {unknown} error */
+export const messageOf = (error) => sentence(error instanceof Error ? error.message : String(error));
+
+/** @param {Api<"Diagnostic">} diagnostic */
+export const placed = ({ file, line, column, message }) => `${file}:${line}:${column}: ${sentence(message)}`;
+
 /** `floating_ip` and `floatingIp` as `floating IP`. @param {string} name */
 export const words = (name) =>
   name
@@ -43,6 +62,28 @@ export function relative(time) {
 
 /** @param {number} mib */
 export const memory = (mib) => (mib < 1024 ? `${mib} MiB` : `${number(mib / 1024)} GiB`);
+
+/** @type {Record<string, string>} */
+const QUOTAS = { ramMib: "Memory", volumeGib: "Volume space" };
+
+/** @param {string} quota */
+export const quotaName = (quota) => QUOTAS[quota] ?? capital(words(quota));
+
+/** @param {string} quota @param {number} amount */
+export const quotaAmount = (quota, amount) =>
+  quota === "ramMib" ? memory(amount) : `${number(amount)}${quota === "volumeGib" ? " GiB" : ""}`;
+
+/**
+ * A cost an hour, without its unit. What has no price is never counted as free.
+ * @param {Pick<Api<"Cost">, "perHour" | "unpriced">} cost
+ */
+export function amountOf({ perHour, unpriced }) {
+  if (!unpriced.length) return number(perHour);
+  return perHour ? `At least ${number(perHour)}` : "Not priced";
+}
+
+/** The unit that goes with `amountOf`. @param {Pick<Api<"Cost">, "perHour" | "unpriced" | "unit">} cost */
+export const unitOf = ({ perHour, unpriced, unit }) => (perHour || !unpriced.length ? unit : "");
 
 /** Text as it is, and anything else as JSON. @param {unknown} value */
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value ?? null));

@@ -2,6 +2,7 @@
 
 import { ApiError, get, isPassing, list } from "./api.js";
 import { useEffect, useMemo, useState } from "./html.js";
+import { state } from "./state.js";
 
 /** Milliseconds between reads, while work is going on and while it is not. */
 export const BUSY = 1000;
@@ -11,7 +12,8 @@ const RETRY = 1500;
 /** @template T @typedef {{data?: T, error?: unknown, reload: () => void}} Loaded */
 
 /**
- * Loads, and again whenever `keys` change. While the server is away it keeps what it has and goes on trying.
+ * Loads, and again whenever `keys` or the user's rights change. While the server is away it keeps what it has and goes
+ * on trying.
  * @template T
  * @param {() => Promise<T>} load
  * @param {unknown[]} keys
@@ -48,7 +50,7 @@ export function useLoad(load, keys, pace) {
       isWanted = false;
       clearTimeout(timer);
     };
-  }, [key, round]);
+  }, [key, round, state.access]);
   return { ...(result.key === key ? result : {}), reload: () => setRound((last) => last + 1) };
 }
 

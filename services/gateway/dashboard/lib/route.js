@@ -2,13 +2,19 @@
 
 import { useLayoutEffect, useState } from "./html.js";
 
-/** @typedef {{parts: string[], query: URLSearchParams}} Route */
+/** @typedef {{parts: string[], query: URLSearchParams, entry: string}} Route */
+
+/** Names the present entry of the browser's history. Back and a reload return to an entry; a link makes a new one. */
+export function historyEntry() {
+  if (!history.state?.entry) history.replaceState({ entry: crypto.getRandomValues(new Uint32Array(2)).join("-") }, "");
+  return /** @type {string} */ (history.state.entry);
+}
 
 /** @returns {Route} */
 function current() {
   const [path, query] = location.hash.slice(1).split("?");
   // The parts go into API paths, so a link must not be able to bring dots or escapes.
-  return { parts: path.match(/[\w-]+/g) ?? [], query: new URLSearchParams(query) };
+  return { parts: path.match(/[\w-]+/g) ?? [], query: new URLSearchParams(query), entry: historyEntry() };
 }
 
 export function useRoute() {

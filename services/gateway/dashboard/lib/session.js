@@ -2,7 +2,7 @@
 
 import { get, list, send } from "./api.js";
 import { useLayoutEffect } from "./html.js";
-import { EVERYONE, state, update } from "./state.js";
+import { EVERYONE, notify, state, update } from "./state.js";
 
 /** @param {string} username @param {string} password */
 export async function signIn(username, password) {
@@ -11,28 +11,42 @@ export async function signIn(username, password) {
   update({ token, expired: false });
 }
 
-/** Ends the token. Loading the page anew leaves nothing of this user's in memory. */
+/** Loading the page anew leaves nothing of the last user's in memory. */
+function startAfresh() {
+  sessionStorage.clear();
+  location.replace(location.pathname);
+}
+
+/** Also ends the token on the server. */
 export async function signOut() {
   localStorage.removeItem("runnel.token");
-  sessionStorage.clear();
   // The token may have ended already, and a server that is away must not keep anyone signed in.
   const headers = { authorization: `Bearer ${state.token}` };
   const request = { method: "DELETE", headers, signal: AbortSignal.timeout(5000) };
   if (state.token && !state.expired) await fetch("v1/tokens/current", request).catch(() => null);
-  location.replace(location.pathname);
+  startAfresh();
 }
 
-// Signing out in one tab signs out of all.
-addEventListener("storage", ({ key, newValue }) => key === "runnel.token" && !newValue && signOut());
+// All tabs share one session: they follow a sign-out, a sign-in and a change of password in any of them.
+addEventListener("storage", ({ key, newValue }) => {
+  if (key !== "runnel.token") return;
+  if (newValue) update({ token: newValue, expired: false });
+  else startAfresh();
+});
 
-/** Reads the user, and the teams that they are in. */
+/** Reads the user and the teams that they are in. If either has changed, every view loads again. */
 export async function loadAccount() {
   /** @type {[Api<"User">, Api<"Team">[]]} */
   const [user, readable] = await Promise.all([get("me"), list("teams", {})]);
+  if (state.user && state.user.id !== user.id) return startAfresh();
   const teams = readable.filter((team) => team.members.some(({ id }) => id === user.id));
+  const access = JSON.stringify([user.role, teams]);
+  if (access === state.access) return;
   const isOpen = state.workspace === EVERYONE ? user.role === "admin" : teams.some(({ id }) => id === state.workspace);
-  update({ user, teams, workspace: isOpen ? state.workspace : "" });
-  return user;
+  const left = !isOpen && state.teams.find(({ id }) => id === state.workspace);
+  update({ user, teams, access });
+  if (!isOpen) enter("");
+  if (left) notify(`You are no longer in the team ${left.name}`, "warn");
 }
 
 /** @param {string} workspace */
@@ -52,9 +66,8 @@ export function mayAct(owner = state.workspace || state.user?.id) {
 /** Moves to the workspace of the object on show, so that a link from a teammate works. @param {string} [owner] */
 export function useWorkspaceOf(owner) {
   useLayoutEffect(() => {
-    if (!owner) return;
-    const shared = state.teams.some(({ id }) => id === owner) ? owner : EVERYONE;
-    const workspace = owner === state.user?.id ? "" : shared;
-    if (workspace !== state.workspace) enter(workspace);
-  }, [owner]);
+    if (owner === state.user?.id) enter("");
+    else if (owner && state.teams.some(({ id }) => id === owner)) enter(owner);
+    else if (owner && isAdmin()) enter(EVERYONE);
+  }, [owner, state.access]);
 }

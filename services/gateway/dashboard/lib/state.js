@@ -11,10 +11,14 @@ export const state = {
   expired: false,
   user: /** @type {Api<"User"> | null} */ (null),
   teams: /** @type {Api<"Team">[]} */ ([]),
+  /** Changes whenever the user's role or teams do. */
+  access: "",
+  /** Counts the replies that suggest that the role or the teams have changed. */
+  doubts: 0,
   /** A team's id, `EVERYONE`, or empty for the user's own objects. */
   workspace: sessionStorage.getItem("runnel.workspace") ?? "",
   offline: false,
-  notice: /** @type {{text: string, tone: string} | null} */ (null),
+  notice: /** @type {{text?: string, tone?: string, error?: unknown} | null} */ (null),
 };
 
 /** @type {Set<() => void>} */
@@ -36,9 +40,14 @@ export function useSharedState() {
   }, []);
 }
 
-/** Shows a message for a few seconds. @param {string} text @param {"ok" | "bad"} tone */
-export function notify(text, tone = "ok") {
-  const notice = { text, tone };
+/** @param {NonNullable<typeof state.notice>} notice @param {number} milliseconds */
+function show(notice, milliseconds) {
   update({ notice });
-  setTimeout(() => state.notice === notice && update({ notice: null }), tone === "ok" ? 4000 : 12000);
+  setTimeout(() => state.notice === notice && update({ notice: null }), milliseconds);
 }
+
+/** Shows a message for a few seconds. @param {string} text @param {"ok" | "warn"} tone */
+export const notify = (text, tone = "ok") => show({ text, tone }, tone === "ok" ? 4000 : 12000);
+
+/** Shows why something could not be done. @param {unknown} error */
+export const refuse = (error) => show({ error }, 12000);

@@ -1,7 +1,8 @@
 /** @file Changes to resources, attribute by attribute. */
 
-import { asText, capital, words } from "../lib/format.js";
+import { asText, sentence, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
+import { lossLine } from "./losses.js";
 import { Some } from "./page.js";
 import { Badge } from "./status.js";
 
@@ -17,11 +18,12 @@ const attributeRow = ({ name, from, to, unknown, forcesReplacement, drifted }, i
 </tr>`;
 
 /** @param {{change: Api<"Change">}} props */
-export function ChangeDetails({ change: { action, reason, loses, attributes = [] } }) {
+export function ChangeDetails({ change: { action, reason, loses, losses = [], attributes = [] } }) {
   const rows = attributes.map((attribute) => attributeRow(attribute, action === "create"));
   return html`<div class="change-details">
     ${loses && html`<p class="loss">Loses ${loses}</p>`}
-    ${reason && html`<p>${capital(reason)}</p>`}
+    ${losses.map(lossLine)}
+    ${reason && html`<p>${sentence(reason)}</p>`}
     ${rows.length > 0 && html`<table class="attributes"><tbody>${rows}</tbody></table>`}
     ${!rows.length && !reason && !loses && html`<p class="muted">No attributes to show.</p>`}
   </div>`;

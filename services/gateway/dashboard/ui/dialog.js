@@ -2,10 +2,9 @@
 
 import { remove } from "../lib/api.js";
 import { html, useLayoutEffect, useRef, useState } from "../lib/html.js";
-import { notify } from "../lib/state.js";
+import { notify, refuse } from "../lib/state.js";
 import { Form } from "./form.js";
 import { Icon } from "./icon.js";
-import { messageOf } from "./status.js";
 
 /** Open for as long as it is drawn. @param {{title: string, wide?: boolean, onClose: () => void, children: Children}} props */
 export function Dialog({ title, wide, onClose, children }) {
@@ -29,21 +28,28 @@ export function Dialog({ title, wide, onClose, children }) {
 }
 
 /**
- * A button that opens a form in a dialog, which closes once the form has been accepted.
- * @param {import("./form.js").FormProps & {label: string, title: string, look?: string, icon?: string, wide?: boolean, disabled?: boolean}} props
+ * A button that opens a dialog. Going to another address closes it.
+ * @param {ButtonProps & {children: (close: () => void) => Children}} props
  */
-export function FormButton({ label, title, look, icon, wide, disabled, onSubmit, ...form }) {
+export function DialogButton({ label, title, look, icon, wide, disabled, children }) {
   const [isOpen, setOpen] = useState(false);
   const close = () => setOpen(false);
+  useLayoutEffect(() => {
+    if (!isOpen) return;
+    addEventListener("hashchange", close);
+    return () => removeEventListener("hashchange", close);
+  }, [isOpen]);
   return html`
     <button type="button" class=${look} disabled=${disabled} onClick=${() => setOpen(true)}>${icon && html`<${Icon} name=${icon} />`}${label}</button>
-    ${
-      isOpen &&
-      html`<${Dialog} title=${title} wide=${wide} onClose=${close}>
-        <${Form} ...${form} onCancel=${close} onSubmit=${(values, data) => onSubmit(values, data).then(close)} />
-      <//>`
-    }`;
+    ${isOpen && html`<${Dialog} title=${title} wide=${wide} onClose=${close}>${children(close)}<//>`}`;
 }
+
+/** @typedef {{label: string, title: string, look?: string, icon?: string, wide?: boolean, disabled?: boolean}} ButtonProps */
+
+/** A button that opens a form, which closes once it has been accepted. @param {ButtonProps & import("./form.js").FormProps} props */
+export const FormButton = (props) =>
+  html`<${DialogButton} ...${props}>${(close) =>
+    html`<${Form} ...${props} onCancel=${close} onSubmit=${(values, data) => props.onSubmit(values, data).then(close)} />`}<//>`;
 
 /** A button that acts at once. @param {{run: () => Promise<unknown>, look?: string, disabled?: boolean, children: Children}} props */
 export function ActionButton({ run, look, disabled, children }) {
@@ -51,7 +57,7 @@ export function ActionButton({ run, look, disabled, children }) {
   const act = async () => {
     if (isBusy) return;
     setBusy(true);
-    await run().catch((error) => notify(messageOf(error), "bad"));
+    await run().catch(refuse);
     setBusy(false);
   };
   return html`<button type="button" class=${look} disabled=${disabled} aria-busy=${isBusy} onClick=${act}>${children}</button>`;

@@ -1,10 +1,11 @@
-/** @file Forms and their fields. The browser holds what is typed, so drawing a view again loses none of it. */
+/** @file Forms. The browser holds what is typed, so drawing a view again, or a refusal, loses none of it. */
 
-import { readText } from "../lib/files.js";
-import { html, useId, useRef, useState } from "../lib/html.js";
+import { ApiError, problemType } from "../lib/api.js";
+import { useDraft } from "../lib/drafts.js";
+import { html, useLayoutEffect, useRef, useState } from "../lib/html.js";
 import { notify } from "../lib/state.js";
-import { Icon } from "./icon.js";
-import { messageOf, Refusal } from "./status.js";
+import { Field, FormContext, mentionOf } from "./fields.js";
+import { Refusal } from "./refusal.js";
 
 /**
  * @typedef {object} FormProps
@@ -12,32 +13,61 @@ import { messageOf, Refusal } from "./status.js";
  * @property {string} submit The label of the main button.
  * @property {boolean} [danger]
  * @property {string} [confirm] A name that must be typed before the form can be sent.
+ * @property {import("../lib/drafts.js").Draft} [draft] Keeps the values through Back and a reload.
+ * @property {(error: unknown) => Children} [remedy] The buttons that lead on from a refusal.
  * @property {() => void} [onCancel]
+ * @property {() => void} [onInput]
  * @property {Children} [children]
  */
 
+/** Brings a field into view, even from a closed section. @param {Element} field */
+const reveal = (field) => field.closest("details")?.setAttribute("open", "");
+
+/** A refusal that calls the form's fields by their labels, and not by their names in the API. @param {unknown} error @param {HTMLFormElement} form */
+function withLabels(error, form) {
+  if (!(error instanceof ApiError)) return error;
+  const fields = [...form.querySelectorAll(/** @type {"input"} */ ("[name]"))];
+  /** @param {string} text @param {HTMLInputElement} field */
+  const relabel = (text, { name, labels, ariaLabel }) =>
+    text.replace(mentionOf(name), () => `“${ariaLabel ?? labels?.[0]?.textContent ?? name}”`);
+  return new ApiError(error.status, { ...error.problem, detail: fields.reduce(relabel, error.message) });
+}
+
 /** @param {FormProps} props */
-export function Form({ onSubmit, submit, danger, confirm, onCancel, children }) {
-  const [{ isBusy, error }, setStatus] = useState(/** @type {{isBusy?: boolean, error?: unknown}} */ ({}));
+export function Form({ onSubmit, submit, danger, confirm, draft, remedy, onCancel, onInput, children }) {
+  const form = useRef(/** @type {HTMLFormElement | null} */ (null));
+  const [{ isBusy, error, shown }, setStatus] = useState(
+    /** @type {{isBusy?: boolean, error?: unknown, shown?: unknown}} */ ({}),
+  );
   const [typed, setTyped] = useState("");
-  const isHeld = Boolean(confirm) && typed !== confirm;
+  const isHeld = Boolean(confirm) && typed.trim() !== confirm;
+  useLayoutEffect(() => {
+    const wrong = error && form.current?.querySelector("[aria-invalid=true]");
+    if (!(wrong instanceof HTMLElement)) return;
+    reveal(wrong);
+    wrong.focus();
+  }, [error]);
   /** @param {SubmitEvent & {currentTarget: HTMLFormElement}} event */
   const send = async (event) => {
     event.preventDefault();
     if (isBusy || isHeld) return;
     const data = new FormData(event.currentTarget);
+    // Spaces around a name or a number come from pasting, and cannot be seen.
+    for (const { name, type, value } of event.currentTarget.querySelectorAll("input")) {
+      if (name && type === "text") data.set(name, value.trim());
+    }
     setStatus({ isBusy: true });
     try {
       await onSubmit(/** @type {Values} */ (Object.fromEntries(data)), data);
       setStatus({});
     } catch (error) {
-      setStatus({ error });
+      setStatus({ error, shown: form.current && withLabels(error, form.current) });
     }
   };
-  return html`<form onSubmit=${send}>
-    ${children}
+  return html`<form ref=${form} onSubmit=${send} onInput=${onInput} onInvalidCapture=${(event) => reveal(event.target)}>
+    <${FormContext.Provider} value=${{ draft, error }}>${children}<//>
     ${confirm && html`<${Field} label="Type ${confirm} to confirm" onInput=${(event) => setTyped(event.target.value)} />`}
-    ${error ? html`<${Refusal} error=${error} />` : null}
+    ${error ? html`<${Refusal} error=${shown}>${remedy?.(error)}<//>` : null}
     <footer class="actions">
       ${onCancel && html`<button type="button" disabled=${isBusy} onClick=${onCancel}>Cancel</button>`}
       <button type="submit" class=${danger ? "danger solid" : "primary"} disabled=${isHeld} aria-busy=${isBusy}>${submit}</button>
@@ -45,80 +75,34 @@ export function Form({ onSubmit, submit, danger, confirm, onCancel, children }) 
   </form>`;
 }
 
+/** The draft's note of the version that its first edit started from. */
+const STARTED_FROM = " version";
+
 /**
- * A labelled input, or a select if it has `options` (values with their labels), or a text area if it has `rows`.
- * @param {{label: string, hint?: Children, initial?: unknown, options?: [string, string][], [attribute: string]: any}} props
+ * A form that edits a stored object. Its save is refused if someone else has saved since the first edit.
+ * @param {{name: string, version: string, submit: string, saved?: string, onReload: () => void, children: Children,
+ *   onSave: (values: Values, condition: {unchangedSince: string}) => Promise<unknown>}} props
+ * `version` is the object's `updatedAt`, and `condition` is the query of the request that saves it.
  */
-export function Field({ label, hint, initial, options, ...attributes }) {
-  const id = useId();
-  const shared = { id, "aria-describedby": hint ? `${id}-hint` : undefined, ...attributes };
-  const choices = options?.map(
-    ([value, text]) => html`<option value=${value} selected=${value === initial}>${text}</option>`,
-  );
-  return html`<div class="field">
-    <label for=${id}>${label}</label>
-    ${
-      options
-        ? html`<select ...${shared}>${choices}</select>`
-        : html`<${attributes.rows ? "textarea" : "input"} autocomplete="off" autocapitalize="off" spellcheck=${false}
-            defaultValue=${initial ?? undefined} ...${shared} />`
-    }
-    ${hint && html`<p class="hint" id="${id}-hint">${hint}</p>`}
-  </div>`;
-}
-
-/** The name of a new object. @param {{initial?: string, label?: string}} props */
-export const NameField = ({ initial, label = "Name" }) => html`
-  <${Field} label=${label} name="name" initial=${initial} required maxlength="100"
-    pattern="[A-Za-z0-9][A-Za-z0-9._\\-]*" title="Letters, digits, dots, dashes and underscores" />`;
-
-/** @param {{label: string, name: string, value?: string, initial?: boolean}} props */
-export const Check = ({ label, name, value = "on", initial }) =>
-  html`<label class="check"><input type="checkbox" name=${name} value=${value} defaultChecked=${initial} />${label}</label>`;
-
-/** A button that opens the file chooser. @param {{label: string, onFiles: (files: File[]) => void, [attribute: string]: any}} props */
-export function Chooser({ label, onFiles, ...attributes }) {
-  /** @param {{target: HTMLInputElement}} event */
-  const take = ({ target }) => {
-    const files = [...(target.files ?? [])];
-    target.value = "";
-    if (files.length) onFiles(files);
+export function EditForm({ name, version, submit, saved = "Saved", onSave, onReload, children }) {
+  const draft = useDraft(name);
+  const [round, setRound] = useState(0);
+  const begin = () => draft.set(STARTED_FROM, draft.get(STARTED_FROM) ?? version);
+  /** @param {Values} values */
+  const save = async (values) => {
+    await onSave(values, { unchangedSince: draft.get(STARTED_FROM) ?? version });
+    draft.clear();
+    notify(saved);
+    onReload();
   };
-  return html`<label class="button">
-    <${Icon} name="upload" />${label}<input class="unseen" type="file" onChange=${take} ...${attributes} />
-  </label>`;
-}
-
-/** An area that takes dropped files. @param {{onFiles: (files: File[]) => void, children: Children}} props */
-export function DropZone({ onFiles, children }) {
-  const [isOver, setOver] = useState(false);
-  /** @param {DragEvent} event */
-  const handle = (event) => {
-    if (!event.dataTransfer?.types.includes("Files")) return;
-    event.preventDefault();
-    setOver(event.type === "dragover");
-    if (event.type === "drop") onFiles([...event.dataTransfer.files]);
+  const discard = () => {
+    draft.clear();
+    onReload();
+    setRound(round + 1);
   };
-  return html`<div class="drop ${isOver ? "over" : ""}" onDragOver=${handle} onDragLeave=${handle} onDrop=${handle}>${children}</div>`;
-}
-
-/** A file's text: typed, pasted, chosen or dropped. @param {{label: string, [attribute: string]: any}} props */
-export function FileField(props) {
-  const area = useRef(/** @type {HTMLElement | null} */ (null));
-  /** @param {File[]} files */
-  const fill = async ([file]) => {
-    const text = area.current?.querySelector("textarea");
-    try {
-      if (text) text.value = await readText(file);
-      text?.dispatchEvent(new Event("input"));
-    } catch (error) {
-      notify(messageOf(error), "bad");
-    }
-  };
-  return html`<${DropZone} onFiles=${fill}>
-    <div class="file-field" ref=${area}>
-      <${Field} rows="8" placeholder="Drop the file here, or paste its text" ...${props} />
-      <${Chooser} label="Choose file" onFiles=${fill} />
-    </div>
-  <//>`;
+  /** @param {unknown} error */
+  const remedy = (error) =>
+    problemType(error) === "stale-version" &&
+    html`<button type="button" onClick=${discard}>Discard my edits and load theirs</button>`;
+  return html`<${Form} key=${round} submit=${submit} draft=${draft} remedy=${remedy} onInput=${begin} onSubmit=${save}>${children}<//>`;
 }

@@ -90,7 +90,7 @@ export function Copyable({ text }) {
       await navigator.clipboard.writeText(text);
       notify("Copied");
     } catch {
-      notify("This browser does not let the page copy. The text is selected: press Ctrl+C.", "bad");
+      notify("This browser does not let the page copy. The text is selected: press Ctrl+C.", "warn");
     }
   };
   return html`<span class="copyable">

@@ -1,14 +1,14 @@
 /** @file States, and what a view shows while it has no content. */
 
-import { ApiError, isMissing, isPassing } from "../lib/api.js";
-import { capital, relative, words } from "../lib/format.js";
+import { isMissing, isPassing } from "../lib/api.js";
+import { capital, messageOf, relative, sentence, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { Icon } from "./icon.js";
 
 const TONES = {
   ok: "ready succeeded ok create adopt active inSync repaired",
   busy: "applying destroying running creating deleting working started",
-  warn: "changed update replace drifted warning interrupting ignored unknown",
+  warn: "changed update replace drifted warning interrupting ignored unknown stopped",
   bad: "failed unreachable timedOut delete losesData error expired",
 };
 
@@ -34,28 +34,13 @@ export const Banner = ({ tone, title, actions, children }) => html`
 
 /** @param {{warnings?: string[]}} props */
 export const Warnings = ({ warnings = [] }) =>
-  warnings.length > 0 && html`<${Banner} tone="warn">${warnings.map((text) => html`<p>${capital(text)}</p>`)}<//>`;
-
-/** @param {Api<"Diagnostic">} diagnostic */
-export const placed = ({ file, line, column, message }) => `${file}:${line}:${column}: ${message}`;
-
-/** @param {unknown} error */
-export const messageOf = (error) => capital(error instanceof Error ? error.message : String(error));
-
-/** A refusal, with the place of each mistake if it is about a template. @param {{error: unknown}} props */
-export function Refusal({ error }) {
-  /** @type {Api<"Diagnostic">[]} */
-  const diagnostics = (error instanceof ApiError && error.problem.diagnostics) || [];
-  return html`<${Banner} tone="bad" title=${diagnostics.length ? "The template cannot be used as it is" : undefined}>
-    ${diagnostics.length ? diagnostics.map((found) => html`<p>${placed(found)}</p>`) : html`<p>${messageOf(error)}</p>`}
-  <//>`;
-}
+  warnings.length > 0 && html`<${Banner} tone="warn">${warnings.map((text) => html`<p>${sentence(text)}</p>`)}<//>`;
 
 /** @param {{icon: string, title: string, action?: Children, children?: Children}} props */
 export const Empty = ({ icon, title, action, children }) => html`
   <div class="empty">
     <span class="empty-icon"><${Icon} name=${icon} /></span>
-    <h3>${title}</h3>
+    <h2>${title}</h2>
     ${children && html`<p>${children}</p>`}
     ${action}
   </div>`;

@@ -1,6 +1,6 @@
 /** @file An operation over time: a bar for each resource or machine that it worked on. */
 
-import { capital, duration } from "../lib/format.js";
+import { capital, duration, sentence } from "../lib/format.js";
 import { html, useMemo } from "../lib/html.js";
 import { Some } from "./page.js";
 import { toneOf, Warnings } from "./status.js";
@@ -37,12 +37,12 @@ export function Timeline({ progress: { operation, events } }) {
   const row = (span) => html`<li key=${span.subject} class=${toneOf(span.status)}>
     <span class="lane-name" title=${span.subject}>${span.subject}</span>
     <span class="lane"><i style=${{ left: share(span.start - start), width: share((span.end ?? end) - span.start) }} /></span>
-    <span class="lane-note" title=${span.message}>${span.status === "failed" ? "failed" : span.message}</span>
+    <span class="lane-note" title=${sentence(span.message)}>${span.status === "failed" ? "failed" : span.message}</span>
     <span class="lane-time">${duration(((span.end ?? end) - span.start) / 1000)}</span>
   </li>`;
   /** @param {Api<"Event">} event */
   const line = ({ at, status, subject, message }) => html`<li class=${toneOf(status)}>
-    <time>${new Date(at).toLocaleTimeString("en-GB")}</time><span>${subject && html`<b>${subject} </b>`}${message}</span>
+    <time>${new Date(at).toLocaleTimeString("en-GB")}</time><span>${subject && html`<b>${subject} </b>`}${sentence(message)}</span>
   </li>`;
   /** A long list must hide neither failures nor what is running. @param {Span} span */
   const rank = ({ status }) => (status === "failed" ? 0 : status === "started" && spans.length > 30 ? 1 : 2);
@@ -55,7 +55,7 @@ export function Timeline({ progress: { operation, events } }) {
       events.length > 0
         ? html`<details open=${spans.length === 0}>
             <summary>All events (${events.length})</summary>
-            <${Some} items=${events} step=${100}>${(shown) => html`<ol class="log">${shown.map(line)}</ol>`}<//>
+            <${Some} items=${events} step=${100}>${(shown) => html`<ol class="log" tabindex="0">${shown.map(line)}</ol>`}<//>
           </details>`
         : html`<p class="muted">${capital(operation.state)}, with nothing to report${operation.finishedAt ? "" : " yet"}.</p>`
     }

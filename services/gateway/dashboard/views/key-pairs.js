@@ -5,7 +5,7 @@ import { download } from "../lib/files.js";
 import { html } from "../lib/html.js";
 import { mayAct } from "../lib/session.js";
 import { ActionButton, DeleteButton, FormButton } from "../ui/dialog.js";
-import { FileField, NameField } from "../ui/form.js";
+import { FileField, NameField } from "../ui/fields.js";
 import { Time } from "../ui/status.js";
 import { collection, useList } from "./collection.js";
 
@@ -24,7 +24,7 @@ export function KeyPairs() {
     icon: "key",
     none: "No key pairs yet",
     help: "Each provision has a key of its own. Add yours to log in with that too.",
-    add:
+    actions:
       mayAct() &&
       html`<${FormButton} label="Add key pair" look="primary" icon="plus" title="Add a key pair" submit="Add" onSubmit=${create}>
         <${NameField} />

@@ -1,13 +1,13 @@
 /** @file Stored scripts and playbooks. */
 
 import { get, post } from "../lib/api.js";
-import { readAll } from "../lib/files.js";
-import { count } from "../lib/format.js";
+import { chosen, readAll } from "../lib/files.js";
+import { count, naturally } from "../lib/format.js";
 import { html, useState } from "../lib/html.js";
 import { useLoad } from "../lib/load.js";
 import { mayAct } from "../lib/session.js";
 import { DeleteButton, Dialog, FormButton } from "../ui/dialog.js";
-import { Field, FileField, NameField } from "../ui/form.js";
+import { Field, FieldError, FileField, NameField } from "../ui/fields.js";
 import { Output } from "../ui/page.js";
 import { Time, whenLoaded } from "../ui/status.js";
 import { collection, useList } from "./collection.js";
@@ -15,11 +15,16 @@ import { collection, useList } from "./collection.js";
 /** Reading the text is logged, so it is fetched only once asked for. @param {{path: string, name: string}} props */
 function Source({ path, name }) {
   const loaded = useLoad(() => get(`${path}/source`), [path]);
-  return html`<div class="stack">${whenLoaded(loaded, ({ files, contents }) =>
-    Object.entries(files ?? { [name]: contents }).map(
-      ([title, text]) => html`<${Output} title=${title} text=${text} />`,
-    ),
-  )}</div>`;
+  /** @param {string} title @param {string} remark */
+  const unseen = (title, remark) => html`<div class="output"><h3>${title}</h3><p class="muted">${remark}</p></div>`;
+  return html`<div class="stack">${whenLoaded(loaded, ({ files, binaryFiles = {}, contents }) => {
+    const texts = files ?? { [name]: contents };
+    return [...Object.keys(texts), ...Object.keys(binaryFiles)].sort(naturally).map((title) => {
+      if (Object.hasOwn(binaryFiles, title))
+        return unseen(title, `Not text: ${count(atob(binaryFiles[title]).length, "byte")}.`);
+      return texts[title] ? html`<${Output} title=${title} text=${texts[title]} />` : unseen(title, "Empty.");
+    });
+  })}</div>`;
 }
 
 /** @param {{path: string, name: string, onDeleted: () => void}} props */
@@ -41,7 +46,7 @@ export function Scripts() {
     icon: "terminal",
     none: "No scripts yet",
     help: "Store one here, then pick it when you deploy to a provision.",
-    add:
+    actions:
       mayAct() &&
       html`<${FormButton} label="Add script" look="primary" icon="plus" title="Add a script" submit="Add" wide
           onSubmit=${(values) => post("scripts", values).then(loaded.reload)}>
@@ -63,8 +68,11 @@ export function Playbooks() {
   const loaded = useList("playbooks");
   /** @param {Values} values @param {FormData} data */
   const create = async ({ name, contents, entry }, data) => {
-    const chosen = /** @type {File[]} */ (data.getAll("folder")).filter((file) => file.name);
-    const folder = chosen.length ? { ...(await readAll(chosen)), entry: entry || undefined } : undefined;
+    const files = /** @type {File[]} */ (data.getAll("folder")).filter((file) => file.name);
+    if (!contents && !files.length) throw new FieldError("contents", "give the playbook's text, or choose its folder");
+    if (contents && files.length)
+      throw new FieldError("contents", "a folder is chosen too: clear this text to store the folder");
+    const folder = files.length ? { ...(await readAll(chosen(files))), entry: entry || undefined } : undefined;
     await post("playbooks", { name, contents: contents || undefined, folder });
     loaded.reload();
   };
@@ -74,7 +82,7 @@ export function Playbooks() {
     icon: "list",
     none: "No playbooks yet",
     help: "Store one here, then pick it when you deploy to a provision.",
-    add:
+    actions:
       mayAct() &&
       html`<${FormButton} label="Add playbook" look="primary" icon="plus" title="Add a playbook" submit="Add" wide onSubmit=${create}>
         <${NameField} />

@@ -1,97 +1,129 @@
 /** @file Operations: the list, and one with its steps. */
 
-import { get, inWorkspace, list, post } from "../lib/api.js";
-import { capital, elapsed } from "../lib/format.js";
-import { html, useEffect, useState } from "../lib/html.js";
+import { get, list, post } from "../lib/api.js";
+import { capital, elapsed, sentence } from "../lib/format.js";
+import { html, useEffect } from "../lib/html.js";
 import { BUSY, IDLE, useLoad, useProgress } from "../lib/load.js";
 import { idIn, redirect } from "../lib/route.js";
 import { mayAct, useWorkspaceOf } from "../lib/session.js";
-import { FormButton } from "../ui/dialog.js";
-import { Card, Heading, table } from "../ui/page.js";
-import { Badge, Banner, Empty, Time, whenLoaded } from "../ui/status.js";
+import { ActionButton, DialogButton } from "../ui/dialog.js";
+import { Form } from "../ui/form.js";
+import { Card, Heading } from "../ui/page.js";
+import { Badge, Banner, Time, whenLoaded } from "../ui/status.js";
 import { Timeline } from "../ui/timeline.js";
+import { collection, OwnedTable, usePages } from "./collection.js";
+import { review } from "./plan/new.js";
 
 /** @type {Record<string, string>} */
-const TITLES = { up: "Rollout", drift: "Drift check" };
+const TITLES = {
+  up: "Rollout",
+  scale: "Scaling",
+  deploy: "Deployment",
+  drift: "Drift check",
+  settle: "Setup of new machines",
+};
 
 /** @param {Api<"Operation">} operation */
-export const titleOf = ({ kind }) => TITLES[kind] ?? capital(kind);
+export const titleOf = ({ kind, repair }) => (repair ? "Repair" : (TITLES[kind] ?? capital(kind)));
+
+/** The title with what it works on. @param {Api<"Operation">} operation */
+const fullTitleOf = (operation) => `${titleOf(operation)} of ${operation.name}`;
+
+/** The whole of the work that an operation is a step of. @param {Api<"Operation">} operation @returns {Promise<Api<"Operation">>} */
+export const rootOf = async (operation) =>
+  operation.parentId ? rootOf(await get(`operations/${operation.parentId}`)) : operation;
+
+/** @type {Record<string, (operation: Api<"Operation">) => Children>} */
+const COLUMNS = {
+  Operation: (one) =>
+    html`<a class="name" href="#/operations/${one.id}">${one.kind === "deploy" ? fullTitleOf(one) : titleOf(one)}</a>`,
+  Provision: ({ kind, name, provisionId, provisionName }) =>
+    provisionId ? html`<a href="#/provisions/${provisionId}">${provisionName}</a>` : kind === "deploy" ? "–" : name,
+  State: ({ state }) => html`<${Badge} status=${state} />`,
+  ">Took": ({ createdAt, finishedAt }) => elapsed(createdAt, finishedAt),
+  ">Started": ({ createdAt }) => html`<${Time} at=${createdAt} />`,
+};
 
 /** @param {Api<"Operation">[]} operations */
-export const operationsTable = (operations) =>
-  table(operations, {
-    Operation: (one) => html`<a class="name" href="#/operations/${one.id}">${titleOf(one)}</a>`,
-    Of: ({ name }) => name,
-    State: ({ state }) => html`<${Badge} status=${state} />`,
-    ">Took": ({ createdAt, finishedAt }) => elapsed(createdAt, finishedAt),
-    ">Started": ({ createdAt }) => html`<${Time} at=${createdAt} />`,
-  });
+export const operationsTable = (operations) => html`<${OwnedTable} rows=${operations} columns=${COLUMNS} />`;
 
-/** Cancels the whole of the work that an operation is part of. @param {{operation: Api<"Operation">, onDone: () => void}} props */
+/** Cancels the whole of the work that an operation is part of, and says which that is. @param {{operation: Api<"Operation">, onDone: () => void}} props */
 export const CancelButton = ({ operation, onDone }) =>
   mayAct(operation.owner) &&
-  html`<${FormButton} label=${operation.cancelRequested ? "Cancelling…" : "Cancel operation"} disabled=${operation.cancelRequested}
-      title="Cancel this operation?" submit="Stop it" danger
-      onSubmit=${() => post(`operations/${operation.parentId ?? operation.id}/cancel`).then(onDone)}>
-    <p>No new call is made, and those in flight are settled. Nothing that has been done is undone.</p>
-  <//>`;
+  html`<${DialogButton} label=${operation.cancelRequested ? "Cancelling…" : "Cancel operation"} disabled=${operation.cancelRequested}
+    title="Cancel this operation?">${(close) => html`<${Cancel} operation=${operation} close=${close} onDone=${onDone} />`}<//>`;
+
+/** @param {{operation: Api<"Operation">, close: () => void, onDone: () => void}} props */
+function Cancel({ operation, close, onDone }) {
+  return whenLoaded(
+    useLoad(() => rootOf(operation), [operation.id]),
+    (
+      root,
+    ) => html`<${Form} submit="Stop it" danger onCancel=${close} onSubmit=${() => post(`operations/${root.id}/cancel`).then(onDone).then(close)}>
+      <p>This stops <b>${fullTitleOf(root)}</b>${root.id !== operation.id && ", of which this is one step"}.</p>
+      <p>No new call is made, and those in flight are waited for. Nothing that has been done is undone.</p>
+    <//>`,
+  );
+}
 
 /** With `?subject`, only the work on that object. @param {{query: URLSearchParams}} props */
 export function Operations({ query }) {
   const subjectId = idIn(query, "subject");
-  const scope = subjectId ? { subjectId, all: "true" } : inWorkspace();
-  const [cursors, setCursors] = useState(/** @type {string[]} */ ([]));
-  /** @returns {Promise<Api<"Page_Operation">>} */
-  const load = () => get("operations", { ...scope, limit: "50", ...(cursors[0] && { cursor: cursors[0] }) });
-  const loaded = useLoad(load, cursors, ({ items }) => (items.some((one) => !one.finishedAt) ? 2 * BUSY : IDLE));
-  const next = loaded.data?.next;
-  return html`
-    <${Heading} title="Operations" about="All long work${subjectId ? " on one provision" : ""}, the newest first.">
-      ${cursors.length > 0 && html`<button type="button" onClick=${() => setCursors(cursors.slice(1))}>Newer</button>`}
-      ${next && html`<button type="button" onClick=${() => setCursors([next, ...cursors])}>Older</button>`}
-    <//>
-    <${Card}>${whenLoaded(loaded, ({ items }) =>
-      items.length
-        ? operationsTable(items)
-        : html`<${Empty} icon="activity" title="No operations yet">Applies, deployments and drift checks appear here.<//>`,
-    )}<//>`;
+  const loaded = usePages("operations", subjectId ? { subjectId } : undefined, (items) =>
+    items.some((one) => !one.finishedAt) ? 2 * BUSY : IDLE,
+  );
+  const page = {
+    title: "Operations",
+    about: `All long work${subjectId ? " on one provision" : ""}, the newest first.`,
+    icon: "activity",
+    none: "No operations yet",
+    help: "Applies, deployments and drift checks appear here.",
+    actions: loaded.buttons,
+  };
+  return collection(loaded, page, COLUMNS);
 }
 
-/** The page of what an operation works on. @param {Api<"Operation">} [operation] */
-function subjectPath(operation) {
-  if (operation?.kind === "deploy") return `deployments/${operation.subjectId}`;
-  return ["apply", "destroy", "drift"].includes(operation?.kind ?? "") ? `provisions/${operation?.subjectId}` : null;
-}
-
-/** With `?follow`, it gives way to the provision's page as soon as there is one. @param {{id: string, query: URLSearchParams}} props */
+/**
+ * With `?plan`, it is the rollout of that plan. It gives way to the provision's page once the apply has begun, and
+ * offers the way back to the plan if it is refused before that.
+ * @param {{id: string, query: URLSearchParams}} props
+ */
 export function Operation({ id, query }) {
+  const planId = idIn(query, "plan");
   const loaded = useProgress(id);
   const operation = loaded.data?.operation;
   const isOver = Boolean(operation?.finishedAt);
   /** @type {Api<"Operation">[]} */
   const steps =
     useLoad(
-      () => list("operations", { parentId: id, all: "true" }),
+      () => list("operations", { parentId: id }),
       [id, isOver],
       () => !isOver && BUSY / 2,
     ).data ?? [];
-  const subject = subjectPath(operation) ?? subjectPath(steps.at(-1));
+  const applied = steps.find(({ kind }) => kind === "apply")?.subjectId;
   useWorkspaceOf(operation?.owner);
   useEffect(() => {
-    if (subject && query.has("follow")) redirect(subject);
-  }, [subject]);
+    if (applied && planId) redirect(`provisions/${applied}`);
+  }, [applied]);
   return whenLoaded(loaded, (progress) => {
     if (!progress) return null;
     const { operation } = progress;
+    const provisionId = operation.provisionId ?? applied;
+    const back =
+      planId &&
+      mayAct(operation.owner) &&
+      html`<a class="button" href="#/plans/new?base=${planId}">Change the plan</a>
+        <${ActionButton} look="primary" run=${() => review(planId)}>Preview again<//>`;
     return html`
-      <${Heading} title="${titleOf(operation)} of ${operation.name}" parent=${["Operations", "operations"]}
+      <${Heading} title=${fullTitleOf(operation)} parent=${["Operations", "operations"]}
           badge=${html`<${Badge} status=${operation.state} />`}
           about=${html`Started <${Time} at=${operation.createdAt} /> · ${elapsed(operation.createdAt, operation.finishedAt)}`}>
         ${operation.parentId && html`<a class="button" href="#/operations/${operation.parentId}">Open parent operation</a>`}
-        ${subject && html`<a class="button" href="#/${subject}">Open ${subject.startsWith("deployments") ? "deployment" : "provision"}</a>`}
+        ${operation.kind === "deploy" && provisionId && html`<a class="button" href="#/deployments/${operation.subjectId}">Open deployment</a>`}
+        ${provisionId && html`<a class="button" href="#/provisions/${provisionId}">Open provision</a>`}
         ${!isOver && html`<${CancelButton} operation=${operation} onDone=${loaded.reload} />`}
       <//>
-      ${operation.error && html`<${Banner} tone="bad" title="It failed"><p>${capital(operation.error)}</p><//>`}
+      ${operation.error && html`<${Banner} tone="bad" title="It failed" actions=${back}><p>${sentence(operation.error)}</p><//>`}
       ${steps.length > 0 && html`<${Card} title="Steps">${operationsTable(steps.toReversed())}<//>`}
       <${Card} title="Timeline"><${Timeline} progress=${progress} /><//>`;
   });

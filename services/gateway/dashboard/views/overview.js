@@ -1,13 +1,14 @@
 /** @file The first page: every provision, and for an empty account the way to its first. */
 
 import { get, getPlan, inWorkspace, list } from "../lib/api.js";
-import { count, number } from "../lib/format.js";
+import { amountOf, count, number, unitOf } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { BUSY, IDLE, useLoad } from "../lib/load.js";
 import { mayAct } from "../lib/session.js";
 import { Icon } from "../ui/icon.js";
-import { Card, Figure, Heading, table } from "../ui/page.js";
+import { Card, Figure, Heading } from "../ui/page.js";
 import { Badge, Empty, Time, whenLoaded } from "../ui/status.js";
+import { OwnedTable } from "./collection.js";
 import { operationsTable } from "./operations.js";
 import { DriftBadge } from "./provision/drift.js";
 import { Examples } from "./templates/list.js";
@@ -39,7 +40,7 @@ export function Overview() {
     ${whenLoaded(
       loaded,
       ({ rows, operations }) => html`
-        ${rows.length ? html`<${Totals} rows=${rows} /><${Provisions} rows=${rows} />` : empty}
+        ${rows.length ? html`<${Totals} rows=${rows} /><${Card} title="Provisions"><${OwnedTable} rows=${rows} columns=${COLUMNS} /><//>` : empty}
         ${
           operations.length > 0 &&
           html`<${Card} title="Recent operations" actions=${html`<a href="#/operations">See all</a>`}>${operationsTable(operations)}<//>`
@@ -58,30 +59,30 @@ function Totals({ rows }) {
   );
   const [first, ...others] = [...byUnit].map(([unit, costs]) => ({
     unit,
-    sum: number(costs.reduce((sum, cost) => sum + cost.perHour, 0)),
+    perHour: costs.reduce((sum, cost) => sum + cost.perHour, 0),
+    unpriced: costs.flatMap(({ unpriced }) => unpriced),
   }));
   return html`<div class="figures">
     <${Figure} label="Provisions" value=${rows.length} note="${rows.filter(({ state }) => state === "ready").length} ready" />
     <${Figure} label="Machines" value=${number(rows.reduce((sum, row) => sum + row.deployParameters.length, 0))}
       note="on ${count(new Set(rows.flatMap(({ cloudId }) => cloudId ?? [])).size, "cloud")}" />
-    <${Figure} label="Cost an hour" value=${first?.sum ?? "–"} unit=${first?.unit} note=${others.map(({ sum, unit }) => `and ${sum} ${unit}`).join(" ") || "as planned"} />
+    <${Figure} label="Cost an hour" value=${first ? amountOf(first) : "–"} unit=${first && unitOf(first)}
+      note=${others.map((cost) => `and ${amountOf(cost).toLowerCase()} ${unitOf(cost)}`).join(" ") || "as planned"} />
     <${Figure} label="Need attention" value=${failed + drifted} note="${failed} failed, ${drifted} drifted" />
   </div>`;
 }
 
-/** @param {{rows: Row[]}} props */
-const Provisions = ({ rows }) => html`<${Card} title="Provisions">
-  ${table(rows, {
-    Name: ({ id, name }) => html`<a class="name" href="#/provisions/${id}">${name}</a>`,
-    State: ({ state }) => html`<${Badge} status=${state} />`,
-    Drift: ({ drift }) => html`<${DriftBadge} drift=${drift} />`,
-    Cloud: ({ plan }) => plan?.cloud ?? "Registered machines",
-    ">Machines": ({ deployParameters }) => deployParameters.length,
-    ">Cost an hour": ({ plan }) =>
-      plan ? html`<span>${number(plan.cost.perHour)} <span class="muted">${plan.cost.unit}</span></span>` : "–",
-    ">Changed": ({ updatedAt }) => html`<${Time} at=${updatedAt} />`,
-  })}
-<//>`;
+/** @type {Record<string, (row: Row) => Children>} */
+const COLUMNS = {
+  Name: ({ id, name }) => html`<a class="name" href="#/provisions/${id}">${name}</a>`,
+  State: ({ state }) => html`<${Badge} status=${state} />`,
+  Drift: ({ drift }) => html`<${DriftBadge} drift=${drift} />`,
+  Cloud: ({ plan }) => plan?.cloud ?? "Registered machines",
+  ">Machines": ({ deployParameters }) => deployParameters.length,
+  ">Cost an hour": ({ plan }) =>
+    plan ? html`<span>${amountOf(plan.cost)} <span class="muted">${unitOf(plan.cost)}</span></span>` : "–",
+  ">Changed": ({ updatedAt }) => html`<${Time} at=${updatedAt} />`,
+};
 
 function FirstSteps() {
   /** @param {string} path */

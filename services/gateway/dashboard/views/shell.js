@@ -5,6 +5,7 @@ import { go } from "../lib/route.js";
 import { enter, isAdmin, signOut } from "../lib/session.js";
 import { EVERYONE, state } from "../lib/state.js";
 import { Icon } from "../ui/icon.js";
+import { Refusal } from "../ui/refusal.js";
 import { Banner } from "../ui/status.js";
 
 /** Each link is a path, a label and an icon. */
@@ -13,7 +14,12 @@ const LINKS = {
     ["", "Overview", "overview"],
     ["templates", "Templates", "file"],
     ["clouds", "Clouds", "cloud"],
+  ],
+  History: [
     ["operations", "Operations", "activity"],
+    ["plans", "Plans", "network"],
+    ["deployments", "All deployments", "box"],
+    ["retained", "Retained", "disk"],
   ],
   Library: [
     ["key-pairs", "Key pairs", "key"],
@@ -64,7 +70,7 @@ export function Shell({ section, place, children }) {
     scrollTo(0, 0);
     if (!document.activeElement?.matches(".sidebar select")) toContent();
   }, [place]);
-  const current = ["provisions", "plans", "deployments"].includes(section) ? "" : section;
+  const current = section === "provisions" ? "" : section;
   /** @param {string[]} link */
   const link = ([path, label, icon]) =>
     (path !== "users" || isAdmin()) &&
@@ -90,7 +96,8 @@ export function Shell({ section, place, children }) {
     <main ref=${main} tabindex="-1">${children}</main>
     <div class="notices" aria-live="polite">
       ${state.offline && html`<${Banner} tone="warn" title="Reconnecting">Runnel does not answer. This page catches up when it is back.<//>`}
-      ${state.notice && html`<${Banner} tone=${state.notice.tone}>${state.notice.text}<//>`}
+      ${state.notice?.text && html`<${Banner} tone=${state.notice.tone}>${state.notice.text}<//>`}
+      ${state.notice?.error ? html`<${Refusal} error=${state.notice.error} />` : null}
     </div>
   </div>`;
 }

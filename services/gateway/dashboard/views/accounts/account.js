@@ -4,14 +4,15 @@ import { send } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
 import { isAdmin, signIn } from "../../lib/session.js";
 import { notify, state } from "../../lib/state.js";
-import { Field, Form } from "../../ui/form.js";
+import { Field, FieldError } from "../../ui/fields.js";
+import { Form } from "../../ui/form.js";
 import { Card, Copyable, Heading } from "../../ui/page.js";
 
 export function Account() {
   const username = state.user?.username ?? "";
   /** @param {Values} values */
   const change = async ({ currentPassword, newPassword, again }) => {
-    if (newPassword !== again) throw new Error("the two new passwords differ");
+    if (newPassword !== again) throw new FieldError("again", "the two new passwords differ");
     await send("PUT", "me/password", { currentPassword, newPassword });
     // The change has ended this session too.
     await signIn(username, newPassword);
@@ -27,7 +28,7 @@ export function Account() {
       <${Form} key=${state.token} submit="Change password" onSubmit=${change}>
         <div class="fields">
           <${Field} label="Current password" name="currentPassword" type="password" autocomplete="current-password" required />
-          <${Field} label="New password" name="newPassword" type="password" autocomplete="new-password" required />
+          <${Field} label="New password" name="newPassword" minlength="8" type="password" autocomplete="new-password" required />
           <${Field} label="New password again" name="again" type="password" autocomplete="new-password" required />
         </div>
       <//>

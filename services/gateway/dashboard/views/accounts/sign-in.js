@@ -4,7 +4,8 @@ import { html } from "../../lib/html.js";
 import { signIn, signOut } from "../../lib/session.js";
 import { state } from "../../lib/state.js";
 import { Dialog } from "../../ui/dialog.js";
-import { Field, Form } from "../../ui/form.js";
+import { Field } from "../../ui/fields.js";
+import { Form } from "../../ui/form.js";
 
 /** @param {{username?: string}} props */
 const Credentials = ({ username }) => html`

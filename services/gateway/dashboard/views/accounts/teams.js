@@ -1,12 +1,12 @@
 /** @file Teams and their members. */
 
-import { post, remove, send } from "../../lib/api.js";
+import { get, post, remove, send } from "../../lib/api.js";
 import { capital, count } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { isAdmin, loadAccount, mayAct } from "../../lib/session.js";
 import { state } from "../../lib/state.js";
 import { ActionButton, DeleteButton, FormButton } from "../../ui/dialog.js";
-import { Field, NameField } from "../../ui/form.js";
+import { Field, FieldError, NameField } from "../../ui/fields.js";
 import { Card, Heading, table } from "../../ui/page.js";
 import { Empty, whenLoaded } from "../../ui/status.js";
 import { useList } from "../collection.js";
@@ -34,11 +34,26 @@ function Team({ team: { id, name, members }, onChange }) {
   const path = (username) => `teams/${id}/members/${encodeURIComponent(username)}`;
   /** @param {Values} member */
   const put = ({ username, role }) => send("PUT", path(username), { role }).then(onChange);
+  /** The same request changes a role, which adding must never do. @param {Values} member */
+  const add = async (member) => {
+    /** @type {Api<"Team">} */
+    const team = await get(`teams/${id}`);
+    const known = team.members.find(({ username }) => username === member.username);
+    if (known) throw new FieldError("username", `${known.username} is in this team already, as ${known.role}`);
+    await put(member);
+  };
+  const me = members.find((member) => member.id === state.user?.id);
   const actions = html`
     ${
       mayAct(id) &&
-      html`<${FormButton} label="Add member" title="Add a member to ${name}" submit="Add" onSubmit=${put}>
+      html`<${FormButton} label="Add member" title="Add a member to ${name}" submit="Add" onSubmit=${add}>
         <${Field} label="Username" name="username" required /><${Field} label="Role" name="role" options=${ROLES} />
+      <//>`
+    }
+    ${
+      me &&
+      html`<${FormButton} label="Leave team" title="Leave ${name}?" submit="Leave" danger onSubmit=${() => remove(path(me.username)).then(onChange)}>
+        <p>You lose access to the team's objects at once. Only one of its operators can let you back in.</p>
       <//>`
     }
     ${(mayAct(id) || isAdmin()) && html`<${DeleteButton} path="teams/${id}" name=${name} onDone=${onChange}>All that the team has stored goes with it.<//>`}`;
@@ -49,19 +64,15 @@ function Team({ team: { id, name, members }, onChange }) {
       ">": ({ username, role }) => {
         const other = role === "viewer" ? "operator" : "viewer";
         const change = () => put({ username, role: other });
-        const changeButton =
-          username === state.user?.username
-            ? html`<${FormButton} label="Make viewer" look="quiet" title="Become a viewer of ${name}?" submit="Become a viewer" danger
-                onSubmit=${change}><p>You can no longer change the team's objects or members, so you cannot undo this.</p><//>`
-            : html`<${ActionButton} look="quiet" run=${change}>Make ${other}<//>`;
-        return (
-          mayAct(id) &&
-          html`<div class="actions">
-            ${changeButton}
-            <${FormButton} label="Remove" look="quiet danger" title="Remove ${username} from ${name}?" submit="Remove" danger
-              onSubmit=${() => remove(path(username)).then(onChange)}><p>They lose access to the team's objects at once.</p><//>
-          </div>`
-        );
+        if (!mayAct(id)) return null;
+        return username === me?.username
+          ? html`<${FormButton} label="Make viewer" look="quiet" title="Become a viewer of ${name}?" submit="Become a viewer" danger
+              onSubmit=${change}><p>You can no longer change the team's objects or members, so you cannot undo this.</p><//>`
+          : html`<div class="actions">
+              <${ActionButton} look="quiet" run=${change}>Make ${other}<//>
+              <${FormButton} label="Remove" look="quiet danger" title="Remove ${username} from ${name}?" submit="Remove" danger
+                onSubmit=${() => remove(path(username)).then(onChange)}><p>They lose access to the team's objects at once.</p><//>
+            </div>`;
       },
     })}
   <//>`;

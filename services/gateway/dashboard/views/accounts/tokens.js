@@ -3,7 +3,7 @@
 import { post } from "../../lib/api.js";
 import { html, useState } from "../../lib/html.js";
 import { DeleteButton, FormButton } from "../../ui/dialog.js";
-import { Check, Field, NameField } from "../../ui/form.js";
+import { Check, Field, NameField } from "../../ui/fields.js";
 import { Copyable } from "../../ui/page.js";
 import { Badge, Banner, Time } from "../../ui/status.js";
 import { collection, useList } from "../collection.js";
@@ -25,27 +25,32 @@ export function Tokens() {
     );
     loaded.reload();
   };
+  /** @param {string} id */
+  const forget = (id) => {
+    if (id === made?.id) setMade(null);
+    loaded.reload();
+  };
   const page = {
     title: "API tokens",
     about: "Named tokens that act as you, for scripts and CI.",
     icon: "lock",
     none: "No API tokens yet",
     help: "The command line reads one from RUNNEL_TOKEN.",
-    add: html`<${FormButton} label="Create token" look="primary" icon="plus" title="Create an API token" submit="Create" onSubmit=${create}>
+    notice:
+      made &&
+      html`<${Banner} tone="ok" title="Copy ${made.name} now: it is shown only this once"><${Copyable} text=${made.token} /><//>`,
+    actions: html`<${FormButton} label="Create token" look="primary" icon="plus" title="Create an API token" submit="Create" onSubmit=${create}>
       <${NameField} />
-      <${Field} label="Days until it expires" name="days" type="number" min="1" max="36500" initial="90" required />
+      <${Field} label="Days until it expires" name="days" type="number" min="1" max="3650" initial="90" required />
       <${Check} label="Read only: it changes nothing and sees no secret" name="readOnly" />
     <//>`,
   };
-  const isListed = loaded.data?.some(({ id }) => id === made?.id);
-  return html`
-    ${collection(loaded, page, {
-      Name: ({ name }) => html`<b>${name}</b>`,
-      Access: ({ readOnly }) => (readOnly ? "Read only" : "Read and write"),
-      Expires: ({ expiresAt }) =>
-        Date.parse(expiresAt) < Date.now() ? html`<${Badge} status="expired" />` : html`<${Time} at=${expiresAt} />`,
-      ">": ({ id, name }) =>
-        html`<${DeleteButton} path="api-tokens/${id}" name=${name} onDone=${loaded.reload}>Whatever uses it stops working at once.<//>`,
-    })}
-    ${made && isListed && html`<${Banner} tone="ok" title="Copy ${made.name} now: it is shown only this once"><${Copyable} text=${made.token} /><//>`}`;
+  return collection(loaded, page, {
+    Name: ({ name }) => html`<b>${name}</b>`,
+    Access: ({ readOnly }) => (readOnly ? "Read only" : "Read and write"),
+    Expires: ({ expiresAt }) =>
+      Date.parse(expiresAt) < Date.now() ? html`<${Badge} status="expired" />` : html`<${Time} at=${expiresAt} />`,
+    ">": ({ id, name }) =>
+      html`<${DeleteButton} path="api-tokens/${id}" name=${name} onDone=${() => forget(id)}>Whatever uses it stops working at once.<//>`,
+  });
 }

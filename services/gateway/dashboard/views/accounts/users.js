@@ -6,7 +6,7 @@ import { html } from "../../lib/html.js";
 import { isAdmin } from "../../lib/session.js";
 import { state } from "../../lib/state.js";
 import { ActionButton, DeleteButton, FormButton } from "../../ui/dialog.js";
-import { Field } from "../../ui/form.js";
+import { Field } from "../../ui/fields.js";
 import { Badge, Time } from "../../ui/status.js";
 import { collection, useList } from "../collection.js";
 
@@ -26,12 +26,12 @@ export function Users() {
     icon: "user",
     none: "No users",
     help: "",
-    add:
+    actions:
       isAdmin() &&
       html`<${FormButton} label="Add user" look="primary" icon="plus" title="Add a user" submit="Add"
           onSubmit=${(values) => post("users", values).then(loaded.reload)}>
         <${Field} label="Username" name="username" required />
-        <${Field} label="Password" name="password" type="password" autocomplete="new-password" required />
+        <${Field} label="Password" name="password" type="password" autocomplete="new-password" minlength="8" required />
         <${Field} label="Role" name="role" options=${ROLES} />
       <//>`,
   };

@@ -1,22 +1,19 @@
 /** @file One cloud: how full it is, what it charges, and its settings. */
 
-import { get, send } from "../../lib/api.js";
-import { capital, memory, number, words } from "../../lib/format.js";
+import { get, send, withQuery } from "../../lib/api.js";
+import { capital, memory, quotaAmount, quotaName, words } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { useLoad } from "../../lib/load.js";
 import { go } from "../../lib/route.js";
 import { mayAct, useWorkspaceOf } from "../../lib/session.js";
 import { notify } from "../../lib/state.js";
 import { DeleteButton } from "../../ui/dialog.js";
-import { Form } from "../../ui/form.js";
+import { EditForm, Form } from "../../ui/form.js";
 import { Card, facts, Heading, Tabs, table } from "../../ui/page.js";
 import { Empty, Warnings, whenLoaded } from "../../ui/status.js";
 import { useCredentials } from "./credentials.js";
 import { Prices } from "./prices.js";
 import { SiteFields, siteOf } from "./site.js";
-
-/** @type {Record<string, string>} */
-const QUOTAS = { ramMib: "Memory", volumeGib: "Volume space" };
 
 /** @param {{id: string, tab?: string}} props */
 export function Cloud({ id, tab = "" }) {
@@ -26,7 +23,7 @@ export function Cloud({ id, tab = "" }) {
   return whenLoaded(loaded, (cloud) => {
     const isOperator = mayAct(cloud.owner);
     const tabs = [["", "Usage"], ["prices", "Prices"], ...(isOperator ? [["settings", "Settings"]] : [])];
-    const view = { prices: Prices, settings: Settings }[tab] ?? Usage;
+    const view = { prices: Prices, settings: isOperator ? Settings : Usage }[tab] ?? Usage;
     return html`
       <${Heading} title=${cloud.name} parent=${["Clouds", "clouds"]} about="OpenStack project “${cloud.projectName}”${cloud.region && ` · ${cloud.region}`}">
         ${
@@ -43,13 +40,10 @@ export function Cloud({ id, tab = "" }) {
 
 /** @param {[string, Api<"Quota">]} quota */
 function meter([name, { used, limit }]) {
-  /** @param {number} amount */
-  const show = (amount) =>
-    name === "ramMib" ? memory(amount) : `${number(amount)}${name === "volumeGib" ? " GiB" : ""}`;
   const share = limit == null ? 0 : Math.min(1, limit ? used / limit : 1);
   return html`<div class="quota ${share >= 1 ? "bad" : share >= 0.8 ? "warn" : "busy"}">
-    <b>${QUOTAS[name] ?? capital(words(name))}</b>
-    <span class="muted">${show(used)}${limit == null ? ", no limit" : ` of ${show(limit)}`}</span>
+    <b>${quotaName(name)}</b>
+    <span class="muted">${quotaAmount(name, used)}${limit == null ? ", no limit" : ` of ${quotaAmount(name, limit)}`}</span>
     <span class="meter"><i style=${{ width: `${100 * share}%` }} /></span>
   </div>`;
 }
@@ -87,17 +81,20 @@ function Usage({ cloud }) {
 /** @param {{cloud: Api<"CloudCredentials">, onChange: () => void}} props */
 function Settings({ cloud, onChange }) {
   const credentials = useCredentials();
-  /** @param {object} change */
-  const save = async (change) => {
-    await send("PATCH", `credentials/${cloud.id}`, change);
+  /** @param {object} change @param {Values} [condition] */
+  const save = (change, condition) => send("PATCH", withQuery(`credentials/${cloud.id}`, condition), change);
+  /** @param {Api<"CredentialsFile">} file */
+  const replace = async (file) => {
+    await save({ file });
     notify("Saved");
     onChange();
   };
   return html`
     <${Card} title="Site settings" note="How machines are set up here, unless a template says otherwise.">
-      <${Form} submit="Save settings" onSubmit=${(values) => save({ site: siteOf(values) })}><${SiteFields} site=${cloud.site} /><//>
+      <${EditForm} name="site" version=${cloud.updatedAt} submit="Save settings" onReload=${onChange}
+        onSave=${(values, condition) => save({ site: siteOf(values) }, condition)}><${SiteFields} site=${cloud.site} /><//>
     <//>
     <${Card} title="New credentials" note="They must be for the same cloud, project and region.">
-      <${Form} key=${cloud.updatedAt} submit="Replace credentials" onSubmit=${(values) => credentials.submit(values, (file) => save({ file }))}>${credentials.fields}<//>
+      <${Form} key=${cloud.updatedAt} submit="Replace credentials" onSubmit=${(values) => credentials.submit(values, replace)}>${credentials.fields}<//>
     <//>`;
 }

@@ -2,7 +2,7 @@
 
 import { ApiError } from "../../lib/api.js";
 import { html, useState } from "../../lib/html.js";
-import { Field, FileField } from "../../ui/form.js";
+import { Field, FileField } from "../../ui/fields.js";
 
 /** @type {Record<string, string>} */
 const CERTIFICATES = {

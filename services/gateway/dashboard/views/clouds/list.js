@@ -1,13 +1,15 @@
 /** @file The stored clouds, and adding one. */
 
 import { post } from "../../lib/api.js";
+import { useDraft } from "../../lib/drafts.js";
 import { html } from "../../lib/html.js";
 import { go } from "../../lib/route.js";
 import { mayAct } from "../../lib/session.js";
-import { Form, NameField } from "../../ui/form.js";
+import { NameField } from "../../ui/fields.js";
+import { Form } from "../../ui/form.js";
 import { Icon } from "../../ui/icon.js";
 import { Card, Heading } from "../../ui/page.js";
-import { collection, useList } from "../collection.js";
+import { collection, ForOperators, useList } from "../collection.js";
 import { useCredentials } from "./credentials.js";
 import { SiteFields, siteOf } from "./site.js";
 
@@ -20,7 +22,7 @@ export function Clouds() {
     icon: "cloud",
     none: "No clouds yet",
     help: "Add one from its clouds.yaml or openrc.",
-    add: mayAct() && html`<a class="button primary" href="#/clouds/new"><${Icon} name="plus" />Add cloud</a>`,
+    actions: mayAct() && html`<a class="button primary" href="#/clouds/new"><${Icon} name="plus" />Add cloud</a>`,
   };
   return collection(loaded, page, {
     Name: ({ id, name }) => html`<a class="name" href="#/clouds/${id}">${name}</a>`,
@@ -33,20 +35,22 @@ export function Clouds() {
 
 export function NewCloud() {
   const credentials = useCredentials();
+  const draft = useDraft("cloud");
   /** @param {Values} values */
   const add = (values) =>
     credentials.submit(values, async (file) => {
       const { id } = await post("credentials", { name: values.name, file, site: siteOf(values) });
+      draft.clear();
       go(`clouds/${id}`);
     });
-  return html`<div class="narrow stack">
+  return html`<${ForOperators} title="Add a cloud"><div class="narrow stack">
     <${Heading} title="Add a cloud" parent=${["Clouds", "clouds"]} />
     <${Card}>
-      <${Form} submit="Add cloud" onSubmit=${add}>
+      <${Form} submit="Add cloud" draft=${draft} onSubmit=${add}>
         <${NameField} />
         ${credentials.fields}
         <details><summary>Site settings</summary><${SiteFields} /></details>
       <//>
     <//>
-  </div>`;
+  </div><//>`;
 }

@@ -2,7 +2,7 @@
 
 import { split } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
-import { Field } from "../../ui/form.js";
+import { Field } from "../../ui/fields.js";
 
 const FLOATING = [
   ["", "Default"],

@@ -7,7 +7,7 @@ import { IDLE, useLoad } from "../../lib/load.js";
 import { mayAct } from "../../lib/session.js";
 import { notify } from "../../lib/state.js";
 import { ActionButton, Dialog, FormButton } from "../../ui/dialog.js";
-import { Field } from "../../ui/form.js";
+import { Field } from "../../ui/fields.js";
 import { Icon } from "../../ui/icon.js";
 import { Card, Output, table } from "../../ui/page.js";
 import { Badge, Empty, whenLoaded } from "../../ui/status.js";

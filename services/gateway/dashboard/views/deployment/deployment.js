@@ -1,9 +1,10 @@
 /** @file One deployment, followed while it runs. */
 
 import { get, list } from "../../lib/api.js";
-import { capital, elapsed } from "../../lib/format.js";
+import { capital, elapsed, sentence } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { BUSY, useLoad, useProgress } from "../../lib/load.js";
+import { go } from "../../lib/route.js";
 import { useWorkspaceOf } from "../../lib/session.js";
 import { Card, Heading } from "../../ui/page.js";
 import { Badge, Banner, Empty, Time, Warnings, whenLoaded } from "../../ui/status.js";
@@ -11,6 +12,7 @@ import { Timeline } from "../../ui/timeline.js";
 import { CancelButton } from "../operations.js";
 import { Cluster } from "./cluster.js";
 import { Grid } from "./grid.js";
+import { DeleteDeploymentButton, RunAgainButton } from "./list.js";
 
 /** @typedef {import("./grid.js").Task} Task */
 
@@ -38,6 +40,14 @@ const tasksIn = (events) =>
     return told?.ansibleOutputId ? [{ ...told, host: subject ?? "localhost", at, outputId: told.ansibleOutputId }] : [];
   });
 
+/** The task that Ansible began last, unless a step has ended since. @param {Api<"Event">[]} events */
+function runningTask(events) {
+  /** @param {Api<"Event">} [event] */
+  const nameIn = (event) => /** @type {{startedTask?: string} | null} */ (event?.details)?.startedTask;
+  const last = events.findLast((event) => nameIn(event) || event.status === "succeeded" || event.status === "failed");
+  return last && nameIn(last) ? { name: nameIn(last), since: last.at } : null;
+}
+
 /** @param {{id: string}} props */
 export function Deployment({ id }) {
   const loaded = useLoad(
@@ -51,15 +61,19 @@ export function Deployment({ id }) {
   return whenLoaded(loaded, ({ deployment, provision, stored }) => {
     const { name, kind, state, error, warnings, createdAt, finishedAt, results = [] } = deployment;
     const tasks = progress ? tasksIn(progress.events) : stored;
+    const task = !finishedAt && runningTask(progress?.events ?? []);
     const nothing = finishedAt
       ? html`<${Empty} icon="list" title="No task ran" />`
-      : html`<${Empty} icon="terminal" title="Reaching the machines">${capital(progress?.events.at(-1)?.message ?? "tasks appear here as they run")}<//>`;
+      : html`<${Empty} icon="terminal" title="Reaching the machines">${sentence(progress?.events.at(-1)?.message ?? "tasks appear here as they run")}<//>`;
     return html`
       <${Heading} title=${name} parent=${[provision.name, `provisions/${provision.id}/deployments`]} badge=${html`<${Badge} status=${state} />`}
           about=${html`${capital(kind)} deployment, started <${Time} at=${createdAt} /> · ${elapsed(createdAt, finishedAt)}`}>
         ${progress && !finishedAt && html`<${CancelButton} operation=${progress.operation} onDone=${following.reload} />`}
+        <${DeleteDeploymentButton} look="danger" deployment=${deployment} onDone=${() => go(`provisions/${provision.id}/deployments`)} />
+        <${RunAgainButton} look=${state === "succeeded" ? "" : "primary"} deployment=${deployment} />
       <//>
-      ${error && html`<${Banner} tone="bad" title="The deployment failed"><p class="message">${error}</p><//>`}
+      ${error && html`<${Banner} tone="bad" title="The deployment failed"><p class="message">${sentence(error)}</p><//>`}
+      ${task && html`<${Banner} tone="busy" title="Running: ${task.name}">For ${elapsed(task.since)}.<//>`}
       <${Warnings} warnings=${warnings} />
       <${Card} title="Tasks" note="Select a result to see its output.">
         ${whenLoaded(following, () => (results.length + tasks.length ? html`<${Grid} steps=${results} tasks=${tasks} />` : nothing))}

@@ -1,7 +1,7 @@
 /** @file A deployment's tasks by its hosts. Each cell opens what that task printed there. */
 
 import { get } from "../../lib/api.js";
-import { asText, capital, elapsed, naturally, words } from "../../lib/format.js";
+import { asText, capital, elapsed, naturally, sentence, words } from "../../lib/format.js";
 import { html, useMemo, useState } from "../../lib/html.js";
 import { useLoad } from "../../lib/load.js";
 import { Dialog } from "../../ui/dialog.js";
@@ -90,7 +90,7 @@ const SHORTENED = "Some of the output was too long to keep.";
 /** @param {{step: Api<"StepResult">}} props */
 const StepOutput = ({ step }) => html`
   ${facts({ Result: html`<${Badge} status=${step.state} />`, "Exit status": step.exitStatus, Took: elapsed(step.startedAt, step.finishedAt) })}
-  ${step.error && html`<${Banner} tone="bad"><p class="message">${capital(step.error)}</p><//>`}
+  ${step.error && html`<${Banner} tone="bad"><p class="message">${sentence(step.error)}</p><//>`}
   <${Warnings} warnings=${step.truncated ? [SHORTENED] : []} />
   <${Output} title="Standard output" text=${step.stdout} /><${Output} title="Standard error" text=${step.stderr} />`;
 

@@ -6,7 +6,7 @@ import { html, useState } from "../../lib/html.js";
 import { useLoad } from "../../lib/load.js";
 import { go } from "../../lib/route.js";
 import { FormButton } from "../../ui/dialog.js";
-import { Check, Field, FileField } from "../../ui/form.js";
+import { Check, Field, FileField } from "../../ui/fields.js";
 import { whenLoaded } from "../../ui/status.js";
 
 /** For each kind: its label, what its file is called, and the field of the request that takes the file's text. */

@@ -1,6 +1,6 @@
 /** @file What a plan costs, machine by machine. */
 
-import { count, memory, naturally, number } from "../../lib/format.js";
+import { amountOf, count, memory, naturally, number } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { Card, table } from "../../ui/page.js";
 
@@ -37,7 +37,7 @@ export function Cost({ plan: { machines = [], cost, comparison = [] } }) {
       <dl class="sums">
         ${others.length > 0 && html`<div><dt>Volumes, addresses and the like (${others.length})</dt><dd>${number(others.reduce((sum, item) => sum + item.perHour, 0))}</dd></div>`}
         ${cost.unpriced.length > 0 && html`<div><dt>Left out, as no price is known: ${cost.unpriced.join(", ")}</dt><dd>–</dd></div>`}
-        <div><dt>Total</dt><dd>${number(cost.perHour)}</dd></div>
+        <div><dt>Total</dt><dd>${amountOf(cost)}</dd></div>
       </dl>
     <//>
     ${

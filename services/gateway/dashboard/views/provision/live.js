@@ -1,7 +1,7 @@
 /** @file A provision's graph, coloured by where each resource stands now, and the operation that is shaping it. */
 
 import { Topology } from "../../graph/graph.js";
-import { capital, elapsed, words } from "../../lib/format.js";
+import { elapsed, sentence, words } from "../../lib/format.js";
 import { html, useMemo } from "../../lib/html.js";
 import { useProgress } from "../../lib/load.js";
 import { ChangeDetails } from "../../ui/changes.js";
@@ -31,7 +31,7 @@ function statusOf({ row, span, hasDrifted }, operation) {
 
 /** @param {{message: string, requestId?: string}} props */
 const Failure = ({ message, requestId }) => html`
-  <p class="message">${capital(message)}</p>
+  <p class="message">${sentence(message)}</p>
   ${requestId && html`<p class="request"><span class="muted">Request id</span><${Copyable} text=${requestId} /></p>`}`;
 
 /** @param {import("./provision.js").Props} props */

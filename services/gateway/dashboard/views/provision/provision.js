@@ -1,23 +1,23 @@
 /** @file A provision's page: what is going on, what can be done, and a tab for each aspect. */
 
 import { get, getPlan, isMissing, list } from "../../lib/api.js";
-import { capital, count, elapsed, number } from "../../lib/format.js";
+import { amountOf, count, unitOf } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { BUSY, IDLE, useLoad } from "../../lib/load.js";
 import { mayAct, useWorkspaceOf } from "../../lib/session.js";
-import { ActionButton } from "../../ui/dialog.js";
 import { Card, Heading, Tabs } from "../../ui/page.js";
-import { Badge, Banner, Empty, whenLoaded } from "../../ui/status.js";
+import { Badge, Empty, whenLoaded } from "../../ui/status.js";
 import { Deployments } from "../deployment/list.js";
 import { DeployButton } from "../deployment/new.js";
-import { CancelButton, operationsTable, titleOf } from "../operations.js";
-import { review } from "../plan/new.js";
-import { DestroyButton, ScaleButton } from "./actions.js";
+import { operationsTable, rootOf } from "../operations.js";
+import { DestroyButton } from "./destroy.js";
 import { Drift } from "./drift.js";
 import { History } from "./history.js";
 import { Live } from "./live.js";
 import { Machines } from "./machines.js";
+import { ScaleButton } from "./scale.js";
 import { Settings } from "./settings.js";
+import { Situation } from "./situation.js";
 
 /**
  * @typedef {object} Props What each tab is given.
@@ -26,46 +26,64 @@ import { Settings } from "./settings.js";
  * @property {Api<"Operation">[]} operations The latest, newest first.
  * @property {Api<"DeployResponse">[]} deployments
  * @property {Api<"ProvisionResource">[]} resources
+ * @property {Work[]} running
  * @property {() => void} reload
  */
+
+/** @typedef {{root: Api<"Operation">, deployment?: Api<"DeployResponse">}} Work A whole piece of work, and what it is deploying now. */
+
+/** @param {Api<"Operation">[]} operations @param {Api<"DeployResponse">[]} deployments @returns {Promise<Work[]>} */
+async function workIn(operations, deployments) {
+  // The rollout that made a provision is not filed under it, and goes on after the apply.
+  const own = operations.filter(({ finishedAt }, index) => !finishedAt || index === 0);
+  const work = await Promise.all([
+    ...own.map(async (operation) => ({ root: await rootOf(operation) })),
+    ...deployments
+      .filter(({ finishedAt }) => !finishedAt)
+      .map(async (deployment) => ({
+        root: await rootOf(await get(`operations/${deployment.operationId}`)),
+        deployment,
+      })),
+  ]);
+  return [...new Map(work.filter(({ root }) => !root.finishedAt).map((one) => [one.root.id, one])).values()];
+}
 
 /** @param {string} id */
 async function load(id) {
   // Read first: if these show no work going on, what is read after them is the outcome.
   /** @type {Api<"Operation">[]} */
-  const operations = (await get("operations", { subjectId: id, all: "true", limit: "50" })).items;
+  const operations = (await get("operations", { subjectId: id, limit: "50" })).items;
   try {
-    /** @type {[Api<"ProvisionResponse">, Api<"ProvisionResource">[], Api<"DeployResponse">[], Api<"Operation"> | undefined]} */
-    const [provision, resources, deployments, parent] = await Promise.all([
+    /** @type {[Api<"ProvisionResponse">, Api<"ProvisionResource">[], Api<"DeployResponse">[]]} */
+    const [provision, resources, deployments] = await Promise.all([
       get(`provisions/${id}`),
       list(`provisions/${id}/resources`, {}),
       list("deployments", { provisionId: id, all: "true" }),
-      // The rollout that made a provision is not filed under it, and goes on after the apply.
-      operations[0]?.parentId ? get(`operations/${operations[0].parentId}`) : undefined,
     ]);
     const plan = provision.planId ? await getPlan(provision.planId) : undefined;
-    const running = operations.find((one) => !one.finishedAt) ?? (parent?.finishedAt ? undefined : parent);
-    return { operations, running, found: { provision, plan, resources, deployments } };
+    return {
+      operations,
+      found: { provision, plan, resources, deployments, running: await workIn(operations, deployments) },
+    };
   } catch (error) {
     if (isMissing(error) && operations.some(({ kind }) => ["destroy", "forget"].includes(kind))) return { operations };
     throw error;
   }
 }
 
-/** @param {Api<"DeployResponse">[]} deployments */
-const unfinished = (deployments) => deployments.find(({ finishedAt }) => !finishedAt);
+/** Work can end while a page is being read, so what was read as unfinished is soon read again. @param {Awaited<ReturnType<typeof load>>} loaded */
+function pace({ operations, found }) {
+  const isUnfinished = [...operations, ...(found?.deployments ?? [])].some(({ finishedAt }) => !finishedAt);
+  return isUnfinished || found?.running.length ? BUSY : IDLE;
+}
 
 /** @param {{id: string, tab?: string}} props */
 export function Provision({ id, tab = "" }) {
-  const loaded = useLoad(
-    () => load(id),
-    [id],
-    ({ running, found }) => (running || unfinished(found?.deployments ?? []) ? BUSY : IDLE),
-  );
+  const loaded = useLoad(() => load(id), [id], pace);
   useWorkspaceOf(loaded.data?.found?.provision.owner);
-  return whenLoaded(loaded, ({ operations, running, found }) => {
+  return whenLoaded(loaded, ({ operations, found }) => {
     if (!found) return html`<${Destroyed} operations=${operations} />`;
-    const { provision, plan } = found;
+    const { provision, plan, running } = found;
     const props = { ...found, operations, reload: loaded.reload };
     const isOperator = mayAct(provision.owner);
     const tabs = Object.entries({
@@ -79,8 +97,8 @@ export function Provision({ id, tab = "" }) {
     const current = tabs.find(({ path }) => path === tab) ?? tabs[0];
     const about = [
       plan?.cloud,
-      count((plan?.machines ?? provision.deployParameters).length, "machine"),
-      plan && `${number(plan.cost.perHour)} ${plan.cost.unit} an hour`,
+      count(provision.deployParameters.length, "machine"),
+      plan && (unitOf(plan.cost) ? `${amountOf(plan.cost)} ${plan.cost.unit} an hour as planned` : amountOf(plan.cost)),
     ];
     const badges = html`<${Badge} status=${provision.state} />
       ${Boolean(provision.drift?.changes.length) && html`<${Badge} status="drifted" />`}
@@ -90,64 +108,15 @@ export function Provision({ id, tab = "" }) {
         ${
           isOperator &&
           html`<${DestroyButton} ...${props} />
-            ${Boolean(plan?.groups?.length) && html`<${ScaleButton} ...${props} disabled=${Boolean(running)} />`}
+            ${Boolean(plan?.groups?.length) && html`<${ScaleButton} ...${props} disabled=${running.some(({ root }) => root.kind !== "deploy")} />`}
             ${plan && html`<a class="button" href="#/plans/new?provision=${id}">Update</a>`}
             <${DeployButton} ...${props} />`
         }
       <//>
-      <${Situation} ...${props} running=${running} listsFailures=${current.view === Live} />
+      <${Situation} ...${props} listsFailures=${current.view === Live} />
       <${Tabs} base="provisions/${id}" current=${current.path} tabs=${tabs.map(({ path, label }) => [path, label])} />
       <${current.view} ...${props} />`;
   });
-}
-
-/** @param {Api<"DeployResponse">} deployment */
-const deployingTitle = ({ kind, name }) =>
-  kind === "lifecycle"
-    ? "Installing the template's software"
-    : kind === "drain"
-      ? "Draining machines"
-      : `Deploying ${name}`;
-
-/**
- * What is going on now, or what went wrong last. With `listsFailures`, the tab below gives each resource's error.
- * @param {Props & {running?: Api<"Operation">, listsFailures: boolean}} props
- */
-function Situation({ provision, operations, deployments, resources, running, listsFailures, reload }) {
-  const deploying = unfinished(deployments);
-  /** @param {string} path @param {string} label */
-  const link = (path, label) => html`<a class="button" href="#/${path}">${label}</a>`;
-  if (running || deploying) {
-    const title = deploying
-      ? deployingTitle(deploying)
-      : running && `${titleOf(running)} ${running.state === "queued" ? "queued" : "in progress"}`;
-    const actions = html`${deploying && link(`deployments/${deploying.id}`, "Watch")}${running && html`<${CancelButton} operation=${running} onDone=${reload} />`}`;
-    return html`<${Banner} tone="busy" title=${title} actions=${actions}>
-      For ${elapsed((deploying ?? running)?.createdAt ?? "")}. It goes on if you close this page.
-    <//>`;
-  }
-  const last = provision.state === "failed" ? operations.find(({ id }) => id === provision.operationId) : operations[0];
-  if (last && (provision.state === "failed" || last.state === "failed")) {
-    const { planId, lastGoodPlanId } = provision;
-    const ways =
-      last.kind === "apply" && planId && mayAct(provision.owner)
-        ? html`${lastGoodPlanId && lastGoodPlanId !== planId && html`<${ActionButton} run=${() => review(lastGoodPlanId)}>Review rollback<//>`}
-            <${ActionButton} run=${() => review(planId)}>Review and retry<//>`
-        : link(`operations/${last.id}`, "Details");
-    const title = `${titleOf(last)} ${last.state}`;
-    const failures = listsFailures ? resources.filter(({ error }) => error && last.error?.includes(error)).length : 0;
-    const reason = failures ? `${count(failures, "resource")} failed. The reasons are below.` : last.error;
-    return html`<${Banner} tone=${last.state === "failed" ? "bad" : "warn"} title=${title} actions=${ways}>
-      <p class="clamped">${reason ?? "What was done stays. Another apply carries on from there."}</p>
-    <//>`;
-  }
-  const [latest] = deployments;
-  return (
-    latest?.state === "failed" &&
-    html`<${Banner} tone="bad" title="${deployingTitle(latest)} failed" actions=${link(`deployments/${latest.id}`, "Details")}>
-      <p class="clamped">${capital(latest.error ?? "")}</p>
-    <//>`
-  );
 }
 
 /** @param {{operations: Api<"Operation">[]}} props */
@@ -156,7 +125,9 @@ function Destroyed({ operations }) {
   return html`
   <${Heading} title=${operations[0].name} parent=${["Overview", ""]} badge=${html`<${Badge} status=${fate} />`} />
   <${Card}>
-    <${Empty} icon="check" title=${`This provision has been ${fate}`} action=${html`<a class="button" href="#/">Go to the overview</a>`} />
+    <${Empty} icon="check" title=${`This provision has been ${fate}`} action=${html`<a class="button" href="#/">Go to the overview</a>`}>
+      Whatever it has left in the cloud on purpose is listed under <a href="#/retained">Retained</a>.
+    <//>
   <//>
   <${Card} title="Operations">${operationsTable(operations)}<//>`;
 }

@@ -1,23 +1,24 @@
 /** @file A provision's protection and its regular drift checks. */
 
-import { send } from "../../lib/api.js";
+import { send, withQuery } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
-import { notify } from "../../lib/state.js";
-import { Check, Field, Form } from "../../ui/form.js";
+import { Check, Field } from "../../ui/fields.js";
+import { EditForm } from "../../ui/form.js";
 import { Card } from "../../ui/page.js";
 
 /** @param {import("./provision.js").Props} props */
 export function Settings({ provision, plan, reload }) {
   const schedule = provision.driftSchedule;
-  /** @param {Values} values */
-  const save = async ({ minutes, repair, guarded }) => {
+  /** @param {Values} values @param {Values} condition */
+  const save = ({ minutes, repair, guarded }, condition) => {
     const driftSchedule = plan && { intervalSeconds: Math.round(Number(minutes) * 60), repair: Boolean(repair) };
-    await send("PATCH", `provisions/${provision.id}`, { protected: Boolean(guarded), driftSchedule });
-    notify("Saved");
-    reload();
+    return send("PATCH", withQuery(`provisions/${provision.id}`, condition), {
+      protected: Boolean(guarded),
+      driftSchedule,
+    });
   };
   return html`<div class="narrow"><${Card} title="Settings">
-    <${Form} submit="Save settings" onSubmit=${save}>
+    <${EditForm} name="settings" version=${provision.updatedAt} submit="Save settings" onSave=${save} onReload=${reload}>
       <${Check} name="guarded" label="Protected: refuse to destroy it or to lose its data" initial=${provision.protected} />
       ${
         plan &&

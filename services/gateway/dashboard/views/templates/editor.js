@@ -31,7 +31,7 @@ export function Editor({ path, text, diagnostics, goal, onInput }) {
   return html`<div class="editor" ref=${frame}>
     <div class="editor-text">
       <ol aria-hidden="true">${lines.map(row)}</ol>
-      <textarea aria-label="The text of ${path}" wrap="off" spellcheck=${false} autocapitalize="off" value=${text}
+      <textarea aria-label="The text of ${path}" wrap="off" spellcheck=${false} autocapitalize="off" value=${lines.join("\n")}
         placeholder="Paste a template here, or drop its files" onInput=${(event) => onInput(event.target.value)} />
     </div>
   </div>`;

@@ -1,41 +1,15 @@
 /** @file The files of a template: a tab for each, and ways to add and remove them. */
 
 import { readAll } from "../../lib/files.js";
-import { html } from "../../lib/html.js";
-import { notify } from "../../lib/state.js";
+import { html, useRef } from "../../lib/html.js";
+import { refuse } from "../../lib/state.js";
 import { FormButton } from "../../ui/dialog.js";
-import { Chooser, DropZone, Field } from "../../ui/form.js";
-import { Empty, messageOf } from "../../ui/status.js";
+import { Chooser, DropZone, Field } from "../../ui/fields.js";
+import { Empty } from "../../ui/status.js";
+import { including, pathsOf, without } from "./bundle.js";
 import { Editor } from "./editor.js";
 
-/** @typedef {import("../../lib/files.js").Contents & {entry: string, environments: string[]}} Bundle */
-
-/** @param {Bundle} bundle */
-const pathsOf = ({ files, binaryFiles }) => [...Object.keys(files), ...Object.keys(binaryFiles)];
-
-/** @param {Bundle} bundle @param {string} path @returns {Bundle} */
-function without(bundle, path) {
-  /** @param {Record<string, string>} files */
-  const others = (files) => Object.fromEntries(Object.entries(files).filter(([name]) => name !== path));
-  const environments = bundle.environments.filter((name) => name !== path);
-  return { entry: bundle.entry, files: others(bundle.files), binaryFiles: others(bundle.binaryFiles), environments };
-}
-
-/** Adds files. An empty main file gives way to the likeliest of them. @param {Bundle} bundle @param {import("../../lib/files.js").Contents} added */
-function including(bundle, added) {
-  const paths = pathsOf({ ...bundle, ...added });
-  const isBlank = bundle.files[bundle.entry]?.trim() === "";
-  const likely = [/^(template|main|service)\.\w+$/, /^[^/]+\.(ya?ml|json|template|csar|zip|dax)$/, /./];
-  const entry = (isBlank && likely.flatMap((pattern) => paths.filter((path) => pattern.test(path)))[0]) || bundle.entry;
-  const kept = [...paths, ...(entry === bundle.entry ? [] : [bundle.entry])].reduce(without, bundle);
-  const environments = bundle.environments;
-  return {
-    entry,
-    environments,
-    files: { ...kept.files, ...added.files },
-    binaryFiles: { ...kept.binaryFiles, ...added.binaryFiles },
-  };
-}
+/** @typedef {import("./bundle.js").Bundle} Bundle */
 
 /**
  * @param {{bundle: Bundle, open: string, diagnostics: Api<"Diagnostic">[], goal: Api<"Diagnostic"> | null,
@@ -44,14 +18,16 @@ function including(bundle, added) {
 export function Files({ bundle, open, diagnostics, goal, onOpen, onChange }) {
   const paths = [...new Set([bundle.entry, ...pathsOf(bundle)])];
   const path = paths.includes(open) ? open : bundle.entry;
-  /** @param {File[]} chosen */
-  const upload = (chosen) =>
-    readAll(chosen).then(
-      (added) => onChange(including(bundle, added)),
-      (error) => notify(messageOf(error), "bad"),
-    );
-  /** @param {string} name @param {string} text */
-  const write = (name, text) => onChange({ ...bundle, files: { ...bundle.files, [name]: text } });
+  // Typing can go on while files are being read.
+  const latest = useRef(bundle);
+  latest.current = bundle;
+  /** @type {import("../../ui/fields.js").OnFiles} */
+  const upload = (files) => files.then(readAll).then((added) => onChange(including(latest.current, added)), refuse);
+  /** A text area has only one kind of line break, so a file's own kind is put back. @param {string} name @param {string} text */
+  const write = (name, text) => {
+    const written = bundle.files[name]?.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text;
+    onChange({ ...bundle, files: { ...bundle.files, [name]: written } });
+  };
   /** @param {Values} values */
   const create = async ({ name }) => {
     if (!paths.includes(name)) write(name, "");
@@ -62,8 +38,10 @@ export function Files({ bundle, open, diagnostics, goal, onOpen, onChange }) {
     ? bundle.environments.filter((name) => name !== path)
     : [...bundle.environments, path];
   /** @param {string} name */
+  const roleOf = (name) => (name === bundle.entry ? "main" : bundle.environments.includes(name) && "environment");
+  /** @param {string} name */
   const tab = (name) => html`<button type="button" aria-pressed=${name === path} onClick=${() => onOpen(name)}>
-    ${name}${diagnostics.some(({ file, severity }) => file === name && severity === "error") && html`<span class="key bad"><span class="unseen">has errors</span></span>`}
+    ${name}${paths.length > 1 && html`<small class="muted">${roleOf(name)}</small>`}${diagnostics.some(({ file, severity }) => file === name && severity === "error") && html`<span class="key bad"><span class="unseen">has errors</span></span>`}
   </button>`;
   return html`<${DropZone} onFiles=${upload}>
     <section class="card" aria-label="Files">

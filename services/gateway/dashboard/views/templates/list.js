@@ -24,7 +24,7 @@ export function Templates() {
     icon: "file",
     none: "No templates yet",
     help: "Upload your own, or start from an example.",
-    add: mayAct() && html`<a class="button primary" href="#/templates/new"><${Icon} name="plus" />New template</a>`,
+    actions: mayAct() && html`<a class="button primary" href="#/templates/new"><${Icon} name="plus" />New template</a>`,
   };
   return html`
     ${collection(loaded, page, {
