@@ -16,7 +16,7 @@ RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-serve
 TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench chromium chromium-driver
 LINT_PACKAGES := build-essential shellcheck python3-venv npm
 
-.PHONY: help demo bench test test-corpus test-api fuzz fixtures test-soak test-lab test-kubernetes test-federation test-systems test-ansible test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+.PHONY: help demo bench test test-corpus test-accessibility test-api fuzz fixtures test-soak test-lab test-kubernetes test-federation test-systems test-ansible test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -33,6 +33,11 @@ test-corpus: ## Run the tests of other people's public files, which are in CORPU
 	@test -d "$(CORPUS)" || { echo "name the folder of the public corpora with CORPUS=DIR" >&2; exit 1; }
 	@scripts/require $(TEST_PACKAGES)
 	$(CARGO) test --locked --workspace --no-fail-fast -- --ignored corpus --skip lab::
+
+test-accessibility: ## Check every view of the dashboard with axe-core
+	@scripts/require $(TEST_PACKAGES) npm
+	scripts/install-node-tools
+	$(CARGO) test --locked --workspace --test e2e -- --ignored dashboard::accessibility
 
 test-api: ## Send generated requests to every route, with Schemathesis
 	@scripts/require $(TEST_PACKAGES) python3-venv
