@@ -35,6 +35,17 @@ pub struct Operation {
     pub subject_id: Uuid,
     /// That object's name.
     pub name: String,
+    /// The provision that it works on, or that its deployment is to, while that exists. Only reads give these two.
+    #[serde(default)]
+    #[cfg_attr(feature = "sqlx", sqlx(default))]
+    pub provision_id: Option<crate::ProvisionId>,
+    #[serde(default)]
+    #[cfg_attr(feature = "sqlx", sqlx(default))]
+    pub provision_name: Option<String>,
+    /// Whether it is a `drift` that also repairs. Only reads give this.
+    #[serde(default)]
+    #[cfg_attr(feature = "sqlx", sqlx(default))]
+    pub repair: bool,
     /// Who asked for it; null for scheduled work.
     pub actor_id: Option<UserId>,
     /// The operation that started it.

@@ -24,6 +24,10 @@ pub struct PlanRequest {
     pub template_id: Option<TemplateId>,
     /// Takes the template, parameters and limits of this plan; what the request states overrides them.
     pub base_plan_id: Option<PlanId>,
+    /// With `basePlanId`: takes only these of its parameters, and none of its limits. `template` or `templateId` may
+    /// then be given too, in place of its template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_parameters: Option<Vec<String>>,
     #[schema(value_type = Object)]
     pub parameters: Map<String, Value>,
     /// A stored cloud's name or id. It can be left out for an existing provision, and by an owner with one cloud.
@@ -55,6 +59,22 @@ impl std::fmt::Debug for PlanRequest {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("PlanRequest").field("name", &self.name).finish_non_exhaustive()
     }
+}
+
+/// What a plan was made from, beside its template: enough to fill in a form for the next one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanInputs {
+    /// The parameters of its template, as that was when the plan was made.
+    pub parameters: Vec<crate::ParameterDescription>,
+    /// The values that were given, but for hidden ones.
+    #[schema(value_type = Object)]
+    pub values: Map<String, Value>,
+    /// The hidden parameters that were given a value.
+    pub hidden: Vec<String>,
+    pub deadline_seconds: Option<f64>,
+    pub budget: Option<f64>,
+    pub max_machines: Option<u32>,
 }
 
 /// Overrides how a machine is reached. It never changes the server.

@@ -16,6 +16,16 @@ pub struct PriceListRequest {
     pub prices: Prices,
 }
 
+/// Stores or replaces a cloud's prices from a file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PriceImportRequest {
+    /// A stored cloud's name or id.
+    pub cloud: String,
+    /// The prices, in YAML or JSON.
+    pub text: String,
+}
+
 /// A cloud's stored prices.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

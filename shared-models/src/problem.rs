@@ -55,6 +55,7 @@ pub struct ProblemMembers {
 /// | `type` | Status | Means |
 /// |---|---|---|
 /// | `urn:runnel:stale-preview` | 409 | The provision or the cloud has changed since the preview |
+/// | `urn:runnel:stale-version` | 409 | The object has changed since the time in `unchangedSince` |
 /// | `urn:runnel:protected` | 409 | The provision is protected against destroy and data loss |
 /// | `urn:runnel:name-taken` | 409 | Another object has that name |
 /// | `urn:runnel:busy` | 409 | An unfinished operation is in the way |
@@ -68,6 +69,8 @@ pub struct ProblemMembers {
 pub enum ProblemType {
     #[serde(rename = "urn:runnel:stale-preview")]
     StalePreview,
+    #[serde(rename = "urn:runnel:stale-version")]
+    StaleVersion,
     #[serde(rename = "urn:runnel:protected")]
     Protected,
     #[serde(rename = "urn:runnel:name-taken")]

@@ -22,6 +22,7 @@ mod seal;
 mod table;
 pub mod telemetry;
 pub mod token;
+mod version;
 
 pub use async_trait::async_trait;
 
@@ -38,3 +39,4 @@ pub use self::problem::{Problem, Result};
 pub use self::running::{Running, Service};
 pub use self::seal::{MasterKey, Sealed, Sealer};
 pub use self::table::{ListQuery, Table};
+pub use self::version::Precondition;

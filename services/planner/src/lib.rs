@@ -5,8 +5,10 @@
 mod examples;
 mod gather;
 mod parameters;
+mod inputs;
 mod planning;
 mod plans;
+mod price_file;
 mod price_lists;
 mod request;
 mod schedules;
@@ -20,6 +22,7 @@ use utoipa_axum::router::OpenApiRouter;
 fn routes() -> OpenApiRouter<Core> {
     templates::routes()
         .merge(plans::routes())
+        .merge(inputs::routes())
         .merge(price_lists::routes())
         .merge(schedules::routes())
         .merge(examples::routes())

@@ -19,7 +19,7 @@ use crate::planning::timing;
 use crate::request::{self, Answer};
 use crate::work::compute;
 
-const PLANS: Table = Table::new("plans", "plan")
+pub const PLANS: Table = Table::new("plans", "plan")
     .columns("id, owner_id, created_at, updated_at, name, template_id, cloud_id, previous_plan_id, summary");
 const BRIEF_PLANS: Table = PLANS.columns(
     "id, owner_id, created_at, updated_at, name, template_id, cloud_id, previous_plan_id, \

@@ -3,8 +3,10 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
-use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, Table};
-use shared_models::{CloudId, OwnedObject, Page, PriceList, PriceListId, PriceListRequest, Prices, Rates};
+use service::{Access, Caller, Core, Json, ListQuery, Path, Precondition, Problem, Query, Result, Table};
+use shared_models::{
+    CloudId, OwnedObject, Page, PriceImportRequest, PriceList, PriceListId, PriceListRequest, Prices, Rates,
+};
 use sqlx::FromRow;
 use sqlx::types::Json as Jsonb;
 use utoipa_axum::router::OpenApiRouter;
@@ -12,6 +14,8 @@ use utoipa_axum::routes;
 
 use crate::gather::Gatherer;
 use crate::planning::site::{SIZE_UNITS, Site, hint};
+use crate::price_file;
+use crate::work::compute;
 
 const PRICE_LISTS: Table = Table::new("price_lists", "price list");
 
@@ -33,18 +37,21 @@ impl From<Row> for PriceList {
 pub fn routes() -> OpenApiRouter<Core> {
     OpenApiRouter::new()
         .routes(routes!(set_price_list, list_price_lists))
+        .routes(routes!(import_price_list))
         .routes(routes!(get_price_list, delete_price_list))
 }
 
 /// Set a cloud's prices
 ///
 /// Replaces the list that the cloud has, which keeps its id. Existing plans keep their costs.
-#[utoipa::path(post, path = "/v1/price-lists", tag = "price lists", request_body = PriceListRequest,
+#[utoipa::path(post, path = "/v1/price-lists", tag = "price lists", params(Precondition),
+    request_body = PriceListRequest,
     responses((status = CREATED, body = PriceList, description = "The cloud's first list"),
               (status = OK, body = PriceList, description = "The list, replaced")))]
 async fn set_price_list(
     State(core): State<Core>,
     caller: Caller,
+    Query(precondition): Query<Precondition>,
     Json(PriceListRequest { cloud, prices }): Json<PriceListRequest>,
 ) -> Result<Response> {
     let owner = caller.acting_owner()?;
@@ -60,10 +67,30 @@ async fn set_price_list(
          ON CONFLICT (cloud_id) DO UPDATE SET name = $3, prices = $5, updated_at = now() RETURNING *",
     );
     let mut tx = core.db.begin().await?;
+    let old = sqlx::query_scalar("SELECT updated_at FROM price_lists WHERE cloud_id = $1 FOR UPDATE").bind(site.id);
+    if let Some(updated_at) = old.fetch_optional(&mut *tx).await? {
+        precondition.check("price list", updated_at)?;
+    }
     let row: Row =
         upsert.bind(id).bind(owner).bind(&site.name).bind(site.id).bind(Jsonb(prices)).fetch_one(&mut *tx).await?;
     let status = if row.object.id == id { StatusCode::CREATED } else { StatusCode::OK };
     caller.commit(tx, status, &PriceList::from(row)).await
+}
+
+/// Set a cloud's prices from a file
+///
+/// As `POST /v1/price-lists`, with the prices as the text of a YAML or JSON file.
+#[utoipa::path(post, path = "/v1/price-imports", tag = "price lists", request_body = PriceImportRequest,
+    responses((status = CREATED, body = PriceList, description = "The cloud's first list"),
+              (status = OK, body = PriceList, description = "The list, replaced")))]
+async fn import_price_list(
+    core: State<Core>,
+    caller: Caller,
+    Json(PriceImportRequest { cloud, text }): Json<PriceImportRequest>,
+) -> Result<Response> {
+    let prices = compute(caller.acting_owner()?, move || price_file::read(&text)).await?;
+    let prices = prices.map_err(|fault| Problem::invalid(format!("this is not a price list: {fault:#}")))?;
+    set_price_list(core, caller, Query(Precondition::default()), Json(PriceListRequest { cloud, prices })).await
 }
 
 /// List price lists
@@ -154,7 +181,9 @@ fn faults(prices: &Prices, site: &Site) -> Vec<String> {
         faults.push(format!("`{name}` has no price, and there are no rates to take one from"));
     }
     if prices.flavors.is_empty() && !has_rates {
-        faults.push("it prices no flavor: give `flavors`, or `rates` for `core`, `ramGib` or `diskGib`".to_owned());
+        faults.push(
+            "it prices no flavor: give a flavor's price, or `rates.core`, `rates.ramGib` or `rates.diskGib`".to_owned(),
+        );
     }
     faults
 }

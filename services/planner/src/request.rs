@@ -109,9 +109,13 @@ async fn attempt(
 
 fn check(request: &PlanRequest) -> Result<()> {
     check_name(&request.name)?;
-    let sources = [request.template.is_some(), request.template_id.is_some(), request.base_plan_id.is_some()];
+    let has_own_template = request.template.is_some() || request.template_id.is_some();
+    let base_gives_template =
+        request.base_plan_id.is_some() && !(has_own_template && request.base_parameters.is_some());
+    let sources = [request.template.is_some(), request.template_id.is_some(), base_gives_template];
     let faults = [
         (sources.iter().filter(|given| **given).count() != 1, "give one of `template`, `templateId` and `basePlanId`"),
+        (request.base_parameters.is_some() && request.base_plan_id.is_none(), "`baseParameters` needs `basePlanId`"),
         (request.cloud.is_some() && !request.clouds.is_empty(), "give `cloud` or `clouds`, not both"),
         (request.deadline_seconds.is_some_and(|seconds| seconds <= 0.0), "the deadline must be more than 0 seconds"),
         (request.budget.is_some_and(|budget| budget < 0.0), "the budget must not be negative"),
@@ -130,11 +134,19 @@ fn check(request: &PlanRequest) -> Result<()> {
 async fn with_base(core: &Core, owner: OwnerId, request: PlanRequest) -> Result<(PlanRequest, Option<CloudId>)> {
     let Some(id) = request.base_plan_id else { return Ok((request, None)) };
     let (mut base, cloud) = plans::request(core, owner, id).await?;
+    if let Some(names) = &request.base_parameters {
+        base.parameters.retain(|name, _| names.contains(name));
+        (base.deadline_seconds, base.budget, base.max_machines) = (None, None, None);
+    }
+    if request.template.is_some() || request.template_id.is_some() {
+        (base.template, base.template_id) = (request.template.clone(), request.template_id);
+    }
     base.parameters.extend(request.parameters.clone());
     let request = PlanRequest {
         template: base.template,
         template_id: base.template_id,
         base_plan_id: None,
+        base_parameters: None,
         parameters: base.parameters,
         deadline_seconds: request.deadline_seconds.or(base.deadline_seconds),
         budget: request.budget.or(base.budget),
@@ -175,7 +187,7 @@ async fn candidates<'g>(
     }
     match (current.or(base_cloud), &gatherer.clouds[..]) {
         (Some(id), _) => Ok(vec![gatherer.cloud(&id.to_string())?]),
-        (None, []) => Err(Problem::invalid("no cloud is stored; add one with `runnel cloud add`")),
+        (None, []) => Err(Problem::invalid("no cloud is stored; add one first (command line: `runnel cloud add`)")),
         (None, [only]) => Ok(vec![only]),
         (None, several) => {
             let shared = Arc::clone(common);
@@ -184,7 +196,7 @@ async fn candidates<'g>(
             let named = compute(gatherer.owner, move || Source::read(&shared.template, &options).clouds()).await?;
             let unclear = || {
                 Problem::invalid(format!(
-                    "say which cloud, with --cloud (cloud): {}",
+                    "say which cloud (command line: --cloud; API: cloud): {}",
                     listing(several.iter().map(|c| &c.name))
                 ))
             };

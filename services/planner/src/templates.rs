@@ -4,7 +4,9 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde_json::{Map, Value};
-use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, Sealed, Table, check_name};
+use service::{
+    Access, Caller, Core, Json, ListQuery, Path, Precondition, Problem, Query, Result, Sealed, Table, check_name,
+};
 use shared_models::{
     Diagnostic, Dialect, KeyValueHolder, OwnedObject, OwnerId, Page, ParameterDescription, TemplateBundle, TemplateId,
     TemplateRequest, TemplateValidation, ToscaRepresentation, ValidationRequest,
@@ -77,17 +79,18 @@ async fn create_template(
 /// Replace a template
 ///
 /// It is checked as a new one is. Plans that were made from it keep the files that they were made from.
-#[utoipa::path(put, path = "/v1/templates/{id}", tag = "templates", params(("id" = TemplateId, Path)),
+#[utoipa::path(put, path = "/v1/templates/{id}", tag = "templates", params(("id" = TemplateId, Path), Precondition),
     request_body = TemplateRequest,
     responses((status = OK, body = ToscaRepresentation, description = "The stored template")))]
 async fn replace_template(
     State(core): State<Core>,
     caller: Caller,
     Path(id): Path<TemplateId>,
+    Query(precondition): Query<Precondition>,
     Json(request): Json<TemplateRequest>,
 ) -> Result<Response> {
     let old: Row = TEMPLATES.get(&core.db, &caller, id, Access::Act).await?;
-    store(core, old.object.owner, caller, Some(id), request).await
+    store(core, old.object.owner, caller, Some((id, precondition)), request).await
 }
 
 /// Checks a template, and stores it as a new one or in place of `replaced`.
@@ -95,7 +98,7 @@ async fn store(
     core: Core,
     owner: OwnerId,
     caller: Caller,
-    replaced: Option<TemplateId>,
+    replaced: Option<(TemplateId, Precondition)>,
     TemplateRequest { name, template }: TemplateRequest,
 ) -> Result<Response> {
     check_name(&name)?;
@@ -115,7 +118,7 @@ async fn store(
              parameters = $9, diagnostics = $10, source = $11, updated_at = now()
          RETURNING *",
     )
-    .bind(replaced.unwrap_or_else(TemplateId::generate))
+    .bind(replaced.map_or_else(TemplateId::generate, |(id, _)| id))
     .bind(owner)
     .bind(&name)
     .bind(dialect)
@@ -127,9 +130,10 @@ async fn store(
     .bind(Jsonb(reading.diagnostics))
     .bind(sealed);
     let mut tx = core.db.begin().await?;
-    if let Some(id) = replaced {
+    if let Some((id, precondition)) = replaced {
         // One that was deleted meanwhile must not come back.
-        TEMPLATES.lock::<Row>(&mut tx, &caller, id).await?;
+        let old: Row = TEMPLATES.lock(&mut tx, &caller, id).await?;
+        precondition.check("template", old.object.updated_at)?;
     }
     let row: Row = insert.fetch_one(&mut *tx).await.map_err(|error| TEMPLATES.name_taken(&name, error))?;
     let status = if replaced.is_some() { StatusCode::OK } else { StatusCode::CREATED };

@@ -81,6 +81,7 @@ pub fn references(route: &str, world: &World) -> Vec<Value> {
         "POST /v1/validations" => vec![json!({"templateId": id("templates")})],
         "POST /v1/scalings" => vec![json!({"provisionId": provision, "group": "web", "size": 2})],
         "POST /v1/price-lists" => vec![json!({"cloud": id("credentials"), "prices": {"currency": "USD"}})],
+        "POST /v1/price-imports" => vec![json!({"cloud": id("credentials"), "text": "currency: USD"})],
         "POST /v1/schedules" => {
             let workflow = json!({"tasks": [{"id": "one", "runtime": 1}]}).to_string();
             vec![json!({"workflow": workflow, "deadlineSeconds": 1000, "cloud": id("credentials")})]

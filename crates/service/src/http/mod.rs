@@ -61,7 +61,11 @@ pub fn serve(
 
 fn application(core: &Core, service: Service) -> Router {
     // Relative addresses, so that the page also works under a reverse proxy's path prefix.
-    let documents = service.documents.iter().map(|(path, _)| format!("..{path}"));
+    // Swagger UI's settings only borrow a name, and last as long as the process.
+    let documents = service.documents.iter().map(|(path, document)| {
+        let title = document["info"]["title"].as_str().unwrap_or(path).to_owned();
+        utoipa_swagger_ui::Url::new(title.leak(), format!("..{path}").leak())
+    });
     let swagger = SwaggerUi::new("/docs").config(utoipa_swagger_ui::Config::new(documents).validator_url("none"));
     let mut app = Router::new()
         .route("/healthz", get(async || "ok\n"))

@@ -119,7 +119,7 @@ impl<'a> Output<'a> {
     fn provider(&mut self, item: &'a Item) {
         for secret in ["password", "token"].into_iter().filter(|name| item.given(name).is_some()) {
             let message = format!(
-                "a template may not hold a cloud's `{secret}`: store the credentials with `runnel cloud add`, and \
+                "a template may not hold a cloud's `{secret}`: store the credentials (command line: `runnel cloud add`), and \
                  give that cloud's name as the provider's `name`"
             );
             self.model.reader.error(item.position(secret), message);

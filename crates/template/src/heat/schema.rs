@@ -244,6 +244,10 @@ impl Fields {
                 }
                 _ => {}
             }
+            let has_fraction = || value.constant().and_then(|known| known.as_f64()).is_some_and(|it| it.fract() != 0.0);
+            if property.wanted == Some(Type::Integer) && has_fraction() {
+                reader.warning(at, format!("`{spelt}` takes a whole number, so its fraction is dropped, as by Heat"));
+            }
             let value = property.convert(value).unwrap_or_else(|reason| {
                 reader.error(at, format!("`{spelt}` {reason}"));
                 Expr::Unknown

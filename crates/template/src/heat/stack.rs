@@ -147,7 +147,7 @@ fn bind(
             (None, None) => {
                 reader.error(
                     &parameter.at,
-                    format!("the parameter `{name}` has no value; give one with --param {name}=VALUE"),
+                    format!("the parameter `{name}` has no value; give one (command line: --param {name}=VALUE)"),
                 );
                 Expr::Unknown
             }

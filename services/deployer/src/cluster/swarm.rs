@@ -52,7 +52,7 @@ pub fn check(settings: &SwarmRun) -> Result<(), String> {
 pub fn check_stack_name(name: &str, settings: &SwarmRun) -> Result<(), String> {
     if settings.compose.is_some() && name == TEMPLATE {
         return Err(format!(
-            "the stack name {TEMPLATE} is kept for the template's own containers; pass --name to choose another"
+            "the stack name {TEMPLATE} is kept for the template's own containers; choose another (command line: pass --name)"
         ));
     }
     Ok(())

@@ -53,7 +53,7 @@ async fn create_api_token(
     let now = Utc::now();
     let expires_at = new.expires_at.unwrap_or(now + DEFAULT_LIFE);
     if !(now..now + LONGEST_LIFE).contains(&expires_at) {
-        return Err(Problem::invalid("expiresAt must be in the future, and within ten years"));
+        return Err(Problem::invalid("a token must expire in the future, and within ten years"));
     }
     let token = format!("{API_TOKEN_PREFIX}{}", hex::encode(rand::random::<[u8; 32]>()));
     let mut tx = core.db.begin().await?;

@@ -62,6 +62,17 @@ async fn ensure_managed(tx: &mut PgConnection) -> Result<()> {
     }
 }
 
+/// Refuses a name that `lookalikes` finds, whatever its case: people would take one for the other. No index holds
+/// this, since names that were stored earlier may differ only in case.
+async fn ensure_distinct(tx: &mut PgConnection, noun: &str, lookalikes: &'static str, name: &str) -> Result<()> {
+    match sqlx::query_scalar::<_, String>(lookalikes).bind(name).fetch_optional(tx).await? {
+        Some(taken) => {
+            Err(Problem::conflict(format!("the {noun} name {taken} is taken")).of_type(ProblemType::NameTaken))
+        }
+        None => Ok(()),
+    }
+}
+
 async fn insert_owner(tx: &mut PgConnection) -> Result<Uuid> {
     Ok(sqlx::query_scalar("INSERT INTO owners VALUES ($1) RETURNING id").bind(Uuid::now_v7()).fetch_one(tx).await?)
 }

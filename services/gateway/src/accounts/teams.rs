@@ -9,7 +9,7 @@ use sqlx::PgConnection;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::{begin_change, delete_owner, ensure_managed, insert_owner, user_of};
+use super::{begin_change, delete_owner, ensure_distinct, ensure_managed, insert_owner, user_of};
 
 /// A team owns its own row, so the usual scoping shows it to its members and to admins.
 const TEAMS: Table = Table::new("(SELECT *, id AS owner_id FROM teams) teams", "team")
@@ -43,7 +43,8 @@ async fn create_team(State(core): State<Core>, caller: Caller, Json(new): Json<T
     if new.name.parse::<TeamId>().is_ok() {
         return Err(Problem::invalid("a team's name must not look like an id"));
     }
-    let mut tx = core.db.begin().await?;
+    let mut tx = begin_change(&core.db).await?;
+    ensure_distinct(&mut tx, "team", "SELECT name FROM teams WHERE lower(name) = lower($1)", &new.name).await?;
     let id = TeamId(insert_owner(&mut tx).await?);
     let insert = sqlx::query("INSERT INTO teams (id, name) VALUES ($1, $2)").bind(id).bind(&new.name);
     insert.execute(&mut *tx).await.map_err(|error| TEAMS.name_taken(&new.name, error))?;

@@ -11,7 +11,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::password::{self, Turn};
-use super::{begin_change, delete_owner, ensure_managed, insert_owner, user_of};
+use super::{begin_change, delete_owner, ensure_distinct, ensure_managed, insert_owner, user_of};
 
 /// A user owns their own row, so the usual scoping shows each user themselves and an admin everyone.
 const USERS: Table = Table::new(
@@ -83,7 +83,9 @@ pub async fn create_user(State(core): State<Core>, caller: Caller, Json(new): Js
     check_username(&new.username)?;
     password::check(&new.password)?;
     let hash = Turn::wait().await?.hash(&new.password).await?;
-    let mut tx = core.db.begin().await?;
+    let mut tx = begin_change(&core.db).await?;
+    ensure_distinct(&mut tx, "user", "SELECT username FROM users WHERE lower(username) = lower($1)", &new.username)
+        .await?;
     let user = insert(&mut tx, &new.username, &hash, new.role).await?;
     caller.commit(tx, StatusCode::CREATED, &user).await
 }

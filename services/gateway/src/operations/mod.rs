@@ -9,7 +9,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::Deserialize;
-use service::{Access, Caller, Core, Json, ListQuery, OPERATIONS, Path, Problem, Query, Result};
+use service::{Access, Caller, Core, Json, ListQuery, OPERATIONS, Path, Problem, Query, Result, Table};
 use shared_models::{Operation, OperationId, Page};
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
@@ -17,6 +17,16 @@ use utoipa_axum::routes;
 use uuid::Uuid;
 
 const LONGEST_WAIT: u8 = 60;
+
+/// Operations as they are read. A drift check excludes other work only if it repairs.
+const DESCRIBED: Table = OPERATIONS.columns(
+    "id, owner_id, created_at, updated_at, kind, state, subject, name, actor_id, parent_id, cancel_requested,
+     error, result, finished_at, kind = 'drift' AND exclusive AS repair,
+     coalesce((SELECT d.provision_id FROM deployments d WHERE d.id = subject),
+              (SELECT p.id FROM provisions p WHERE p.id = subject)) AS provision_id,
+     (SELECT p.name FROM provisions p
+      WHERE p.id = coalesce((SELECT d.provision_id FROM deployments d WHERE d.id = subject), subject)) AS provision_name",
+);
 
 pub fn routes() -> OpenApiRouter<Core> {
     OpenApiRouter::new()
@@ -50,7 +60,7 @@ async fn list_operations(
 ) -> Result<Json<Page<Operation>>> {
     // An id already says whose operations are meant.
     query.all |= filter.subject_id.is_some() || filter.parent_id.is_some();
-    let page = OPERATIONS.list_where(&core.db, &caller, &query, |sql| {
+    let page = DESCRIBED.list_where(&core.db, &caller, &query, |sql| {
         if let Some(subject) = filter.subject_id {
             sql.push(" AND subject = ").push_bind(subject);
         }
@@ -85,14 +95,14 @@ async fn get_operation(
     if wait_seconds > Some(LONGEST_WAIT) {
         return Err(Problem::bad_request(format!("waitSeconds must be from 0 to {LONGEST_WAIT}")));
     }
-    let operation: Operation = OPERATIONS.get(&core.db, &caller, id, Access::Read).await?;
+    let operation: Operation = DESCRIBED.get(&core.db, &caller, id, Access::Read).await?;
     let Some(seconds) = wait_seconds.filter(|_| !operation.state.is_finished()) else { return Ok(Json(operation)) };
     tokio::select! {
-        finished = core.await_operation(id) => return Ok(Json(finished?)),
+        finished = core.await_operation(id) => drop(finished?),
         () = tokio::time::sleep(Duration::from_secs(seconds.into())) => {}
         () = core.stopping.cancelled() => {}
     }
-    OPERATIONS.get(&core.db, &caller, id, Access::Read).await.map(Json)
+    DESCRIBED.get(&core.db, &caller, id, Access::Read).await.map(Json)
 }
 
 /// Cancels an operation and its children.

@@ -101,7 +101,8 @@ pub async fn run(job: &Job, scaling: Scaling) -> Result<Rollout, Stop> {
     if !unasked.is_empty() {
         let each: Vec<_> = unasked.iter().map(|loss| format!("{}: {loss}", loss.path)).collect();
         return Err(Stop::Failed(format!(
-            "this would also lose the data of {}; nothing was changed, as that needs --allow-data-loss",
+            "this would also lose the data of {}; nothing was changed, as that needs consent \
+             (command line: --allow-data-loss)",
             each.join("; ")
         )));
     }

@@ -28,7 +28,10 @@ pub fn check(source: &Source, input: &Input, notes: &mut Notes) {
         let mut users = topology.resources.values().filter(|resource| resource.cloud.as_ref() == Some(&name));
         let origin: Option<&Origin> = users.find_map(|resource| resource.origin.as_ref());
         let Some(site) = input.named.get(&name) else {
-            notes.error(origin, format!("no cloud called `{name}` is stored; add it with `runnel cloud add {name}`"));
+            notes.error(
+                origin,
+                format!("no cloud called `{name}` is stored; add it first (command line: `runnel cloud add {name}`)"),
+            );
             continue;
         };
         for mismatch in topology.clouds.get(&name).map(|expected| mismatches(expected, site)).unwrap_or_default() {

@@ -4,7 +4,7 @@ use shared_models::{Cost, Flavor, PlanRequest, ScheduleResponse};
 use topology::Kind;
 use topology::workload::Workload;
 
-use super::draft::Draft;
+use super::draft::{Draft, Notes};
 use super::memory::Item;
 use super::site::{count, rounded};
 
@@ -23,6 +23,25 @@ impl Limits {
             budget: request.budget.or(workload.budget),
             max_machines: request.max_machines.or(workload.max_machines).map(|machines| machines as usize),
             seed: request.seed,
+        }
+    }
+
+    /// Warns of each limit of the template's that the request replaces, since a parameter may have been meant to set it.
+    pub fn warn_of_overrides(&self, workload: &Workload, notes: &mut Notes) {
+        let machines = (self.max_machines.map(|machines| machines as f64), workload.max_machines.map(f64::from));
+        for (name, unit, limits) in [
+            ("deadline", " s", (self.deadline, workload.deadline_seconds)),
+            ("budget", "", (self.budget, workload.budget)),
+            ("limit on machines", "", machines),
+        ] {
+            if let (Some(asked), Some(own)) = limits
+                && asked != own
+            {
+                notes.warn(
+                    None,
+                    format!("the {name} is {asked}{unit} as asked for, and not the template's {own}{unit}"),
+                );
+            }
         }
     }
 

@@ -69,6 +69,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
     let mut notes = Notes::new(&source.entry, source.reading.diagnostics.clone());
     let request = input.request;
     let limits = Limits::of(request, &source.reading.topology.workload);
+    limits.warn_of_overrides(&source.reading.topology.workload, &mut notes);
     if !notes.has_errors() {
         clouds::check(&source, input, &mut notes);
     }

@@ -126,9 +126,10 @@ fn check_quota(findings: &Findings, request: &ProvisionRequest) -> Result<()> {
         .iter()
         .map(|it| format!("{} on {}: {} more needed, {} of {} used", it.quota, it.cloud, it.needed, it.used, it.limit));
     let each = each.collect::<Vec<_>>().join("; ");
-    let problem =
-        Problem::invalid(format!("the quota is too small ({each}). Try anyway with --ignore-quota (ignoreQuota)"))
-            .of_type(ProblemType::Quota);
+    let problem = Problem::invalid(format!(
+        "the quota is too small ({each}). You can try anyway (command line: --ignore-quota; API: ignoreQuota)"
+    ))
+    .of_type(ProblemType::Quota);
     Err(problem.with("shortfalls", &findings.shortfalls))
 }
 

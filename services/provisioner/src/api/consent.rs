@@ -31,7 +31,7 @@ pub fn check(provision: &Provision, changes: &[Change], consent: Option<&Consent
     }
     let remedy = match consent {
         Some(Consent { objects: Some(_), .. }) => "That is more than was agreed to, so look at a new preview",
-        _ => "Allow that with --allow-data-loss (allowDataLoss)",
+        _ => "That needs your consent (command line: --allow-data-loss; API: allowDataLoss)",
     };
     let losses: Vec<&Loss> = losing.iter().map(|(_, loss)| *loss).collect();
     let problem = Problem::invalid(format!("this would lose data: {}. {remedy}", in_words(&losing)));

@@ -2,7 +2,7 @@
 
 use axum::extract::State;
 use serde::Deserialize;
-use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result};
+use service::{Access, Caller, Core, Json, ListQuery, Path, Precondition, Problem, Query, Result};
 use shared_models::{
     CloudId, Page, ProblemType, ProvisionId, ProvisionResource, ProvisionResponse, ProvisionUpdate, Revision,
 };
@@ -49,12 +49,14 @@ async fn with_health(core: &Core, provision: Provision) -> Result<Json<Provision
 }
 
 /// Change a provision's settings
-#[utoipa::path(patch, path = "/v1/provisions/{id}", params(("id" = ProvisionId, Path)), request_body = ProvisionUpdate,
+#[utoipa::path(patch, path = "/v1/provisions/{id}", params(("id" = ProvisionId, Path), Precondition),
+    request_body = ProvisionUpdate,
     responses((status = OK, description = "The provision", body = ProvisionResponse)))]
 pub async fn update_provision(
     State(app): State<App>,
     caller: Caller,
     Path(id): Path<ProvisionId>,
+    Query(precondition): Query<Precondition>,
     Json(settings): Json<ProvisionUpdate>,
 ) -> Result<Json<ProvisionResponse>> {
     let before: Provision = PROVISIONS.get(&app.core.db, &caller, id, Access::Act).await?;
@@ -72,7 +74,8 @@ pub async fn update_provision(
         }
     }
     let mut tx = app.core.db.begin().await?;
-    PROVISIONS.lock::<Provision>(&mut tx, &caller, id).await?;
+    let locked: Provision = PROVISIONS.lock(&mut tx, &caller, id).await?;
+    precondition.check("provision", locked.object.updated_at)?;
     if let Some((old, new)) = swap {
         swap_cloud(&app.core, &mut tx, &before, old, new).await?;
     }

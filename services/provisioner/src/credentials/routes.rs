@@ -1,7 +1,9 @@
 //! `/v1/credentials`.
 
 use axum::{extract::State, http::StatusCode, response::Response};
-use service::{Access, Caller, Core, Internal, Json, ListQuery, Path, Problem, Query, Result, check_name};
+use service::{
+    Access, Caller, Core, Internal, Json, ListQuery, Path, Precondition, Problem, Query, Result, check_name,
+};
 use shared_models::{Catalog, CloudCredentials, CloudId, CloudRequest, CloudUpdate, Page};
 use sqlx::types::Json as Jsonb;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -88,17 +90,19 @@ async fn create_credentials(
 /// Change site settings, or rotate credentials
 ///
 /// New credentials are tried first, and must be for the same cloud, project and region.
-#[utoipa::path(patch, path = "/v1/credentials/{id}", tag = "clouds", params(("id" = CloudId, Path)),
+#[utoipa::path(patch, path = "/v1/credentials/{id}", tag = "clouds", params(("id" = CloudId, Path), Precondition),
     request_body = CloudUpdate,
     responses((status = OK, description = "The cloud, without secrets", body = CloudCredentials)))]
 async fn update_credentials(
     State(app): State<App>,
     caller: Caller,
     Path(id): Path<CloudId>,
+    Query(precondition): Query<Precondition>,
     Json(update): Json<CloudUpdate>,
 ) -> Result<Json<CloudCredentials>> {
     let core = &app.core;
     let mut row: Row = CLOUDS.get(&core.db, &caller, id, Access::Act).await?;
+    precondition.check("cloud", row.object.updated_at)?;
     let stored = row.reach(core)?;
     let labels = labels::checked(row.labels.0.clone().into_iter().chain(update.labels).collect())?;
     let site = row.site.patched(&update.site.unwrap_or_default());

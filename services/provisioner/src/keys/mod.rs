@@ -47,8 +47,9 @@ impl From<Row> for KeyPair {
 /// The id and the private key of an owner's pair; a 422 if there is no such pair, or it is only a public key.
 pub async fn login_key(core: &Core, owner: OwnerId, name: &str) -> Result<(KeyPairId, String)> {
     let row: Option<Row> = KEY_PAIRS.named(&core.db, owner, name).await?;
-    let row =
-        row.ok_or_else(|| Problem::invalid(format!("there is no key pair {name}; add it with `runnel key add`")))?;
+    let row = row.ok_or_else(|| {
+        Problem::invalid(format!("there is no key pair {name}; add it first (command line: `runnel key add`)"))
+    })?;
     Ok((row.object.id, row.private_key(core)?))
 }
 

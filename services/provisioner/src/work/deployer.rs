@@ -50,7 +50,7 @@ pub async fn drain(job: &Job, provision: &Provision, drain: Drain) -> Result<()>
     job.emit(event.details(serde_json::json!({"needs": "ignoreDrainFailure"})));
     Err(Fault::refused(format!(
         "nothing was deleted, because the drain failed: {fault}. Mend that and run this again, or go on without it \
-         with --ignore-drain-failure (ignoreDrainFailure)"
+         (command line: --ignore-drain-failure; API: ignoreDrainFailure)"
     )))
 }
 

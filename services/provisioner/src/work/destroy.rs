@@ -103,6 +103,6 @@ async fn sweep_clean(app: &App, job: &Job, provision: &Provision) -> Result<()> 
         job.cancel.run_until_cancelled(pause).await.ok_or_else(Fault::cancelled)?;
     }
     Err(Fault::refused(
-        "the cloud will not remove something that an interrupted request left; `runnel orphans` lists it",
+        "the cloud will not remove something that an interrupted request left (command line: `runnel orphans` lists it)",
     ))
 }

@@ -25,7 +25,7 @@ const ROLLING: &[Property] = &[integer("min_in_service").or("0").at_least(0), BA
 const MEMBER: &[Property] = &[text("type").required(), map("properties").or("{}"), map("metadata").or("{}")];
 /// The most resources of a creation batch that each member of the next waits for directly.
 const MAX_DIRECT_WAITS: usize = 16;
-pub(super) const NO_POLICIES: &str = "the group keeps its size until `runnel scale` changes it";
+pub(super) const NO_POLICIES: &str = "the group keeps its size until it is scaled (command line: `runnel scale`)";
 
 pub(super) const TYPES: &[ResourceType] = &[
     ResourceType {
