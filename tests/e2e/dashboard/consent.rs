@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{GROUP, Rig, apply, banner, card, state};
+use super::{GROUP, Rig, apply, banner, bundle, card, state};
 use crate::harness::{Runnel, eventually};
 
 const DISKS: &str = "
@@ -99,13 +99,14 @@ async fn losses_are_named_a_stale_review_leads_back_and_leftovers_can_be_deleted
     browser.sees("This provision has been destroyed").await;
     assert_eq!(rig.sandbox.list("volume").len(), 2);
 
-    // The plans still use the cloud.
-    for label in ["Clouds", "sky", "Delete", "Delete", "Show the plans"] {
+    let template = rig.ann.create("/v1/templates", json!({"name": "disks", "template": bundle(DISKS)})).await;
+    rig.ann.create("/v1/plans", json!({"name": "spare", "templateId": template})).await;
+    for label in ["Templates", "disks", "Delete", "Delete", "Show the plans"] {
         browser.click(label).await;
     }
-    let plans = rig.ann.list("/v1/plans").await.len();
-    browser.click_at("//tr//button[.='Delete']").await;
+    browser.click_at("//tr[td='spare'][td='disks']//button[.='Delete']").await;
     browser.click("Delete").await;
-    browser.finds(&format!("//tbody[count(tr)={}]", plans - 1)).await;
+    browser.sees("Deleted this plan for spare").await;
+    rig.ann.delete(&format!("/v1/templates/{template}")).await.ok();
     browser.close().await;
 }

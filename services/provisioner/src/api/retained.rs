@@ -21,7 +21,7 @@ pub async fn list_retained(
 }
 
 /// Read the record of a retained object
-#[utoipa::path(get, path = "/v1/retained/{id}", params(("id" = RetainedId, Path)),
+#[utoipa::path(get, path = "/v1/retained/{id}", params(("id" = uuid::Uuid, Path)),
     responses((status = OK, description = "The record", body = RetainedObject)))]
 pub async fn get_retained(
     State(core): State<Core>,
@@ -34,7 +34,7 @@ pub async fn get_retained(
 /// Delete the record of a retained object
 ///
 /// The object itself stays in the cloud.
-#[utoipa::path(delete, path = "/v1/retained/{id}", params(("id" = RetainedId, Path)),
+#[utoipa::path(delete, path = "/v1/retained/{id}", params(("id" = uuid::Uuid, Path)),
     responses((status = NO_CONTENT, description = "Deleted")))]
 pub async fn delete_retained(
     State(core): State<Core>,
