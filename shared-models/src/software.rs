@@ -108,6 +108,16 @@ pub struct Health {
 pub struct Condition {
     pub status: ProvisionStatus,
     pub message: String,
+    /// With `stopped`: the names of all the machines that are not running.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub machines: Vec<String>,
+}
+
+impl Condition {
+    /// One that lists no machines.
+    pub fn new(status: ProvisionStatus, message: String) -> Self {
+        Self { status, message, machines: Vec::new() }
+    }
 }
 
 /// One word for how a provision is doing. Of several that hold, it is the first in this order.
@@ -118,6 +128,8 @@ pub enum ProvisionStatus {
     Destroying,
     Applying,
     Failed,
+    /// Its `state` is `failed` because its last apply or destroy was cancelled.
+    Cancelled,
     /// A deployment is queued or running.
     Deploying,
     SoftwareFailed,

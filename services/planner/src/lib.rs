@@ -4,8 +4,8 @@
 
 mod examples;
 mod gather;
-mod parameters;
 mod inputs;
+mod parameters;
 mod planning;
 mod plans;
 mod price_file;

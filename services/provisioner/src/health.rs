@@ -7,10 +7,11 @@ use shared_models::{Condition, Health, ProvisionId, ProvisionResponse, Provision
 use sqlx::PgPool;
 use sqlx::types::Json;
 
-const STATUSES: [ProvisionStatus; 11] = [
+const STATUSES: [ProvisionStatus; 12] = [
     ProvisionStatus::Destroying,
     ProvisionStatus::Applying,
     ProvisionStatus::Failed,
+    ProvisionStatus::Cancelled,
     ProvisionStatus::Deploying,
     ProvisionStatus::SoftwareFailed,
     ProvisionStatus::Drifted,
@@ -28,6 +29,7 @@ const NAMED_MACHINES: usize = 5;
 const EVIDENCE: &str = "
     SELECT p.id, p.state, p.stopped_machines, coalesce(jsonb_array_length(p.drift -> 'changes'), 0) AS drifted,
         r.conditions AS software,
+        p.state = 'failed' AND EXISTS (SELECT FROM operations WHERE id = p.operation_id AND state = 'cancelled') AS was_cancelled,
         CASE WHEN r.provision_id IS NOT NULL THEN r.basis IS DISTINCT FROM software_basis(p) ELSE false END AS is_unassessed,
         CASE WHEN r.provision_id IS NULL THEN EXISTS (SELECT FROM plans WHERE id = p.plan_id AND summary -> 'hasSoftware' = 'true')
             ELSE false END AS is_undeployed,
@@ -44,6 +46,7 @@ const EVIDENCE: &str = "
 struct Evidence {
     id: ProvisionId,
     state: ProvisionState,
+    was_cancelled: bool,
     stopped_machines: Vec<String>,
     /// How many resources the last check found changed.
     drifted: i32,
@@ -75,6 +78,9 @@ impl Evidence {
         if matches!(health.status, ProvisionStatus::Applying | ProvisionStatus::Destroying) {
             return health;
         }
+        if self.was_cancelled && health.status == ProvisionStatus::Failed {
+            health.status = ProvisionStatus::Cancelled;
+        }
         let is_unassessed = self.is_unassessed && self.state == ProvisionState::Ready;
         let drifted = match self.drifted {
             0 => None,
@@ -84,7 +90,6 @@ impl Evidence {
         let found = [
             (ProvisionStatus::Deploying, self.deploying.map(|name| format!("the deployment {name} has not finished"))),
             (ProvisionStatus::Drifted, drifted),
-            (ProvisionStatus::Stopped, stopped_message(&self.stopped_machines)),
             (
                 ProvisionStatus::SoftwareMissing,
                 self.is_undeployed.then(|| "the template's software has not been deployed".to_owned()),
@@ -101,7 +106,14 @@ impl Evidence {
         health.conditions = self.software.map(|conditions| conditions.0).unwrap_or_default();
         health
             .conditions
-            .extend(found.into_iter().filter_map(|(status, message)| Some(Condition { status, message: message? })));
+            .extend(found.into_iter().filter_map(|(status, message)| Some(Condition::new(status, message?))));
+        if let Some(message) = stopped_message(&self.stopped_machines) {
+            health.conditions.push(Condition {
+                status: ProvisionStatus::Stopped,
+                message,
+                machines: self.stopped_machines,
+            });
+        }
         health.conditions.sort_by_key(|condition| condition.status);
         health.status = health.conditions.iter().map(|condition| condition.status).fold(health.status, Ord::min);
         health

@@ -69,7 +69,7 @@ async fn the_whole_job_is_done_by_clicking() {
     browser.finds(&state("Failed")).await;
 
     browser.click("Overview").await;
-    browser.finds("//tr[td='trio'][td='Ready'][td='3 EUR']").await;
+    browser.finds("//tr[td='trio'][td='Software failed'][td='3 EUR']").await;
     browser.click("trio").await;
     browser.click("History").await;
     browser.finds(&card("Revisions", "Succeeded")).await;

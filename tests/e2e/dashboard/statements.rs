@@ -4,7 +4,7 @@ use sandbox::Verdict;
 use serde_json::json;
 
 use super::{GROUP, Rig, banner, card, node, state};
-use crate::harness::{Runnel, text};
+use crate::harness::{Runnel, eventually, text};
 
 #[tokio::test]
 async fn costs_checks_and_stopped_servers_are_told_as_they_are() {
@@ -62,20 +62,20 @@ const SLOW: &str = "
 async fn each_piece_of_work_has_its_own_banner_and_buttons() {
     let rig = Rig::with_guests().await;
     let provision = rig.provide(GROUP, json!({})).await;
-    let deploy = async |name: &str, kind: &str, contents: &str| {
-        let request = json!({"provisionId": provision, "name": name, kind: {"contents": contents}, "once": true});
-        rig.ann.post("/v1/deployments", request).await.ok()
-    };
-    let slow = deploy("slow", "playbook", SLOW).await;
+    let slow = json!({"provisionId": provision, "name": "slow", "playbook": {"contents": SLOW}, "once": true});
+    let slow = rig.ann.post("/v1/deployments", slow).await.ok();
     let browser = rig.browser(&format!("/#/deployments/{}", text(&slow, "subjectId"))).await;
     browser.finds(&banner("Running: Take a long time")).await;
 
-    // It fails the first time only.
-    rig.ann.finished(&deploy("flaky", "script", "test -e ~/tried || { touch ~/tried; exit 3; }").await).await;
+    let flaky = json!({"provisionId": provision, "name": "flaky", "once": true,
+        "script": {"contents": "test -e /tmp/mended"}});
+    let flaky = rig.ann.finished(&rig.ann.post("/v1/deployments", flaky).await.ok()).await;
+    let retry = format!("/v1/deployments/{}/retry", text(&flaky, "subjectId"));
+    browser.click("shop").await;
+    browser.finds(&banner("Deploying flaky failed")).await;
     rig.sandbox.set_boot("web-2", sandbox::Boot::Stuck);
     let scale = json!({"provisionId": provision, "group": "web", "size": 2});
     let scaling = rig.ann.post("/v1/scalings", scale).await.ok();
-    browser.click("shop").await;
     browser.finds(&banner("Scaling in progress")).await;
     browser.click_at(&format!("{}//button[.='Cancel operation']", banner("Deploying slow"))).await;
     browser.sees("This stops Deployment of slow").await;
@@ -83,11 +83,68 @@ async fn each_piece_of_work_has_its_own_banner_and_buttons() {
     assert_eq!(rig.ann.finished(&slow).await["state"], "cancelled");
     assert_eq!(rig.ann.get(&format!("/v1/operations/{}", text(&scaling, "id"))).await.ok()["cancelRequested"], false);
 
+    eventually("the second server is asked for", async || (rig.sandbox.list("server").len() == 2).then_some(())).await;
     rig.sandbox.finish_builds();
-    browser.click_at(&format!("{}//button[.='Run again']", banner("Deploying flaky failed"))).await;
+    rig.ann.succeeded(&scaling).await;
+    let mend = json!({"provisionId": provision, "script": {"contents": "touch /tmp/mended"}, "once": true});
+    rig.ann.succeeded(&rig.ann.post("/v1/deployments", mend).await.ok()).await;
+    for label in ["Deployments", "flaky", "Run again"] {
+        browser.click(label).await;
+    }
     browser.finds("//h1[.='flaky']").await;
+    browser.finds(&state("Succeeded")).await;
+    assert!(rig.ann.post(&retry, json!({})).await.refused(409).contains("a later deployment"));
     browser.click("Delete").await;
     browser.click("Delete").await;
     browser.finds("//h1[.='shop']").await;
+    browser.close().await;
+}
+
+const STUBBORN: &str = "
+tosca_definitions_version: tosca_simple_yaml_1_3
+topology_template:
+  inputs:
+    greeting: {type: string, default: hello}
+  node_templates:
+    web: {type: tosca.nodes.Compute, properties: {image: debian-12}}
+    app:
+      type: tosca.nodes.SoftwareComponent
+      requirements: [host: web]
+      interfaces:
+        Standard:
+          operations:
+            start: {implementation: start.sh, inputs: {greeting: {get_input: greeting}}}
+            stop: stop.sh
+";
+
+#[tokio::test]
+async fn software_is_shown_in_the_review_and_by_machine_and_a_failed_drain_can_be_passed() {
+    let rig = Rig::with_guests().await;
+    let files = json!({"template.yaml": STUBBORN, "start.sh": "true", "stop.sh": "exit 3"});
+    let plan = json!({"name": "shop", "template": {"entry": "template.yaml", "files": files}});
+    rig.ann.succeeded(&rig.ann.post("/v1/rollouts", json!({"plan": plan})).await.ok()).await;
+    let provision = text(&rig.ann.list("/v1/provisions").await[0], "id");
+    let browser = rig.browser(&format!("/#/provisions/{provision}/machines")).await;
+    browser.finds("//tr[contains(td, 'web')][td[@data-title='Software']='Current']").await;
+    browser.click("Deployments").await;
+    browser.finds(&card("Standing deployments", "Get it too")).await;
+
+    browser.click("Update").await;
+    browser.fill("greeting", "goodbye").await;
+    browser.click("Review plan").await;
+    browser.finds(&card("Parameters that change", "goodbye")).await;
+    browser.finds(&card("Software that runs", "app start")).await;
+    assert!(!browser.text().await.contains("No changes"));
+
+    browser.click("shop").await;
+    for button in ["Destroy", "Go on anyway"] {
+        browser.click(button).await;
+        assert_eq!(rig.sandbox.list("server").len(), 1);
+        assert!(!browser.text().await.contains("--ignore"));
+        browser.fill("Type shop to confirm", "shop").await;
+        browser.click("Destroy").await;
+    }
+    browser.sees("This provision has been destroyed").await;
+    assert!(rig.sandbox.inventory().is_empty());
     browser.close().await;
 }

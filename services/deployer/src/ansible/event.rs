@@ -18,6 +18,11 @@ const EXIT_STATUS_MESSAGES: [&str; 2] = ["non-zero return code", "The command ex
 #[derive(Deserialize)]
 #[serde(tag = "event", rename_all = "camelCase")]
 pub enum Event {
+    /// A task is about to run on its hosts.
+    Start {
+        play: String,
+        task: String,
+    },
     Result(TaskResult),
     Warning {
         message: String,

@@ -48,6 +48,8 @@ impl<'a> Results<'a> {
 
     pub async fn take(&mut self, event: Event) -> anyhow::Result<()> {
         match event {
+            Event::Start { play, .. } if play == FACTS_PLAY => {}
+            Event::Start { task, .. } => self.announce(&task),
             Event::Secret { value } => self.run.mask.add(&value),
             Event::Warning { message } => self.run.warn(before_excerpt(&message)).await?,
             Event::Recap { hosts } => self.recap = Some(hosts),
@@ -57,6 +59,15 @@ impl<'a> Results<'a> {
             Event::Result(done) => self.store(done).await?,
         }
         Ok(())
+    }
+
+    /// Says which task is running, as it may be long before it has a result.
+    fn announce(&self, task: &str) {
+        let task = self.run.mask.text(task);
+        let task = &task[..task.floor_char_boundary(500)];
+        self.run
+            .job
+            .emit(NewEvent::new(EventStatus::Info, format!("{task}: running")).details(json!({"startedTask": task})));
     }
 
     async fn store(&mut self, done: TaskResult) -> anyhow::Result<()> {

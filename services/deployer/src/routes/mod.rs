@@ -6,6 +6,7 @@ mod hosts;
 mod internal;
 mod playbooks;
 mod results;
+mod retry;
 mod software;
 
 use axum::http::StatusCode;
@@ -32,6 +33,7 @@ pub fn all() -> OpenApiRouter<Core> {
         .routes(routes!(playbooks::get_playbook_source))
         .routes(routes!(deployments::create_deployment, deployments::list_deployments))
         .routes(routes!(deployments::get_deployment, deployments::delete_deployment))
+        .routes(routes!(retry::retry_deployment))
         .routes(routes!(software::list_standing_deployments, software::update_software))
         .routes(routes!(software::remove_standing_deployment))
         .routes(routes!(results::get_fetched_file))

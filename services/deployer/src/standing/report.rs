@@ -107,7 +107,7 @@ fn conditions(assessed: &Assessed) -> Vec<Condition> {
             more => format!(" and {more} more"),
         };
         if !names.is_empty() {
-            conditions.push(Condition { status, message: format!("{what} {verb} on {}{more}", names.join(", ")) });
+            conditions.push(Condition::new(status, format!("{what} {verb} on {}{more}", names.join(", "))));
         }
     }
     conditions

@@ -6,10 +6,10 @@ import { html } from "../lib/html.js";
 import { Icon } from "./icon.js";
 
 const TONES = {
-  ok: "ready succeeded ok create adopt active inSync repaired",
-  busy: "applying destroying running creating deleting working started",
-  warn: "changed update replace drifted warning interrupting ignored unknown stopped",
-  bad: "failed unreachable timedOut delete losesData error expired",
+  ok: "ready succeeded ok create adopt active inSync repaired current",
+  busy: "applying destroying running creating deleting working started deploying",
+  warn: "changed update replace drifted warning interrupting ignored unknown stopped stale missing softwareStale softwareMissing checkFailed",
+  bad: "failed unreachable timedOut delete losesData error expired softwareFailed",
 };
 
 /** The colour of a state; grey for one that this page does not know. @param {string} status */

@@ -20,7 +20,7 @@ const TITLES = {
   scale: "Scaling",
   deploy: "Deployment",
   drift: "Drift check",
-  settle: "Setup of new machines",
+  settle: "Software update",
 };
 
 /** @param {Api<"Operation">} operation */

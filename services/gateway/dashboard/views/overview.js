@@ -1,13 +1,13 @@
 /** @file The first page: every provision, and for an empty account the way to its first. */
 
 import { get, getPlan, inWorkspace, list } from "../lib/api.js";
-import { amountOf, count, number, unitOf } from "../lib/format.js";
+import { amountOf, count, number, unitOf, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { BUSY, IDLE, useLoad } from "../lib/load.js";
 import { mayAct } from "../lib/session.js";
 import { Icon } from "../ui/icon.js";
 import { Card, Figure, Heading } from "../ui/page.js";
-import { Badge, Empty, Time, whenLoaded } from "../ui/status.js";
+import { Badge, Empty, Time, toneOf, whenLoaded } from "../ui/status.js";
 import { OwnedTable } from "./collection.js";
 import { operationsTable } from "./operations.js";
 import { DriftBadge } from "./provision/drift.js";
@@ -50,8 +50,8 @@ export function Overview() {
 
 /** @param {{rows: Row[]}} props */
 function Totals({ rows }) {
-  const failed = rows.filter(({ state }) => state === "failed").length;
-  const drifted = rows.filter(({ drift }) => drift?.changes.length).length;
+  const troubled = rows.flatMap(({ status = "ready" }) => (["ok", "busy"].includes(toneOf(status)) ? [] : status));
+  const troubles = [...Map.groupBy(troubled, words)].map(([status, all]) => `${all.length} ${status}`);
   // Prices in different units are never added up.
   const byUnit = Map.groupBy(
     rows.flatMap(({ plan }) => plan?.cost ?? []),
@@ -63,20 +63,20 @@ function Totals({ rows }) {
     unpriced: costs.flatMap(({ unpriced }) => unpriced),
   }));
   return html`<div class="figures">
-    <${Figure} label="Provisions" value=${rows.length} note="${rows.filter(({ state }) => state === "ready").length} ready" />
+    <${Figure} label="Provisions" value=${rows.length} note="${rows.filter(({ status }) => status === "ready").length} ready" />
     <${Figure} label="Machines" value=${number(rows.reduce((sum, row) => sum + row.deployParameters.length, 0))}
       note="on ${count(new Set(rows.flatMap(({ cloudId }) => cloudId ?? [])).size, "cloud")}" />
     <${Figure} label="Cost an hour" value=${first ? amountOf(first) : "–"} unit=${first && unitOf(first)}
       note=${others.map((cost) => `and ${amountOf(cost).toLowerCase()} ${unitOf(cost)}`).join(" ") || "as planned"} />
-    <${Figure} label="Need attention" value=${failed + drifted} note="${failed} failed, ${drifted} drifted" />
+    <${Figure} label="Need attention" value=${troubled.length} note=${troubles.join(", ") || "nothing is amiss"} />
   </div>`;
 }
 
 /** @type {Record<string, (row: Row) => Children>} */
 const COLUMNS = {
   Name: ({ id, name }) => html`<a class="name" href="#/provisions/${id}">${name}</a>`,
-  State: ({ state }) => html`<${Badge} status=${state} />`,
-  Drift: ({ drift }) => html`<${DriftBadge} drift=${drift} />`,
+  State: ({ status }) => html`<${Badge} status=${status} />`,
+  Drift: (provision) => html`<${DriftBadge} provision=${provision} />`,
   Cloud: ({ plan }) => plan?.cloud ?? "Registered machines",
   ">Machines": ({ deployParameters }) => deployParameters.length,
   ">Cost an hour": ({ plan }) =>

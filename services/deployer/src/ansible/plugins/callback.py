@@ -183,6 +183,7 @@ class CallbackModule(CallbackBase):
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool = False) -> None:
         self.started += 1
         self.numbers[task._uuid] = self.started
+        self.emit("start", play=self.play, task=task.get_name())
 
     def v2_playbook_on_handler_task_start(self, task: Any) -> None:
         self.v2_playbook_on_task_start(task)

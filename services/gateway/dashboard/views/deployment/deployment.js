@@ -70,7 +70,7 @@ export function Deployment({ id }) {
           about=${html`${capital(kind)} deployment, started <${Time} at=${createdAt} /> · ${elapsed(createdAt, finishedAt)}`}>
         ${progress && !finishedAt && html`<${CancelButton} operation=${progress.operation} onDone=${following.reload} />`}
         <${DeleteDeploymentButton} look="danger" deployment=${deployment} onDone=${() => go(`provisions/${provision.id}/deployments`)} />
-        <${RunAgainButton} look=${state === "succeeded" ? "" : "primary"} deployment=${deployment} />
+        <${RunAgainButton} look="primary" deployment=${deployment} />
       <//>
       ${error && html`<${Banner} tone="bad" title="The deployment failed"><p class="message">${sentence(error)}</p><//>`}
       ${task && html`<${Banner} tone="busy" title="Running: ${task.name}">For ${elapsed(task.since)}.<//>`}

@@ -10,15 +10,19 @@ import { ActionButton, DeleteButton } from "../../ui/dialog.js";
 import { Card, table } from "../../ui/page.js";
 import { Badge, Empty, Time } from "../../ui/status.js";
 import { collection, useList, usePages } from "../collection.js";
+import { StandingDeployments } from "../provision/software.js";
 import { Cluster } from "./cluster.js";
 
 const HELP = "Deploy, on a provision's page, runs a playbook or a script, or forms a Swarm or Kubernetes cluster.";
 
 /** @param {{deployment: Api<"DeployResponse">, look?: string}} props */
-export function RunAgainButton({ deployment: { id, owner, kind, finishedAt }, look }) {
+export function RunAgainButton({ deployment: { id, owner, kind, state }, look }) {
   const run = async () => go(`deployments/${(await post(`deployments/${id}/retry`)).subjectId}`);
   return (
-    mayAct(owner) && finishedAt && kind !== "drain" && html`<${ActionButton} look=${look} run=${run}>Run again<//>`
+    mayAct(owner) &&
+    ["failed", "cancelled"].includes(state) &&
+    kind !== "drain" &&
+    html`<${ActionButton} look=${look} run=${run}>Run again<//>`
   );
 }
 
@@ -35,7 +39,6 @@ const columns = (reload) => ({
   Name: ({ id, name }) => html`<a class="name" href="#/deployments/${id}">${name}</a>`,
   Kind: ({ kind }) => capital(kind),
   State: ({ state }) => html`<${Badge} status=${state} />`,
-  "New machines": ({ standing }) => (standing ? "Get it too" : "–"),
   ">Took": ({ createdAt, finishedAt }) => elapsed(createdAt, finishedAt),
   ">Started": ({ createdAt }) => html`<${Time} at=${createdAt} />`,
   ">": (deployment) => html`<${DeleteDeploymentButton} deployment=${deployment} onDone=${reload} />`,
@@ -43,6 +46,7 @@ const columns = (reload) => ({
 
 /** @param {import("../provision/provision.js").Props} props */
 export const Deployments = ({ provision, deployments, reload }) => html`
+  <${StandingDeployments} provision=${provision} deployments=${deployments} reload=${reload} />
   <${Card} title="Deployments">
     ${deployments.length ? table(deployments, columns(reload)) : html`<${Empty} icon="terminal" title="Nothing deployed yet">${HELP}<//>`}
   <//>

@@ -18,6 +18,7 @@ import { ApplyButton } from "./apply.js";
 import { Cost } from "./cost.js";
 import { Gantt } from "./gantt.js";
 import { provisionOf, review } from "./new.js";
+import { changesSoftware, SoftwareChanges } from "./software.js";
 
 /** @typedef {{plan: Plan, preview?: Api<"Preview">}} Reviewed */
 
@@ -72,7 +73,8 @@ export function Review({ id, query }) {
       ${plan.schedule && html`<${Gantt} schedule=${plan.schedule} unit=${plan.cost.unit} />`}
       <${Cost} plan=${plan} />
       ${others.length > 0 && html`<${Card} title=${losses.length ? "Other changes" : "Changes"}><${Changes} changes=${others} /><//>`}
-      ${preview?.changes.length === 0 && html`<${Card}><${Empty} icon="check" title="No changes">The cloud already matches this plan.<//><//>`}
+      ${preview && html`<${SoftwareChanges} preview=${preview} />`}
+      ${preview?.changes.length === 0 && !changesSoftware(preview) && html`<${Card}><${Empty} icon="check" title="No changes">The cloud already matches this plan.<//><//>`}
       <${Reasons} reasons=${plan.explanation ?? []} />`;
   });
 }
@@ -94,7 +96,7 @@ function Totals({ plan: { cost, machines = [], resources = [], hasSoftware }, pr
       "core",
     )} />
     <${Figure} label="Resources" value=${number(resources.length)} note=${hasSoftware ? "and software to install" : "no software to install"} />
-    ${preview && html`<${Figure} label="Changes" value=${number(preview.changes.length)} note=${actions.join(", ") || "nothing to do"} />`}
+    ${preview && html`<${Figure} label="Changes" value=${number(preview.changes.length)} note=${actions.join(", ") || "none in the cloud"} />`}
   </div>`;
 }
 

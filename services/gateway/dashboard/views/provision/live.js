@@ -9,24 +9,25 @@ import { Card, Copyable, facts, Some } from "../../ui/page.js";
 import { Badge, Banner, Time, whenLoaded } from "../../ui/status.js";
 import { spansOf, Timeline } from "../../ui/timeline.js";
 import { titleOf } from "../operations.js";
+import { stoppedMachines } from "./machines.js";
 
 /** @typedef {import("../../ui/timeline.js").Span} Span */
 
 /**
  * Events are ahead of the stored rows, and know of failures that left no row; the rows know of earlier operations.
- * @param {{row?: Api<"ProvisionResource">, span?: Span, hasDrifted: boolean}} known
+ * @param {{row?: Api<"ProvisionResource">, span?: Span, lapse?: string}} known
+ * `lapse` is how the last look at the cloud found it not to be ready: `drifted` or `stopped`.
  * @param {Api<"Operation">} [operation]
  */
-function statusOf({ row, span, hasDrifted }, operation) {
+function statusOf({ row, span, lapse }, operation) {
   const isRunning = Boolean(operation && !operation.finishedAt);
   if (span?.status === "failed") return "failed";
   if (span?.status === "started" && isRunning) return span.message.match(/^(creating|deleting)/)?.[0] ?? "working";
-  if (span?.status === "succeeded")
-    return span.message === "deleted" ? "deleted" : hasDrifted && !isRunning ? "drifted" : "ready";
+  if (span?.status === "succeeded") return span.message === "deleted" ? "deleted" : (!isRunning && lapse) || "ready";
   if (row?.error && !isRunning) return "failed";
   if (!row) return operation?.kind === "destroy" ? "deleted" : isRunning ? "waiting" : "notCreated";
   if (row.state !== "ready") return isRunning ? row.state : "unfinished";
-  return hasDrifted ? "drifted" : row.borrowed ? "borrowed" : "ready";
+  return lapse ?? (row.borrowed ? "borrowed" : "ready");
 }
 
 /** @param {{message: string, requestId?: string}} props */
@@ -53,9 +54,13 @@ export function Live({ provision, plan, operations, resources: rows }) {
       plan?.resources?.filter(({ presence }) => presence !== "absent").map((one) => [one.path, one]),
     );
     const drifts = new Map(provision.drift?.changes.map((change) => [change.path, change]));
+    const stopped = new Set(
+      plan?.machines?.filter(({ name }) => stoppedMachines(provision).includes(name)).map(({ server }) => server),
+    );
     const leaving = [...stored.values()].filter(({ path }) => !planned.has(path));
     return [...planned.values(), ...leaving].map(({ path, kind, dependsOn }) => {
-      const known = { row: stored.get(path), span: spans.get(path), hasDrifted: drifts.has(path) };
+      const lapse = drifts.has(path) ? "drifted" : stopped.has(path) ? "stopped" : undefined;
+      const known = { row: stored.get(path), span: spans.get(path), lapse };
       const status = statusOf(known, operation);
       const message = known.span?.status === "failed" ? known.span.message : known.row?.error;
       const failure = status === "failed" ? { message, requestId: known.span?.requestId } : null;
@@ -70,7 +75,7 @@ export function Live({ provision, plan, operations, resources: rows }) {
         drift: drifts.get(path),
       };
     });
-  }, [rows, plan, progress, provision.drift]);
+  }, [rows, plan, progress, provision]);
 
   /** @param {string} path */
   const describe = (path) => {

@@ -7,7 +7,8 @@ import { mayAct } from "../../lib/session.js";
 import { state } from "../../lib/state.js";
 import { ActionButton } from "../../ui/dialog.js";
 import { Card, Copyable, table } from "../../ui/page.js";
-import { Empty } from "../../ui/status.js";
+import { Badge, Empty } from "../../ui/status.js";
+import { softwareOn, useSoftware } from "./software.js";
 
 /** What the API shows in place of a sensitive value. */
 const MASK = "******";
@@ -15,8 +16,13 @@ const MASK = "******";
 /** A template names its machines, and the command is pasted into a shell. @param {string} word */
 const quoted = (word) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
+/** The names of the machines that were not running at the last look. @param {Api<"ProvisionResponse">} provision */
+export const stoppedMachines = ({ conditions = [] }) =>
+  conditions.flatMap(({ status, machines = [] }) => (status === "stopped" ? machines : []));
+
 /** @param {import("./provision.js").Props} props */
-export function Machines({ provision }) {
+export function Machines({ provision, deployments }) {
+  const software = useSoftware({ provision, deployments }).data ?? [];
   const team = state.teams.find(({ id }) => id === provision.owner);
   const machines = provision.deployParameters.toSorted((a, b) => naturally(a.name, b.name));
   return html`
@@ -24,13 +30,15 @@ export function Machines({ provision }) {
       ${
         machines.length
           ? table(machines, {
-              Name: ({ name, role }) => html`<span><b>${name}</b> <span class="muted">${role}</span></span>`,
+              Name: ({ name, role }) =>
+                html`<span><b>${name}</b> <span class="muted">${role}</span> ${stoppedMachines(provision).includes(name) && html`<${Badge} status="stopped" />`}</span>`,
               Flavor: ({ flavor }) => flavor ?? "–",
               Address: ({ address, user, port, jumpHost }) =>
                 address
                   ? html`<span><code>${user ? `${user}@` : ""}${address}${port === 22 ? "" : `:${port}`}</code>${jumpHost && html` <span class="muted">through ${jumpHost.address}</span>`}</span>`
                   : "–",
               "Private address": ({ fixedAddresses }) => html`<code>${fixedAddresses.join(", ")}</code>`,
+              Software: ({ name }) => softwareOn(name, software),
               SSH: ({ name }) =>
                 html`<${Copyable} text="runnel ${team ? `--team ${team.name} ` : ""}ssh ${provision.name} ${quoted(name)}" />`,
             })

@@ -100,8 +100,7 @@ export function Provision({ id, tab = "" }) {
       count(provision.deployParameters.length, "machine"),
       plan && (unitOf(plan.cost) ? `${amountOf(plan.cost)} ${plan.cost.unit} an hour as planned` : amountOf(plan.cost)),
     ];
-    const badges = html`<${Badge} status=${provision.state} />
-      ${Boolean(provision.drift?.changes.length) && html`<${Badge} status="drifted" />`}
+    const badges = html`<${Badge} status=${provision.status} />
       ${provision.protected && html`<${Badge} status="protected" />`}`;
     return html`
       <${Heading} title=${provision.name} parent=${["Overview", ""]} badge=${badges} about=${about.filter(Boolean).join(" · ")}>

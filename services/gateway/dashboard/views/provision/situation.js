@@ -10,6 +10,7 @@ import { CancelButton, titleOf } from "../operations.js";
 import { review } from "../plan/new.js";
 import { DestroyButton } from "./destroy.js";
 import { ScaleButton } from "./scale.js";
+import { UpdateSoftwareButton } from "./software.js";
 
 /** @typedef {import("./provision.js").Props} Props */
 
@@ -24,29 +25,45 @@ function deploying({ kind, name }) {
 
 /** With `listsFailures`, the tab below gives each resource's error. @param {Props & {listsFailures: boolean}} props */
 export function Situation(props) {
-  const { provision, running, operations, deployments, reload } = props;
-  const work = running.map((one) => html`<${Running} key=${one.root.id} ...${one} reload=${reload} />`);
-  if (running.some(({ root }) => root.kind !== "deploy")) return work;
+  const { provision, running, reload } = props;
+  const isChanging = running.some(({ root }) => root.kind !== "deploy");
+  return html`
+    ${running.map((one) => html`<${Running} key=${one.root.id} ...${one} reload=${reload} />`)}
+    ${!isChanging && html`<${Failures} ...${props} /><${Conditions} provision=${provision} reload=${reload} />`}`;
+}
 
-  const shaping = provision.state === "failed" ? operations.find(({ id }) => id === provision.operationId) : undefined;
-  // Work that was refused before it changed anything leaves the provision as it was, and must be told all the same.
+/** The latest work if it has failed, and then the work that left the provision unfinished. @param {Props & {listsFailures: boolean}} props */
+function Failures(props) {
+  const { provision, operations, deployments } = props;
+  const unfinished = provision.state === "failed" && operations.find(({ id }) => id === provision.operationId);
   const latest = operations.find(({ parentId }) => !parentId);
-  const hasSteps = operations.some(({ parentId, state }) => parentId === latest?.id && state !== "succeeded");
-  const isToldBelow = deployments.some(
-    ({ state, createdAt }) => state === "failed" && createdAt > (latest?.createdAt ?? ""),
+  const [deployment] = deployments;
+  const isDeploymentLatest =
+    deployment && Date.parse(deployment.createdAt) > Date.parse(latest?.createdAt ?? provision.createdAt);
+  const hasDeploymentFailed = isDeploymentLatest && deployment.state === "failed" && deployment.kind !== "drain";
+  // A rollout or a scaling that fails because one of its steps did would only repeat that step's error.
+  const isToldAlready =
+    hasDeploymentFailed || (unfinished && [unfinished.id, unfinished.parentId].includes(latest?.id));
+  return html`
+    ${hasDeploymentFailed && html`<${FailedDeployment} deployment=${deployment} />`}
+    ${latest?.state === "failed" && !isToldAlready && html`<${FailedOperation} ...${props} operation=${latest} />`}
+    ${unfinished && html`<${FailedOperation} ...${props} operation=${unfinished} />`}`;
+}
+
+/** All that the server knows to be not as declared. @param {Pick<Props, "provision" | "reload">} props */
+function Conditions({ provision: { id, owner, conditions = [] }, reload }) {
+  const lasting = conditions.filter(({ status }) => status !== "deploying");
+  const ofSoftware = lasting.some(({ status }) => status.startsWith("software"));
+  const ofCloud = lasting.some(({ status }) => !status.startsWith("software"));
+  const actions = html`
+    ${ofCloud && link(`provisions/${id}/drift`, "Open drift")}
+    ${ofSoftware && mayAct(owner) && html`<${UpdateSoftwareButton} provisionId=${id} label="Bring software up to date" onDone=${reload} />`}`;
+  return (
+    lasting.length > 0 &&
+    html`<${Banner} tone="warn" title="Not as declared" actions=${actions}>
+      ${lasting.map(({ message }) => html`<p class="clamped">${sentence(message)}</p>`)}
+    <//>`
   );
-  const refused =
-    latest?.state === "failed" && latest !== shaping && !(hasSteps && (shaping || isToldBelow)) ? latest : undefined;
-  const newest = [...Map.groupBy(deployments, ({ kind, name }) => `${kind} ${name}`).values()].map(([first]) => first);
-  const failures = [
-    ...[shaping, refused].flatMap((one) =>
-      one ? { at: one.createdAt, banner: html`<${FailedOperation} key=${one.id} ...${props} operation=${one} />` } : [],
-    ),
-    ...newest
-      .filter(({ state, kind }) => state === "failed" && kind !== "drain")
-      .map((one) => ({ at: one.createdAt, banner: html`<${FailedDeployment} key=${one.id} deployment=${one} />` })),
-  ];
-  return [...work, ...failures.sort((a, b) => Date.parse(b.at) - Date.parse(a.at)).map(({ banner }) => banner)];
 }
 
 /** The banner names the very operation that its button cancels. @param {import("./provision.js").Work & {reload: () => void}} props */
@@ -84,6 +101,7 @@ function WaysOn({ operation, ...props }) {
       ${drainFailed && html`<${DestroyButton} ...${props} label="Go on anyway" ignoreDrainFailure />`}`;
   }
   if (operation.kind === "drift") return link(`provisions/${id}/drift`, "Open drift");
+  if (operation.kind === "settle") return null;
   if (operation.kind === "scale") return html`<${ScaleButton} ...${props} label="Scale again" />`;
   if (operation.kind !== "apply" || !planId) return link(`plans/new?provision=${id}`, "Plan again");
   return html`
