@@ -1,7 +1,6 @@
 //! A server's addresses, put together from our records: Nova's own list lags behind Neutron.
 
 use serde_json::{Map, Value, json};
-use topology::Kind;
 
 use crate::json::Fields;
 use crate::ledger::{Ledger, Record};
@@ -9,31 +8,17 @@ use crate::ledger::{Ledger, Record};
 const TYPE: &str = "OS-EXT-IPS:type";
 const MAC: &str = "OS-EXT-IPS-MAC:mac_addr";
 
-/// The server fields that are computed here.
-pub const DERIVED: &[&str] = &["private_address", "public_address", "networks", "addresses", "first_address"];
-
-/// The ids of the port, and of the server if it was asked for, that a record binds a floating address to.
-pub fn bound_to(record: &Record) -> Vec<&str> {
-    let port = record.memory.observed.given("port_id");
-    match (record.kind, port) {
-        (Kind::FloatingIp | Kind::FloatingIpAssociation, Some(port)) => {
-            [Some(port), record.memory.applied.given("server_id")].into_iter().flatten().collect()
-        }
-        _ => Vec::new(),
-    }
-}
-
 /// Nova's entries, each with the name of its network.
 fn reported(server: &Record) -> Vec<(&str, &Value)> {
-    let networks = server.memory.observed["addresses"].as_object().into_iter().flatten();
+    let networks = server.details.observed["addresses"].as_object().into_iter().flatten();
     networks.flat_map(|(name, entries)| entries.as_array().into_iter().flatten().map(move |e| (&**name, e))).collect()
 }
 
 /// Its fixed addresses, in the order of its ports.
 pub fn fixed(ledger: &Ledger, server: &Record) -> Vec<String> {
-    let declared = server.memory.applied.texts("ports");
+    let declared = server.details.applied.texts("ports");
     let ports: Vec<_> = declared.iter().filter_map(|port| ledger.with_id(port)).collect();
-    let of_ports = ports.iter().flat_map(|port| port.memory.observed.items("fixed_ips"));
+    let of_ports = ports.iter().flat_map(|port| port.details.observed.items("fixed_ips"));
     let mut found: Vec<String> = of_ports.map(|fixed| fixed.text("ip_address").to_owned()).collect();
     if declared.is_empty() || ports.len() < declared.len() {
         for (_, entry) in reported(server).into_iter().filter(|(_, entry)| entry[TYPE] != "floating") {
@@ -47,10 +32,10 @@ pub fn fixed(ledger: &Ledger, server: &Record) -> Vec<String> {
 
 /// The floating addresses that the provision binds to it, each with the fixed address behind it.
 fn bound(ledger: &Ledger, server: &Record) -> Vec<(String, String)> {
-    let targets = server.memory.applied.texts("ports").into_iter().chain([server.id()]);
+    let targets = server.details.applied.texts("ports").into_iter().chain([server.id()]);
     let pair = |object: &Value| (object.text("floating_ip_address").into(), object.text("fixed_ip_address").into());
     let mut found: Vec<(String, String)> = Vec::new();
-    for binding in targets.flat_map(|target| ledger.bindings(target)).map(|record| pair(&record.memory.observed)) {
+    for binding in targets.flat_map(|target| ledger.bindings(target)).map(|record| pair(&record.details.observed)) {
         if !found.contains(&binding) {
             found.push(binding);
         }
@@ -65,11 +50,11 @@ pub fn floating(ledger: &Ledger, server: &Record) -> Option<String> {
 
 /// Heat's `addresses`: entries under each network's name, and under its id where that is known.
 fn by_network(ledger: &Ledger, server: &Record) -> Map<String, Value> {
-    let ports: Vec<_> = server.memory.applied.texts("ports").iter().filter_map(|port| ledger.with_id(port)).collect();
+    let ports: Vec<_> = server.details.applied.texts("ports").iter().filter_map(|port| ledger.with_id(port)).collect();
     let floating = bound(ledger, server);
     let mut networks = Map::new();
     for (name, entry) in reported(server).into_iter().filter(|(_, entry)| entry[TYPE] != "floating") {
-        let port = ports.iter().map(|port| &port.memory.observed).find(|port| port["mac_address"] == entry[MAC]);
+        let port = ports.iter().map(|port| &port.details.observed).find(|port| port["mac_address"] == entry[MAC]);
         let mut entry = entry.clone();
         entry["port"] = port.map_or(Value::Null, |port| port["id"].clone());
         let mut entries = vec![entry.clone()];
@@ -86,7 +71,7 @@ fn by_network(ledger: &Ledger, server: &Record) -> Map<String, Value> {
     networks
 }
 
-/// One of the [`DERIVED`] fields.
+/// One of the fields that the server's definition lists as derived.
 pub fn server_field(ledger: &Ledger, server: &Record, name: &str) -> Option<Value> {
     let first_fixed = || fixed(ledger, server).into_iter().next();
     let only_addresses = |entries: Value| entries.as_array().into_iter().flatten().map(|e| e["addr"].clone()).collect();

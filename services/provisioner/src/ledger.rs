@@ -1,15 +1,15 @@
 //! What a provision knows of its resources: the rows of `resources`, in memory.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::RangeInclusive;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shared_models::{CloudId, ResourceState};
-use topology::kind::Values;
-use topology::{Evaluated, HIDDEN, Kind, Path, Removal};
+use topology::kind::{Routing, Values};
+use topology::{HIDDEN, Kind, Path, Removal};
 
-use crate::addresses;
 use crate::json::Fields;
 use crate::marker::{Marker, Prefix};
 use crate::secrets::{self, Secrets};
@@ -17,8 +17,23 @@ use crate::secrets::{self, Secrets};
 /// The key, among a record's look-ups, of the name by which a borrowed resource was found.
 pub const OWN_NAME: &str = "self";
 
-/// A path and a generation.
-pub type Key = (Path, u32);
+/// Names one generation of one resource. A replacement makes the next generation of the same path.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub path: Path,
+    pub generation: u32,
+}
+
+impl Key {
+    pub fn new(path: impl Into<Path>, generation: u32) -> Self {
+        Self { path: path.into(), generation }
+    }
+
+    /// The keys of all of a path's generations.
+    pub fn all_of(path: &str) -> RangeInclusive<Self> {
+        Self::new(path, 0)..=Self::new(path, u32::MAX)
+    }
+}
 
 /// One generation of one resource.
 #[derive(Debug, Clone, PartialEq)]
@@ -32,13 +47,13 @@ pub struct Record {
     pub borrowed: bool,
     /// As of the plan that it was last applied from; removal goes against this order.
     pub depends_on: Vec<Path>,
-    pub memory: Memory,
+    pub details: Details,
 }
 
 /// The part of a record that may hold secrets, and is stored sealed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Memory {
+pub struct Details {
     /// The attributes as last sent.
     pub applied: Values,
     /// The cloud's object as last read.
@@ -52,7 +67,8 @@ pub struct Memory {
     pub removal: Removal,
     /// Why it is retained against its own policy. Stored, as the resource that needs it is let go of first.
     pub retained_because: Option<String>,
-    pub patience_seconds: Option<u64>,
+    #[serde(rename = "patience_seconds")]
+    pub timeout_seconds: Option<u64>,
     /// Whether it has ever been ready, and so may hold data.
     pub was_ready: bool,
     /// How often its disk was started anew in place.
@@ -74,27 +90,39 @@ impl Record {
         self.id.as_deref().unwrap_or_default()
     }
 
+    /// For a machine: a name for its present disk.
+    pub fn machine_id(&self) -> String {
+        format!("{}.{}", self.id(), self.details.rebuilds)
+    }
+
     pub fn serial(&self) -> u64 {
-        self.memory.serial.unwrap_or(self.key.1.into())
+        self.details.serial.unwrap_or(self.key.generation.into())
     }
 
     /// The marker that its object carries.
     pub fn marker(&self, prefix: &Prefix) -> Marker {
-        prefix.marker(&self.key.0, self.serial())
+        prefix.marker(&self.key.path, self.serial())
     }
 
     /// Whether it is the provision's own, and may hold something that cannot be made again.
     pub fn holds_data(&self) -> bool {
-        self.kind.spec().data.is_some() && self.memory.was_ready && !self.borrowed
+        self.kind.spec().data.is_some() && self.details.was_ready && !self.borrowed
     }
 
     /// Whether it is declared as the provision's own, and uses an equal object that someone else made.
-    pub fn is_stand_in(&self) -> bool {
-        self.borrowed && !self.memory.lookups.contains_key(OWN_NAME)
+    pub fn is_sharer(&self) -> bool {
+        self.borrowed && !self.details.lookups.contains_key(OWN_NAME)
+    }
+
+    /// The ids of the port, and of the server if it was asked for, that it binds a floating address to.
+    pub fn bound_to(&self) -> Vec<&str> {
+        let port = self.details.observed.given("port_id").filter(|_| self.kind.spec().routing == Routing::Needs);
+        let server = port.and(self.details.applied.given("server_id"));
+        [port, server].into_iter().flatten().collect()
     }
 
     fn sensitive_values(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.memory.sensitive.iter().filter_map(|name| self.memory.applied.get_key_value(name))
+        self.details.sensitive.iter().filter_map(|name| self.details.applied.get_key_value(name))
     }
 
     pub fn has_secret_id(&self) -> bool {
@@ -118,7 +146,7 @@ struct Index {
     /// Records that bind (or once bound) a floating address, by the id of the port or server.
     bindings: HashMap<String, BTreeSet<Key>>,
     /// The ids of the objects that are to go with the delete of another.
-    doomed: HashSet<String>,
+    left_to_parent: HashSet<String>,
     /// Where the generation in use is not simply the newest that is ready.
     pinned: HashMap<Path, u32>,
     /// Those of every record that has been here.
@@ -143,7 +171,7 @@ impl Ledger {
         if record.has_secret_id() {
             index.secrets.add(record.id());
         }
-        for target in addresses::bound_to(&record) {
+        for target in record.bound_to() {
             index.bindings.entry(target.to_owned()).or_default().insert(record.key.clone());
         }
         index.records.insert(record.key.clone(), Arc::new(record));
@@ -162,7 +190,7 @@ impl Ledger {
         self.with_secrets(|secrets| secrets.mask(message))
     }
 
-    pub fn pin(&self, (path, generation): &Key) {
+    pub fn pin(&self, Key { path, generation }: &Key) {
         self.write().pinned.insert(path.clone(), *generation);
     }
 
@@ -185,53 +213,31 @@ impl Ledger {
     }
 
     /// Lets the delete of another object take the one with this id along. It is not stored: nothing was sent yet.
-    pub fn doom(&self, id: &str) {
-        self.write().doomed.insert(id.to_owned());
+    pub fn leave_to_parent(&self, id: &str) {
+        self.write().left_to_parent.insert(id.to_owned());
     }
 
-    pub fn is_doomed(&self, id: &str) -> bool {
-        self.read().doomed.contains(id)
+    pub fn is_left_to_parent(&self, id: &str) -> bool {
+        self.read().left_to_parent.contains(id)
     }
 
     /// A path's records, the newest first.
     pub fn generations(&self, path: &str) -> Vec<Arc<Record>> {
-        let range = (path.to_owned(), 0)..=(path.to_owned(), u32::MAX);
-        self.read().records.range(range).rev().map(|(_, record)| record.clone()).collect()
+        self.read().records.range(Key::all_of(path)).rev().map(|(_, record)| record.clone()).collect()
     }
 
     /// The generation that references to a path mean.
     pub fn current(&self, path: &str) -> Option<Arc<Record>> {
         let pinned = self.read().pinned.get(path).copied();
         let ready = self.generations(path).into_iter().filter(|record| record.state == ResourceState::Ready);
-        let candidates = ready.filter(|record| pinned.is_none_or(|generation| generation == record.key.1));
-        candidates.min_by_key(|record| record.memory.superseded)
+        let candidates = ready.filter(|record| pinned.is_none_or(|generation| generation == record.key.generation));
+        candidates.min_by_key(|record| record.details.superseded)
     }
 
     /// The records that bind a floating address to this port or server.
     pub fn bindings(&self, target: &str) -> Vec<Arc<Record>> {
         let index = self.read();
         let records = index.bindings.get(target).into_iter().flatten().filter_map(|key| index.records.get(key));
-        records.filter(|record| addresses::bound_to(record).contains(&target)).cloned().collect()
-    }
-
-    /// What an expression gets for a field of this resource.
-    pub fn field(&self, record: &Record, name: &str) -> Evaluated {
-        let Memory { observed, generated, sensitive, .. } = &record.memory;
-        if let Some(value) = generated.get(name) {
-            return Evaluated { value: Some(value.clone()), sensitive: true };
-        }
-        let derived = (record.kind == Kind::Server).then(|| addresses::server_field(self, record, name)).flatten();
-        let value = derived.unwrap_or_else(|| match name {
-            "id" => record.id().into(),
-            "show" => observed.clone(),
-            "description" | "name" if observed[name].is_string() => {
-                crate::marker::Marker::strip(observed.text(name)).into()
-            }
-            _ => observed[name].clone(),
-        });
-        let is_sensitive = sensitive.contains(name)
-            || name == "show" && !sensitive.is_empty()
-            || self.with_secrets(|secrets| secrets.are_in(&value));
-        Evaluated { value: Some(value), sensitive: is_sensitive }
+        records.filter(|record| record.bound_to().contains(&target)).cloned().collect()
     }
 }

@@ -35,7 +35,7 @@ pub fn is_prefix(tag: &str) -> bool {
 }
 
 /// The part that all of a provision's markers share.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, sqlx::Type)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, sqlx::Type)]
 #[sqlx(transparent)]
 pub struct Prefix(String);
 

@@ -33,6 +33,17 @@ pub enum Target {
     Domain,
 }
 
+impl Target {
+    /// The kind of resource that a template can declare for it.
+    pub fn kind(self) -> Option<Kind> {
+        match self {
+            Self::Kind(kind) => Some(kind),
+            Self::ExternalNetwork => Some(Kind::Network),
+            Self::Flavor | Self::Image | Self::Domain => None,
+        }
+    }
+}
+
 /// The values that an attribute takes.
 #[derive(Debug, Clone, Copy)]
 pub enum Shape {
@@ -178,6 +189,16 @@ impl Shape {
             Self::Reference(_) => "a name or an id".into(),
             Self::List(_) | Self::Set(_) => "a list".into(),
             Self::Record(_) | Self::Map => "a map".into(),
+        }
+    }
+
+    /// What a value of this shape can point at.
+    pub fn targets(&self) -> Vec<Target> {
+        match self {
+            Self::Reference(target) => vec![*target],
+            Self::List(item) | Self::Set(item) => item.targets(),
+            Self::Record(fields) => fields.iter().flat_map(|field| field.shape.targets()).collect(),
+            _ => Vec::new(),
         }
     }
 

@@ -1,17 +1,35 @@
 //! Servers, their key pairs and their groups.
 
 use super::attribute::{DESCRIPTION, NAME, TAGS, reference};
-use super::{Attribute as A, Claim, Kind, Shape, Spec, Target, Values, items};
+use super::{
+    Attribute as A, Claim, Collection, Home, IdScope, Kind, MarkerPlace, Service, Shape, Spec, Target, Values, items,
+};
 
 /// Its id is its name. With no `public_key` the provisioner generates one, and the sensitive field `private_key`
 /// holds the other half.
 pub(super) static KEY_PAIR: Spec = Spec {
+    read_once: Some("servers that exist keep the key that they booted with"),
     claims: |values| Claim::on("key pair", values, &["name"]),
-    ..Spec::new("key_pair", &[A::fixed("name", Shape::Text), A::fixed("public_key", Shape::Text)])
+    ..Spec::new(
+        "key_pair",
+        Home::Collection(Collection {
+            update: None,
+            marker: Some(MarkerPlace::Name),
+            key: &["name"],
+            id_scope: IdScope::User,
+            ..Collection::new(Service::Compute, "os-keypairs", "keypair", "keypairs")
+        }),
+        &[A::fixed("name", Shape::Text), A::fixed("public_key", Shape::Text)],
+    )
 };
 
 pub(super) static SERVER_GROUP: Spec = Spec::new(
     "server_group",
+    Home::Collection(Collection {
+        update: None,
+        marker: Some(MarkerPlace::Name),
+        ..Collection::new(Service::Compute, "os-server-groups", "server_group", "server_groups")
+    }),
     &[
         A::fixed("name", Shape::Text),
         A::fixed("policy", Shape::OneOf(&["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]))
@@ -37,12 +55,19 @@ const BLOCK_DEVICE: Shape = Shape::Record(&[
 /// Beside Nova's own fields it has `private_address` (the first fixed one), `public_address` (a floating one, or
 /// else the first fixed one), and Heat's `networks`, `addresses` and `first_address`.
 pub(super) static SERVER: Spec = Spec {
+    is_machine: true,
+    derived: Some((&["private_address", "public_address", "networks", "addresses", "first_address"], "ports")),
     data: Some("its disks"),
     snapshots: true,
     held_by: &[Kind::VolumeAttachment],
     claims: server_claims,
     ..Spec::new(
         "server",
+        Home::Collection(Collection {
+            details: "/detail",
+            marker: Some(MarkerPlace::Metadata),
+            ..Collection::new(Service::Compute, "servers", "server", "servers")
+        }),
         &[
             NAME,
             DESCRIPTION,

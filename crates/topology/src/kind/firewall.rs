@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::attribute::{DESCRIPTION, EXTRA, NAME, PROJECT, TAGS, reference};
-use super::{Attribute as A, Claim, Kind, Shape, Spec, Values};
+use super::home::text;
+use super::{Attribute as A, Claim, Collection, Home, Inline, Kind, Service, Shape, Spec, Values, items};
 
 /// `ingress` when absent.
 const DIRECTION: A = A::fixed("direction", Shape::OneOf(&["ingress", "egress"]));
@@ -31,6 +32,7 @@ const RULE: Shape = Shape::Record(&[
 
 pub(super) static SECURITY_GROUP: Spec = Spec::new(
     "security_group",
+    Home::Collection(Collection::new(Service::Network, "security-groups", "security_group", "security_groups")),
     &[
         NAME,
         DESCRIPTION,
@@ -46,12 +48,19 @@ pub(super) static SECURITY_GROUP: Spec = Spec::new(
 );
 
 pub(super) static SECURITY_GROUP_RULE: Spec = Spec {
+    inline: Some(Inline { parent: "security_group_id", is_declared: is_among_rules }),
     claims: |values| {
         let group = values.get("security_group_id");
         group.iter().map(|group| Claim::new("rule", &json!([group, Rule::of(values, "").body()]))).collect()
     },
     ..Spec::new(
         "security_group_rule",
+        Home::Collection(Collection {
+            update: None,
+            named_by: None,
+            quota: Some("securityGroupRules"),
+            ..Collection::new(Service::Network, "security-group-rules", "security_group_rule", "security_group_rules")
+        }),
         &[
             A::fixed("security_group_id", reference(Kind::SecurityGroup)).required(),
             DIRECTION,
@@ -66,6 +75,11 @@ pub(super) static SECURITY_GROUP_RULE: Spec = Spec {
         ],
     )
 };
+
+fn is_among_rules(group: &Values, rule: &Values) -> bool {
+    let meaning = |fields| Rule::of(fields, text(rule, "security_group_id").unwrap_or_default());
+    items(group, "rules").iter().filter_map(Value::as_object).any(|declared| meaning(declared) == meaning(rule))
+}
 
 /// A rule in the one spelling under which Neutron judges two rules equal.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

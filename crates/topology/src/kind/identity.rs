@@ -1,7 +1,8 @@
 //! Keystone's projects, users, roles and catalog.
 
 use super::attribute::{DESCRIPTION, NAME, TAGS, reference};
-use super::{Attribute as A, Claim, Kind, Shape, Spec, Target};
+use super::home::text;
+use super::{Attribute as A, Claim, Collection, Home, Kind, Service, Shape, Spec, Target, Values};
 
 const ENABLED: A = A::interrupts("enabled", Shape::Flag).cleared_to("true");
 const DOMAIN: A = A::fixed("domain_id", Shape::Reference(Target::Domain));
@@ -9,7 +10,14 @@ const DOMAIN: A = A::fixed("domain_id", Shape::Reference(Target::Domain));
 pub(super) static PROJECT: Spec = Spec {
     held_by: &[Kind::RoleAssignment],
     claims: |values| Claim::on("project", values, &["name"]),
-    ..Spec::new("project", &[NAME, DESCRIPTION, ENABLED, DOMAIN, TAGS, A::fixed("parent_id", reference(Kind::Project))])
+    ..Spec::new(
+        "project",
+        Home::Collection(Collection {
+            has_unique_names: true,
+            ..Collection::new(Service::Identity, "projects", "project", "projects")
+        }),
+        &[NAME, DESCRIPTION, ENABLED, DOMAIN, TAGS, A::fixed("parent_id", reference(Kind::Project))],
+    )
 };
 
 pub(super) static USER: Spec = Spec {
@@ -17,6 +25,10 @@ pub(super) static USER: Spec = Spec {
     claims: |values| Claim::on("user", values, &["name"]),
     ..Spec::new(
         "user",
+        Home::Collection(Collection {
+            has_unique_names: true,
+            ..Collection::new(Service::Identity, "users", "user", "users")
+        }),
         &[
             NAME,
             DESCRIPTION,
@@ -35,6 +47,10 @@ pub(super) static ROLE: Spec = Spec {
     claims: |values| Claim::on("role", values, &["name"]),
     ..Spec::new(
         "role",
+        Home::Collection(Collection {
+            has_unique_names: true,
+            ..Collection::new(Service::Identity, "roles", "role", "roles")
+        }),
         &[
             NAME,
             DESCRIPTION,
@@ -53,6 +69,7 @@ pub(super) static ROLE_ASSIGNMENT: Spec = Spec {
     },
     ..Spec::new(
         "role_assignment",
+        Home::Relation(grant_path),
         &[
             A::fixed("user_id", reference(Kind::User)).required(),
             A::fixed("role_id", reference(Kind::Role)).required(),
@@ -62,14 +79,30 @@ pub(super) static ROLE_ASSIGNMENT: Spec = Spec {
     )
 };
 
+/// A grant's id is its path in Keystone.
+fn grant_path(values: &Values) -> Option<String> {
+    let on_project = text(values, "project_id").map(|project| format!("projects/{project}"));
+    let scope = on_project.or_else(|| Some(format!("domains/{}", text(values, "domain_id")?)))?;
+    Some(format!("{scope}/users/{}/roles/{}", text(values, "user_id")?, text(values, "role_id")?))
+}
+
 pub(super) static SERVICE: Spec = Spec {
     held_by: &[Kind::Endpoint],
-    ..Spec::new("service", &[NAME, DESCRIPTION, ENABLED, A::fixed("type", Shape::Text).required()])
+    ..Spec::new(
+        "service",
+        Home::Collection(Collection::new(Service::Identity, "services", "service", "services")),
+        &[NAME, DESCRIPTION, ENABLED, A::fixed("type", Shape::Text).required()],
+    )
 };
 
-/// One URL of a service, for one interface in one region.
+/// One URL of a service, for one interface in one region. Keystone keeps any further field of an endpoint, so it can have
+/// a description too.
 pub(super) static ENDPOINT: Spec = Spec::new(
     "endpoint",
+    Home::Collection(Collection {
+        named_by: None,
+        ..Collection::new(Service::Identity, "endpoints", "endpoint", "endpoints")
+    }),
     &[
         NAME,
         ENABLED,

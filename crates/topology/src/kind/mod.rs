@@ -6,6 +6,7 @@
 mod attribute;
 mod compute;
 mod firewall;
+mod home;
 mod identity;
 mod local;
 mod network;
@@ -14,6 +15,7 @@ mod storage;
 
 pub use attribute::{Attribute, Effect, Shape, Target};
 pub use firewall::Rule;
+pub use home::{Collection, Home, IdScope, Identity, MarkerPlace, Service, States, UpdateVerb};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -21,23 +23,96 @@ use serde_json::{Map, Value};
 /// A resource's known attributes.
 pub type Values = Map<String, Value>;
 
-/// The definition of a [`Kind`].
+/// The definition of a [`Kind`]. The provisioner's engine knows a kind only by this, and by its driver.
 pub struct Spec {
     pub name: &'static str,
+    pub home: Home,
     pub attributes: &'static [Attribute],
     /// What is lost for good when one is deleted.
     pub data: Option<&'static str>,
     /// Whether [`Removal::Snapshot`](crate::Removal) applies.
     pub snapshots: bool,
+    /// Whether it runs software, which is stopped before its disk goes.
+    pub is_machine: bool,
     /// The kinds that keep the cloud from deleting one while they use it.
     pub held_by: &'static [Kind],
     /// What one takes that no other can have at the same time.
     pub claims: fn(&Values) -> Vec<Claim>,
+    /// The attributes that the cloud fills in if the template does not. What it picks is claimed just the same.
+    pub assigned: &'static [&'static str],
+    /// The attribute that names the object whose deletion also deletes this one.
+    pub deleted_with: Option<&'static str>,
+    /// The attribute that names an object which the cloud deletes along with this one.
+    pub takes_along: Option<&'static str>,
+    /// For an attachment: the attribute that names what it is attached to. A failed host lets go of nothing, but
+    /// deleting the host ends the attachment.
+    pub host: Option<&'static str>,
+    pub routing: Routing,
+    /// The attributes that bind it to a port, if it can be unbound and bound again in place.
+    pub binding: &'static [&'static str],
+    /// For a relation that its parent can also declare as an attribute.
+    pub inline: Option<Inline>,
+    /// Set if what uses one reads it only as it is made, and so does not need it to stay. The text is what a preview
+    /// says when one is replaced under the same name.
+    pub read_once: Option<&'static str>,
+    /// Fields that the provisioner computes, and the attribute whose change moves them.
+    pub derived: Option<(&'static [&'static str], &'static str)>,
+}
+
+/// A kind's part in the way between a subnet and the outside.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Routing {
+    None,
+    Provides,
+    /// The cloud keeps what provides the way from being deleted while one of these uses it.
+    Needs,
+}
+
+/// How a relation is recognised among its parent's attributes.
+pub struct Inline {
+    /// The attribute that names the parent.
+    pub parent: &'static str,
+    /// Whether a parent with the first attributes has the relation that has the second.
+    pub is_declared: fn(&Values, &Values) -> bool,
 }
 
 impl Spec {
-    const fn new(name: &'static str, attributes: &'static [Attribute]) -> Self {
-        Self { name, attributes, data: None, snapshots: false, held_by: &[], claims: |_| Vec::new() }
+    const fn new(name: &'static str, home: Home, attributes: &'static [Attribute]) -> Self {
+        Self {
+            name,
+            home,
+            attributes,
+            data: None,
+            snapshots: false,
+            is_machine: false,
+            held_by: &[],
+            claims: |_| Vec::new(),
+            assigned: &[],
+            deleted_with: None,
+            takes_along: None,
+            host: None,
+            routing: Routing::None,
+            binding: &[],
+            inline: None,
+            read_once: None,
+            derived: None,
+        }
+    }
+
+    pub const fn collection(&self) -> Option<&Collection> {
+        match &self.home {
+            Home::Collection(collection) => Some(collection),
+            Home::Relation(_) | Home::Local => None,
+        }
+    }
+
+    /// The id of the object with these attributes, for a kind whose [`Identity`] is natural.
+    pub fn natural_id(&self, values: &Values) -> Option<String> {
+        match &self.home {
+            Home::Collection(collection) => collection.natural_id(values),
+            Home::Relation(id) => id(values),
+            Home::Local => None,
+        }
     }
 
     /// The attribute of this name.
@@ -91,7 +166,7 @@ macro_rules! kinds {
             pub const ALL: &[Kind] = &[$(Self::$kind,)*];
 
             /// Its definition.
-            pub fn spec(self) -> &'static Spec {
+            pub const fn spec(self) -> &'static Spec {
                 match self { $(Self::$kind => &$spec,)* }
             }
         }
@@ -128,6 +203,29 @@ kinds! {
 }
 
 impl Kind {
+    pub fn identity(self) -> Identity {
+        match &self.spec().home {
+            Home::Collection(collection) if collection.key.is_empty() => Identity::Marked,
+            Home::Collection(_) | Home::Relation(_) => Identity::Natural,
+            Home::Local => Identity::Local,
+        }
+    }
+
+    pub fn id_scope(self) -> IdScope {
+        match &self.spec().home {
+            Home::Collection(collection) => collection.id_scope,
+            Home::Relation(_) => IdScope::Cloud,
+            Home::Local => IdScope::Local,
+        }
+    }
+
+    /// How many kinds lie beneath it, by the longest chain of references. The deeper one of two is deleted first.
+    pub fn depth(self) -> usize {
+        let referenced = self.spec().attributes.iter().flat_map(|attribute| attribute.shape.targets());
+        let others = referenced.filter_map(Target::kind).filter(|kind| *kind != self);
+        others.map(|kind| kind.depth() + 1).max().unwrap_or(0)
+    }
+
     /// The kind of this name.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|kind| kind.spec().name == name)
@@ -137,5 +235,38 @@ impl Kind {
 impl std::fmt::Display for Kind {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(&self.spec().name.replace('_', " "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_attribute_that_a_definition_names_exists() {
+        for spec in Kind::ALL.iter().map(|kind| kind.spec()) {
+            let parent = spec.inline.as_ref().map(|inline| inline.parent);
+            let single = [spec.deleted_with, spec.takes_along, spec.host, parent, spec.derived.map(|(_, from)| from)];
+            let key = spec.collection().map_or(&[][..], |collection| collection.key);
+            for name in single.iter().flatten().chain(spec.assigned).chain(spec.binding).chain(key) {
+                assert!(spec.attribute(name).is_some(), "{} has no `{name}`", spec.name);
+            }
+        }
+    }
+
+    #[test]
+    fn every_collection_can_be_searched_for_a_lost_object() {
+        for kind in Kind::ALL {
+            let Some(collection) = kind.spec().collection() else { continue };
+            assert!(collection.marker.is_some() || !collection.key.is_empty(), "{kind}");
+            let parents = collection.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
+            parents.for_each(|parent| assert!(collection.key.contains(&parent), "{kind}"));
+        }
+    }
+
+    #[test]
+    fn a_kind_is_deeper_than_what_it_stands_on() {
+        let chain = [Kind::Network, Kind::Subnet, Kind::Port, Kind::Server, Kind::VolumeAttachment];
+        assert!(chain.map(Kind::depth).is_sorted_by(|lower, upper| lower < upper));
     }
 }

@@ -1,7 +1,7 @@
 //! Networks, subnets and ports.
 
 use super::attribute::{ADMIN_STATE, DESCRIPTION, EXTRA, NAME, PROJECT, TAGS, reference};
-use super::{Attribute as A, Claim, Kind, Shape, Spec, Values, items};
+use super::{Attribute as A, Claim, Collection, Home, Kind, Service, Shape, Spec, Values, items};
 
 pub(super) static NETWORK: Spec = Spec {
     held_by: &[Kind::Subnet, Kind::Port, Kind::RouterGateway, Kind::FloatingIp],
@@ -14,6 +14,11 @@ pub(super) static NETWORK: Spec = Spec {
     },
     ..Spec::new(
         "network",
+        Home::Collection(Collection {
+            bulk: true,
+            quota: Some("networks"),
+            ..Collection::new(Service::Network, "networks", "network", "networks")
+        }),
         &[
             NAME,
             DESCRIPTION,
@@ -43,6 +48,8 @@ const HOST_ROUTE: Shape = Shape::Record(&[
 const IPV6_MODE: Shape = Shape::OneOf(&["dhcpv6-stateful", "dhcpv6-stateless", "slaac"]);
 
 pub(super) static SUBNET: Spec = Spec {
+    assigned: &["cidr"],
+    deleted_with: Some("network_id"),
     held_by: &[Kind::Port, Kind::RouterInterface],
     claims: |values| {
         let range = values.get("cidr").and_then(|cidr| cidr.as_str()?.parse().ok());
@@ -51,6 +58,11 @@ pub(super) static SUBNET: Spec = Spec {
     },
     ..Spec::new(
         "subnet",
+        Home::Collection(Collection {
+            bulk: true,
+            quota: Some("subnets"),
+            ..Collection::new(Service::Network, "subnets", "subnet", "subnets")
+        }),
         &[
             NAME,
             DESCRIPTION,
@@ -81,10 +93,17 @@ const ADDRESS_PAIR: Shape =
     Shape::Record(&[A::in_place("ip_address", Shape::Text).required(), A::in_place("mac_address", Shape::Caseless)]);
 
 pub(super) static PORT: Spec = Spec {
+    assigned: &["fixed_ips"],
     held_by: &[Kind::RouterInterface, Kind::FloatingIpAssociation],
     claims: port_claims,
     ..Spec::new(
         "port",
+        Home::Collection(Collection {
+            bulk: true,
+            quota: Some("ports"),
+            is_crowded: true,
+            ..Collection::new(Service::Network, "ports", "port", "ports")
+        }),
         &[
             NAME,
             DESCRIPTION,

@@ -1,16 +1,40 @@
 //! Routers, what attaches to them, and floating addresses.
 
 use super::attribute::{ADMIN_STATE, DESCRIPTION, EXTRA, NAME, PROJECT, TAGS, reference};
+use super::home::text;
 use super::network::FIXED_IP;
-use super::{Attribute as A, Claim, Kind, Shape, Spec, Target};
+use super::{Attribute as A, Claim, Collection, Home, Inline, Kind, Routing, Service, Shape, Spec, Target, Values};
 
 const EXTERNAL: Shape = Shape::Reference(Target::ExternalNetwork);
 const ROUTER_ID: A = A::fixed("router_id", reference(Kind::Router)).required();
+const BINDING: &[&str] = &["port_id", "server_id"];
+
+fn gateway_id(values: &Values) -> Option<String> {
+    Some(format!("{}:{}", text(values, "router_id")?, text(values, "network_id")?))
+}
+
+fn interface_id(values: &Values) -> Option<String> {
+    let end = if values.contains_key("port_id") { "port_id" } else { "subnet_id" };
+    Some(format!("{}:{end}={}", text(values, "router_id")?, text(values, end)?))
+}
+
+fn route_id(values: &Values) -> Option<String> {
+    Some(format!("{} {} via {}", text(values, "router_id")?, text(values, "destination")?, text(values, "nexthop")?))
+}
+
+fn association_id(values: &Values) -> Option<String> {
+    let end = if values.contains_key("server_id") { "server_id" } else { "port_id" };
+    Some(format!("{}:{end}={}", text(values, "floatingip_id")?, text(values, end)?))
+}
 
 pub(super) static ROUTER: Spec = Spec {
     held_by: &[Kind::RouterInterface, Kind::RouterGateway, Kind::Route],
     ..Spec::new(
         "router",
+        Home::Collection(Collection {
+            quota: Some("routers"),
+            ..Collection::new(Service::Network, "routers", "router", "routers")
+        }),
         &[
             NAME,
             DESCRIPTION,
@@ -38,31 +62,41 @@ pub(super) static ROUTER: Spec = Spec {
 
 /// The gateway of a router that does not state one itself.
 pub(super) static ROUTER_GATEWAY: Spec = Spec {
+    routing: Routing::Provides,
+    inline: Some(Inline { parent: "router_id", is_declared: |router, _| router.contains_key("external_gateway_info") }),
     claims: |values| Claim::on("gateway", values, &["router_id"]),
-    ..Spec::new("router_gateway", &[ROUTER_ID, A::fixed("network_id", EXTERNAL).required()])
+    ..Spec::new("router_gateway", Home::Relation(gateway_id), &[ROUTER_ID, A::fixed("network_id", EXTERNAL).required()])
 };
 
 /// Takes `subnet_id` (the router gets the subnet's gateway address) or `port_id`.
 pub(super) static ROUTER_INTERFACE: Spec = Spec {
+    routing: Routing::Provides,
+    takes_along: Some("port_id"),
     claims: |values| {
         ["subnet_id", "port_id"].iter().flat_map(|attribute| Claim::on("interface", values, &[attribute])).collect()
     },
     ..Spec::new(
         "router_interface",
+        Home::Relation(interface_id),
         &[ROUTER_ID, A::fixed("subnet_id", reference(Kind::Subnet)), A::fixed("port_id", reference(Kind::Port))],
     )
 };
 
 pub(super) static ROUTE: Spec = Spec {
+    routing: Routing::Needs,
     claims: |values| Claim::on("route", values, &["router_id", "destination", "nexthop"]),
     ..Spec::new(
         "route",
+        Home::Relation(route_id),
         &[ROUTER_ID, A::fixed("destination", Shape::Cidr).required(), A::fixed("nexthop", Shape::Address).required()],
     )
 };
 
 /// Binds to `port_id`, or to the first port of `server_id`. Its address is the field `floating_ip_address`.
 pub(super) static FLOATING_IP: Spec = Spec {
+    assigned: &["floating_ip_address"],
+    routing: Routing::Needs,
+    binding: BINDING,
     held_by: &[Kind::FloatingIpAssociation],
     claims: |values| {
         let attributes = ["floating_ip_address", "port_id", "server_id"];
@@ -70,6 +104,11 @@ pub(super) static FLOATING_IP: Spec = Spec {
     },
     ..Spec::new(
         "floating_ip",
+        Home::Collection(Collection {
+            named_by: Some("floating_ip_address"),
+            quota: Some("floatingIps"),
+            ..Collection::new(Service::Network, "floatingips", "floatingip", "floatingips")
+        }),
         &[
             DESCRIPTION,
             PROJECT,
@@ -89,12 +128,18 @@ pub(super) static FLOATING_IP: Spec = Spec {
 
 /// Binds a floating address (given by id or by address) to `port_id`, or to the first port of `server_id`.
 pub(super) static FLOATING_IP_ASSOCIATION: Spec = Spec {
+    routing: Routing::Needs,
+    inline: Some(Inline {
+        parent: "floatingip_id",
+        is_declared: |address, _| BINDING.iter().any(|name| address.contains_key(*name)),
+    }),
     claims: |values| {
         let attributes = ["floatingip_id", "port_id", "server_id"];
         attributes.iter().flat_map(|attribute| Claim::on("floating", values, &[attribute])).collect()
     },
     ..Spec::new(
         "floating_ip_association",
+        Home::Relation(association_id),
         &[
             A::fixed("floatingip_id", reference(Kind::FloatingIp)).required(),
             A::fixed("port_id", reference(Kind::Port)),

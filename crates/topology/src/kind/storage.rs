@@ -1,7 +1,8 @@
 //! Volumes and their attachments.
 
 use super::attribute::{DESCRIPTION, NAME, reference};
-use super::{Attribute as A, Claim, Kind, Shape, Spec, Target};
+use super::home::text;
+use super::{Attribute as A, Claim, Collection, Home, Kind, MarkerPlace, Service, Shape, Spec, States, Target};
 
 pub(super) static VOLUME: Spec = Spec {
     data: Some("everything on it"),
@@ -9,6 +10,13 @@ pub(super) static VOLUME: Spec = Spec {
     held_by: &[Kind::VolumeAttachment],
     ..Spec::new(
         "volume",
+        Home::Collection(Collection {
+            details: "/detail",
+            marker: Some(MarkerPlace::Metadata),
+            // A volume is reserved for as long as its server is shelved.
+            states: Some(States { ready: &["available", "in-use", "reserved"], failed: "error" }),
+            ..Collection::new(Service::Volume, "volumes", "volume", "volumes")
+        }),
         &[
             NAME,
             DESCRIPTION,
@@ -29,6 +37,7 @@ pub(super) static VOLUME: Spec = Spec {
 
 /// The field `device` has the name that the cloud gave the disk.
 pub(super) static VOLUME_ATTACHMENT: Spec = Spec {
+    host: Some("server_id"),
     claims: |values| {
         let mut claims: Vec<_> = values.get("volume_id").iter().map(|volume| Claim::new("volume", volume)).collect();
         claims.extend(Claim::on("device", values, &["server_id", "device"]));
@@ -36,6 +45,7 @@ pub(super) static VOLUME_ATTACHMENT: Spec = Spec {
     },
     ..Spec::new(
         "volume_attachment",
+        Home::Relation(|values| Some(format!("{}:{}", text(values, "server_id")?, text(values, "volume_id")?))),
         &[
             A::fixed("server_id", reference(Kind::Server)).required(),
             A::fixed("volume_id", reference(Kind::Volume)).required(),

@@ -11,9 +11,9 @@ use shared_models::{LoginKeys, ProvisionId, ProvisionResponse};
 use topology::{Evaluated, Expr, Topology};
 use utoipa::IntoParams;
 
-use crate::engine::report::{self, Facts};
 use crate::json::as_secrets;
 use crate::ledger::Ledger;
+use crate::report::{self, ActualValues};
 use crate::store::provisions::{PROVISIONS, Provision};
 use crate::store::records;
 use crate::{keys, scripts};
@@ -70,7 +70,7 @@ pub async fn get_outputs(
     core.reveal(&caller, provision.object.owner, id, &format!("sensitive outputs of {}", provision.name)).await?;
     let (mut topology, ledger) = load(&core, &provision).await?;
     insert_private_key(&core, &provision, topology.outputs.values_mut().map(|output| &mut output.value))?;
-    Ok(Json(unmasked(report::outputs(&topology, &Facts { ledger: &ledger, provision: Some(&provision) }).0)))
+    Ok(Json(unmasked(report::outputs(&topology, &ActualValues { ledger: &ledger, provision: Some(&provision) }).0)))
 }
 
 /// The private key of a stored pair, or else the provision's own.
@@ -144,7 +144,7 @@ pub async fn give_access(
     // Every playbook sees the outputs, and none needs the key that Runnel logs in with.
     topology.outputs.retain(|_, output| !report::reads_private_key(&output.value));
     insert_private_key(&core, &provision, topology.software.expressions_mut().into_iter())?;
-    let facts = Facts { ledger: &ledger, provision: Some(&provision) };
+    let facts = ActualValues { ledger: &ledger, provision: Some(&provision) };
     let (outputs, _) = report::outputs(&topology, &facts);
     let mut hidden: Vec<Value> =
         outputs.iter().filter(|(_, it)| it.sensitive).filter_map(|(_, it)| it.value.clone()).collect();

@@ -17,7 +17,7 @@ use sqlx::PgConnection;
 use super::consent;
 use super::previews::{self, Findings, PREVIEWS, fetch_plan, look, provision_for};
 use crate::app::App;
-use crate::engine::moved;
+use crate::decide::moved;
 use crate::store::provisions::{KeyUse, NewProvision, PROVISIONS, Plan, Provision};
 use crate::work::{self, APPLY, Approval, DRIFT, FRESH, Terms};
 use crate::{keys, scripts};

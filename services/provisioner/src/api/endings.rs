@@ -15,7 +15,7 @@ use crate::store::provisions::{PROVISIONS, Provision};
 use crate::work::{self, DESTROY, FORGET};
 
 /// How long to wait for the operation that is cancelled, which may first have to outlast a dead process's lease.
-const CANCEL_PATIENCE: Duration = Duration::from_secs(45);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(45);
 
 fn check_unprotected(provision: &Provision) -> Result<()> {
     match provision.protected {
@@ -95,7 +95,7 @@ async fn end(core: &Core, caller: &Caller, id: ProvisionId, kind: &str, input: V
         core.cancel(&mut tx, running.object.id).await?;
         tx.commit().await?;
         // If it has not ended by then, the 409 below names it.
-        tokio::time::timeout(CANCEL_PATIENCE, core.await_operation(running.object.id)).await.ok().transpose()?;
+        tokio::time::timeout(CANCEL_TIMEOUT, core.await_operation(running.object.id)).await.ok().transpose()?;
     }
     let mut tx = core.db.begin().await?;
     let provision: Provision = PROVISIONS.lock(&mut tx, caller, id).await?;

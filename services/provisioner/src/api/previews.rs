@@ -15,8 +15,10 @@ use utoipa::IntoParams;
 
 use super::software::{self, Setup};
 use crate::app::App;
-use crate::engine::{Adoptions, Decision, Forecast, Options, World, decide, forecast, report, shortfalls};
+use crate::decide::{Adoptions, Decision, Options};
+use crate::engine::{Forecast, World, forecast, shortfalls};
 use crate::kinds::driver;
+use crate::report;
 use crate::secrets::Secrets;
 use crate::store;
 use crate::store::provisions::{PROVISIONS, Plan, Provision};
@@ -95,7 +97,7 @@ pub async fn look(
     let began = store::now(&app.core).await?;
     let world = World::observe(app, owner, provision, plan, &CancellationToken::new()).await?;
     let options = Options { adoptions, ..Options::default() };
-    let mut decision = decide(&world, &options).await?;
+    let mut decision = world.decide(&options).await?;
     let (shortfalls, unread) = shortfalls(&world, &decision).await?;
     decision.warnings.extend(unread);
     let settled_at = is_settled(&world, &decision).await?.then_some(began);
@@ -116,12 +118,12 @@ pub async fn look(
 
 /// Whether the provision is whole under this very plan, and the cloud and what is on record both agree with it.
 async fn is_settled(world: &World<'_>, decision: &Decision) -> Result<bool> {
-    let is_as_recorded = world.gone.is_empty()
+    let is_as_recorded = world.missing.gone.is_empty()
         && world.reclaimed.keys.is_empty()
-        && !world.ledger.all().iter().any(|record| driver(record.kind).has_inherited_marker(&record.memory.observed));
+        && !world.ledger.all().iter().any(|record| driver(record.kind).has_inherited_marker(&record.details.observed));
     // What is stored of a provision with secrets is masked, so it cannot be compared.
     let has_no_secrets = world.ledger.with_secrets(Secrets::is_empty);
-    let is_quiet = decision.changes.is_empty() && decision.going.is_empty() && is_as_recorded && has_no_secrets;
+    let is_quiet = decision.changes.is_empty() && decision.removals.is_empty() && is_as_recorded && has_no_secrets;
     let Some(provision) = world.provision.filter(|it| is_quiet && it.state == ProvisionState::Ready) else {
         return Ok(false);
     };

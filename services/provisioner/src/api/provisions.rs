@@ -11,7 +11,7 @@ use utoipa::IntoParams;
 
 use crate::app::App;
 use crate::health;
-use crate::ledger::Record;
+use crate::ledger::{Key, Record};
 use crate::store::provisions::{PROVISIONS, Provision};
 use crate::store::records;
 
@@ -163,7 +163,7 @@ pub async fn list_resources(
         let error = row.error.take();
         let record = row.open(&core)?;
         let resource_id = record.shown_id().map(str::to_owned);
-        let Record { key: (path, generation), kind, cloud: cloud_id, state, borrowed, depends_on, .. } = record;
+        let Record { key: Key { path, generation }, kind, cloud: cloud_id, state, borrowed, depends_on, .. } = record;
         let kind = kind.spec().name.to_owned();
         Ok(ProvisionResource { path, generation, kind, cloud_id, resource_id, state, borrowed, depends_on, error })
     };

@@ -55,7 +55,7 @@ pub async fn post_signal(State(core): State<Core>, Path(token): Path<String>, bo
     let query = sqlx::query_as("SELECT * FROM resources WHERE resource_id = $1 AND kind = 'wait_handle'");
     let row: Row = query.bind(handle.to_string()).fetch_optional(&core.db).await?.ok_or_else(unknown)?;
     let provision = row.provision_id;
-    if !accepts(&row.open(&core)?.memory.generated, &token) {
+    if !accepts(&row.open(&core)?.details.generated, &token) {
         return Err(unknown());
     }
     match signals::hear(&core, provision, handle, &read(&body)?).await? {

@@ -8,11 +8,11 @@ use futures::future::join_all;
 use openstack::{Api, Class};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
+use topology::kind::Collection;
 
-use super::{Site, object_in};
+use super::{Site, api, object_in};
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
-use crate::kinds::Collection;
 
 /// A batch is sent once it has stopped growing for this long.
 const QUIET: Duration = Duration::from_millis(15);
@@ -43,7 +43,7 @@ impl Batches {
 
 impl Site {
     /// Creates one object, in a bulk call with others where the collection has one.
-    pub async fn create(&self, collection: &Collection, body: Value) -> Result<Value> {
+    pub async fn create(&self, collection: &Collection, path: &str, body: Value) -> Result<Value> {
         if collection.bulk {
             let (sender, answer) = oneshot::channel();
             let is_first = self.batches.with(collection, |queue| {
@@ -59,7 +59,7 @@ impl Site {
         } else {
             self.batches.give_way().await;
         }
-        let reply = self.client.post(collection.api, collection.path, &json!({collection.one: body})).await?;
+        let reply = self.client.post(api(collection.service), path, &json!({collection.one: body})).await?;
         object_in(reply, collection.one)
     }
 

@@ -1,33 +1,42 @@
-//! One cloud as one operation sees it: shared reads, bulk creates, one poll for all, and look-ups by name.
+//! The calls that the steps of one operation share on one cloud: reads, bulk creates, and one poll for all.
 
 mod bulk;
-mod lookup;
-mod once;
 mod view;
 mod watch;
 
 use std::collections::HashSet;
-use std::sync::{Arc, OnceLock};
+use std::ops::Deref;
+use std::sync::Arc;
 use std::time::Duration;
 
 use openstack::{Api, Class, Client};
 use serde_json::Value;
 use service::Core;
 use shared_models::Flavor;
-use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use topology::Kind;
-use topology::kind::Target;
+use topology::kind::Service;
 
-pub use self::lookup::could_be_id;
-pub use self::once::Once;
-pub use self::view::View;
+pub use self::view::{Narrowing, View};
+pub use self::watch::{SHORTEST_POLL, poll_interval};
 use crate::app::{App, Settings};
 use crate::credentials::Cloud;
+use crate::facts::CloudFacts;
 use crate::fault::{Fault, OrGone, Result};
 use crate::json::Fields;
 use crate::ledger::Ledger;
 use crate::marker::Prefix;
+use crate::once::Once;
+
+/// The client's name for a service.
+pub fn api(service: Service) -> Api {
+    match service {
+        Service::Identity => Api::Identity,
+        Service::Network => Api::Network,
+        Service::Compute => Api::Compute,
+        Service::Volume => Api::Volume,
+    }
+}
 
 /// The object under `key` in a reply, or the whole reply for the empty key. A success that has none, as a proxy in
 /// trouble can send, says nothing about what the cloud has done.
@@ -44,20 +53,20 @@ pub struct Site {
     pub cloud: Cloud,
     /// Stops making calls once the operation is cancelled.
     pub client: Client,
-    /// The id of the project that the credentials are for.
-    pub project: String,
-    /// Absent before the provision exists, and when all provisions' resources are searched.
-    pub prefix: Option<Prefix>,
-    pub ledger: Arc<Ledger>,
+    pub facts: Arc<CloudFacts>,
     /// Held while a router's whole list of routes is rewritten.
     pub routes: tokio::sync::Mutex<()>,
     cancel: CancellationToken,
     batches: bulk::Batches,
     watches: Once<Kind, Arc<watch::Watch>>,
-    candidates: Once<(Target, String), Arc<Vec<Value>>>,
-    uplinks: OnceLock<HashSet<String>>,
-    flavors: OnceCell<Vec<Flavor>>,
-    extensions: OnceCell<Option<Vec<Value>>>,
+}
+
+impl Deref for Site {
+    type Target = CloudFacts;
+
+    fn deref(&self) -> &CloudFacts {
+        &self.facts
+    }
 }
 
 impl Site {
@@ -70,22 +79,30 @@ impl Site {
     ) -> Result<Self> {
         let client = cloud.client.until(cancel.clone());
         let identity = client.identity().await.map_err(|error| Fault::from(error).about(&cloud.name))?;
+        let mut services = HashSet::new();
+        for service in [Service::Identity, Service::Network, Service::Compute, Service::Volume] {
+            services.extend(client.has(api(service)).await?.then_some(service));
+        }
+        let facts = CloudFacts {
+            id: cloud.id,
+            name: cloud.name.clone(),
+            binding: cloud.binding.clone(),
+            project: identity.project_id,
+            services,
+            prefix,
+            ledger,
+            answers: Default::default(),
+        };
         Ok(Self {
             core: app.core.clone(),
             settings: app.settings,
-            project: identity.project_id.clone(),
             cloud,
             client,
-            prefix,
-            ledger,
+            facts: Arc::new(facts),
             cancel,
             routes: tokio::sync::Mutex::default(),
             batches: bulk::Batches::default(),
             watches: Once::default(),
-            candidates: Once::default(),
-            uplinks: OnceLock::new(),
-            flavors: OnceCell::new(),
-            extensions: OnceCell::new(),
         })
     }
 
@@ -99,16 +116,21 @@ impl Site {
         self.pause(Duration::from_millis(50 << tries.min(6))).await
     }
 
-    pub async fn flavor(&self, name_or_id: &str) -> Result<Option<&Flavor>> {
-        let flavors = self.flavors.get_or_try_init(|| crate::catalog::flavors(&self.client)).await?;
-        let with_id = || flavors.iter().find(|flavor| flavor.id == name_or_id);
-        Ok(flavors.iter().find(|flavor| flavor.name == name_or_id).or_else(with_id))
+    pub async fn read_flavors(&self) -> Result<()> {
+        let read = async { Ok(Arc::new(crate::catalog::flavors(&self.client).await?)) };
+        self.answers.flavors.get((), read).await.map(drop)
     }
 
-    /// Whether Neutron has an extension. A cloud that will not say is taken to have it.
-    pub async fn has_extension(&self, alias: &str) -> Result<bool> {
-        let list = || async { self.client.list(Api::Network, "extensions", "extensions", &[]).await.or_gone() };
-        let extensions = self.extensions.get_or_try_init(list).await?;
-        Ok(extensions.as_ref().is_none_or(|all| all.iter().any(|extension| extension.text("alias") == alias)))
+    pub async fn read_flavor(&self, name_or_id: &str) -> Result<Option<Flavor>> {
+        self.read_flavors().await?;
+        self.flavor(name_or_id)
+    }
+
+    pub async fn read_extensions(&self) -> Result<()> {
+        let read = async {
+            let listed = self.client.list(Api::Network, "extensions", "extensions", &[]).await.or_gone()?;
+            Ok(listed.map(|all| Arc::new(all.iter().map(|extension| extension.text("alias").to_owned()).collect())))
+        };
+        self.answers.extensions.get((), read).await.map(drop)
     }
 }

@@ -6,16 +6,28 @@ use std::sync::Arc;
 
 use openstack::{Api, Client};
 use serde_json::Value;
+use topology::Kind;
 
-use super::{Once, Site, object_in};
+use super::{Site, object_in};
 use crate::fault::{OrGone, Result};
 use crate::json::Fields;
+use crate::once::Once;
+
+/// What a small provision asks for, in place of everything that a busy project has.
+#[derive(Default)]
+pub struct Narrowing {
+    /// For a crowded kind, the names that the provision's objects have or are to have.
+    pub names: HashMap<Kind, Vec<String>>,
+    /// The ids of its objects, if its ports are not read with all the project's.
+    pub devices: Option<Vec<String>>,
+}
 
 /// One look at the cloud: the same request is sent at most once, so a fresh answer needs a new view.
 pub struct View<'a> {
     site: &'a Site,
     /// Many resources are read through it, so one list of everything beats a query for each.
-    is_survey: bool,
+    is_bulk: bool,
+    pub narrowing: Narrowing,
     pub client: Client,
     objects: Once<String, Option<Value>>,
     lists: Once<String, Arc<Vec<Value>>>,
@@ -32,19 +44,19 @@ impl Deref for View<'_> {
 
 impl Site {
     /// A view for one resource.
-    pub fn glance(&self) -> View<'_> {
-        let (objects, lists, ports) = Default::default();
-        View { site: self, is_survey: false, client: self.client.clone(), objects, lists, ports }
+    pub fn view(&self) -> View<'_> {
+        let (narrowing, objects, lists, ports) = Default::default();
+        View { site: self, is_bulk: false, narrowing, client: self.client.clone(), objects, lists, ports }
     }
 
     /// A view for the last read of a step. It goes ahead of calls that wait their turn, so that the next step can start.
-    pub(super) fn closing_glance(&self) -> View<'_> {
-        View { client: self.client.urgently(), ..self.glance() }
+    pub fn urgent_view(&self) -> View<'_> {
+        View { client: self.client.urgently(), ..self.view() }
     }
 
     /// A view for a whole provision.
-    pub fn survey(&self) -> View<'_> {
-        View { is_survey: true, ..self.glance() }
+    pub fn bulk_view(&self) -> View<'_> {
+        View { is_bulk: true, ..self.view() }
     }
 }
 
@@ -71,11 +83,15 @@ impl View<'_> {
 
     /// The ports of a server or a router.
     pub async fn ports_of(&self, device: &str) -> Result<Vec<Value>> {
-        if self.is_survey {
+        if self.is_bulk {
             let index = async {
                 let mut by_device: HashMap<String, Vec<Value>> = HashMap::new();
-                for port in self.filtered("ports", "project_id", &self.project).await? {
-                    by_device.entry(port.text("device_id").to_owned()).or_default().push(port);
+                let query: Vec<_> = match &self.narrowing.devices {
+                    Some(devices) => devices.iter().map(|id| ("device_id", id.as_str())).collect(),
+                    None => vec![("project_id", self.project.as_str())],
+                };
+                for port in self.list(Api::Network, "ports", "ports", &query).await?.iter() {
+                    by_device.entry(port.text("device_id").to_owned()).or_default().push(port.clone());
                 }
                 Ok(Arc::new(by_device))
             };

@@ -6,26 +6,31 @@ use openstack::Class;
 use serde_json::Value;
 use shared_models::{EventStatus, ResourceState};
 use tokio::time::Instant;
+use topology::kind::Identity;
 use topology::kind::Values;
 
 use super::observe::search;
-use super::prepare::{Prepared, Subject, redact};
 use super::{Run, sweep};
 use crate::cloud::Site;
+use crate::decide::prepare::{Declaration, Prepared, redact};
 use crate::fault::{Fault, Result};
 use crate::json::{Fields, texts_in};
-use crate::kinds::{Identity, Order, driver};
-use crate::ledger::{Memory, Record};
+use crate::kinds::{Desired, driver};
+use crate::ledger::{Details, Key, Record};
 use crate::marker::Marker;
 use crate::store::ownership;
 
 /// How often a request whose outcome stays unknown is sent.
-pub(super) const MOST_SENDS: u32 = 8;
+pub(super) const MAX_SENDS: u32 = 8;
 
 impl Run<'_> {
     /// The resource's attributes, now that everything it needs exists.
-    pub(super) async fn prepare(&self, subject: &Subject<'_>, earlier: &BTreeMap<String, String>) -> Result<Prepared> {
-        let prepared = subject.prepare(&self.world.facts(), earlier).await?;
+    pub(super) async fn prepare(
+        &self,
+        declaration: &Declaration<'_>,
+        earlier: &BTreeMap<String, String>,
+    ) -> Result<Prepared> {
+        let prepared = self.world.with_facts(|| declaration.prepare(&self.world.actual_values(), earlier)).await?;
         match prepared.wanted.unknown.first() {
             Some(name) => Err(Fault::refused(format!("`{name}` depends on something that does not exist"))),
             None => Ok(prepared),
@@ -35,60 +40,61 @@ impl Run<'_> {
     /// Each of an operation's `tries` at one resource has a generation and a marker of its own.
     pub(super) async fn create_as(
         &self,
-        subject: &Subject<'_>,
+        declaration: &Declaration<'_>,
         generated: &Values,
         prepared: Prepared,
         tries: u32,
     ) -> Result<()> {
-        let Subject { site, path, resource, needs, .. } = *subject;
+        let Declaration { path, resource, needs, .. } = *declaration;
+        let site = self.site(declaration);
         let (driver, values) = (driver(resource.kind), &prepared.wanted.values);
         let generated = if generated.is_empty() { driver.generate(site, values)? } else { generated.clone() };
         let mut record = Record {
-            key: (path.clone(), self.world.next_generation(path) + tries),
+            key: Key::new(path, self.world.next_generation(path) + tries),
             kind: resource.kind,
             cloud: site.cloud.id,
-            id: if let Identity::Natural(id_of) = driver.identity() { id_of(values) } else { None },
+            id: resource.kind.spec().natural_id(values),
             state: ResourceState::Creating,
             borrowed: false,
             depends_on: needs.iter().cloned().collect(),
-            memory: Memory {
+            details: Details {
                 generated: generated.clone(),
                 serial: Some(self.world.serial + u64::from(tries)),
-                ..Memory::default()
+                ..Details::default()
             },
         };
-        Self::remember(&mut record, subject, &prepared);
-        let (marker, default_name) = (record.marker(&self.provision.prefix), subject.default_name());
-        let patience = self.patience(resource.patience_seconds);
-        let order = Order { values, generated: &generated, marker: &marker, default_name: &default_name, patience };
+        Self::note_declaration(&mut record, declaration, &prepared);
+        let (marker, default_name) = (record.marker(&self.provision.prefix), declaration.default_name());
+        let timeout = self.timeout(resource.patience_seconds);
+        let desired = Desired { values, generated: &generated, marker: &marker, default_name: &default_name, timeout };
         let work = async {
-            if let Identity::Local = driver.identity() {
-                take(&mut record, driver.create(site, &order).await?);
+            if let Identity::Local = resource.kind.identity() {
+                take(&mut record, driver.create(site, &desired).await?);
                 self.journal.save(&record).await?;
-            } else if !self.stand_in(site, &mut record, &order).await? {
-                self.send(site, &mut record, &order).await?;
+            } else if !self.use_existing(site, &mut record, &desired).await? {
+                self.send(site, &mut record, &desired).await?;
             }
-            self.bring_in_line(subject, record, &prepared, &order, None).await
+            self.update_until_equal(declaration, record, &prepared, &desired, None).await
         };
         work.await.map_err(|fault| redact(fault, values, &prepared.sensitive))
     }
 
     /// Uses an equivalent object that exists already, if there is one.
-    async fn stand_in(&self, site: &Site, record: &mut Record, order: &Order<'_>) -> Result<bool> {
+    async fn use_existing(&self, site: &Site, record: &mut Record, desired: &Desired<'_>) -> Result<bool> {
         let driver = driver(record.kind);
-        let Some(object) = driver.equivalent(site, order).await? else { return Ok(false) };
+        let Some(object) = driver.equivalent(site, desired).await? else { return Ok(false) };
         let id = object.text("id").to_owned();
         let is_late_landing = self.world.may_have_landed(site, record.kind, &id)
             || driver.marker(&object).is_some_and(|marker| marker.prefix == self.provision.prefix && marker.is_dated());
-        if !driver.is_made_from(&object, order.values, order.generated) {
-            if is_late_landing && self.sweep().await? && driver.equivalent(site, order).await?.is_none() {
+        if !driver.is_made_from(&object, desired.values, desired.generated) {
+            if is_late_landing && self.sweep().await? && driver.equivalent(site, desired).await?.is_none() {
                 return Ok(false);
             }
             return Err(Fault::refused(format!("a different {} `{}` exists already", record.kind, object.text("id"))));
         }
         let core = &self.world.app.core;
         // Someone else's, or one that we have retained, is only used.
-        record.borrowed = !(is_late_landing || self.is_of_our_own(&object, order.values))
+        record.borrowed = !(is_late_landing || self.is_of_our_own(&object, desired.values))
             || !ownership::known(core, site.cloud.id, record.kind, &[&id]).await?.is_empty();
         take(record, object);
         if let Err(fault) = self.journal.save(record).await {
@@ -96,7 +102,7 @@ impl Run<'_> {
             self.journal.save(record).await?;
         }
         if record.borrowed {
-            self.tell(&record.key.0, EventStatus::Info, "an equal one exists already, and is shared with its owner");
+            self.emit(&record.key.path, EventStatus::Info, "an equal one exists already, and is shared with its owner");
         }
         Ok(true)
     }
@@ -113,7 +119,7 @@ impl Run<'_> {
     }
 
     /// Sends the create until its object is known to exist. Every request has a tombstone before it leaves.
-    async fn send(&self, site: &Site, record: &mut Record, order: &Order<'_>) -> Result<()> {
+    async fn send(&self, site: &Site, record: &mut Record, desired: &Desired<'_>) -> Result<()> {
         let (since, mut unanswered) = (Instant::now(), 0);
         for tries in 0.. {
             let attempt = match self.journal.attempt(record).await {
@@ -123,7 +129,7 @@ impl Run<'_> {
                     self.journal.attempt(record).await?
                 }
             };
-            let fault = match driver(record.kind).create(site, order).await {
+            let fault = match driver(record.kind).create(site, desired).await {
                 Ok(object) if record.id.is_none() && object.given("id").is_none() => {
                     Fault::new(Class::Unknown, "the cloud answered with a success, but without an id")
                 }
@@ -141,7 +147,7 @@ impl Run<'_> {
             // Even a refusal may only mean that an earlier request has landed meanwhile.
             if unanswered > 0 {
                 site.back_off(tries).await?;
-                if let Some(object) = search(&site.glance(), record).await? {
+                if let Some(object) = search(&site.view(), record).await? {
                     take(record, object);
                     let is_sole = fault.class == Class::Unknown && unanswered == 1;
                     return if is_sole {
@@ -153,15 +159,15 @@ impl Run<'_> {
             }
             let is_blocked = matches!(fault.class, Class::InUse | Class::Exists | Class::Refused | Class::Quota);
             let may_pass = match fault.class {
-                Class::Unknown => unanswered < MOST_SENDS,
-                _ if is_blocked && tries < MOST_SENDS && self.sweep().await? => true,
-                Class::InUse => since.elapsed() < self.holder_patience(record),
+                Class::Unknown => unanswered < MAX_SENDS,
+                _ if is_blocked && tries < MAX_SENDS && self.sweep().await? => true,
+                Class::InUse => since.elapsed() < self.in_use_timeout(record),
                 _ => false,
             };
             if !may_pass {
                 if unanswered == 0 {
                     self.drop_row(record).await?;
-                    if fault.class == Class::Exists && Box::pin(self.stand_in(site, record, order)).await? {
+                    if fault.class == Class::Exists && Box::pin(self.use_existing(site, record, desired)).await? {
                         return Ok(());
                     }
                 }
@@ -191,5 +197,5 @@ fn share_if_owned(record: &mut Record, fault: Fault) -> Result<()> {
 fn take(record: &mut Record, mut object: Value) {
     let id = record.id.get_or_insert_with(|| object.text("id").to_owned());
     object["id"] = id.as_str().into();
-    record.memory.observed = object;
+    record.details.observed = object;
 }

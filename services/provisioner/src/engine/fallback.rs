@@ -8,7 +8,7 @@ use topology::workload::Fallback;
 use topology::{Expr, Removal};
 
 use super::Run;
-use super::prepare::{Subject, lookup_key};
+use crate::decide::prepare::{Declaration, lookup_key};
 use crate::fault::Result;
 use crate::json::Fields;
 use crate::ledger::Record;
@@ -17,35 +17,35 @@ use crate::ledger::Record;
 const NO_HOST: [&str; 2] = ["No valid host", "Exceeded maximum number of retries"];
 
 impl Run<'_> {
-    pub(super) async fn create(&self, subject: &Subject<'_>, generated: &Values) -> Result<()> {
-        let mut result = self.create_as(subject, generated, self.prepare(subject, &BTreeMap::new()).await?, 0).await;
-        let fallbacks = self.world.plan.topology.workload.fallbacks.get(subject.path);
+    pub(super) async fn create(&self, declaration: &Declaration<'_>, generated: &Values) -> Result<()> {
+        let mut result = self.create_as(declaration, generated, self.prepare(declaration, &BTreeMap::new()).await?, 0).await;
+        let fallbacks = self.world.plan.topology.workload.fallbacks.get(declaration.path);
         for (tries, Fallback { flavor, zone }) in (1..).zip(fallbacks.into_iter().flatten()) {
-            let Some(failed) = self.without_host(subject, tries - 1).filter(|_| result.is_err()) else { break };
+            let Some(failed) = self.without_host(declaration, tries - 1).filter(|_| result.is_err()) else { break };
             let place = zone.as_ref().map(|zone| format!(" in {zone}")).unwrap_or_default();
-            self.tell(
-                subject.path,
+            self.emit(
+                declaration.path,
                 EventStatus::Warning,
                 format!("the cloud has no host for it; trying {flavor}{place}"),
             );
             self.remove(&failed, Removal::Delete).await?;
             // A record keeps what each name stood for, so the stand-in is no drift for as long as the plan holds.
-            let chosen = subject.resource.attributes.get("flavor").and_then(Expr::constant).unwrap_or_default();
-            let stand_in =
+            let chosen = declaration.resource.attributes.get("flavor").and_then(Expr::constant).unwrap_or_default();
+            let use_existing =
                 BTreeMap::from([(lookup_key("flavor", chosen.as_str().unwrap_or_default()), flavor.clone())]);
-            let mut prepared = self.prepare(subject, &stand_in).await?;
+            let mut prepared = self.prepare(declaration, &use_existing).await?;
             prepared.wanted.values.extend(zone.clone().map(|zone| ("availability_zone".to_owned(), zone.into())));
-            result = Box::pin(self.create_as(subject, generated, prepared, tries)).await;
+            result = Box::pin(self.create_as(declaration, generated, prepared, tries)).await;
         }
         result
     }
 
     /// The server that one of this operation's tries made, if Nova found no host for it.
-    fn without_host(&self, subject: &Subject<'_>, tries: u32) -> Option<Record> {
+    fn without_host(&self, declaration: &Declaration<'_>, tries: u32) -> Option<Record> {
         let record =
-            self.world.ledger.get(&(subject.path.clone(), self.world.next_generation(subject.path) + tries))?;
-        let fault = record.memory.observed["fault"].text("message");
-        let has_no_host = !record.memory.was_ready && NO_HOST.iter().any(|words| fault.contains(words));
+            self.world.ledger.get(&(declaration.path.clone(), self.world.next_generation(declaration.path) + tries))?;
+        let fault = record.details.observed["fault"].text("message");
+        let has_no_host = !record.details.was_ready && NO_HOST.iter().any(|words| fault.contains(words));
         has_no_host.then(|| Record::clone(&record))
     }
 }

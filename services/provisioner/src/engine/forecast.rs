@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use shared_models::DeployParameter;
 use topology::{Context, Evaluated, Expr, Kind, Machine, Resource, Scope};
 
-use super::foresight::Foresight;
+use super::planned::PlannedValues;
 use super::{Decision, World, report};
 use crate::addresses::DERIVED;
 
@@ -23,7 +23,7 @@ pub struct Forecast {
 
 /// A [`Foresight`] that also knows which servers get other addresses.
 struct Values<'a> {
-    foresight: Foresight<'a>,
+    planned: PlannedValues<'a>,
     readdressed: BTreeSet<&'a str>,
 }
 
@@ -32,16 +32,16 @@ impl Scope for Values<'_> {
         if self.readdressed.contains(resource) && DERIVED.contains(&name) {
             return Evaluated::unknown();
         }
-        self.foresight.attribute(resource, name)
+        self.planned.attribute(resource, name)
     }
 
     fn context(&self, context: Context) -> Evaluated {
-        let world = self.foresight.world;
+        let world = self.planned.world;
         match world.provision.filter(|_| context == Context::PrivateKey) {
             Some(provision) => {
                 world.app.core.sealer.open::<String>(&provision.private_key).map(Evaluated::known).unwrap_or_default()
             }
-            None => self.foresight.context(context),
+            None => self.planned.context(context),
         }
     }
 }
@@ -54,9 +54,9 @@ pub fn forecast(world: &World<'_>, decision: &mut Decision) -> Forecast {
     let mut present: BTreeMap<_, _> = report::machines(world).into_iter().map(|it| (it.name.clone(), it)).collect();
     let mut machines = Vec::new();
     for (name, machine) in &topology.machines {
-        let verdict = decision.verdicts.get(&machine.server).filter(|verdict| verdict.kept().is_some());
-        let (Some(verdict), Some(mut kept)) =
-            (verdict, present.remove(name).filter(|it| !leaving.contains(&it.machine_id)))
+        let diff = decision.diffs.get(&machine.server).filter(|diff| diff.kept().is_some());
+        let (Some(diff), Some(mut kept)) =
+            (diff, present.remove(name).filter(|it| !leaving.contains(&it.machine_id)))
         else {
             machines.push(new_machine(name, machine));
             continue;
@@ -64,14 +64,14 @@ pub fn forecast(world: &World<'_>, decision: &mut Decision) -> Forecast {
         if readdressed.contains(machine.server.as_str()) {
             kept.address = Some(UNKNOWN.to_owned());
         }
-        if verdict.changes("flavor") {
+        if diff.changes("flavor") {
             kept.flavor = Some(UNKNOWN.to_owned());
         }
         machines.push(kept);
     }
 
     let values =
-        Values { foresight: Foresight { world, verdicts: std::mem::take(&mut decision.verdicts) }, readdressed };
+        Values { planned: PlannedValues { world, diffs: std::mem::take(&mut decision.diffs) }, readdressed };
     let value = |expr: &Expr| expr.evaluate(&values).ok()?.value;
     let outputs = topology.outputs.iter().filter(|(_, output)| !report::reads_private_key(&output.value));
     let outputs = outputs.map(|(name, output)| (name.clone(), value(&output.value).unwrap_or_default()));
@@ -108,17 +108,17 @@ fn readdressed<'a>(world: &'a World<'_>, decision: &Decision) -> BTreeSet<&'a st
     let is_floating = |kind| matches!(kind, Kind::FloatingIp | Kind::FloatingIpAssociation);
     // The ports and servers that are touched.
     let mut touched = BTreeSet::new();
-    for (path, verdict) in &decision.verdicts {
+    for (path, diff) in &decision.diffs {
         let resource = &topology.resources[path];
-        let is_rebound = verdict.kept().is_none() || ["port_id", "server_id"].iter().any(|name| verdict.changes(name));
+        let is_rebound = diff.kept().is_none() || ["port_id", "server_id"].iter().any(|name| diff.changes(name));
         if is_floating(resource.kind) && is_rebound {
             touched.extend(references(resource, &["port_id", "server_id"]));
-        } else if verdict.changes("ports") || verdict.changes("fixed_ips") {
+        } else if diff.changes("ports") || diff.changes("fixed_ips") {
             touched.insert(path.clone());
         }
     }
-    for going in decision.going.values().filter(|going| is_floating(going.record.kind)) {
-        touched.extend(going.record.depends_on.iter().cloned());
+    for removals in decision.removals.values().filter(|removals| is_floating(removals.record.kind)) {
+        touched.extend(removals.record.depends_on.iter().cloned());
     }
     let is_touched = |path: &&str| {
         let ports = topology.resources.get(*path).map(|server| references(server, &["ports"])).unwrap_or_default();

@@ -11,8 +11,8 @@ use shared_models::{Fate, Loss};
 use topology::Kind;
 use topology::kind::Values;
 
-use super::losses;
 use crate::cloud::Site;
+use crate::decide::losses;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::kinds::driver;
@@ -84,7 +84,7 @@ impl<'a> Gate<'a> {
         if loses_data {
             self.check_unprotected().await?;
         }
-        driver.delete(site, &record.memory.observed).await
+        driver.delete(site, &record.details.observed).await
     }
 }
 

@@ -1,34 +1,28 @@
 //! Brings the ledger up to what the cloud holds now: one list for each kind, and a read by id for what it lacks.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
 use serde_json::Value;
 use shared_models::{CloudId, ResourceState};
 use topology::Kind;
+use topology::kind::Identity;
 
 use super::World;
 use crate::cloud::View;
+use crate::decide::Missing;
 use crate::fault::Result;
 use crate::json::{Fields, texts_in};
-use crate::kinds::{Identity, Scope, driver};
-use crate::ledger::{Key, Record};
+use crate::kinds::{Scope, driver};
+use crate::ledger::Record;
 use crate::marker::Marker;
-
-/// The records that no longer have an object of ours.
-#[derive(Default)]
-pub struct Missing {
-    pub gone: BTreeMap<Key, Record>,
-    /// Those among `gone` whose objects another provision has taken over.
-    pub taken_over: BTreeSet<Key>,
-}
 
 /// Updates the records' objects, and takes out and returns those records that have none.
 pub async fn refresh(world: &World<'_>, views: &BTreeMap<CloudId, View<'_>>) -> Result<Missing> {
     let mut groups: BTreeMap<(CloudId, Kind, Scope), Vec<Arc<Record>>> = BTreeMap::new();
     for record in world.ledger.all() {
-        let scope = Scope::of(world.site_of(&record), &record.memory.applied);
+        let scope = Scope::of(world.site_of(&record), &record.details.applied);
         groups.entry((record.cloud, record.kind, scope)).or_default().push(record);
     }
     let reads = groups.iter().map(|((cloud, kind, scope), records)| read_group(&views[cloud], *kind, *scope, records));
@@ -39,8 +33,8 @@ pub async fn refresh(world: &World<'_>, views: &BTreeMap<CloudId, View<'_>>) -> 
     let taken: HashSet<&str> = taken.map(|(record, _)| record.id()).collect();
     // A relation has no marker to tell by, and goes with the objects that it joins.
     let joins_taken = |record: &Record| {
-        matches!(driver(record.kind).identity(), Identity::Natural(_))
-            && record.memory.applied.values().flat_map(texts_in).any(|id| taken.contains(id))
+        matches!(record.kind.identity(), Identity::Natural)
+            && record.details.applied.values().flat_map(texts_in).any(|id| taken.contains(id))
     };
     let mut missing = Missing::default();
     for (record, object) in found {
@@ -49,8 +43,8 @@ pub async fn refresh(world: &World<'_>, views: &BTreeMap<CloudId, View<'_>>) -> 
         if let Some(object) = object.filter(|_| !is_taken) {
             record.id = record.id.or_else(|| object.given("id").map(str::to_owned));
             // It may have come up, and been put to use, since we last waited for it.
-            record.memory.was_ready |= driver(record.kind).has_been_ready(&object);
-            record.memory.observed = object;
+            record.details.was_ready |= driver(record.kind).has_been_ready(&object);
+            record.details.observed = object;
             world.ledger.put(record);
         } else {
             world.ledger.remove(&record.key);
@@ -68,7 +62,7 @@ fn is_taken_over(world: &World<'_>, record: &Record, object: &Value) -> bool {
     // An object that is being adopted still has its last owner's marker, and one that cannot be edited keeps it.
     record.state != ResourceState::Creating
         && Some(&marker.prefix) != world.site_of(record).prefix.as_ref()
-        && driver.marker(&record.memory.observed) != Some(marker)
+        && driver.marker(&record.details.observed) != Some(marker)
 }
 
 /// The objects that carry each marker, the oldest first.
@@ -92,21 +86,21 @@ fn searches(view: &View<'_>) -> bool {
 
 /// Looks for the object of a create whose reply did not come.
 pub async fn search(view: &View<'_>, record: &Record) -> Result<Option<Value>> {
-    let scope = Scope::of(view, &record.memory.applied);
+    let scope = Scope::of(view, &record.details.applied);
     Ok(read_group(view, record.kind, scope, &[Arc::new(record.clone())]).await?.pop().flatten())
 }
 
 async fn read_group(view: &View<'_>, kind: Kind, scope: Scope, records: &[Arc<Record>]) -> Result<Vec<Option<Value>>> {
     let driver = driver(kind);
-    let listed = match driver.identity() {
+    let listed = match kind.identity() {
         Identity::Local => {
             return Ok(records
                 .iter()
-                .map(|record| record.id.as_ref().map(|_| record.memory.observed.clone()))
+                .map(|record| record.id.as_ref().map(|_| record.details.observed.clone()))
                 .collect());
         }
-        Identity::Marked(_) if records.iter().any(|record| !record.borrowed) => driver.list(view, scope).await?,
-        Identity::Marked(_) | Identity::Natural(_) => Arc::default(),
+        Identity::Marked if records.iter().any(|record| !record.borrowed) => driver.list(view, scope).await?,
+        Identity::Marked | Identity::Natural => Arc::default(),
     };
     let by_id: HashMap<&str, &Value> = listed.iter().map(|object| (object.text("id"), object)).collect();
     let is_searching = searches(view) && records.iter().any(|record| record.id.is_none());
@@ -123,7 +117,7 @@ async fn read_group(view: &View<'_>, kind: Kind, scope: Scope, records: &[Arc<Re
                 marker.and_then(|marker| marked.get(&marker)).map(|twins| twins[0].clone())
             }
         };
-        let (applied, generated) = (&record.memory.applied, &record.memory.generated);
+        let (applied, generated) = (&record.details.applied, &record.details.generated);
         let is_ours = |object: &Value| record.borrowed || driver.is_made_from(object, applied, generated);
         let Some(mut object) = object.filter(is_ours) else { return Ok(None) };
         driver.enrich(view, &mut object, applied).await?;

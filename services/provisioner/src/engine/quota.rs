@@ -7,8 +7,8 @@ use topology::Kind;
 use topology::kind::Values;
 
 use super::World;
-use super::decide::{Decision, Step};
 use crate::cloud::Site;
+use crate::decide::{Decision, Step};
 use crate::fault::Result;
 use crate::kinds::{Scope, driver};
 
@@ -32,24 +32,24 @@ impl Tally {
 /// A removal counts only if it comes before the creates; the others free their share too late.
 pub async fn shortfalls(world: &World<'_>, decision: &Decision) -> Result<(Vec<Shortfall>, Vec<String>)> {
     let mut tally = Tally::default();
-    for (path, verdict) in &decision.verdicts {
+    for (path, diff) in &decision.diffs {
         let resource = &world.plan.topology.resources[path];
         let site = world.site_for(resource)?;
-        match &verdict.step {
-            Step::Create { .. } if verdict.prepared.wanted.unknown.contains("project_id") => {}
-            Step::Create { .. } => tally.add(site, resource.kind, &verdict.prepared.partial, 1).await?,
-            Step::Converge(record) if !verdict.differences.is_empty() => {
-                let mut before = verdict.prepared.partial.clone();
-                before.extend(verdict.differences.iter().map(|it| (it.attribute.name.to_owned(), it.from.clone())));
-                tally.add(site, resource.kind, &verdict.prepared.partial, 1).await?;
+        match &diff.step {
+            Step::Create { .. } if diff.prepared.wanted.unknown.contains("project_id") => {}
+            Step::Create { .. } => tally.add(site, resource.kind, &diff.prepared.partial, 1).await?,
+            Step::Converge(record) if !diff.differences.is_empty() => {
+                let mut before = diff.prepared.partial.clone();
+                before.extend(diff.differences.iter().map(|it| (it.attribute.name.to_owned(), it.from.clone())));
+                tally.add(site, resource.kind, &diff.prepared.partial, 1).await?;
                 tally.add(site, resource.kind, &before, -1).await?;
             }
             _ => {}
         }
     }
-    let early = decision.clearing.early();
-    for record in early.into_iter().map(|key| &decision.going[key].record).filter(|record| !record.borrowed) {
-        tally.add(world.site_of(record), record.kind, &record.memory.applied, -1).await?;
+    let early = decision.removal_order.early();
+    for record in early.into_iter().map(|key| &decision.removals[key].record).filter(|record| !record.borrowed) {
+        tally.add(world.site_of(record), record.kind, &record.details.applied, -1).await?;
     }
 
     let (mut shortfalls, mut warnings) = (Vec::new(), Vec::new());

@@ -4,18 +4,18 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use futures::future::join_all;
-use openstack::Api;
 use serde_json::Value;
 use shared_models::{CloudId, ResourceState};
-use topology::kind::Values;
+use topology::kind::Identity;
+use topology::kind::{Service, Values};
 use topology::{Kind, Path, Presence, Topology};
 
 use super::World;
 use crate::cloud::View;
 use crate::fault::Result;
 use crate::json::{Fields, texts_in};
-use crate::kinds::{Health, Identity, Scope, driver};
-use crate::ledger::{Key, Ledger, Memory, Record};
+use crate::kinds::{Health, Scope, driver};
+use crate::ledger::{Details, Key, Ledger, Record};
 use crate::marker::{Marker, Prefix, path_hash};
 use crate::store::ownership;
 
@@ -51,14 +51,14 @@ impl Marked {
             state: ResourceState::Ready,
             borrowed: false,
             depends_on: Vec::new(),
-            memory: Memory {
+            details: Details {
                 applied: object.pick(&references),
                 // Whether it ever held data is not known, so it is assumed.
                 was_ready: !has_failed || kind.spec().data.is_some(),
                 serial: Some(marker.serial),
                 reclaimed: true,
                 observed: object,
-                ..Memory::default()
+                ..Details::default()
             },
         }
     }
@@ -67,8 +67,9 @@ impl Marked {
 /// Makes each of these records depend on the records that its object stands on.
 pub fn link(ledger: &Ledger, keys: &[Key]) {
     for record in keys.iter().filter_map(|key| ledger.get(key)) {
-        let used = record.memory.applied.values().flat_map(texts_in).filter_map(|id| ledger.with_id(id));
-        let paths: BTreeSet<_> = used.map(|used| used.key.0.clone()).filter(|path| *path != record.key.0).collect();
+        let used = record.details.applied.values().flat_map(texts_in).filter_map(|id| ledger.with_id(id));
+        let paths: BTreeSet<_> =
+            used.map(|used| used.key.path.clone()).filter(|path| *path != record.key.path).collect();
         ledger.put(Record { depends_on: paths.into_iter().collect(), ..Record::clone(&record) });
     }
 }
@@ -100,7 +101,7 @@ pub async fn list_marked(
 ) -> Result<(Vec<Marked>, Vec<String>)> {
     let mut expected = BTreeSet::new();
     for record in world.ledger.all().iter().filter(|record| !record.borrowed) {
-        expected.insert((record.cloud, record.kind, Scope::of(world.site_of(record), &record.memory.applied)));
+        expected.insert((record.cloud, record.kind, Scope::of(world.site_of(record), &record.details.applied)));
     }
     for resource in search.declared.resources.values().filter(|resource| resource.presence == Presence::Managed) {
         expected.extend(world.site_for(resource).map(|site| (site.cloud.id, resource.kind, Scope::Project)));
@@ -108,13 +109,15 @@ pub async fn list_marked(
     let mut lists = BTreeSet::new();
     for (cloud, view) in views {
         for kind in Kind::ALL.iter().copied() {
-            let Identity::Marked(collection) = driver(kind).identity() else { continue };
+            let Some(collection) = kind.spec().collection().filter(|_| kind.identity() == Identity::Marked) else {
+                continue;
+            };
             // Only an administrator can list Keystone's objects, so they are looked for only where they are expected.
-            let is_searched_anyway = search.is_final && collection.api != Api::Identity;
+            let is_searched_anyway = search.is_final && collection.service != Service::Identity;
             for scope in [Scope::Project, Scope::Everywhere] {
                 let list = (*cloud, kind, scope);
                 let is_wanted = expected.contains(&list) || is_searched_anyway && scope == Scope::Project;
-                if is_wanted && view.client.has(collection.api).await? {
+                if is_wanted && view.services.contains(&collection.service) {
                     lists.insert(list);
                 }
             }
@@ -151,30 +154,30 @@ pub async fn reclaim(
     search: Search<'_>,
 ) -> Result<Reclaimed> {
     let mut strays = unaccounted(world, found).await?;
-    let misplaced: Vec<_> = world.ledger.all().into_iter().filter(|it| it.key.0.starts_with(UNKNOWN)).collect();
+    let misplaced: Vec<_> = world.ledger.all().into_iter().filter(|it| it.key.path.starts_with(UNKNOWN)).collect();
     let mut reclaimed = Reclaimed::default();
     if strays.is_empty() && misplaced.is_empty() {
         return Ok(reclaimed);
     }
     let declared = search.declared.resources.iter().filter(|(_, resource)| resource.presence == Presence::Managed);
-    let recorded = world.stored.values().map(|record| (&record.key.0, record.kind, record.memory.removal));
+    let recorded = world.stored.values().map(|record| (&record.key.path, record.kind, record.details.removal));
     let paths: HashMap<_, _> = recorded
         .chain(declared.map(|(path, resource)| (path, resource.kind, resource.removal)))
         .map(|(path, kind, removal)| ((path_hash(path), kind), (path, removal)))
         .collect();
     let next_key = |path: &Path| {
-        let newest = world.ledger.generations(path).first().map_or(0, |record| record.key.1);
-        (path.clone(), world.next_generation(path).max(newest + 1))
+        let newest = world.ledger.generations(path).first().map_or(0, |record| record.key.generation);
+        Key::new(path, world.next_generation(path).max(newest + 1))
     };
 
     for record in misplaced {
-        let Some(marker) = driver(record.kind).marker(&record.memory.observed) else { continue };
+        let Some(marker) = driver(record.kind).marker(&record.details.observed) else { continue };
         let Some((path, removal)) = paths.get(&(marker.path, record.kind)) else { continue };
-        let memory =
-            Memory { serial: Some(marker.serial), reclaimed: true, removal: *removal, ..record.memory.clone() };
+        let details =
+            Details { serial: Some(marker.serial), reclaimed: true, removal: *removal, ..record.details.clone() };
         let key = next_key(path);
         world.ledger.remove(&record.key);
-        world.ledger.put(Record { key: key.clone(), memory, ..Record::clone(&record) });
+        world.ledger.put(Record { key: key.clone(), details, ..Record::clone(&record) });
         reclaimed.renamed.push((record.key.clone(), key.clone()));
         reclaimed.keys.push(key);
     }
@@ -194,7 +197,7 @@ pub async fn reclaim(
         driver(kind).enrich(&views[&stray.cloud], &mut stray.object, &Values::new()).await?;
         supersede_unmarked(&world.ledger, &path);
         let mut record = stray.into_record(next_key(&path));
-        record.memory.removal = place.map(|(_, removal)| *removal).unwrap_or_default();
+        record.details.removal = place.map(|(_, removal)| *removal).unwrap_or_default();
         reclaimed.warnings.push(format!("{path}: the {kind} {id} was not on record, and is taken back by its marker"));
         reclaimed.keys.push(record.key.clone());
         world.ledger.put(record);
@@ -224,9 +227,11 @@ async fn unaccounted(world: &World<'_>, found: Vec<Marked>) -> Result<Vec<Marked
 /// A generation that has lost its marker was retained when the one that is taken back replaced it.
 fn supersede_unmarked(ledger: &Ledger, path: &str) {
     for record in ledger.generations(path) {
-        if driver(record.kind).marker(&record.memory.observed).is_none() {
-            ledger
-                .put(Record { memory: Memory { superseded: true, ..record.memory.clone() }, ..Record::clone(&record) });
+        if driver(record.kind).marker(&record.details.observed).is_none() {
+            ledger.put(Record {
+                details: Details { superseded: true, ..record.details.clone() },
+                ..Record::clone(&record)
+            });
         }
     }
 }
@@ -235,18 +240,17 @@ fn supersede_unmarked(ledger: &Ledger, path: &str) {
 fn reclaim_relations(world: &World<'_>) -> Vec<Key> {
     let mut keys = Vec::new();
     for parent in world.ledger.all().iter().filter(|record| !record.borrowed) {
-        for (kind, values) in driver(parent.kind).unrecorded_relations(world.site_of(parent), &parent.memory.observed) {
+        for (kind, values) in driver(parent.kind).unrecorded_relations(&world.ledger, &parent.details.observed) {
             let ends: Vec<_> = values.values().flat_map(texts_in).map(|id| world.ledger.with_id(id)).collect();
             let is_ours = ends.iter().all(|end| end.as_ref().is_some_and(|end| !end.borrowed))
-                && ends.iter().flatten().any(|end| end.memory.reclaimed);
-            let Identity::Natural(id_of) = driver(kind).identity() else { continue };
-            let Some(id) = id_of(&values).filter(|_| is_ours) else { continue };
+                && ends.iter().flatten().any(|end| end.details.reclaimed);
+            let Some(id) = kind.spec().natural_id(&values).filter(|_| is_ours) else { continue };
             let mut object = Value::from(values.clone());
             object["id"] = id.as_str().into();
-            let memory = Memory { applied: values, observed: object, was_ready: true, ..Memory::default() };
-            let key = (format!("{UNKNOWN}{id}"), 1);
+            let details = Details { applied: values, observed: object, was_ready: true, ..Details::default() };
+            let key = Key::new(format!("{UNKNOWN}{id}"), 1);
             keys.push(key.clone());
-            world.ledger.put(Record { key, kind, id: Some(id), memory, ..Record::clone(parent) });
+            world.ledger.put(Record { key, kind, id: Some(id), details, ..Record::clone(parent) });
         }
     }
     keys

@@ -3,37 +3,39 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use openstack::{Api, Class};
+use openstack::Class;
 use serde_json::Value;
 use shared_models::{Orphan, OrphanList};
+use topology::kind::{Identity, Service};
 use topology::{Context, Expr, Kind, Presence, Topology};
 
 use super::World;
-use super::prepare::{Subject, lookup_key, order};
 pub use super::reclaim::Marked;
 use super::reclaim::link;
 use crate::cloud::Site;
+use crate::decide::prepare::{Declaration, dependency_graph, lookup_key};
 use crate::fault::{Fault, Result};
 use crate::json::{Fields, texts_in};
-use crate::kinds::{Identity, Scope, driver};
-use crate::ledger::Record;
+use crate::kinds::{Scope, driver};
+use crate::ledger::{Key, Record};
 use crate::marker::{Prefix, path_hash};
 use crate::store::{ownership, records};
 
 /// Every marked object that the credentials can see and that no provision has on record, the oldest first; and a
 /// warning for each kind that they may not list.
 pub async fn unrecorded(site: &Site) -> Result<(Vec<Marked>, Vec<String>)> {
-    let view = site.survey();
+    let view = site.bulk_view();
     let (mut found, mut warnings) = (Vec::new(), Vec::new());
     for kind in Kind::ALL.iter().copied() {
-        let api = match driver(kind).identity() {
-            Identity::Marked(collection) if site.client.has(collection.api).await? => collection.api,
-            _ if kind == Kind::KeyPair => Api::Compute,
-            _ => continue,
-        };
+        let Some(collection) = kind.spec().collection() else { continue };
+        if collection.marker.is_none() || !site.services.contains(&collection.service) {
+            continue;
+        }
         let listed = match driver(kind).list(&view, Scope::Everywhere).await {
             // Only an administrator can list, or have made, Keystone's objects.
-            Err(fault) if fault.class == Class::Denied && api == Api::Identity => continue,
+            Err(fault) if fault.class == Class::Denied && collection.service == Service::Identity => continue,
+            // The cloud lacks the extension, and so has none of them.
+            Err(fault) if fault.class == Class::NotFound => continue,
             Err(fault) if fault.class == Class::Denied => {
                 warnings.push(format!("the list is incomplete: these credentials may not list {kind}s: {fault}"));
                 continue;
@@ -97,38 +99,38 @@ pub fn public_key(topology: &Topology, found: &[Marked]) -> Option<String> {
     let own = Expr::Context(Context::PublicKey);
     let paths = topology.resources.iter().filter(|(_, resource)| resource.attributes.get("public_key") == Some(&own));
     let hashes: Vec<_> = paths.map(|(path, _)| path_hash(path)).collect();
-    let pair = found.iter().find(|it| it.kind == Kind::KeyPair && hashes.contains(&it.marker.path))?;
+    let pair = found.iter().find(|it| it.object.given("public_key").is_some() && hashes.contains(&it.marker.path))?;
     Some(pair.object.text("public_key").to_owned())
 }
 
 /// Fills the world's empty ledger from `found`, and says what could not be recovered.
 pub async fn rebuild(world: &World<'_>, prefix: &Prefix, found: Vec<Marked>) -> Result<Vec<String>> {
-    let graph = order(&world.plan.topology)?;
+    let graph = dependency_graph(&world.plan.topology)?;
     let mut by_path: HashMap<String, Vec<Marked>> = HashMap::new();
     found.into_iter().for_each(|it| by_path.entry(it.marker.path.clone()).or_default().push(it));
     let mut lost = Vec::new();
     for path in &graph.order {
-        let subject = Subject::new(world, &graph, path)?;
-        let kind = subject.resource.kind;
-        match subject.resource.presence {
+        let declaration = Declaration::new(world, &graph, path)?;
+        let kind = declaration.resource.kind;
+        match declaration.resource.presence {
             Presence::Managed => {}
             Presence::Absent => continue,
             Presence::Borrowed => {
-                let found = subject.find_borrowed(&world.facts()).await.ok().flatten();
-                found.into_iter().for_each(|found| world.ledger.put(subject.borrowed_record(found)));
+                let found = world.with_facts(|| declaration.find_borrowed(&world.actual_values())).await.ok().flatten();
+                found.into_iter().for_each(|found| world.ledger.put(declaration.borrowed_record(found)));
                 continue;
             }
         }
         let marked = by_path.get_mut(&path_hash(path)).map(|all| all.extract_if(.., |it| it.kind == kind).collect());
-        if let Some(note) = recover_one(&subject, prefix, marked.unwrap_or_default()).await? {
+        if let Some(note) = recover_one(world, &declaration, prefix, marked.unwrap_or_default()).await? {
             lost.push(format!("{path}: {note}"));
         }
     }
     let mut strays = Vec::new();
     for mut stray in by_path.into_values().flatten() {
-        let (key, kind) = ((stray.unknown_path(), 1), stray.kind);
-        lost.push(format!("{}: this {kind} is not in the template; the next apply or destroy deletes it", key.0));
-        driver(kind).enrich(&world.sites[&stray.cloud].glance(), &mut stray.object, &Default::default()).await?;
+        let (key, kind) = (Key::new(stray.unknown_path(), 1), stray.kind);
+        lost.push(format!("{}: this {kind} is not in the template; the next apply or destroy deletes it", key.path));
+        driver(kind).enrich(&world.sites[&stray.cloud].view(), &mut stray.object, &Default::default()).await?;
         world.ledger.put(stray.into_record(key.clone()));
         strays.push(key);
     }
@@ -137,8 +139,14 @@ pub async fn rebuild(world: &World<'_>, prefix: &Prefix, found: Vec<Marked>) -> 
 }
 
 /// Records one declared resource, and says what is lost of it, if anything.
-async fn recover_one(subject: &Subject<'_>, prefix: &Prefix, mut marked: Vec<Marked>) -> Result<Option<&'static str>> {
-    let Subject { world, site, path, resource, .. } = *subject;
+async fn recover_one(
+    world: &World<'_>,
+    declaration: &Declaration<'_>,
+    prefix: &Prefix,
+    mut marked: Vec<Marked>,
+) -> Result<Option<&'static str>> {
+    let Declaration { path, resource, .. } = *declaration;
+    let site = world.site_for(resource)?;
     let (kind, driver) = (resource.kind, driver(resource.kind));
     // It keeps the image that it was made from, whatever that image's name has come to mean.
     let made_from = marked
@@ -147,17 +155,18 @@ async fn recover_one(subject: &Subject<'_>, prefix: &Prefix, mut marked: Vec<Mar
     let named = resource.attributes.get("image").and_then(Expr::constant);
     let image = named.as_ref().and_then(Value::as_str).zip(made_from);
     let lookups = image.map(|(name, id)| (lookup_key("image", name), id.to_owned())).into_iter().collect();
-    let (prepared, is_evaluated) = match subject.prepare(&world.facts(), &lookups).await {
-        Err(fault) if matches!(fault.class, Class::NotFound | Class::Refused) => (Default::default(), false),
-        prepared => (prepared?, true),
-    };
+    let (prepared, is_evaluated) =
+        match world.with_facts(|| declaration.prepare(&world.actual_values(), &lookups)).await {
+            Err(fault) if matches!(fault.class, Class::NotFound | Class::Refused) => (Default::default(), false),
+            prepared => (prepared?, true),
+        };
     let values = &prepared.wanted.values;
     let unmarked = |object| Marked { cloud: site.cloud.id, kind, marker: prefix.marker(path, 1), object };
     let mut is_certain = true;
-    match driver.identity() {
-        Identity::Natural(id_of) if marked.is_empty() => {
-            if let Some(id) = id_of(values) {
-                marked.extend(driver.read(&site.glance(), &id).await?.map(unmarked));
+    match kind.identity() {
+        Identity::Natural if marked.is_empty() => {
+            if let Some(id) = kind.spec().natural_id(values) {
+                marked.extend(driver.read(&site.view(), &id).await?.map(unmarked));
             }
             // Without a marker, only a marked parent shows that it is ours.
             let mut parents = values.values().flat_map(texts_in).filter_map(|id| world.ledger.with_id(id));
@@ -166,11 +175,11 @@ async fn recover_one(subject: &Subject<'_>, prefix: &Prefix, mut marked: Vec<Mar
                 is_certain &= !ownership::is_owned(&world.app.core, it.cloud, kind, it.object.text("id")).await?;
             }
         }
-        Identity::Local if kind == Kind::Value && prepared.wanted.unknown.is_empty() => {
-            marked.push(unmarked(serde_json::json!({"id": subject.default_name(), "value": values.get("value")})));
-        }
-        Identity::Local => return Ok(Some("it lived in the database alone; a new one may replace whatever uses it")),
-        Identity::Marked(_) | Identity::Natural(_) => {}
+        Identity::Local => match driver.derive(values, &declaration.default_name()) {
+            Some(object) if prepared.wanted.unknown.is_empty() => marked.push(unmarked(object)),
+            _ => return Ok(Some("it lived in the database alone; a new one may replace whatever uses it")),
+        },
+        Identity::Marked | Identity::Natural => {}
     }
     if marked.is_empty() {
         return Ok(Some("it is not in the cloud; the next apply creates it"));
@@ -178,21 +187,22 @@ async fn recover_one(subject: &Subject<'_>, prefix: &Prefix, mut marked: Vec<Mar
     // The next apply chooses among several generations, and asks before it removes one that holds data.
     marked.sort_by_key(|it| it.marker.serial);
     for (it, generation) in marked.into_iter().zip(1..) {
-        let mut record = Record { borrowed: !is_certain, ..it.into_record((path.clone(), generation)) };
-        super::Run::remember(&mut record, subject, &prepared);
+        let mut record = Record { borrowed: !is_certain, ..it.into_record(Key::new(path, generation)) };
+        super::Run::note_declaration(&mut record, declaration, &prepared);
         world.ledger.put(record);
     }
-    Ok(match kind {
-        _ if !is_certain => Some("nothing shows that it was the provision's own, so it is borrowed"),
-        Kind::KeyPair if !resource.attributes.contains_key("public_key") => Some("its private key is lost"),
-        _ if !is_evaluated || !prepared.wanted.unknown.is_empty() => {
-            Some("not all its attributes are known; look at the next plan with care")
-        }
-        _ => None,
+    Ok(if !is_certain {
+        Some("nothing shows that it was the provision's own, so it is borrowed")
+    } else if !is_evaluated || !prepared.wanted.unknown.is_empty() {
+        Some("not all its attributes are known; look at the next plan with care")
+    } else if !driver.generate(site, values)?.is_empty() {
+        Some("its private key is lost")
+    } else {
+        None
     })
 }
 
 /// The ids of what a recovery found, by path.
 pub fn recovered(records: &[Arc<Record>]) -> BTreeMap<String, String> {
-    records.iter().map(|record| (record.key.0.clone(), record.shown_id().unwrap_or_default().to_owned())).collect()
+    records.iter().map(|record| (record.key.path.clone(), record.shown_id().unwrap_or_default().to_owned())).collect()
 }

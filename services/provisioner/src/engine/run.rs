@@ -11,15 +11,16 @@ use service::{Job, NewEvent};
 use shared_models::{Action, EventStatus, Loss};
 use topology::{Path, Removal};
 
-use super::decide::{Decision, Going, Step};
-use super::prepare::Subject;
 use super::signallers::Failures;
 use super::walk::walk;
 use super::{Gate, World};
-use crate::cloud::Once;
+use crate::cloud::Site;
+use crate::decide::prepare::Declaration;
+use crate::decide::{Decision, PlannedRemoval, Step};
 use crate::fault::{Fault, Result};
 use crate::kinds::driver;
-use crate::ledger::{Key, Memory, Record};
+use crate::ledger::{Details, Key, Record};
+use crate::once::Once;
 use crate::store::journal::Journal;
 use crate::store::provisions::Provision;
 
@@ -42,7 +43,7 @@ pub struct Run<'a> {
     actions: HashMap<&'a str, Action>,
     /// What is lost at each path.
     losses: HashMap<&'a str, Vec<&'a Loss>>,
-    removals: Once<Key, ()>,
+    removed: Once<Key, ()>,
     releases: Once<Key, ()>,
 }
 
@@ -57,11 +58,11 @@ impl<'a> Run<'a> {
     ) -> Self {
         let steps = decision.changes.iter().rev().map(|change| (change.path.as_str(), change.action));
         let journal = Journal::new(job, provision, world.ledger.clone());
-        let (removals, releases) = Default::default();
+        let (removed, releases) = Default::default();
         let (actions, failures) = (steps.collect(), Failures::new(&world.plan.topology, &decision.graph));
         let mut losses: HashMap<_, Vec<_>> = HashMap::new();
         decision.losses().into_iter().for_each(|loss| losses.entry(loss.path.as_str()).or_default().push(loss));
-        Self { world, decision, provision, journal, gate, failures, job, timeout, actions, losses, removals, releases }
+        Self { world, decision, provision, journal, gate, failures, job, timeout, actions, losses, removed, releases }
     }
 
     /// Does all that can be done. The failure, if there is one, names every resource that failed.
@@ -78,32 +79,29 @@ impl<'a> Run<'a> {
         };
         let results = walk(&paths, needs, ensure).await?;
         self.conclude(paths.iter().copied().zip(results))?;
-        let replaced = self.decision.going.keys().filter(|key| self.decision.verdicts.contains_key(&key.0));
+        let replaced = self.decision.removals.keys().filter(|key| self.decision.diffs.contains_key(&key.path));
         try_join_all(replaced.map(|key| self.supersede(key))).await?;
 
-        let mut keys: Vec<&Key> = self.decision.going.keys().collect();
+        let mut keys: Vec<&Key> = self.decision.removals.keys().collect();
         // What the cloud is slow to delete is asked for first, so that it goes while the rest does.
-        keys.sort_by_key(|key| !driver(self.decision.going[*key].record.kind).is_slow());
+        keys.sort_by_key(|key| !driver(self.decision.removals[*key].record.kind).is_slow());
         let results = self.remove_all(&keys).await?;
-        self.conclude(keys.iter().map(|key| &key.0).zip(results))
+        self.conclude(keys.iter().map(|key| &key.path).zip(results))
     }
 
     /// Stores what reading the cloud has settled: which objects are gone, and which lost ones were found.
     async fn record_observation(&self) -> Result<()> {
-        try_join_all(self.world.gone.values().map(|record| self.drop_row(record))).await?;
+        try_join_all(self.world.missing.gone.values().map(|record| self.drop_row(record))).await?;
         try_join_all(self.world.reclaimed.renamed.iter().map(|(from, to)| self.journal.rename(from, to))).await?;
         let is_news = |now: &Record, stored: &Record| {
-            stored.memory.observed.is_null()
-                || (now.memory.was_ready, now.memory.superseded) != (stored.memory.was_ready, stored.memory.superseded)
+            stored.details.observed.is_null()
+                || (now.details.was_ready, now.details.superseded)
+                    != (stored.details.was_ready, stored.details.superseded)
         };
         let mut found = self.world.ledger.all();
         found.retain(|record| self.world.stored.get(&record.key).is_none_or(|stored| is_news(record, stored)));
         try_join_all(found.iter().map(|record| self.journal.found(record))).await?;
-        self.decision
-            .verdicts
-            .values()
-            .filter_map(|verdict| verdict.kept())
-            .for_each(|kept| self.world.ledger.pin(&kept.key));
+        self.decision.diffs.values().filter_map(|diff| diff.kept()).for_each(|kept| self.world.ledger.pin(&kept.key));
         Ok(())
     }
 
@@ -117,16 +115,16 @@ impl<'a> Run<'a> {
 
     /// Gives an object to a resource that shares it and stays. False if there is none.
     async fn hand_over(&self, record: &Record) -> Result<bool> {
-        Box::pin(self.journal.hand_over(record, |sharer| self.world.outlasts(sharer, &self.decision.going))).await
+        Box::pin(self.journal.hand_over(record, |sharer| self.world.outlasts(sharer, &self.decision.removals))).await
     }
 
     /// Stores that another generation serves in this one's place, in case its removal does not get through.
     pub(super) async fn supersede(&self, key: &Key) -> Result<()> {
-        let Some(record) = self.world.ledger.get(key).filter(|it| !it.borrowed && !it.memory.superseded) else {
+        let Some(record) = self.world.ledger.get(key).filter(|it| !it.borrowed && !it.details.superseded) else {
             return Ok(());
         };
-        let memory = Memory { superseded: true, ..record.memory.clone() };
-        self.journal.save(&Record { memory, ..Record::clone(&record) }).await
+        let details = Details { superseded: true, ..record.details.clone() };
+        self.journal.save(&Record { details, ..Record::clone(&record) }).await
     }
 
     /// Asks the gate for all that is lost at a path.
@@ -136,9 +134,9 @@ impl<'a> Run<'a> {
 
     /// Stores which resources stay for another's sake, before that other one is forgotten.
     async fn record_retentions(&self) -> Result<()> {
-        for Going { record, reason, .. } in self.decision.going.values().filter(|it| it.reason.is_some()) {
+        for PlannedRemoval { record, reason, .. } in self.decision.removals.values().filter(|it| it.reason.is_some()) {
             let mut record = Record::clone(record);
-            record.memory.retained_because.clone_from(reason);
+            record.details.retained_because.clone_from(reason);
             self.journal.save(&record).await?;
         }
         Ok(())
@@ -173,7 +171,7 @@ impl<'a> Run<'a> {
             match result {
                 Some(Err(fault)) if fault.class != Class::Cancelled => failures.push(format!("{path}: {fault}")),
                 None if self.actions.contains_key(path.as_str()) => {
-                    self.tell(path, EventStatus::Skipped, "not attempted")
+                    self.emit(path, EventStatus::Skipped, "not attempted")
                 }
                 _ => {}
             }
@@ -189,12 +187,17 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub(super) fn tell(&self, path: &str, status: EventStatus, message: impl AsRef<str>) {
+    /// Where a declared resource belongs.
+    pub(super) fn site(&self, declaration: &Declaration<'_>) -> &'a Site {
+        &self.world.sites[&declaration.cloud.id]
+    }
+
+    pub(super) fn emit(&self, path: &str, status: EventStatus, message: impl AsRef<str>) {
         self.job.emit(NewEvent::new(status, self.world.ledger.mask(message.as_ref())).about(path));
     }
 
     /// Runs one resource's work between the events that tell of it.
-    async fn narrate(
+    async fn with_events(
         &self,
         path: &str,
         (doing, done): (String, &str),
@@ -203,45 +206,45 @@ impl<'a> Run<'a> {
         if self.job.cancel.is_cancelled() {
             return Err(Fault::cancelled());
         }
-        self.tell(path, EventStatus::Started, doing);
+        self.emit(path, EventStatus::Started, doing);
         let result = work.await;
         match &result {
-            Ok(()) => self.tell(path, EventStatus::Succeeded, done),
+            Ok(()) => self.emit(path, EventStatus::Succeeded, done),
             Err(fault) if fault.interrupted => {}
-            Err(fault) if fault.class == Class::Cancelled => self.tell(path, EventStatus::Skipped, "cancelled"),
+            Err(fault) if fault.class == Class::Cancelled => self.emit(path, EventStatus::Skipped, "cancelled"),
             Err(fault) => {
                 let message = self.world.ledger.mask(&fault.message);
                 let event = NewEvent::new(EventStatus::Failed, &message).about(path);
                 self.job.emit(event.details(json!({"requestId": fault.request_id})));
                 if let Some(record) = self.world.ledger.generations(path).first() {
-                    self.journal.blame(&record.key, &message).await?;
+                    self.journal.record_error(&record.key, &message).await?;
                 }
             }
         }
         result
     }
 
-    pub(super) fn patience(&self, own: Option<u64>) -> Duration {
+    pub(super) fn timeout(&self, own: Option<u64>) -> Duration {
         self.timeout.or(own).map_or(self.world.app.settings.resource_timeout, Duration::from_secs)
     }
 
     async fn ensure(&self, path: &'a Path, follows_a_batch: bool) -> Result<()> {
-        let subject = Subject::new(self.world, &self.decision.graph, path)?;
-        let verdict = &self.decision.verdicts[path];
-        if let Some(rolling) = subject.resource.rolling.as_ref().filter(|_| follows_a_batch) {
-            subject.site.pause(Duration::from_secs(rolling.pause_seconds)).await?;
+        let declaration = Declaration::new(self.world, &self.decision.graph, path)?;
+        let diff = &self.decision.diffs[path];
+        if let Some(rolling) = declaration.resource.rolling.as_ref().filter(|_| follows_a_batch) {
+            self.site(&declaration).pause(Duration::from_secs(rolling.pause_seconds)).await?;
         }
         let work = async {
             self.admit(path).await?;
-            self.clear_the_way(path).await?;
-            match &verdict.step {
-                Step::Create { generated, .. } => self.create(&subject, generated).await,
-                Step::Converge(record) | Step::Adopt(record) => self.converge(&subject, verdict, record).await,
-                Step::Borrow(record) => self.borrow(&subject, record.as_deref()).await,
+            self.remove_blockers(path).await?;
+            match &diff.step {
+                Step::Create { generated, .. } => self.create(&declaration, generated).await,
+                Step::Converge(record) | Step::Adopt(record) => self.converge(&declaration, diff, record).await,
+                Step::Borrow(record) => self.borrow(&declaration, record.as_deref()).await,
                 Step::Withhold(_) | Step::Nothing => Ok(()),
             }
         };
-        let (doing, done) = match (&verdict.step, self.actions.get(path.as_str())) {
+        let (doing, done) = match (&diff.step, self.actions.get(path.as_str())) {
             (Step::Create { replaces: Some(_), .. }, _) => ("replacing", "replaced"),
             (Step::Create { .. }, _) => ("creating", "created"),
             (Step::Adopt(_), _) => ("adopting", "adopted"),
@@ -249,16 +252,16 @@ impl<'a> Run<'a> {
             (Step::Converge(_), Some(Action::Wait)) => ("waiting for", "ready"),
             _ => return work.await,
         };
-        self.narrate(path, (format!("{doing} {}", subject.resource.kind), done), Box::pin(work)).await
+        self.with_events(path, (format!("{doing} {}", declaration.resource.kind), done), Box::pin(work)).await
     }
 
-    async fn clear_the_way(&self, path: &Path) -> Result<()> {
-        let clearing = &self.decision.clearing;
-        try_join_all(clearing.releases.get(path).into_iter().flatten().map(|key| self.release(key))).await?;
-        let keys: Vec<&Key> = clearing.first.get(path).into_iter().flatten().collect();
+    async fn remove_blockers(&self, path: &Path) -> Result<()> {
+        let removal_order = &self.decision.removal_order;
+        try_join_all(removal_order.releases.get(path).into_iter().flatten().map(|key| self.release(key))).await?;
+        let keys: Vec<&Key> = removal_order.first.get(path).into_iter().flatten().collect();
         let results = self.remove_all(&keys).await?;
         match keys.iter().zip(results).find_map(|(key, result)| Some((key, result?.err()?))) {
-            Some((key, fault)) => Err(fault.about(format_args!("the old {} is in its way", key.0))),
+            Some((key, fault)) => Err(fault.about(format_args!("the old {} is in its way", key.path))),
             None => Ok(()),
         }
     }
@@ -266,27 +269,28 @@ impl<'a> Run<'a> {
     /// Makes a resource let go of what it gives up. It happens at most once, and never after its own update began.
     pub(super) async fn release(&self, key: &Key) -> Result<()> {
         let work = async {
-            let verdict = &self.decision.verdicts[&key.0];
-            let Some(record) = verdict.kept() else { return Ok(()) };
-            let (site, patience) = (self.world.site_of(record), self.patience(record.memory.patience_seconds));
-            driver(record.kind).release(site, record.id(), &verdict.prepared.partial, patience).await
+            let diff = &self.decision.diffs[&key.path];
+            let Some(record) = diff.kept() else { return Ok(()) };
+            let (site, timeout) = (self.world.site_of(record), self.timeout(record.details.timeout_seconds));
+            driver(record.kind).release(site, record.id(), &diff.prepared.partial, timeout).await
         };
         self.releases.get(key.clone(), work).await
     }
 
     async fn remove_all(&self, keys: &[&'a Key]) -> Result<Vec<Option<Result<()>>>> {
-        let remove =
-            |key: &'a Key| self.removals.get(key.clone(), Box::pin(self.narrated_removal(&self.decision.going[key])));
-        walk(keys, |key| self.decision.clearing.after[key].iter().collect(), remove).await
+        let remove = |key: &'a Key| {
+            self.removed.get(key.clone(), Box::pin(self.remove_with_events(&self.decision.removals[key])))
+        };
+        walk(keys, |key| self.decision.removal_order.after[key].iter().collect(), remove).await
     }
 
-    async fn narrated_removal(&self, going: &Going) -> Result<()> {
-        let key = &going.record.key;
+    async fn remove_with_events(&self, planned: &PlannedRemoval) -> Result<()> {
+        let key = &planned.record.key;
         // The ledger has what was noted of it since the decision.
-        let mut record = Record::clone(self.world.ledger.get(key).as_ref().unwrap_or(&going.record));
-        if going.record.borrowed {
+        let mut record = Record::clone(self.world.ledger.get(key).as_ref().unwrap_or(&planned.record));
+        if planned.record.borrowed {
             // A sharer owns the object from the moment that its maker lets go, which may have been just now.
-            if !record.is_stand_in() {
+            if !record.is_sharer() {
                 return self.journal.forget(key).await;
             }
             if self.journal.forget_if_borrowed(key).await? {
@@ -297,29 +301,32 @@ impl<'a> Run<'a> {
         let record = &record;
         // Sharers come and go without a lock on this provision, so only the rows as they are now can tell.
         let may_be_shared =
-            going.is_handed_over || driver(record.kind).is_shareable() && going.removal != Removal::Retain;
+            planned.is_handed_over || driver(record.kind).is_shareable() && planned.removal != Removal::Retain;
         if may_be_shared && self.hand_over(record).await? {
-            self.tell(&key.0, EventStatus::Succeeded, "handed over to another resource that uses it");
+            self.emit(&key.path, EventStatus::Succeeded, "handed over to another resource that uses it");
             return Ok(());
         }
-        if self.decision.clearing.carriers.contains_key(key) {
-            self.world.ledger.doom(record.id());
+        if self.decision.removal_order.deleted_with_parent.contains_key(key) {
+            self.world.ledger.leave_to_parent(record.id());
             return Ok(());
         }
-        let removal = if going.is_handed_over && !record.holds_data() { Removal::Delete } else { going.removal };
-        self.narrate(&record.key.0, self.words_for(record, removal), self.remove(record, removal)).await?;
+        let removal = if planned.is_handed_over && !record.holds_data() { Removal::Delete } else { planned.removal };
+        self.with_events(&record.key.path, self.removal_events(record, removal), self.remove(record, removal)).await?;
         // A subnet cannot outlive its network, so the read that showed the network gone speaks for it too.
-        let clearing = &self.decision.clearing;
-        for key in clearing.after[&record.key].iter().filter(|key| clearing.carriers.get(*key) == Some(&record.key)) {
-            let words = self.words_for(&self.decision.going[key].record, removal);
-            self.narrate(&key.0, words, self.journal.forget(key)).await?;
+        let removal_order = &self.decision.removal_order;
+        for key in removal_order.after[&record.key]
+            .iter()
+            .filter(|key| removal_order.deleted_with_parent.get(*key) == Some(&record.key))
+        {
+            let words = self.removal_events(&self.decision.removals[key].record, removal);
+            self.with_events(&key.path, words, self.journal.forget(key)).await?;
         }
         Ok(())
     }
 
     /// What the events say at the start and at the end of a removal.
-    fn words_for(&self, record: &Record, removal: Removal) -> (String, &'static str) {
-        let old = if self.decision.verdicts.get(&record.key.0).is_some_and(|it| !matches!(it.step, Step::Nothing)) {
+    fn removal_events(&self, record: &Record, removal: Removal) -> (String, &'static str) {
+        let old = if self.decision.diffs.get(&record.key.path).is_some_and(|it| !matches!(it.step, Step::Nothing)) {
             "the old "
         } else {
             ""

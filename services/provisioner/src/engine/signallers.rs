@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::OnceLock;
 
 use tokio::sync::watch;
+use topology::kind::Identity;
 use topology::{Graph, Path, Topology};
 
-use crate::kinds::{AwaitedSignals, Identity, driver};
+use crate::kinds::AwaitedSignals;
 
 type Index<'a> = HashMap<&'a str, Vec<&'a Path>>;
 
@@ -92,10 +93,10 @@ impl<'a> Failures<'a> {
         let (mut seen, mut found) = (BTreeSet::new(), BTreeSet::new());
         while let Some(source) = pending.pop() {
             for reader in readers.get(source).into_iter().flatten().filter(|reader| **reader != waiting) {
-                match driver(resources[*reader].kind).identity() {
+                match resources[*reader].kind.identity() {
                     Identity::Local if seen.insert(*reader) => pending.push(reader),
                     Identity::Local => {}
-                    Identity::Marked(_) | Identity::Natural(_) => drop(found.insert(*reader)),
+                    Identity::Marked | Identity::Natural => drop(found.insert(*reader)),
                 }
             }
         }

@@ -17,9 +17,9 @@ use uuid::Uuid;
 
 use super::gate;
 use super::observe::by_marker;
-use super::prepare::redact;
 use crate::app::App;
 use crate::cloud::Site;
+use crate::decide::prepare::redact;
 use crate::fault::Result;
 use crate::json::Fields;
 use crate::kinds::{Scope, driver};
@@ -101,17 +101,20 @@ fn grouped(all: &[Tombstone]) -> BTreeMap<(CloudId, &Prefix), Vec<&Tombstone>> {
 async fn sweep(app: &App, cloud: CloudId, prefix: &Prefix, group: &[&Tombstone]) -> Result<Swept> {
     let cloud = app.connections.open(cloud).await?;
     let site = Site::open(app, cloud, Some(prefix.clone()), Arc::default(), CancellationToken::new()).await?;
-    let view = site.survey();
+    let view = site.bulk_view();
     let mut swept = Swept::default();
     let mut strays: BTreeMap<(Kind, String), (&Tombstone, Value)> = BTreeMap::new();
     let mut marked: BTreeMap<(Kind, Scope), BTreeMap<Marker, Vec<Value>>> = BTreeMap::new();
     for tombstone in group.iter().filter(|_| app.settings.search_markers) {
-        let (kind, memory) = (tombstone.kind, &tombstone.memory);
+        let (kind, details) = (tombstone.kind, &tombstone.details);
         let found: Vec<Value> = if let Some(id) = &tombstone.natural_id {
             let object = driver(kind).read(&view, id).await?;
-            object.into_iter().filter(|it| driver(kind).is_made_from(it, &memory.applied, &memory.generated)).collect()
+            object
+                .into_iter()
+                .filter(|it| driver(kind).is_made_from(it, &details.applied, &details.generated))
+                .collect()
         } else {
-            let scope = Scope::of(&site, &memory.applied);
+            let scope = Scope::of(&site, &details.applied);
             let of_kind = match marked.entry((kind, scope)) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(entry) => {
@@ -125,7 +128,7 @@ async fn sweep(app: &App, cloud: CloudId, prefix: &Prefix, group: &[&Tombstone])
         // The rows are read after the cloud: a row is written before its object is asked for, so none is missed.
         let ids: Vec<_> = found.iter().map(|it| it.text("id")).collect();
         let known = ownership::known(&app.core, site.cloud.id, kind, &ids).await?;
-        let is_stray = |it: &&Value| !known.contains(it.text("id")) && gate::may_sweep(kind, it, &memory.applied);
+        let is_stray = |it: &&Value| !known.contains(it.text("id")) && gate::may_sweep(kind, it, &details.applied);
         let found: Vec<Value> = found.iter().filter(is_stray).cloned().collect();
         if found.is_empty() {
             swept.quiet.push(tombstone.id);
@@ -136,14 +139,15 @@ async fn sweep(app: &App, cloud: CloudId, prefix: &Prefix, group: &[&Tombstone])
         strays.extend(found.into_iter().map(|object| ((kind, object.text("id").to_owned()), (*tombstone, object))));
     }
     swept.strays = strays.len();
-    // Kinds are declared after those that they stand on.
-    for ((kind, _), (tombstone, object)) in strays.iter().rev() {
+    let mut strays = Vec::from_iter(&strays);
+    strays.sort_by_cached_key(|((kind, _), _)| std::cmp::Reverse(kind.depth()));
+    for ((kind, _), (tombstone, object)) in strays {
         // The id and the cloud's message may hold a secret, so the log names the marker.
         let marker = &tombstone.marker;
         match gate::sweep(&site, *kind, object).await {
             Ok(()) => tracing::info!(%kind, %marker, "removed a late arrival"),
             Err(fault) => {
-                let fault = redact(fault, &tombstone.memory.applied, &tombstone.memory.sensitive);
+                let fault = redact(fault, &tombstone.details.applied, &tombstone.details.sensitive);
                 tracing::warn!(%kind, %marker, %fault, "a late arrival could not be removed yet");
             }
         }

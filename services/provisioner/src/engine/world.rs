@@ -1,56 +1,47 @@
-//! Everything that one look at a provision needs: its records, its clouds and its plan.
+//! Loads a provision's records, logs in to its clouds, and reads what they hold.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Deref;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
 use shared_models::{CloudId, OwnerId};
 use tokio_util::sync::CancellationToken;
-use topology::{Context, Evaluated, Kind, Path, Resource, Scope, Topology};
+use topology::{Resource, Topology};
 
-use super::decide::Going;
-use super::observe::{self, Missing};
 use super::reclaim::{self, Reclaimed, Search};
-use super::usage::Usage;
+use super::{narrowing, observe};
 use crate::app::App;
 use crate::cloud::Site;
 use crate::credentials::Cloud;
+use crate::decide::Inputs;
 use crate::fault::{Fault, Result};
 use crate::ledger::{Key, Ledger, Record};
 use crate::marker::serial_at;
-use crate::store::ownership::{self, Sharer};
 use crate::store::provisions::{Plan, Provision};
-use crate::store::tombstones::Tombstone;
-use crate::store::{self, records, tombstones};
+use crate::store::{self, ownership, records, tombstones};
 
 /// A provision this young that has no rows has made nothing, whatever has happened to the database.
 const BRAND_NEW: TimeDelta = TimeDelta::seconds(5);
 
+/// The inputs of a decision, with the means to read them and to act.
 pub struct World<'a> {
     pub app: &'a App,
-    /// Absent in the preview of a first apply.
-    pub provision: Option<&'a Provision>,
-    pub plan: &'a Plan,
-    pub ledger: Arc<Ledger>,
+    pub inputs: Inputs<'a>,
     pub sites: BTreeMap<CloudId, Site>,
     /// The records as the database had them, before the cloud was read.
     pub stored: HashMap<Key, Record>,
-    /// Records whose objects turned out not to exist. They are no longer in the ledger.
-    pub gone: BTreeMap<Key, Record>,
-    /// Those among `gone` whose objects exist, and have been taken over by another provision.
-    pub taken_over: BTreeSet<Key>,
     /// Objects with the provision's marker that had no row.
     pub reclaimed: Reclaimed,
-    pub warnings: Vec<String>,
-    pub tombstones: Vec<Tombstone>,
-    /// The rows, of any provision, that share this one's objects.
-    pub sharers: Vec<Sharer>,
-    /// The end of the markers of whatever is made now.
-    pub serial: u64,
-    pub(super) usage: Usage,
     is_brand_new: bool,
-    /// The highest generation that each path's records and tombstones have.
-    generations: HashMap<Path, u32>,
+}
+
+impl<'a> Deref for World<'a> {
+    type Target = Inputs<'a>;
+
+    fn deref(&self) -> &Inputs<'a> {
+        &self.inputs
+    }
 }
 
 impl<'a> World<'a> {
@@ -74,8 +65,11 @@ impl<'a> World<'a> {
 
     /// Brings the records up to what the clouds hold, and takes back what they have lost track of.
     async fn read(&mut self, search: Search<'_>) -> Result<()> {
-        let (Missing { gone, taken_over }, mut reclaimed, unlisted) = {
-            let views = self.sites.iter().map(|(id, site)| (*id, site.survey())).collect();
+        let (missing, mut reclaimed, unlisted) = {
+            let mut views: BTreeMap<_, _> = self.sites.iter().map(|(id, site)| (*id, site.bulk_view())).collect();
+            if !search.is_final {
+                views.values_mut().for_each(|view| view.narrowing = narrowing::of(self));
+            }
             let marked = async {
                 match self.provision.filter(|_| self.app.settings.search_markers && !self.is_brand_new) {
                     Some(provision) => reclaim::list_marked(self, &views, &provision.prefix, search).await,
@@ -85,13 +79,14 @@ impl<'a> World<'a> {
             let (missing, (marked, unlisted)) = futures::try_join!(observe::refresh(self, &views), marked)?;
             (missing, reclaim::reclaim(self, &views, marked, search).await?, unlisted)
         };
-        for record in reclaimed.keys.iter().filter_map(|key| self.ledger.get(key)) {
-            let newest = self.generations.entry(record.key.0.clone()).or_default();
-            *newest = record.key.1.max(*newest);
-            self.serial = self.serial.max(record.serial() + 1);
+        let inputs = &mut self.inputs;
+        for record in reclaimed.keys.iter().filter_map(|key| inputs.ledger.get(key)) {
+            let newest = inputs.generations.entry(record.key.path.clone()).or_default();
+            *newest = record.key.generation.max(*newest);
+            inputs.serial = inputs.serial.max(record.serial() + 1);
         }
-        self.warnings = [std::mem::take(&mut reclaimed.warnings), unlisted].concat();
-        (self.gone, self.taken_over, self.reclaimed) = (gone, taken_over, reclaimed);
+        inputs.warnings = [std::mem::take(&mut reclaimed.warnings), unlisted].concat();
+        (inputs.missing, self.reclaimed) = (missing, reclaimed);
         Ok(())
     }
 
@@ -134,8 +129,8 @@ impl<'a> World<'a> {
 
         let ledger = Arc::new(Ledger::default());
         let mut generations = HashMap::new();
-        let buried = tombstones.iter().map(|tombstone| (tombstone.path.clone(), tombstone.generation));
-        for (path, generation) in records.iter().map(|record| record.key.clone()).chain(buried) {
+        let of_tombstones = tombstones.iter().map(|tombstone| Key::new(&tombstone.path, tombstone.generation));
+        for Key { path, generation } in records.iter().map(|record| record.key.clone()).chain(of_tombstones) {
             generations.entry(path).and_modify(|most| *most = generation.max(*most)).or_insert(generation);
         }
         for record in &records {
@@ -147,25 +142,20 @@ impl<'a> World<'a> {
             sites.insert(id, Site::open(app, cloud, prefix, ledger.clone(), cancel.clone()).await?);
         }
         let stored = records.into_iter().map(|record| (record.key.clone(), record)).collect();
-        let (gone, taken_over, reclaimed, warnings) = Default::default();
-        let world = Self {
-            app,
+        let inputs = Inputs {
+            installation: app.core.installation,
             provision,
             plan,
             ledger,
-            sites,
-            stored,
-            gone,
-            taken_over,
-            reclaimed,
-            warnings,
+            clouds: sites.iter().map(|(id, site)| (*id, site.facts.clone())).collect(),
             tombstones,
             sharers,
             serial,
-            usage: Usage::default(),
-            is_brand_new,
             generations,
+            missing: Default::default(),
+            warnings: Vec::new(),
         };
+        let world = Self { app, inputs, sites, stored, reclaimed: Reclaimed::default(), is_brand_new };
         world.check_clouds().await?;
 
         Ok(world)
@@ -184,7 +174,7 @@ impl<'a> World<'a> {
             }
         }
         for (name, expected) in &self.plan.topology.clouds {
-            let identity = self.site_named(Some(name))?.client.identity().await?;
+            let identity = self.sites[&self.cloud_named(Some(name))?.id].client.identity().await?;
             let root = |url: &str| url.trim_end_matches('/').trim_end_matches("/v3").to_lowercase();
             let facts = [
                 ("URL", expected.auth_url.as_deref().map(root), [root(&identity.auth_url), root(&identity.auth_url)]),
@@ -203,68 +193,13 @@ impl<'a> World<'a> {
         Ok(())
     }
 
-    fn site_named(&self, name: Option<&String>) -> Result<&Site> {
-        let Some(name) = name else { return Ok(&self.sites[&self.plan.cloud_id]) };
-        let id = self.plan.clouds.get(name).ok_or_else(|| Fault::refused(format!("there is no cloud named {name}")))?;
-        Ok(&self.sites[id])
-    }
-
     /// Where a declared resource belongs.
     pub fn site_for(&self, resource: &Resource) -> Result<&Site> {
-        self.site_named(resource.cloud.as_ref())
+        Ok(&self.sites[&self.cloud_for(resource)?.id])
     }
 
     /// Where a record's object is.
     pub fn site_of(&self, record: &Record) -> &Site {
         &self.sites[&record.cloud]
-    }
-
-    /// Whether a stored cloud is the site's own project and region. One that is no longer in use was replaced by it.
-    pub fn is_same_place(&self, cloud: CloudId, site: &Site) -> bool {
-        self.sites.get(&cloud).is_none_or(|other| other.cloud.binding == site.cloud.binding)
-    }
-
-    /// Whether an object with this natural id may be the work of a request of ours whose outcome is not known.
-    pub fn may_have_landed(&self, site: &Site, kind: Kind, id: &str) -> bool {
-        let asked_for_it = |it: &&Tombstone| it.kind == kind && it.natural_id.as_deref() == Some(id);
-        self.tombstones.iter().filter(asked_for_it).any(|it| !it.has_spared && self.is_same_place(it.cloud_id, site))
-    }
-
-    /// Whether a sharer is still there once these records have gone.
-    pub fn outlasts(&self, sharer: &Sharer, going: &BTreeMap<Key, Going>) -> bool {
-        self.provision.is_none_or(|own| own.id() != sharer.provision)
-            || self.ledger.get(&sharer.key).is_some() && !going.contains_key(&sharer.key)
-    }
-
-    /// A generation that no row or tombstone of the path has.
-    pub fn next_generation(&self, path: &str) -> u32 {
-        self.generations.get(path).map_or(1, |most| most + 1)
-    }
-
-    /// What expressions see once resources exist.
-    pub fn facts(&self) -> Facts<'_> {
-        Facts { ledger: &self.ledger, provision: self.provision }
-    }
-}
-
-/// Evaluates expressions against the resources that are ready.
-pub struct Facts<'a> {
-    pub ledger: &'a Ledger,
-    pub provision: Option<&'a Provision>,
-}
-
-impl Scope for Facts<'_> {
-    fn attribute(&self, resource: &str, name: &str) -> Evaluated {
-        self.ledger.current(resource).map(|record| self.ledger.field(&record, name)).unwrap_or_default()
-    }
-
-    fn context(&self, context: Context) -> Evaluated {
-        let of = |provision: &Provision| match context {
-            Context::ProvisionId => Evaluated::known(provision.id().to_string()),
-            Context::PublicKey => Evaluated::known(provision.public_key.clone()),
-            // The routes that give out secrets put the key in its place first.
-            Context::PrivateKey => Evaluated { value: Some(topology::HIDDEN.into()), sensitive: true },
-        };
-        self.provision.map(of).unwrap_or_default()
     }
 }

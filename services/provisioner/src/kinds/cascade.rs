@@ -46,8 +46,8 @@ impl Cascade for ServerVolumes {
     }
 
     fn ids<'a>(&self, server: &'a Value) -> Vec<&'a str> {
-        let doomed = attached_volumes(server).iter().filter(|volume| volume.is_true("delete_on_termination"));
-        doomed.map(|volume| volume.text("id")).collect()
+        let left_to_parent = attached_volumes(server).iter().filter(|volume| volume.is_true("delete_on_termination"));
+        left_to_parent.map(|volume| volume.text("id")).collect()
     }
 
     fn attached<'a>(&self, server: &'a Value) -> Vec<&'a str> {

@@ -10,19 +10,16 @@ use topology::Kind;
 use topology::diff::Difference;
 use topology::kind::{Rule, Values};
 
-use super::collection::{fields_to_update, unmarked};
-use super::{Collection, Draft, Driver, Identity, Order, Scope};
+use super::rest::Rest;
+use super::{Desired, Draft, Driver, Scope};
 use crate::cloud::{Site, View};
+use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::marker::Marker;
 
-static GROUPS: Collection = Collection::new(Api::Network, "security-groups", "security_group", "security_groups");
-static RULES: Collection = Collection {
-    has_names: false,
-    quota: Some("securityGroupRules"),
-    ..Collection::new(Api::Network, "security-group-rules", "security_group_rule", "security_group_rules")
-};
+const GROUPS: Rest = Rest::new(Kind::SecurityGroup);
+const RULES: Rest = Rest::new(Kind::SecurityGroupRule);
 
 /// Rules by what they mean, each with the first spelling of it.
 fn by_meaning<'a>(rules: &'a [Value], group: &str) -> BTreeMap<Rule, &'a Value> {
@@ -46,12 +43,12 @@ pub struct Group;
 
 impl Group {
     /// The group's rules that are neither wanted nor to be left alone.
-    fn surplus<'a>(site: &Site, group: &'a Value, applied: &Values, wanted: &Values) -> Vec<(Rule, &'a Value)> {
+    fn surplus<'a>(cloud: &CloudFacts, group: &'a Value, applied: &Values, wanted: &Values) -> Vec<(Rule, &'a Value)> {
         let id = group.text("id");
         let (before, now) = (by_meaning(applied.items("rules"), id), by_meaning(wanted.items("rules"), id));
         let is_surplus = |(meaning, rule): &(Rule, &Value)| {
-            let is_resource = site.ledger.with_id(rule.text("id")).is_some()
-                || Marker::find(rule.text("description")).is_some_and(|marker| Some(marker.prefix) != site.prefix);
+            let is_resource = cloud.ledger.with_id(rule.text("id")).is_some()
+                || Marker::find(rule.text("description")).is_some_and(|marker| Some(marker.prefix) != cloud.prefix);
             let is_pruned = match wanted.text("prune") {
                 "none" => false,
                 "ipv4" => !meaning.ipv6,
@@ -71,7 +68,7 @@ impl Group {
         }
         // One duplicate fails a batch, and an operator can switch bulk calls off.
         for rule in rules {
-            match site.create(&RULES, rule).await {
+            match site.create(&RULES, RULES.path, rule).await {
                 Err(fault) if fault.class != Class::Exists => return Err(fault),
                 _ => {}
             }
@@ -82,11 +79,11 @@ impl Group {
 
 #[async_trait]
 impl Driver for Group {
-    fn identity(&self) -> Identity {
-        Identity::Marked(&GROUPS)
+    fn kind(&self) -> Kind {
+        Kind::SecurityGroup
     }
 
-    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+    fn complete(&self, _: &CloudFacts, draft: Draft<'_>) -> Result<()> {
         if draft.wanted.unknown.contains("rules") {
             return Ok(());
         }
@@ -108,18 +105,18 @@ impl Driver for Group {
         Ok(vec![("securityGroups", 1), ("securityGroupRules", values.items("rules").len() as u64)])
     }
 
-    fn actual(&self, site: &Site, object: &Value, applied: &Values, wanted: &Values) -> Values {
+    fn actual(&self, cloud: &CloudFacts, object: &Value, applied: &Values, wanted: &Values) -> Values {
         let id = object.text("id");
         let present = by_meaning(object.items(RULES.many), id);
         let is_met = |rule: &&Value| rule.as_object().is_some_and(|rule| present.contains_key(&Rule::of(rule, id)));
-        let surplus = Self::surplus(site, object, applied, wanted).into_iter().map(|(rule, _)| rule.body().into());
+        let surplus = Self::surplus(cloud, object, applied, wanted).into_iter().map(|(rule, _)| rule.body().into());
         let rules = wanted.items("rules").iter().filter(is_met).cloned().chain(surplus).collect();
-        let mut fields = unmarked(object);
+        let mut fields = GROUPS.unmarked(object);
         fields.insert("rules".into(), Value::Array(rules));
         fields
     }
 
-    async fn translate(&self, _: &Site, fields: &mut Values, _: &Order<'_>) -> Result<()> {
+    async fn translate(&self, _: &Site, fields: &mut Values, _: &Desired<'_>) -> Result<()> {
         fields.retain(|name, _| name != "rules" && name != "prune");
         Ok(())
     }
@@ -129,28 +126,29 @@ impl Driver for Group {
         site: &Site,
         object: &Value,
         changes: &[Difference],
-        order: &Order<'_>,
+        desired: &Desired<'_>,
     ) -> Result<Option<Value>> {
         let id = object.text("id");
         let present = by_meaning(object.items(RULES.many), id);
-        let missing = by_meaning(order.values.items("rules"), id).into_iter().filter(|(r, _)| !present.contains_key(r));
+        let missing =
+            by_meaning(desired.values.items("rules"), id).into_iter().filter(|(r, _)| !present.contains_key(r));
         let missing: Vec<Value> = missing
             .map(|(meaning, rule)| {
                 let mut body = meaning.body();
-                body.extend(rule.pick(&["description"]).into_iter().chain(order.values.pick(&["project_id"])));
+                body.extend(rule.pick(&["description"]).into_iter().chain(desired.values.pick(&["project_id"])));
                 body.insert("security_group_id".into(), id.into());
                 body.into()
             })
             .collect();
         // Adding first means that traffic which both the old and the new rules admit is never cut.
         let added = if missing.is_empty() { None } else { Self::add(site, missing).await? };
-        let applied = site.ledger.with_id(id).map(|record| record.memory.applied.clone()).unwrap_or_default();
-        let surplus = Self::surplus(site, object, &applied, order.values);
-        try_join_all(surplus.iter().map(|(_, rule)| RULES.delete(site, rule.text("id")))).await?;
-        let mut fields = fields_to_update(changes, order);
-        self.translate(site, &mut fields, order).await?;
+        let applied = site.ledger.with_id(id).map(|record| record.details.applied.clone()).unwrap_or_default();
+        let surplus = Self::surplus(site, object, &applied, desired.values);
+        try_join_all(surplus.iter().map(|(_, rule)| RULES.delete(site, rule))).await?;
+        let mut fields = GROUPS.fields_to_update(changes, desired);
+        self.translate(site, &mut fields, desired).await?;
         let were_rules_only_added = fields.is_empty() && surplus.is_empty();
-        GROUPS.update(site, id, fields).await?;
+        GROUPS.update(site, object, fields).await?;
         Ok(added.filter(|_| were_rules_only_added).map(|added| {
             let mut group = object.clone();
             group[RULES.many] = [object.items(RULES.many), &added].concat().into();
@@ -169,15 +167,15 @@ pub struct SingleRule;
 
 #[async_trait]
 impl Driver for SingleRule {
-    fn identity(&self) -> Identity {
-        Identity::Marked(&RULES)
+    fn kind(&self) -> Kind {
+        Kind::SecurityGroupRule
     }
 
     fn is_shareable(&self) -> bool {
         true
     }
 
-    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+    fn complete(&self, _: &CloudFacts, draft: Draft<'_>) -> Result<()> {
         check(&draft.wanted.values)?;
         let values = &mut draft.wanted.values;
         if draft.wanted.unknown.is_empty() {
@@ -188,26 +186,21 @@ impl Driver for SingleRule {
         Ok(())
     }
 
-    fn actual(&self, _: &Site, object: &Value, _: &Values, _: &Values) -> Values {
-        let mut fields = unmarked(object);
+    fn actual(&self, _: &CloudFacts, object: &Value, _: &Values, _: &Values) -> Values {
+        let mut fields = RULES.unmarked(object);
         fields.extend(Rule::of(&fields, "").body());
         fields
     }
 
-    async fn equivalent(&self, site: &Site, order: &Order<'_>) -> Result<Option<Value>> {
-        let id = order.values.text("security_group_id");
+    async fn equivalent(&self, site: &Site, desired: &Desired<'_>) -> Result<Option<Value>> {
+        let id = desired.values.text("security_group_id");
         let group = match site.ledger.with_id(id) {
-            Some(record) => record.memory.observed.clone(),
-            None => GROUPS.read(&site.glance(), id).await?.unwrap_or_default(),
+            Some(record) => record.details.observed.clone(),
+            None => GROUPS.read(&site.view(), id).await?.unwrap_or_default(),
         };
-        match by_meaning(group.items(RULES.many), id).get(&Rule::of(order.values, id)) {
-            Some(rule) => RULES.read(&site.glance(), rule.text("id")).await,
+        match by_meaning(group.items(RULES.many), id).get(&Rule::of(desired.values, id)) {
+            Some(rule) => RULES.read(&site.view(), rule.text("id")).await,
             None => Ok(None),
         }
-    }
-
-    /// A rule cannot be edited, so it keeps the description that it was made with.
-    async fn mark(&self, _: &Site, _: &Value, _: Option<&Marker>) -> Result<()> {
-        Ok(())
     }
 }

@@ -5,27 +5,27 @@ use std::time::Duration;
 use async_trait::async_trait;
 use openstack::Api;
 use serde_json::{Value, json};
+use topology::Kind;
 use topology::kind::Values;
 
-use super::{Collection, Draft, Driver, Identity, Order, is_set, require_one_of};
+use super::rest::Rest;
+use super::{Desired, Draft, Driver, is_set, require_one_of};
 use crate::cloud::{Site, View, object_in};
+use crate::facts::CloudFacts;
 use crate::fault::{Fault, OrGone, Result};
 use crate::json::Fields;
 
-static FLOATING_IPS: Collection = Collection {
-    has_names: false,
-    quota: Some("floatingIps"),
-    ..Collection::new(Api::Network, "floatingips", "floatingip", "floatingips")
-};
+const FLOATING_IPS: Rest = Rest::new(Kind::FloatingIp);
 
 /// The port that these attributes bind an address to, or null.
 async fn port_to_bind(site: &Site, values: &Values) -> Result<Value> {
     let Some(server) = values.given("server_id") else { return Ok(json!(values.given("port_id"))) };
-    if let Some(port) = site.ledger.with_id(server).and_then(|ours| ours.memory.applied.items("ports").first().cloned())
+    if let Some(port) =
+        site.ledger.with_id(server).and_then(|ours| ours.details.applied.items("ports").first().cloned())
     {
         return Ok(port);
     }
-    let ports = site.glance().ports_of(server).await?;
+    let ports = site.view().ports_of(server).await?;
     let first = ports.iter().min_by_key(|port| (port.text("created_at"), port.text("id")));
     first.map(|port| port["id"].clone()).ok_or_else(|| Fault::refused(format!("the server {server} has no port")))
 }
@@ -35,23 +35,20 @@ async fn is_on_server(view: &View<'_>, address: &Value, server: &str) -> Result<
 }
 
 async fn unbind(site: &Site, id: &str) -> Result<()> {
-    FLOATING_IPS.update(site, id, Values::from_iter([("port_id".into(), Value::Null)])).await.or_gone().map(drop)
+    let unbound = json!({"floatingip": {"port_id": null}});
+    site.client.put(Api::Network, &FLOATING_IPS.at(id), &unbound).await.or_gone().map(drop)
 }
 
 pub struct FloatingIp;
 
 #[async_trait]
 impl Driver for FloatingIp {
-    fn identity(&self) -> Identity {
-        Identity::Marked(&FLOATING_IPS)
+    fn kind(&self) -> Kind {
+        Kind::FloatingIp
     }
 
-    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+    fn complete(&self, _: &CloudFacts, draft: Draft<'_>) -> Result<()> {
         if is_set(draft.wanted, "port_id") { require_one_of(draft.wanted, ["port_id", "server_id"]) } else { Ok(()) }
-    }
-
-    async fn named(&self, view: &View<'_>, address: &str) -> Result<Vec<Value>> {
-        view.filtered("floatingips", "floating_ip_address", address).await
     }
 
     async fn enrich(&self, view: &View<'_>, object: &mut Value, applied: &Values) -> Result<()> {
@@ -61,13 +58,17 @@ impl Driver for FloatingIp {
         Ok(())
     }
 
-    async fn translate(&self, site: &Site, fields: &mut Values, order: &Order<'_>) -> Result<()> {
+    async fn translate(&self, site: &Site, fields: &mut Values, desired: &Desired<'_>) -> Result<()> {
         if ["server_id", "port_id", "fixed_ip_address"].iter().any(|name| fields.contains_key(*name)) {
             fields.remove("server_id");
-            fields.insert("port_id".into(), port_to_bind(site, order.values).await?);
-            fields.extend(order.values.pick(&["fixed_ip_address"]));
+            fields.insert("port_id".into(), port_to_bind(site, desired.values).await?);
+            fields.extend(desired.values.pick(&["fixed_ip_address"]));
         }
         Ok(())
+    }
+
+    fn can_release(&self) -> bool {
+        true
     }
 
     async fn release(&self, site: &Site, id: &str, _: &Values, _: Duration) -> Result<()> {
@@ -88,14 +89,11 @@ impl Association {
 
 #[async_trait]
 impl Driver for Association {
-    fn identity(&self) -> Identity {
-        Identity::Natural(|values| {
-            let key = if values.contains_key("server_id") { "server_id" } else { "port_id" };
-            Some(format!("{}:{key}={}", values.given("floatingip_id")?, values.given(key)?))
-        })
+    fn kind(&self) -> Kind {
+        Kind::FloatingIpAssociation
     }
 
-    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+    fn complete(&self, _: &CloudFacts, draft: Draft<'_>) -> Result<()> {
         require_one_of(draft.wanted, ["port_id", "server_id"])
     }
 
@@ -109,24 +107,24 @@ impl Driver for Association {
         Ok(is_bound.then(|| Self::describe(id, &address)))
     }
 
-    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
-        let id = order.values.text("floatingip_id");
+    async fn create(&self, site: &Site, desired: &Desired<'_>) -> Result<Value> {
+        let id = desired.values.text("floatingip_id");
         if site.ledger.with_id(id).is_none_or(|record| record.borrowed) {
-            let address = FLOATING_IPS.read(&site.glance(), id).await?.unwrap_or_default();
+            let address = FLOATING_IPS.read(&site.view(), id).await?.unwrap_or_default();
             if let Some(port) = address.given("port_id").filter(|port| site.ledger.with_id(port).is_none()) {
                 let address = address.text("floating_ip_address");
                 return Err(Fault::refused(format!("{address} is borrowed, and in use by the port {port}")));
             }
         }
-        let mut fields = order.values.pick(&["fixed_ip_address"]);
-        fields.insert("port_id".into(), port_to_bind(site, order.values).await?);
+        let mut fields = desired.values.pick(&["fixed_ip_address"]);
+        fields.insert("port_id".into(), port_to_bind(site, desired.values).await?);
         let reply = site.client.put_once(Api::Network, &FLOATING_IPS.at(id), &json!({"floatingip": fields})).await?;
         Ok(Self::describe("", &object_in(reply, "floatingip")?))
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
         // By now a successor may have bound the address elsewhere, and that binding is to stay.
-        match self.read(&site.glance(), object.text("id")).await? {
+        match self.read(&site.view(), object.text("id")).await? {
             Some(binding) => unbind(site, binding.text("floatingip_id")).await,
             None => Ok(()),
         }

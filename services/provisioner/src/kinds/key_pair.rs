@@ -5,13 +5,15 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use openstack::Api;
 use serde_json::{Value, json};
+use topology::Kind;
 use topology::kind::Values;
 
-use super::{Draft, Driver, IdScope, Identity, Order, Scope, Unreadable, delete_at, is_set};
+use super::{Desired, Draft, Driver, Scope, Unreadable, delete_at, is_set};
 use crate::cloud::{Site, View, object_in};
+use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
-use crate::marker::{Marker, digest};
+use crate::marker::digest;
 
 fn at(name: &str) -> String {
     format!("os-keypairs/{}", openstack::segment(name))
@@ -40,21 +42,17 @@ pub struct KeyPair;
 
 #[async_trait]
 impl Driver for KeyPair {
-    fn identity(&self) -> Identity {
-        Identity::Natural(|values| values.given("name").map(str::to_owned))
+    fn kind(&self) -> Kind {
+        Kind::KeyPair
     }
 
-    fn id_scope(&self) -> IdScope {
-        IdScope::User
-    }
-
-    async fn complete(&self, site: &Site, draft: Draft<'_>) -> Result<()> {
+    fn complete(&self, cloud: &CloudFacts, draft: Draft<'_>) -> Result<()> {
         let wanted = draft.wanted;
         if is_set(wanted, "name") {
             return Ok(());
         }
         // The name follows the key, so that a server's `key_name` changes when the key does.
-        match site.prefix.as_ref().filter(|_| wanted.unknown.is_empty()) {
+        match cloud.prefix.as_ref().filter(|_| wanted.unknown.is_empty()) {
             Some(prefix) => {
                 let key = digest(&essence(wanted.values.text("public_key")), 8);
                 wanted.values.insert("name".into(), format!("{}-{key}", prefix.marker(draft.path, 0)).into());
@@ -77,11 +75,7 @@ impl Driver for KeyPair {
         Ok(self.read(view, name).await?.into_iter().collect())
     }
 
-    fn marker(&self, object: &Value) -> Option<Marker> {
-        Marker::find(object.text("name"))
-    }
-
-    fn actual(&self, _: &Site, object: &Value, _: &Values, wanted: &Values) -> Values {
+    fn actual(&self, _: &CloudFacts, object: &Value, _: &Values, wanted: &Values) -> Values {
         let mut fields = object.pick(&["name", "public_key"]);
         if essence(object.text("public_key")) == essence(wanted.text("public_key")) {
             fields.extend(wanted.pick(&["public_key"]));
@@ -114,8 +108,8 @@ impl Driver for KeyPair {
         Ok(Unreadable { generated: both_halves(format!("{}\n", private.trim_end()), public), ..Unreadable::default() })
     }
 
-    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
-        let pair = json!({"name": order.values["name"], "public_key": public_key(order.values, order.generated)});
+    async fn create(&self, site: &Site, desired: &Desired<'_>) -> Result<Value> {
+        let pair = json!({"name": desired.values["name"], "public_key": public_key(desired.values, desired.generated)});
         let reply = site.client.post(Api::Compute, "os-keypairs", &json!({"keypair": pair})).await?;
         Ok(describe(&object_in(reply, "keypair")?))
     }

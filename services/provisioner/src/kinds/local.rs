@@ -3,10 +3,12 @@
 use async_trait::async_trait;
 use rand::seq::{IndexedRandom, SliceRandom};
 use serde_json::{Value, json};
+use topology::Kind;
 use topology::kind::Values;
 
-use super::{Draft, Driver, Identity, Order, Unreadable};
+use super::{Desired, Draft, Driver, Unreadable};
 use crate::cloud::Site;
+use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 
@@ -14,12 +16,12 @@ pub struct Holder;
 
 #[async_trait]
 impl Driver for Holder {
-    fn identity(&self) -> Identity {
-        Identity::Local
+    fn kind(&self) -> Kind {
+        Kind::Value
     }
 
-    async fn create(&self, _: &Site, order: &Order<'_>) -> Result<Value> {
-        Ok(json!({"id": order.default_name, "value": order.values.get("value")}))
+    fn derive(&self, values: &Values, default_name: &str) -> Option<Value> {
+        Some(json!({"id": default_name, "value": values.get("value")}))
     }
 }
 
@@ -30,11 +32,11 @@ pub struct RandomString;
 
 #[async_trait]
 impl Driver for RandomString {
-    fn identity(&self) -> Identity {
-        Identity::Local
+    fn kind(&self) -> Kind {
+        Kind::RandomString
     }
 
-    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+    fn complete(&self, _: &CloudFacts, draft: Draft<'_>) -> Result<()> {
         let values = &draft.wanted.values;
         let least = values.items("sets").iter().fold(0, |sum: u64, set| sum.saturating_add(set.number("min"))).max(1);
         if values.contains_key("length") && !(least..=LONGEST).contains(&values.number("length")) {
@@ -60,8 +62,8 @@ impl Driver for RandomString {
         Ok(Unreadable { generated: Values::from_iter([("value".into(), value.into())]), ..Unreadable::default() })
     }
 
-    async fn create(&self, _: &Site, order: &Order<'_>) -> Result<Value> {
-        Ok(json!({"id": order.default_name}))
+    async fn create(&self, _: &Site, desired: &Desired<'_>) -> Result<Value> {
+        Ok(json!({"id": desired.default_name}))
     }
 }
 

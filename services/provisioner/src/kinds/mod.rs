@@ -1,43 +1,49 @@
-//! How each kind of resource is read, made, changed and removed. A driver makes calls; it decides nothing.
+//! How each kind of resource is read, made, changed and removed.
+//!
+//! A kind is defined in `topology::kind`. The defaults of [`Driver`] serve any REST collection from that definition, so
+//! only what is irregular has code here.
 
 mod cascade;
-mod collection;
 mod firewall;
 mod floating;
 mod identity;
 mod key_pair;
 mod local;
+pub mod names;
 mod network;
+mod polling;
+mod rest;
 mod router;
 mod server;
+mod server_group;
 mod server_update;
 mod storage;
 pub mod wait;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use topology::Kind;
 use topology::diff::{Difference, Wanted};
-use topology::kind::Values;
+use topology::kind::{Identity, Values};
+use topology::{Effect, Kind};
 
 pub use self::cascade::Cascade;
-pub use self::collection::Collection;
+use self::rest::Rest;
 use crate::cloud::{Site, View};
+use crate::facts::CloudFacts;
 use crate::fault::{Fault, OrGone, Result};
 use crate::json::Fields;
+use crate::ledger::{Ledger, Record};
 use crate::marker::Marker;
 
 /// The driver of a kind.
 pub fn driver(kind: Kind) -> &'static dyn Driver {
     match kind {
         Kind::Project => &identity::Project,
-        Kind::User => &identity::USER,
         Kind::Role => &identity::Role,
         Kind::RoleAssignment => &identity::Assignment,
-        Kind::Service => &identity::SERVICE,
         Kind::Endpoint => &identity::Endpoint,
         Kind::Network => &network::Network,
         Kind::Subnet => &network::Subnet,
@@ -51,7 +57,7 @@ pub fn driver(kind: Kind) -> &'static dyn Driver {
         Kind::SecurityGroup => &firewall::Group,
         Kind::SecurityGroupRule => &firewall::SingleRule,
         Kind::KeyPair => &key_pair::KeyPair,
-        Kind::ServerGroup => &server::Group,
+        Kind::ServerGroup => &server_group::ServerGroup,
         Kind::Server => &server::Server,
         Kind::Volume => &storage::Volume,
         Kind::VolumeAttachment => &storage::Attachment,
@@ -59,38 +65,18 @@ pub fn driver(kind: Kind) -> &'static dyn Driver {
         Kind::RandomString => &local::RandomString,
         Kind::WaitHandle => &wait::Handle,
         Kind::WaitCondition => &wait::Condition,
+        _ => &REGULAR[kind as usize],
     }
 }
 
-/// How an object is found again when the reply to its create was lost.
-#[derive(Clone, Copy)]
-pub enum Identity {
-    /// It carries a marker, in a collection that can be listed.
-    Marked(&'static Collection),
-    /// Its id follows from its attributes, by this function. It is ours if it was absent before our attempt.
-    Natural(fn(&Values) -> Option<String>),
-    /// It lives in our database alone.
-    Local,
-}
+/// A kind for which its definition says all there is to say.
+struct Regular(Kind);
 
-/// Where an object's id is unique.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum IdScope {
-    Cloud,
-    /// Among one cloud user's objects in one region.
-    User,
-    /// It is not in a cloud.
-    Local,
-}
+static REGULAR: LazyLock<Vec<Regular>> = LazyLock::new(|| Kind::ALL.iter().copied().map(Regular).collect());
 
-impl IdScope {
-    /// How the SQL function `id_scope` spells it.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Cloud => "cloud",
-            Self::User => "user",
-            Self::Local => "local",
-        }
+impl Driver for Regular {
+    fn kind(&self) -> Kind {
+        self.0
     }
 }
 
@@ -119,8 +105,8 @@ pub enum Scope {
 
 impl Scope {
     /// The scope that has the resource with these attributes in it.
-    pub fn of(site: &Site, values: &Values) -> Self {
-        if values.given("project_id").is_some_and(|project| project != site.project) {
+    pub fn of(cloud: &CloudFacts, values: &Values) -> Self {
+        if values.given("project_id").is_some_and(|project| project != cloud.project) {
             Self::Everywhere
         } else {
             Self::Project
@@ -145,136 +131,39 @@ pub struct Draft<'a> {
 }
 
 /// What a resource should be.
-pub struct Order<'a> {
+pub struct Desired<'a> {
     pub values: &'a Values,
     pub generated: &'a Values,
     pub marker: &'a Marker,
     /// The name to create it under when the template gives none.
     pub default_name: &'a str,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
-/// The calls for one kind. The defaults suit a plain REST collection whose objects have a description.
+/// What is particular to one kind. The methods that are not `async` make no call, and are all that deciding uses.
 #[async_trait]
 pub trait Driver: Sync {
-    fn identity(&self) -> Identity;
+    fn kind(&self) -> Kind;
 
-    fn id_scope(&self) -> IdScope {
-        if matches!(self.identity(), Identity::Local) { IdScope::Local } else { IdScope::Cloud }
-    }
-
-    /// Whether several provisions that declare the same thing can come to use one object.
-    fn is_shareable(&self) -> bool {
-        matches!(self.identity(), Identity::Natural(_))
-    }
-
-    /// What the cloud deletes along with one, if it can take data with it.
-    fn cascade(&self) -> Option<&'static dyn Cascade> {
-        None
-    }
-
-    /// The id of the object that it ends with, and that refuses to let go of it once that object has failed.
-    fn host<'a>(&self, _applied: &'a Values) -> Option<&'a str> {
-        None
-    }
-
-    /// The relations that an object shows and that no record stands for, each as the attributes of a kind.
-    fn unrecorded_relations(&self, _site: &Site, _object: &Value) -> Vec<(Kind, Values)> {
-        Vec::new()
-    }
-
-    fn awaited_signals(&self, _values: &Values) -> Option<AwaitedSignals> {
-        None
-    }
-
-    /// Whether its objects take a while to come and go, and so are polled together.
-    fn is_slow(&self) -> bool {
-        false
-    }
+    // What a declaration means.
 
     /// Fills in what follows from other attributes, and refuses what cannot work.
-    async fn complete(&self, _site: &Site, _draft: Draft<'_>) -> Result<()> {
+    fn complete(&self, _cloud: &CloudFacts, _draft: Draft<'_>) -> Result<()> {
         Ok(())
     }
 
     /// The quotas that one with these attributes uses.
     async fn usage(&self, _site: &Site, _values: &Values) -> Result<Vec<(&'static str, u64)>> {
-        let Identity::Marked(collection) = self.identity() else { return Ok(Vec::new()) };
-        Ok(collection.quota.into_iter().map(|quota| (quota, 1)).collect())
+        Ok(Rest::of(self.kind()).and_then(|rest| rest.quota).into_iter().map(|quota| (quota, 1)).collect())
     }
 
-    /// The object with this id; none only if the cloud says that there is none.
-    async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
-        collection(self)?.read(view, id).await
+    /// Whether several provisions that declare the same thing can come to use one object.
+    fn is_shareable(&self) -> bool {
+        self.kind().identity() == Identity::Natural
     }
 
-    /// The objects among which the provision's are.
-    async fn list(&self, view: &View<'_>, scope: Scope) -> Result<Arc<Vec<Value>>> {
-        collection(self)?.list(view, scope).await
-    }
-
-    /// The objects of this name.
-    async fn named(&self, view: &View<'_>, name: &str) -> Result<Vec<Value>> {
-        collection(self)?.named(view, name).await
-    }
-
-    /// The cloud's id for the accepted request that left an object failed, where it keeps one and will tell.
-    async fn failed_request(&self, _view: &View<'_>, _id: &str) -> Option<String> {
+    fn awaited_signals(&self, _values: &Values) -> Option<AwaitedSignals> {
         None
-    }
-
-    /// Adds to an object what [`actual`](Self::actual) needs from other calls.
-    async fn enrich(&self, _view: &View<'_>, _object: &mut Value, _applied: &Values) -> Result<()> {
-        Ok(())
-    }
-
-    fn marker(&self, object: &Value) -> Option<Marker> {
-        Marker::find(object.text("description"))
-    }
-
-    fn health(&self, _object: &Value) -> Health {
-        Health::Ready
-    }
-
-    /// Whether it works now or shows that it once did, so that it may hold data.
-    fn has_been_ready(&self, object: &Value) -> bool {
-        self.health(object) == Health::Ready
-    }
-
-    /// Whether someone has connected it to something that the request which made it did not name.
-    fn was_put_to_use(&self, _object: &Value, _applied: &Values) -> bool {
-        false
-    }
-
-    /// Whether the cloud has copied another object's marker onto it.
-    fn has_inherited_marker(&self, _object: &Value) -> bool {
-        false
-    }
-
-    /// The object's attributes, spelt as the topology spells them.
-    fn actual(&self, _site: &Site, object: &Value, _applied: &Values, _wanted: &Values) -> Values {
-        collection::unmarked(object)
-    }
-
-    /// Whether the cloud cannot make this particular change in place, although it can others of that attribute.
-    async fn cannot_change(&self, _site: &Site, _object: &Value, _change: &Difference) -> Result<bool> {
-        Ok(false)
-    }
-
-    /// An object that exists already and stands in for the wanted one, which then is borrowed.
-    async fn equivalent(&self, site: &Site, order: &Order<'_>) -> Result<Option<Value>> {
-        let Identity::Natural(id_of) = self.identity() else { return Ok(None) };
-        self.read(&site.glance(), &id_of(order.values).unwrap_or_default()).await
-    }
-
-    /// Whether an object with the right natural id is the one that a create with these attributes would make.
-    fn is_made_from(&self, _object: &Value, _values: &Values, _generated: &Values) -> bool {
-        true
-    }
-
-    /// Makes up the secrets of a new resource. They are stored before it is created.
-    fn generate(&self, _site: &Site, _values: &Values) -> Result<Values> {
-        Ok(Values::new())
     }
 
     /// Completes an adopted resource from the secret that the user gave for it, and refuses if it cannot do without.
@@ -282,22 +171,190 @@ pub trait Driver: Sync {
         Ok(Unreadable::default())
     }
 
+    /// The object of a local resource, if it follows from the attributes alone.
+    fn derive(&self, _values: &Values, _default_name: &str) -> Option<Value> {
+        None
+    }
+
+    // Reading.
+
+    /// Whether its objects take a while to come and go, and so are polled together.
+    fn is_slow(&self) -> bool {
+        Rest::of(self.kind()).is_some_and(|rest| rest.states.is_some())
+    }
+
+    /// The object with this id; none only if the cloud says that there is none.
+    async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
+        rest(self.kind())?.read(view, id).await
+    }
+
+    /// The objects among which the provision's are.
+    async fn list(&self, view: &View<'_>, scope: Scope) -> Result<Arc<Vec<Value>>> {
+        rest(self.kind())?.list(view, scope).await
+    }
+
+    /// The objects of this name.
+    async fn named(&self, view: &View<'_>, name: &str) -> Result<Vec<Value>> {
+        rest(self.kind())?.named(view, name).await
+    }
+
+    /// Adds to an object what [`actual`](Self::actual) needs from other calls.
+    async fn enrich(&self, _view: &View<'_>, _object: &mut Value, _applied: &Values) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether [`enrich`](Self::enrich) reads the ports that belong to an object.
+    fn has_ports(&self) -> bool {
+        false
+    }
+
+    /// An object that exists already and can be used in place of the wanted one.
+    async fn equivalent(&self, site: &Site, desired: &Desired<'_>) -> Result<Option<Value>> {
+        let Some(id) = self.kind().spec().natural_id(desired.values) else { return Ok(None) };
+        self.read(&site.view(), &id).await
+    }
+
+    /// The objects that keep this one from being deleted, each with its kind.
+    async fn holders(&self, _view: &View<'_>, _object: &Value) -> Result<Vec<(Kind, Value)>> {
+        Ok(Vec::new())
+    }
+
+    /// The cloud's id for the accepted request that left an object failed, where it keeps one and will tell.
+    async fn failed_request(&self, _view: &View<'_>, _id: &str) -> Option<String> {
+        None
+    }
+
+    // What an object shows.
+
+    fn marker(&self, object: &Value) -> Option<Marker> {
+        Rest::of(self.kind())?.marker_on(object).filter(|_| !self.has_inherited_marker(object))
+    }
+
+    /// Whether the cloud has copied another object's marker onto it.
+    fn has_inherited_marker(&self, _object: &Value) -> bool {
+        false
+    }
+
+    fn health(&self, object: &Value) -> Health {
+        let Some(states) = self.kind().spec().collection().and_then(|it| it.states.as_ref()) else {
+            return Health::Ready;
+        };
+        match object.text("status") {
+            status if states.ready.contains(&status) => Health::Ready,
+            status if status.starts_with(states.failed) => Health::Failed(format!("its status is {status}")),
+            _ => Health::Busy,
+        }
+    }
+
+    /// Whether it works now or shows that it once did, so that it may hold data.
+    fn has_been_ready(&self, object: &Value) -> bool {
+        self.health(object) == Health::Ready
+    }
+
+    /// Whether the cloud has given up deleting an object that had not failed before.
+    fn has_failed_to_delete(&self, object: &Value) -> bool {
+        matches!(self.health(object), Health::Failed(_))
+    }
+
+    /// Whether someone has connected it to something that the request which made it did not name.
+    fn was_put_to_use(&self, _object: &Value, _applied: &Values) -> bool {
+        false
+    }
+
+    /// Whether the cloud would take a new marker for it now.
+    fn can_be_marked(&self, object: &Value) -> bool {
+        self.health(object) == Health::Ready
+    }
+
+    /// The object's attributes, spelt as the topology spells them.
+    fn actual(&self, _cloud: &CloudFacts, object: &Value, _applied: &Values, _wanted: &Values) -> Values {
+        match Rest::of(self.kind()) {
+            Some(rest) => rest.unmarked(object),
+            None => object.as_object().cloned().unwrap_or_default(),
+        }
+    }
+
+    /// Whether an object with the right natural id is the one that a create with these attributes would make.
+    fn is_made_from(&self, object: &Value, values: &Values, _generated: &Values) -> bool {
+        let is_keyed = Rest::of(self.kind()).is_some_and(|rest| !rest.key.is_empty());
+        let is_fixed = |name: &str| self.kind().spec().attribute(name).is_some_and(|it| it.effect == Effect::Replaces);
+        !is_keyed || values.iter().filter(|(name, _)| is_fixed(name)).all(|(name, value)| object[name] == *value)
+    }
+
+    /// The relations that an object shows and that no record stands for, each as the attributes of a kind.
+    fn unrecorded_relations(&self, _ledger: &Ledger, _object: &Value) -> Vec<(Kind, Values)> {
+        Vec::new()
+    }
+
+    // What a change or a removal does to others.
+
+    /// Whether the cloud cannot make this particular change in place, although it can others of that attribute.
+    fn cannot_change(&self, _cloud: &CloudFacts, _object: &Value, _change: &Difference) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether `other`, which is on its way out, has to be gone before these changes can be made.
+    fn is_blocked_by(&self, _record: &Record, _changes: &[Difference], _other: &Record) -> bool {
+        false
+    }
+
+    /// The records whose binding to this one these changes leave pointing at nothing.
+    fn unbinds(
+        &self,
+        _ledger: &Ledger,
+        _record: &Record,
+        _changes: &[Difference],
+        _wanted: &Values,
+    ) -> Vec<Arc<Record>> {
+        Vec::new()
+    }
+
+    /// Whether it can [`release`](Self::release) what it has claimed, ahead of its own update.
+    fn can_release(&self) -> bool {
+        false
+    }
+
+    /// What the cloud deletes along with one, if it can take data with it.
+    fn cascade(&self) -> Option<&'static dyn Cascade> {
+        None
+    }
+
+    /// The kind of the objects that it uses and that a snapshot of it would rest on.
+    fn snapshot_rests_on(&self, _applied: &Values) -> Option<Kind> {
+        None
+    }
+
+    /// Why the cloud would take no snapshot of it now, and what to do about that.
+    fn snapshot_obstacle(&self, _object: &Value) -> Option<&'static str> {
+        None
+    }
+
+    // Writing.
+
+    /// Makes up the secrets of a new resource. They are stored before it is created.
+    fn generate(&self, _site: &Site, _values: &Values) -> Result<Values> {
+        Ok(Values::new())
+    }
+
     /// Rewrites the fields of a create or update request into what the API takes.
-    async fn translate(&self, _site: &Site, _fields: &mut Values, _order: &Order<'_>) -> Result<()> {
+    async fn translate(&self, _site: &Site, _fields: &mut Values, _desired: &Desired<'_>) -> Result<()> {
         Ok(())
     }
 
     /// Makes the object with a single call, which is not repeated. The result has its `id`.
-    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
-        let collection = collection(self)?;
-        let mut fields = collection.fields_to_create(order);
-        self.translate(site, &mut fields, order).await?;
-        site.create(collection, fields.into()).await
+    async fn create(&self, site: &Site, desired: &Desired<'_>) -> Result<Value> {
+        if let Some(object) = self.derive(desired.values, desired.default_name) {
+            return Ok(object);
+        }
+        let rest = rest(self.kind())?;
+        let mut fields = rest.fields_to_create(desired);
+        self.translate(site, &mut fields, desired).await?;
+        rest.create(site, fields).await
     }
 
     /// Sees a busy object through, and returns it as it is then.
-    async fn settle(&self, site: &Site, kind: Kind, object: Value, order: &Order<'_>) -> Result<Value> {
-        site.wait_until_idle(kind, object.text("id"), order.patience).await
+    async fn settle(&self, site: &Site, object: Value, desired: &Desired<'_>) -> Result<Value> {
+        site.wait_until_idle(self.kind(), object.text("id"), desired.timeout).await
     }
 
     /// Sends these changes and no others, and returns the object if the replies show all that it is now. Otherwise,
@@ -307,54 +364,43 @@ pub trait Driver: Sync {
         site: &Site,
         object: &Value,
         changes: &[Difference],
-        order: &Order<'_>,
+        desired: &Desired<'_>,
     ) -> Result<Option<Value>> {
-        let mut fields = collection::fields_to_update(changes, order);
-        self.translate(site, &mut fields, order).await?;
-        collection(self)?.update(site, object.text("id"), fields).await.map(|()| None)
+        let rest = rest(self.kind())?;
+        let mut fields = rest.fields_to_update(changes, desired);
+        self.translate(site, &mut fields, desired).await?;
+        rest.update(site, object, fields).await.map(|()| None)
     }
 
     /// Lets go of what another resource is about to take or to remove. `keep` is what is known to stay.
-    async fn release(&self, _site: &Site, _id: &str, _keep: &Values, _patience: Duration) -> Result<()> {
+    async fn release(&self, _site: &Site, _id: &str, _keep: &Values, _timeout: Duration) -> Result<()> {
         Ok(())
     }
 
     /// Puts a marker on an object, or takes it off.
     async fn mark(&self, site: &Site, object: &Value, marker: Option<&Marker>) -> Result<()> {
-        let Identity::Marked(collection) = self.identity() else { return Ok(()) };
-        let text = Marker::strip(object.text("description"));
-        let description = marker.map_or(text.clone(), |marker| marker.beside(&text));
-        collection
-            .update(site, object.text("id"), Values::from_iter([("description".into(), description.into())]))
-            .await
+        match Rest::of(self.kind()) {
+            Some(rest) => rest.mark(site, object, marker).await,
+            None => Ok(()),
+        }
     }
 
     /// Saves the object's data under `name`, unless that was done already, and returns the copy's id.
-    async fn snapshot(&self, _site: &Site, _object: &Value, _name: &str, _patience: Duration) -> Result<String> {
+    async fn snapshot(&self, _site: &Site, _object: &Value, _name: &str, _timeout: Duration) -> Result<String> {
         Err(Fault::refused("this kind has no snapshots"))
     }
 
-    /// Asks the cloud to remove the object. One that is gone already is no failure.
+    /// Asks the cloud to remove the object. One that is gone already is no failure. Only the gate calls this.
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
-        collection(self)?.delete(site, object.text("id")).await
-    }
-
-    /// Whether a delete has only put the object aside, where it still holds what it had. Another delete removes it.
-    fn is_set_aside(&self, _object: &Value) -> bool {
-        false
-    }
-
-    /// The objects that keep this one from being deleted, each with its kind.
-    async fn holders(&self, _view: &View<'_>, _object: &Value) -> Result<Vec<(Kind, Value)>> {
-        Ok(Vec::new())
+        match self.kind().identity() {
+            Identity::Local => Ok(()),
+            Identity::Marked | Identity::Natural => rest(self.kind())?.delete(site, object).await,
+        }
     }
 }
 
-fn collection<D: Driver + ?Sized>(driver: &D) -> Result<&'static Collection> {
-    match driver.identity() {
-        Identity::Marked(collection) => Ok(collection),
-        Identity::Natural(_) | Identity::Local => Err(Fault::refused("this kind cannot be listed or found by name")),
-    }
+fn rest(kind: Kind) -> Result<Rest> {
+    Rest::of(kind).ok_or_else(|| Fault::refused(format!("a {kind} cannot be listed or found by name")))
 }
 
 /// The failure for an object that went away while it was being worked on.

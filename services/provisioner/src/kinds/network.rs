@@ -1,27 +1,25 @@
 //! Networks, subnets and ports.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use openstack::Api;
 use serde_json::{Value, json};
 use shared_models::ResourceState;
 use topology::Kind;
+use topology::diff::Difference;
 use topology::kind::{Target, Values};
 
-use super::{Collection, Draft, Driver, Identity, Order, delete_at, is_set};
+use super::rest::Rest;
+use super::{Desired, Draft, Driver, changed, delete_at, is_set, names};
 use crate::cloud::{Site, View};
+use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
+use crate::ledger::{Ledger, Record};
 
-const fn bulk(path: &'static str, one: &'static str) -> Collection {
-    Collection { bulk: true, quota: Some(path), ..Collection::new(Api::Network, path, one, path) }
-}
-
-/// How long Nova may take to detach a port.
-const DETACH_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(180);
-
-static NETWORKS: Collection = bulk("networks", "network");
-static SUBNETS: Collection = bulk("subnets", "subnet");
-static PORTS: Collection = bulk("ports", "port");
+const NETWORKS: Rest = Rest::new(Kind::Network);
+const PORTS: Rest = Rest::new(Kind::Port);
 
 /// The ports on a network, but for those that Neutron removes by itself.
 async fn blocking_ports(view: &View<'_>, network: &str) -> Result<Vec<(Kind, Value)>> {
@@ -31,8 +29,8 @@ async fn blocking_ports(view: &View<'_>, network: &str) -> Result<Vec<(Kind, Val
 }
 
 /// Drops `port_security_enabled`, with a warning, on a cloud that has no such thing.
-async fn check_port_security(site: &Site, draft: &mut Draft<'_>) -> Result<()> {
-    if draft.wanted.values.contains_key("port_security_enabled") && !site.has_extension("port-security").await? {
+fn check_port_security(cloud: &CloudFacts, draft: &mut Draft<'_>) -> Result<()> {
+    if draft.wanted.values.contains_key("port_security_enabled") && !cloud.has_extension("port-security")? {
         draft.wanted.values.remove("port_security_enabled");
         draft.warnings.push("the cloud cannot switch port security, so that setting has no effect".into());
     }
@@ -43,7 +41,9 @@ async fn check_port_security(site: &Site, draft: &mut Draft<'_>) -> Result<()> {
 pub(super) async fn resolve_default_group(site: &Site, groups: &mut Value, values: &Values) -> Result<()> {
     if *groups == json!(["default"]) {
         let project = values.given("project_id").unwrap_or(&site.project);
-        *groups = json!([site.resolve(Target::Kind(Kind::SecurityGroup), "default", project, None).await?]);
+        let target = Target::Kind(Kind::SecurityGroup);
+        names::candidates(site, target, "default").await?;
+        *groups = json!([site.resolve(target, "default", project, None)?]);
     }
     Ok(())
 }
@@ -52,20 +52,20 @@ pub struct Network;
 
 #[async_trait]
 impl Driver for Network {
-    fn identity(&self) -> Identity {
-        Identity::Marked(&NETWORKS)
+    fn kind(&self) -> Kind {
+        Kind::Network
     }
 
-    async fn complete(&self, site: &Site, mut draft: Draft<'_>) -> Result<()> {
-        check_port_security(site, &mut draft).await
+    fn complete(&self, cloud: &CloudFacts, mut draft: Draft<'_>) -> Result<()> {
+        check_port_security(cloud, &mut draft)
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
         // Neutron takes a network's subnets along, which only those of ours that are on their way out may be.
         let now = site.read_together(Kind::Network, object.text("id")).await?.unwrap_or_default();
-        match now.texts("subnets").into_iter().find(|id| !site.ledger.is_doomed(id)) {
+        match now.texts("subnets").into_iter().find(|id| !site.ledger.is_left_to_parent(id)) {
             Some(subnet) => Err(Fault::in_use(format!("the subnet {subnet} is still on it"))),
-            None => NETWORKS.delete(site, object.text("id")).await,
+            None => NETWORKS.delete(site, object).await,
         }
     }
 
@@ -81,11 +81,11 @@ pub struct Subnet;
 
 #[async_trait]
 impl Driver for Subnet {
-    fn identity(&self) -> Identity {
-        Identity::Marked(&SUBNETS)
+    fn kind(&self) -> Kind {
+        Kind::Subnet
     }
 
-    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+    fn complete(&self, _: &CloudFacts, draft: Draft<'_>) -> Result<()> {
         if !is_set(draft.wanted, "cidr") && !is_set(draft.wanted, "subnetpool_id") {
             return Err(Fault::refused("needs `cidr` or `subnetpool_id`"));
         }
@@ -96,7 +96,7 @@ impl Driver for Subnet {
         Ok(())
     }
 
-    async fn translate(&self, _: &Site, fields: &mut Values, _: &Order<'_>) -> Result<()> {
+    async fn translate(&self, _: &Site, fields: &mut Values, _: &Desired<'_>) -> Result<()> {
         if let Some(gateway) = fields.get_mut("gateway_ip").filter(|gateway| **gateway == "") {
             *gateway = Value::Null;
         }
@@ -114,12 +114,12 @@ pub struct Port;
 
 #[async_trait]
 impl Driver for Port {
-    fn identity(&self) -> Identity {
-        Identity::Marked(&PORTS)
+    fn kind(&self) -> Kind {
+        Kind::Port
     }
 
-    async fn complete(&self, site: &Site, mut draft: Draft<'_>) -> Result<()> {
-        check_port_security(site, &mut draft).await?;
+    fn complete(&self, cloud: &CloudFacts, mut draft: Draft<'_>) -> Result<()> {
+        check_port_security(cloud, &mut draft)?;
         let wanted = draft.wanted;
         // Neutron refuses to switch port security off unless the groups go in the same request.
         if wanted.values.get("port_security_enabled") == Some(&json!(false)) && !is_set(wanted, "security_groups") {
@@ -134,17 +134,35 @@ impl Driver for Port {
         }
         let subnet = wanted.values.items("fixed_ips").iter().find_map(|fixed| fixed.given("subnet_id"));
         let subnet = subnet.ok_or_else(|| Fault::refused("needs `network_id`, or a subnet in `fixed_ips`"))?;
-        let network = match site.ledger.with_id(subnet) {
-            Some(record) => record.memory.observed["network_id"].clone(),
-            None => site.find(Target::Kind(Kind::Subnet), subnet, &site.project).await?["network_id"].take(),
+        let network = match cloud.ledger.with_id(subnet) {
+            Some(record) => record.details.observed["network_id"].clone(),
+            None => cloud.find(Target::Kind(Kind::Subnet), subnet, &cloud.project)?["network_id"].take(),
         };
         wanted.values.insert("network_id".into(), network);
         Ok(())
     }
 
-    async fn translate(&self, site: &Site, fields: &mut Values, order: &Order<'_>) -> Result<()> {
+    /// Neutron leaves a floating address bound to a fixed one that its port has given up.
+    fn unbinds(&self, ledger: &Ledger, port: &Record, changes: &[Difference], wanted: &Values) -> Vec<Arc<Record>> {
+        if !changed(changes, "fixed_ips") {
+            return Vec::new();
+        }
+        let stays = |held: &&Value| {
+            wanted.items("fixed_ips").iter().any(|wanted| match wanted.given("ip_address") {
+                Some(address) => held["ip_address"] == address,
+                None => wanted["subnet_id"] == held["subnet_id"],
+            })
+        };
+        let held = port.details.observed.items("fixed_ips");
+        let kept: Vec<_> = held.iter().filter(stays).map(|fixed| &fixed["ip_address"]).collect();
+        let mut bindings = ledger.bindings(port.id());
+        bindings.retain(|binding| !kept.contains(&&binding.details.observed["fixed_ip_address"]));
+        bindings
+    }
+
+    async fn translate(&self, site: &Site, fields: &mut Values, desired: &Desired<'_>) -> Result<()> {
         match fields.get_mut("security_groups") {
-            Some(groups) => resolve_default_group(site, groups, order.values).await,
+            Some(groups) => resolve_default_group(site, groups, desired.values).await,
             None => Ok(()),
         }
     }
@@ -152,7 +170,7 @@ impl Driver for Port {
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
         let (id, device) = (object.text("id"), object.text("device_id"));
         // Neutron would delete it from under any server.
-        if let Some((_, server)) = self.holders(&site.glance(), object).await?.first() {
+        if let Some((_, server)) = self.holders(&site.view(), object).await?.first() {
             return Err(Fault::in_use(format!("the server {} uses it", server.text("id"))));
         }
         let server = site.ledger.with_id(device).filter(|record| record.kind == Kind::Server);
@@ -162,7 +180,7 @@ impl Driver for Port {
             // Nova detaches in the background, and some clouds refuse to delete a port that is still bound.
             site.wait(Kind::Port, id, DETACH_TIMEOUT, |port| port["device_id"] != device).await?;
         }
-        PORTS.delete(site, id).await
+        PORTS.delete(site, object).await
     }
 
     async fn holders(&self, view: &View<'_>, object: &Value) -> Result<Vec<(Kind, Value)>> {

@@ -7,15 +7,15 @@ use topology::Kind;
 use topology::diff::Difference;
 use topology::kind::Values;
 
-use super::collection::{fields_to_update, unmarked};
-use super::{Collection, Draft, Driver, Identity, Order, changed, require_one_of};
+use super::rest::Rest;
+use super::{Desired, Draft, Driver, changed, require_one_of};
 use crate::cloud::{Site, View};
+use crate::facts::CloudFacts;
 use crate::fault::{Fault, OrGone, Result};
 use crate::json::Fields;
+use crate::ledger::{Ledger, Record};
 
-static ROUTERS: Collection =
-    Collection { quota: Some("routers"), ..Collection::new(Api::Network, "routers", "router", "routers") };
-
+const ROUTERS: Rest = Rest::new(Kind::Router);
 const GATEWAY: &str = "external_gateway_info";
 
 /// The ports that join a router to subnets, whether it is plain, distributed or highly available.
@@ -27,8 +27,10 @@ async fn interface_ports(view: &View<'_>, router: &str) -> Result<Vec<Value>> {
     Ok(ports)
 }
 
-fn route_id(router: &str, route: &impl Fields) -> Option<String> {
-    Some(format!("{router} {} via {}", route.given("destination")?, route.given("nexthop")?))
+fn route_id(router: &str, route: &Value) -> Option<String> {
+    let mut values = route.pick(&["destination", "nexthop"]);
+    values.insert("router_id".into(), router.into());
+    Kind::Route.spec().natural_id(&values)
 }
 
 /// The ids under which a port could be a declared interface.
@@ -43,7 +45,8 @@ async fn act(site: &Site, router: &str, action: &str, body: &Value) -> Result<Va
 
 /// Adds or removes one route, leaving the router's others as they are.
 async fn edit_routes(site: &Site, router: &str, route: &Value, action: &str) -> Result<()> {
-    if site.has_extension("extraroute-atomic").await? {
+    site.read_extensions().await?;
+    if site.has_extension("extraroute-atomic")? {
         return act(site, router, action, &json!({"router": {"routes": [route]}})).await.map(drop);
     }
     let _alone = site.routes.lock().await;
@@ -58,10 +61,10 @@ pub struct Router;
 
 impl Router {
     /// The routes and the interface ports that no resource of the provision stands for.
-    fn undeclared<'a>(site: &Site, router: &'a Value) -> (Vec<&'a Value>, Vec<&'a Value>) {
+    fn undeclared<'a>(ledger: &Ledger, router: &'a Value) -> (Vec<&'a Value>, Vec<&'a Value>) {
         let id = router.text("id");
-        let is_known = |id: &String| site.ledger.with_id(id).is_some();
-        let routes = router.items("routes").iter().filter(|route| !route_id(id, *route).iter().any(is_known));
+        let is_known = |id: &String| ledger.with_id(id).is_some();
+        let routes = router.items("routes").iter().filter(|route| !route_id(id, route).iter().any(is_known));
         let ports = router.items("interfaces").iter().filter(|port| !interface_ids(id, port).iter().any(is_known));
         (routes.collect(), ports.collect())
     }
@@ -69,12 +72,12 @@ impl Router {
 
 #[async_trait]
 impl Driver for Router {
-    fn identity(&self) -> Identity {
-        Identity::Marked(&ROUTERS)
+    fn kind(&self) -> Kind {
+        Kind::Router
     }
 
-    fn unrecorded_relations(&self, site: &Site, object: &Value) -> Vec<(Kind, Values)> {
-        let addresses = Self::undeclared(site, object).1.into_iter().flat_map(|port| port.items("fixed_ips"));
+    fn unrecorded_relations(&self, ledger: &Ledger, object: &Value) -> Vec<(Kind, Values)> {
+        let addresses = Self::undeclared(ledger, object).1.into_iter().flat_map(|port| port.items("fixed_ips"));
         let interface = |address: &Value| {
             let mut values = address.pick(&["subnet_id"]);
             values.insert("router_id".into(), object["id"].clone());
@@ -83,7 +86,7 @@ impl Driver for Router {
         addresses.map(interface).collect()
     }
 
-    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+    fn complete(&self, _: &CloudFacts, draft: Draft<'_>) -> Result<()> {
         // Only administrators may send or see `ha` and `distributed`, even as false.
         for flag in ["exclusive", "ha", "distributed"] {
             if draft.wanted.values.get(flag) == Some(&json!(false)) {
@@ -93,15 +96,29 @@ impl Driver for Router {
         Ok(())
     }
 
+    fn has_ports(&self) -> bool {
+        true
+    }
+
+    /// Neutron keeps a gateway for as long as a floating address is reached through it.
+    fn is_blocked_by(&self, router: &Record, changes: &[Difference], other: &Record) -> bool {
+        let on_gateway = match other.kind {
+            Kind::RouterGateway => other.details.applied.text("router_id"),
+            Kind::FloatingIp | Kind::FloatingIpAssociation => other.details.observed.text("router_id"),
+            _ => return false,
+        };
+        on_gateway == router.id() && changed(changes, GATEWAY)
+    }
+
     async fn enrich(&self, view: &View<'_>, object: &mut Value, _: &Values) -> Result<()> {
         let ports = interface_ports(view, object.text("id")).await?;
         object["interfaces"] = ports.iter().map(|port| Value::from(port.pick(&["id", "fixed_ips"]))).collect();
         Ok(())
     }
 
-    fn actual(&self, site: &Site, object: &Value, _: &Values, _: &Values) -> Values {
-        let mut fields = unmarked(object);
-        let exclusive = match Self::undeclared(site, object) {
+    fn actual(&self, cloud: &CloudFacts, object: &Value, _: &Values, _: &Values) -> Values {
+        let mut fields = ROUTERS.unmarked(object);
+        let exclusive = match Self::undeclared(&cloud.ledger, object) {
             (routes, ports) if routes.is_empty() && ports.is_empty() => json!(true),
             (routes, ports) => json!({"undeclared routes": routes, "undeclared interfaces": ports}),
         };
@@ -109,7 +126,7 @@ impl Driver for Router {
         fields
     }
 
-    async fn translate(&self, _: &Site, fields: &mut Values, _: &Order<'_>) -> Result<()> {
+    async fn translate(&self, _: &Site, fields: &mut Values, _: &Desired<'_>) -> Result<()> {
         fields.remove("exclusive");
         Ok(())
     }
@@ -119,11 +136,11 @@ impl Driver for Router {
         site: &Site,
         object: &Value,
         changes: &[Difference],
-        order: &Order<'_>,
+        desired: &Desired<'_>,
     ) -> Result<Option<Value>> {
         let id = object.text("id");
         if changed(changes, "exclusive") {
-            let (routes, ports) = Self::undeclared(site, object);
+            let (routes, ports) = Self::undeclared(&site.ledger, object);
             for route in routes {
                 edit_routes(site, id, route, "remove_extraroutes").await?;
             }
@@ -131,12 +148,12 @@ impl Driver for Router {
                 act(site, id, "remove_router_interface", &json!({"port_id": port["id"]})).await.or_gone()?;
             }
         }
-        let mut fields = fields_to_update(changes, order);
+        let mut fields = ROUTERS.fields_to_update(changes, desired);
         fields.remove("exclusive");
         if let Some(gateway) = fields.get_mut(GATEWAY).filter(|gateway| gateway.is_null()) {
             *gateway = json!({});
         }
-        ROUTERS.update(site, id, fields).await.map(|()| None)
+        ROUTERS.update(site, object, fields).await.map(|()| None)
     }
 
     async fn holders(&self, view: &View<'_>, object: &Value) -> Result<Vec<(Kind, Value)>> {
@@ -149,8 +166,8 @@ pub struct Gateway;
 
 #[async_trait]
 impl Driver for Gateway {
-    fn identity(&self) -> Identity {
-        Identity::Natural(|values| Some(format!("{}:{}", values.given("router_id")?, values.given("network_id")?)))
+    fn kind(&self) -> Kind {
+        Kind::RouterGateway
     }
 
     async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
@@ -159,16 +176,16 @@ impl Driver for Gateway {
         Ok(found.map(|_| json!({"id": id, "router_id": router, "network_id": network})))
     }
 
-    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
-        let router = order.values.text("router_id");
-        let now = ROUTERS.read(&site.glance(), router).await?.unwrap_or_default();
+    async fn create(&self, site: &Site, desired: &Desired<'_>) -> Result<Value> {
+        let router = desired.values.text("router_id");
+        let now = ROUTERS.read(&site.view(), router).await?.unwrap_or_default();
         let is_ours = site.ledger.with_id(router).is_some_and(|record| !record.borrowed);
         if let Some(other) = now[GATEWAY].given("network_id").filter(|_| !is_ours) {
             return Err(Fault::refused(format!("the router {router} already has a gateway, on the network {other}")));
         }
-        let body = json!({"router": {GATEWAY: order.values.pick(&["network_id"])}});
+        let body = json!({"router": {GATEWAY: desired.values.pick(&["network_id"])}});
         site.client.put_once(Api::Network, &ROUTERS.at(router), &body).await?;
-        Ok(order.values.clone().into())
+        Ok(desired.values.clone().into())
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
@@ -191,14 +208,11 @@ impl Interface {
 
 #[async_trait]
 impl Driver for Interface {
-    fn identity(&self) -> Identity {
-        Identity::Natural(|values| {
-            let key = if values.contains_key("port_id") { "port_id" } else { "subnet_id" };
-            Some(format!("{}:{key}={}", values.given("router_id")?, values.given(key)?))
-        })
+    fn kind(&self) -> Kind {
+        Kind::RouterInterface
     }
 
-    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+    fn complete(&self, _: &CloudFacts, draft: Draft<'_>) -> Result<()> {
         require_one_of(draft.wanted, ["subnet_id", "port_id"])
     }
 
@@ -210,10 +224,10 @@ impl Driver for Interface {
         Ok(is_there.then_some(object))
     }
 
-    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
-        let body = order.values.pick(&["subnet_id", "port_id"]).into();
-        act(site, order.values.text("router_id"), "add_router_interface", &body).await?;
-        Ok(order.values.clone().into())
+    async fn create(&self, site: &Site, desired: &Desired<'_>) -> Result<Value> {
+        let body = desired.values.pick(&["subnet_id", "port_id"]).into();
+        act(site, desired.values.text("router_id"), "add_router_interface", &body).await?;
+        Ok(desired.values.clone().into())
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
@@ -227,24 +241,23 @@ pub struct Route;
 
 #[async_trait]
 impl Driver for Route {
-    fn identity(&self) -> Identity {
-        Identity::Natural(|values| route_id(values.given("router_id")?, values))
+    fn kind(&self) -> Kind {
+        Kind::Route
     }
 
     async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
         let (router, _) = id.split_once(' ').unwrap_or_default();
         let found = ROUTERS.read(view, router).await?.unwrap_or_default();
-        let route =
-            found.items("routes").iter().find(|route| route_id(router, *route).is_some_and(|other| other == id));
+        let route = found.items("routes").iter().find(|route| route_id(router, route).is_some_and(|other| other == id));
         Ok(route.map(|route| {
             json!({"id": id, "router_id": router, "destination": route["destination"], "nexthop": route["nexthop"]})
         }))
     }
 
-    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
-        let route = order.values.pick(&["destination", "nexthop"]).into();
-        edit_routes(site, order.values.text("router_id"), &route, "add_extraroutes").await?;
-        Ok(order.values.clone().into())
+    async fn create(&self, site: &Site, desired: &Desired<'_>) -> Result<Value> {
+        let route = desired.values.pick(&["destination", "nexthop"]).into();
+        edit_routes(site, desired.values.text("router_id"), &route, "add_extraroutes").await?;
+        Ok(desired.values.clone().into())
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Servers and server groups.
+//! Servers.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,18 +14,17 @@ use topology::diff::Difference;
 use topology::kind::Values;
 
 use super::cascade::{Cascade, ServerVolumes, attached_volumes};
+use super::rest::{MARKER_KEY, Rest};
 use super::server_update::{act, detach_all_but, update};
-use super::{Collection, Draft, Driver, Health, Identity, Order, Scope, is_set, storage, vanished};
+use super::{Desired, Draft, Driver, Health, Scope, is_set, storage, vanished};
 use crate::cloud::{Site, View, object_in};
+use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::marker::Marker;
 
-pub(super) static SERVERS: Collection = Collection::new(Api::Compute, "servers", "server", "servers");
-static GROUPS: Collection = Collection::new(Api::Compute, "os-server-groups", "server_group", "server_groups");
+pub(super) const SERVERS: Rest = Rest::new(Kind::Server);
 
-/// The metadata key of the marker, on servers and volumes.
-pub(super) const MARKER_KEY: &str = "runnel:marker";
 /// From this microversion on, a create takes tags, and a provision's servers can be listed by one.
 const TAGS_AT_CREATE: u32 = 52;
 const MOST_USER_DATA: usize = 65_535;
@@ -46,21 +45,22 @@ pub(super) fn metadata_as_text(values: &mut Values) {
 }
 
 /// The template's metadata, with the marker.
-pub(super) fn marked_metadata(order: &Order<'_>) -> Values {
-    let mut metadata = order.values.map("metadata");
-    metadata.insert(MARKER_KEY.into(), order.marker.to_string().into());
+pub(super) fn marked_metadata(desired: &Desired<'_>) -> Values {
+    let mut metadata = desired.values.map("metadata");
+    metadata.insert(MARKER_KEY.into(), desired.marker.to_string().into());
     metadata
 }
 
 /// The template's tags, with the one that the provision's servers share.
-pub(super) fn marked_tags(order: &Order<'_>) -> Value {
-    order.values.texts("tags").into_iter().chain([order.marker.prefix.as_str()]).collect()
+pub(super) fn marked_tags(desired: &Desired<'_>) -> Value {
+    desired.values.texts("tags").into_iter().chain([desired.marker.prefix.as_str()]).collect()
 }
 
 pub(super) async fn flavor_id(site: &Site, values: &Values) -> Result<String> {
     let name = values.text("flavor");
-    let flavor = site.flavor(name).await?.ok_or_else(|| Fault::refused(format!("the cloud has no flavor `{name}`")))?;
-    Ok(flavor.id.clone())
+    let flavor =
+        site.read_flavor(name).await?.ok_or_else(|| Fault::refused(format!("the cloud has no flavor `{name}`")))?;
+    Ok(flavor.id)
 }
 
 fn block_device(site: &Site, device: &Value) -> Value {
@@ -100,6 +100,10 @@ fn exists(server: &Value) -> bool {
     !matches!(server.text("status"), "DELETED" | "SOFT_DELETED")
 }
 
+fn is_shelved(server: &Value) -> bool {
+    server.text("status").starts_with("SHELVED")
+}
+
 /// Nova's lists leave out why a server has failed, and it stores that a moment after the status.
 async fn add_fault(site: &Site, server: &mut Value) -> Result<()> {
     for tries in 0..4 {
@@ -107,7 +111,7 @@ async fn add_fault(site: &Site, server: &mut Value) -> Result<()> {
             break;
         }
         site.back_off(tries).await?;
-        server["fault"] = SERVERS.read(&site.glance(), server.text("id")).await?.unwrap_or_default()["fault"].take();
+        server["fault"] = SERVERS.read(&site.view(), server.text("id")).await?.unwrap_or_default()["fault"].take();
     }
     Ok(())
 }
@@ -115,11 +119,11 @@ async fn add_fault(site: &Site, server: &mut Value) -> Result<()> {
 pub struct Server;
 
 impl Server {
-    async fn request(site: &Site, order: &Order<'_>) -> Result<Value> {
-        let values = order.values;
+    async fn request(site: &Site, desired: &Desired<'_>) -> Result<Value> {
+        let values = desired.values;
         let (version, flavor) = (site.client.compute_version().await?, flavor_id(site, values).await?);
         let mut server = values.pick(&["name", "description", "key_name", "availability_zone", "config_drive"]);
-        server.entry("name").or_insert(order.default_name.into());
+        server.entry("name").or_insert(desired.default_name.into());
         let ports: Vec<_> = values.items("ports").iter().map(|port| json!({"port": port})).collect();
         let networks = if ports.is_empty() { (version >= 37).then(|| json!("auto")) } else { Some(ports.into()) };
         let list = |name, each: &dyn Fn(&Value) -> Value| {
@@ -129,9 +133,9 @@ impl Server {
         let optional = [
             ("flavorRef", Some(flavor.into())),
             ("imageRef", Some(values.text("image").into())),
-            ("metadata", Some(marked_metadata(order).into())),
+            ("metadata", Some(marked_metadata(desired).into())),
             ("networks", networks),
-            ("tags", has_tags.then(|| marked_tags(order))),
+            ("tags", has_tags.then(|| marked_tags(desired))),
             ("security_groups", list("security_groups", &|group| json!({"name": group}))),
             ("block_device_mapping_v2", Some(block_devices(site, values))),
             ("user_data", encoded_user_data(values).map(Value::from)),
@@ -150,8 +154,8 @@ impl Server {
 
 #[async_trait]
 impl Driver for Server {
-    fn identity(&self) -> Identity {
-        Identity::Marked(&SERVERS)
+    fn kind(&self) -> Kind {
+        Kind::Server
     }
 
     fn cascade(&self) -> Option<&'static dyn Cascade> {
@@ -162,7 +166,7 @@ impl Driver for Server {
         true
     }
 
-    async fn complete(&self, _: &Site, draft: Draft<'_>) -> Result<()> {
+    fn complete(&self, _: &CloudFacts, draft: Draft<'_>) -> Result<()> {
         let wanted = draft.wanted;
         if !is_set(wanted, "image") && !is_set(wanted, "block_devices") {
             return Err(Fault::refused("needs an `image`, or a volume to boot from"));
@@ -188,15 +192,18 @@ impl Driver for Server {
     }
 
     async fn usage(&self, site: &Site, values: &Values) -> Result<Vec<(&'static str, u64)>> {
-        let flavor = site.flavor(values.text("flavor")).await?;
+        let flavor = site.read_flavor(values.text("flavor")).await?;
         let (cores, ram) = flavor.map_or((0, 0), |flavor| (flavor.vcpus.into(), flavor.ram_mib));
         Ok(vec![("instances", 1), ("cores", cores), ("ramMib", ram)])
     }
 
     async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
         // One that we are deleting is not gone until it has let go of its ports and volumes.
-        let is_going = view.ledger.with_id(id).is_some_and(|record| record.state == ResourceState::Deleting);
-        Ok(SERVERS.read(view, id).await?.filter(|server| exists(server) || is_going && self.is_set_aside(server)))
+        let is_being_removed = view.ledger.with_id(id).is_some_and(|record| record.state == ResourceState::Deleting);
+        Ok(SERVERS
+            .read(view, id)
+            .await?
+            .filter(|server| exists(server) || is_being_removed && self.is_set_aside(server)))
     }
 
     fn is_set_aside(&self, object: &Value) -> bool {
@@ -205,7 +212,7 @@ impl Driver for Server {
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
         if !self.is_set_aside(object) {
-            return SERVERS.delete(site, object.text("id")).await;
+            return SERVERS.delete(site, object).await;
         }
         match act(site, object.text("id"), "forceDelete", Value::Null).await {
             Err(fault) if fault.class == Class::NotFound => Ok(()),
@@ -216,13 +223,8 @@ impl Driver for Server {
     async fn list(&self, view: &View<'_>, _: Scope) -> Result<Arc<Vec<Value>>> {
         let has_tags = view.client.compute_version().await? >= TAGS_AT_CREATE;
         let query: Vec<_> = view.prefix.iter().filter(|_| has_tags).map(|prefix| ("tags", prefix.as_str())).collect();
-        let all = view.list(Api::Compute, "servers/detail", "servers", &query).await?;
+        let all = SERVERS.list_where(view, &query).await?;
         Ok(if all.iter().all(exists) { all } else { Arc::new(all.iter().filter(|s| exists(s)).cloned().collect()) })
-    }
-
-    async fn named(&self, view: &View<'_>, name: &str) -> Result<Vec<Value>> {
-        let all = view.list(Api::Compute, "servers/detail", "servers", &[]).await?;
-        Ok(all.iter().filter(|server| server["name"] == name).cloned().collect())
     }
 
     async fn failed_request(&self, view: &View<'_>, id: &str) -> Option<String> {
@@ -247,13 +249,9 @@ impl Driver for Server {
         object["ports"] = ports.iter().map(|port| port["id"].clone()).collect();
         // Before microversion 2.47 a server has only its flavor's id.
         if let Some(id) = object["flavor"].given("id").map(str::to_owned) {
-            object["flavor"]["original_name"] = json!(view.flavor(&id).await?.map(|flavor| &flavor.name));
+            object["flavor"]["original_name"] = json!(view.read_flavor(&id).await?.map(|flavor| flavor.name));
         }
         Ok(())
-    }
-
-    fn marker(&self, object: &Value) -> Option<Marker> {
-        Marker::find(object["metadata"].text(MARKER_KEY))
     }
 
     fn health(&self, object: &Value) -> Health {
@@ -267,6 +265,36 @@ impl Driver for Server {
         }
     }
 
+    fn has_ports(&self) -> bool {
+        true
+    }
+
+    /// Nova sets the task state before it answers a delete, so a server that failed earlier does not look like this.
+    fn has_failed_to_delete(&self, object: &Value) -> bool {
+        object["status"] == "ERROR" && object.given("OS-EXT-STS:task_state").is_none()
+    }
+
+    fn can_be_marked(&self, object: &Value) -> bool {
+        self.health(object) == Health::Ready && !is_shelved(object)
+    }
+
+    fn can_release(&self) -> bool {
+        true
+    }
+
+    /// The image of a server that boots from a volume is made of snapshots, whose volumes Cinder does not delete.
+    fn snapshot_rests_on(&self, applied: &Values) -> Option<Kind> {
+        (!applied.contains_key("image")).then_some(Kind::Volume)
+    }
+
+    fn snapshot_obstacle(&self, object: &Value) -> Option<&'static str> {
+        match object.text("status") {
+            "ERROR" => Some("Nova takes none of a server in ERROR; mend it, or change the policy"),
+            _ if is_shelved(object) => Some("Nova takes none of a shelved server; unshelve it first"),
+            _ => None,
+        }
+    }
+
     fn has_been_ready(&self, object: &Value) -> bool {
         self.health(object) == Health::Ready || object.given("OS-SRV-USG:launched_at").is_some()
     }
@@ -277,7 +305,7 @@ impl Driver for Server {
         !attached_volumes(object).iter().all(was_asked_for)
     }
 
-    fn actual(&self, _: &Site, object: &Value, _: &Values, _: &Values) -> Values {
+    fn actual(&self, _: &CloudFacts, object: &Value, _: &Values, _: &Values) -> Values {
         let mut fields = object.pick(&["name", "description", "tags", "metadata", "ports"]);
         if let Some(Value::Array(tags)) = fields.get_mut("tags") {
             tags.retain(|tag| !crate::marker::is_prefix(tag.as_str().unwrap_or_default()));
@@ -291,35 +319,38 @@ impl Driver for Server {
     }
 
     /// Nova accepts a resize to a smaller root disk, and then fails it.
-    async fn cannot_change(&self, site: &Site, object: &Value, change: &Difference) -> Result<bool> {
+    fn cannot_change(&self, cloud: &CloudFacts, object: &Value, change: &Difference) -> Result<bool> {
         let is_resize = change.attribute.name == "flavor" && object["image"].given("id").is_some();
         let (true, Some(from), Some(Value::String(to))) = (is_resize, change.from.as_str(), &change.to) else {
             return Ok(false);
         };
-        let now = site.flavor(from).await?.map_or(object["flavor"].number("disk"), |flavor| flavor.disk_gib);
-        Ok(site.flavor(to).await?.is_some_and(|flavor| flavor.disk_gib < now))
+        let now = cloud.flavor(from)?.map_or(object["flavor"].number("disk"), |flavor| flavor.disk_gib);
+        Ok(cloud.flavor(to)?.is_some_and(|flavor| flavor.disk_gib < now))
     }
 
-    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
+    async fn create(&self, site: &Site, desired: &Desired<'_>) -> Result<Value> {
         // A predecessor's volumes and ports come free a moment after it has gone.
-        for volume in order.values.items("block_devices").iter().filter_map(|device| device.given("volume_id")) {
+        for volume in desired.values.items("block_devices").iter().filter_map(|device| device.given("volume_id")) {
             storage::check_free(site, volume).await?;
         }
-        match site.client.urgently().post(Api::Compute, SERVERS.path, &Self::request(site, order).await?).await {
+        match site.client.urgently().post(Api::Compute, SERVERS.path, &Self::request(site, desired).await?).await {
             Ok(reply) => Ok(object_in(reply, "server")?.pick(&["id"]).into()),
             Err(error) if error.status == Some(409) => Err(Fault { class: Class::InUse, ..error.into() }),
             Err(error) => Err(error.into()),
         }
     }
 
-    async fn settle(&self, site: &Site, kind: Kind, object: Value, order: &Order<'_>) -> Result<Value> {
+    async fn settle(&self, site: &Site, object: Value, desired: &Desired<'_>) -> Result<Value> {
         let id = object.text("id");
         let asks =
             |server: &Value| server["status"] == "VERIFY_RESIZE" && server.given("OS-EXT-STS:task_state").is_none();
         let is_idle = |server: &Value| asks(server) || self.health(server) != Health::Busy;
         let mut tries = 0;
         loop {
-            let mut server = site.wait(kind, id, order.patience, is_idle).await?.ok_or_else(|| vanished(kind, id))?;
+            let mut server = site
+                .wait(Kind::Server, id, desired.timeout, is_idle)
+                .await?
+                .ok_or_else(|| vanished(Kind::Server, id))?;
             add_fault(site, &mut server).await?;
             if !asks(&server) {
                 return Ok(server);
@@ -340,13 +371,13 @@ impl Driver for Server {
         site: &Site,
         object: &Value,
         changes: &[Difference],
-        order: &Order<'_>,
+        desired: &Desired<'_>,
     ) -> Result<Option<Value>> {
-        update(site, object, changes, order).await.map(|()| None)
+        update(site, object, changes, desired).await.map(|()| None)
     }
 
-    async fn release(&self, site: &Site, id: &str, keep: &Values, patience: Duration) -> Result<()> {
-        detach_all_but(site, id, &keep.texts("ports"), patience).await
+    async fn release(&self, site: &Site, id: &str, keep: &Values, timeout: Duration) -> Result<()> {
+        detach_all_but(site, id, &keep.texts("ports"), timeout).await
     }
 
     async fn mark(&self, site: &Site, object: &Value, marker: Option<&Marker>) -> Result<()> {
@@ -363,53 +394,9 @@ impl Driver for Server {
         Ok(())
     }
 
-    async fn snapshot(&self, site: &Site, object: &Value, name: &str, patience: Duration) -> Result<String> {
+    async fn snapshot(&self, site: &Site, object: &Value, name: &str, timeout: Duration) -> Result<String> {
         let find = || async { Ok(site.client.list(Api::Image, "images", "images", &[("name", name)]).await?) };
         let start = act(site, object.text("id"), "createImage", json!({"name": name}));
-        storage::save_copy(site, name, "active", patience, find, start).await
-    }
-}
-
-/// A server group has no description, so its name carries the marker.
-pub struct Group;
-
-#[async_trait]
-impl Driver for Group {
-    fn identity(&self) -> Identity {
-        Identity::Marked(&GROUPS)
-    }
-
-    async fn named(&self, view: &View<'_>, name: &str) -> Result<Vec<Value>> {
-        let all = self.list(view, Scope::Project).await?;
-        Ok(all.iter().filter(|group| Marker::strip(group.text("name")) == name).cloned().collect())
-    }
-
-    fn marker(&self, object: &Value) -> Option<Marker> {
-        Marker::find(object.text("name"))
-    }
-
-    fn actual(&self, _: &Site, object: &Value, _: &Values, _: &Values) -> Values {
-        let mut fields = object.pick(&["policy"]);
-        fields.insert("name".into(), Marker::strip(object.text("name")).into());
-        fields.extend(object.items("policies").first().map(|policy| ("policy".into(), policy.clone())));
-        fields
-    }
-
-    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
-        let mut fields = order.values.pick(&["policy", "rules"]);
-        fields.insert(
-            "name".into(),
-            order.marker.beside(order.values.given("name").unwrap_or(order.default_name)).into(),
-        );
-        if site.client.compute_version().await? < 64 {
-            let policy = fields.remove("policy");
-            fields.insert("policies".into(), json!([policy]));
-        }
-        site.create(&GROUPS, fields.into()).await
-    }
-
-    /// A server group cannot be renamed.
-    async fn mark(&self, _: &Site, _: &Value, _: Option<&Marker>) -> Result<()> {
-        Ok(())
+        storage::save_copy(site, name, "active", timeout, find, start).await
     }
 }

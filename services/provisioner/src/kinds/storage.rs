@@ -1,6 +1,5 @@
 //! Volumes and their attachments.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -9,16 +8,18 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use topology::Kind;
 use topology::diff::Difference;
-use topology::kind::Values;
+use topology::kind::{Service, Values};
 
-use super::server::{MARKER_KEY, marked_metadata, metadata_as_text};
-use super::{Collection, Draft, Driver, Health, Identity, Order, Scope, changed, delete_at, is_set, vanished};
+use super::rest::{MARKER_KEY, Rest};
+use super::server::{marked_metadata, metadata_as_text};
+use super::{Desired, Draft, Driver, Health, changed, delete_at, is_set, vanished};
 use crate::cloud::{Site, View, object_in};
+use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::marker::{Marker, ROOM_FOR_TEXT};
 
-static VOLUMES: Collection = Collection::new(Api::Volume, "volumes", "volume", "volumes");
+const VOLUMES: Rest = Rest::new(Kind::Volume);
 
 /// What Cinder itself keeps among a volume's metadata.
 const CINDERS_KEYS: [&str; 3] = ["readonly", "attached_mode", RESTORED_FROM];
@@ -27,7 +28,7 @@ const RESTORED_FROM: &str = "src_backup_id";
 
 /// Fails as "in use" while a volume is attached or on its way. Cinder would say 400, which looks final.
 pub(super) async fn check_free(site: &Site, id: &str) -> Result<()> {
-    let Some(volume) = VOLUMES.read(&site.glance(), id).await? else { return Ok(()) };
+    let Some(volume) = VOLUMES.read(&site.view(), id).await? else { return Ok(()) };
     match volume.text("status") {
         "in-use" if volume.is_true("multiattach") => Ok(()),
         status if status == "available" || status == "deleting" || status.starts_with("error") => Ok(()),
@@ -44,7 +45,7 @@ pub(super) async fn save_copy<F: Future<Output = Result<Vec<Value>>>>(
     site: &Site,
     name: &str,
     done: &str,
-    patience: Duration,
+    timeout: Duration,
     find: impl Fn() -> F,
     start: impl Future<Output = Result<()>>,
 ) -> Result<String> {
@@ -54,7 +55,7 @@ pub(super) async fn save_copy<F: Future<Output = Result<Vec<Value>>>>(
     loop {
         match find().await?.into_iter().find(is_sound) {
             Some(copy) if copy["status"] == done => return Ok(copy.text("id").to_owned()),
-            Some(copy) if since.elapsed() > patience => {
+            Some(copy) if since.elapsed() > timeout => {
                 return Err(Fault::refused(format!("the snapshot {name} is still {}", copy.text("status"))));
             }
             Some(_) => start = None,
@@ -88,17 +89,13 @@ pub struct Volume;
 
 #[async_trait]
 impl Driver for Volume {
-    fn identity(&self) -> Identity {
-        Identity::Marked(&VOLUMES)
+    fn kind(&self) -> Kind {
+        Kind::Volume
     }
 
-    fn is_slow(&self) -> bool {
-        true
-    }
-
-    async fn complete(&self, site: &Site, draft: Draft<'_>) -> Result<()> {
-        if !site.client.has(Api::Volume).await? {
-            return Err(Fault::refused(format!("the cloud {} has no block storage", site.cloud.name)));
+    fn complete(&self, cloud: &CloudFacts, draft: Draft<'_>) -> Result<()> {
+        if !cloud.services.contains(&Service::Volume) {
+            return Err(Fault::refused(format!("the cloud {} has no block storage", cloud.name)));
         }
         if !["size", "snapshot_id", "source_volid", "backup_id"].iter().any(|name| is_set(draft.wanted, name)) {
             return Err(Fault::refused("needs a `size`"));
@@ -109,21 +106,6 @@ impl Driver for Volume {
 
     async fn usage(&self, _: &Site, values: &Values) -> Result<Vec<(&'static str, u64)>> {
         Ok(vec![("volumes", 1), ("volumeGib", values.number("size"))])
-    }
-
-    async fn list(&self, view: &View<'_>, _: Scope) -> Result<Arc<Vec<Value>>> {
-        view.list(Api::Volume, "volumes/detail", "volumes", &[]).await
-    }
-
-    async fn named(&self, view: &View<'_>, name: &str) -> Result<Vec<Value>> {
-        Ok(self.list(view, Scope::Project).await?.iter().filter(|volume| volume["name"] == name).cloned().collect())
-    }
-
-    fn marker(&self, object: &Value) -> Option<Marker> {
-        match self.has_inherited_marker(object) {
-            true => Marker::find(object.text("description")),
-            false => Marker::find(object["metadata"].text(MARKER_KEY)),
-        }
     }
 
     /// Marking a volume replaces its metadata, and so ends this.
@@ -140,16 +122,7 @@ impl Driver for Volume {
         !object.items("attachments").is_empty() || matches!(object.text("status"), "in-use" | "reserved" | "attaching")
     }
 
-    fn health(&self, object: &Value) -> Health {
-        match object.text("status") {
-            // A volume is reserved for as long as its server is shelved.
-            "available" | "in-use" | "reserved" => Health::Ready,
-            status if status.starts_with("error") => Health::Failed(format!("its status is {status}")),
-            _ => Health::Busy,
-        }
-    }
-
-    fn actual(&self, _: &Site, object: &Value, _: &Values, _: &Values) -> Values {
+    fn actual(&self, _: &CloudFacts, object: &Value, _: &Values, _: &Values) -> Values {
         let mut fields = object.pick(&["name", "description", "size"]);
         if let Some(Value::String(description)) = fields.get_mut("description") {
             *description = Marker::strip(description);
@@ -159,15 +132,15 @@ impl Driver for Volume {
         fields
     }
 
-    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
-        let mut volume = order.values.clone();
+    async fn create(&self, site: &Site, desired: &Desired<'_>) -> Result<Value> {
+        let mut volume = desired.values.clone();
         volume.remove("read_only");
-        volume.entry("name").or_insert(order.default_name.into());
-        volume.insert("metadata".into(), marked_metadata(order).into());
+        volume.entry("name").or_insert(desired.default_name.into());
+        volume.insert("metadata".into(), marked_metadata(desired).into());
         if volume.contains_key("backup_id") {
             // The restore replaces the metadata, so until the volume is marked again its description has the marker.
-            let text: String = order.values.text("description").chars().take(ROOM_FOR_TEXT).collect();
-            volume.insert("description".into(), order.marker.beside(&text).into());
+            let text: String = desired.values.text("description").chars().take(ROOM_FOR_TEXT).collect();
+            volume.insert("description".into(), desired.marker.beside(&text).into());
         }
         if let Some(image) = volume.remove("image") {
             volume.insert("imageRef".into(), image);
@@ -185,21 +158,21 @@ impl Driver for Volume {
         site: &Site,
         object: &Value,
         changes: &[Difference],
-        order: &Order<'_>,
+        desired: &Desired<'_>,
     ) -> Result<Option<Value>> {
         let id = object.text("id");
         let labels = changes.iter().filter(|change| matches!(change.attribute.name, "name" | "description"));
         VOLUMES
-            .update(site, id, labels.map(|label| (label.attribute.name.to_owned(), json!(label.to))).collect())
+            .update(site, object, labels.map(|label| (label.attribute.name.to_owned(), json!(label.to))).collect())
             .await?;
         if changed(changes, "metadata") {
-            set_metadata(site, id, marked_metadata(order)).await?;
+            set_metadata(site, id, marked_metadata(desired)).await?;
         }
         if changed(changes, "read_only") {
-            act(site, id, "os-update_readonly_flag", json!({"readonly": order.values.is_true("read_only")})).await?;
+            act(site, id, "os-update_readonly_flag", json!({"readonly": desired.values.is_true("read_only")})).await?;
         }
         if changed(changes, "size") {
-            act(site, id, "os-extend", json!({"new_size": order.values["size"]})).await?;
+            act(site, id, "os-extend", json!({"new_size": desired.values["size"]})).await?;
         }
         Ok(None)
     }
@@ -215,18 +188,18 @@ impl Driver for Volume {
         set_metadata(site, object.text("id"), metadata).await
     }
 
-    async fn snapshot(&self, site: &Site, object: &Value, name: &str, patience: Duration) -> Result<String> {
+    async fn snapshot(&self, site: &Site, object: &Value, name: &str, timeout: Duration) -> Result<String> {
         let find =
             || async { Ok(site.client.list(Api::Volume, "backups/detail", "backups", &[("name", name)]).await?) };
         let body = json!({"backup": {"volume_id": object["id"], "name": name, "force": true}});
         let start = async { Ok(site.client.post(Api::Volume, "backups", &body).await.map(drop)?) };
-        save_copy(site, name, "available", patience, find, start).await
+        save_copy(site, name, "available", timeout, find, start).await
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
         let id = object.text("id");
-        match VOLUMES.delete(site, id).await {
-            Err(fault) if fault.class == Class::Refused => match VOLUMES.read(&site.glance(), id).await? {
+        match VOLUMES.delete(site, object).await {
+            Err(fault) if fault.class == Class::Refused => match VOLUMES.read(&site.view(), id).await? {
                 None => Ok(()),
                 Some(volume) if volume["status"] == "deleting" => Ok(()),
                 Some(_) => check_free(site, id).await.and(Err(Fault { class: Class::InUse, ..fault })),
@@ -256,13 +229,8 @@ impl Attachment {
 
 #[async_trait]
 impl Driver for Attachment {
-    fn identity(&self) -> Identity {
-        Identity::Natural(|values| Some(format!("{}:{}", values.given("server_id")?, values.given("volume_id")?)))
-    }
-
-    /// Nova detaches nothing from a server in ERROR, but deleting the server frees its volumes.
-    fn host<'a>(&self, applied: &'a Values) -> Option<&'a str> {
-        applied.given("server_id")
+    fn kind(&self) -> Kind {
+        Kind::VolumeAttachment
     }
 
     async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
@@ -279,26 +247,26 @@ impl Driver for Attachment {
         if object["status"] == "in-use" || server_is_shelved { Health::Ready } else { Health::Busy }
     }
 
-    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
-        let (server, volume) = (order.values.text("server_id"), order.values.text("volume_id"));
+    async fn create(&self, site: &Site, desired: &Desired<'_>) -> Result<Value> {
+        let (server, volume) = (desired.values.text("server_id"), desired.values.text("volume_id"));
         check_free(site, volume).await?;
-        let mut fields = order.values.pick(&["device"]);
+        let mut fields = desired.values.pick(&["device"]);
         fields.insert("volumeId".into(), volume.into());
         let path = format!("servers/{server}/os-volume_attachments");
         site.client.post(Api::Compute, &path, &json!({"volumeAttachment": fields})).await?;
-        Ok(order.values.clone().into())
+        Ok(desired.values.clone().into())
     }
 
-    async fn settle(&self, site: &Site, kind: Kind, object: Value, order: &Order<'_>) -> Result<Value> {
+    async fn settle(&self, site: &Site, object: Value, desired: &Desired<'_>) -> Result<Value> {
         let is_attached = |attachment: &Value| self.health(attachment) == Health::Ready;
-        let failed = || vanished(kind, object.text("id")).about("Nova gave up attaching the volume");
-        site.wait(kind, object.text("id"), order.patience, is_attached).await?.ok_or_else(failed)
+        let failed = || vanished(self.kind(), object.text("id")).about("Nova gave up attaching the volume");
+        site.wait(self.kind(), object.text("id"), desired.timeout, is_attached).await?.ok_or_else(failed)
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
         match delete_at(site, Api::Compute, &Self::at(object.text("id"))).await {
             // Nova refuses while the volume is on its way in or out.
-            Err(fault) if fault.class == Class::Refused => match self.read(&site.glance(), object.text("id")).await? {
+            Err(fault) if fault.class == Class::Refused => match self.read(&site.view(), object.text("id")).await? {
                 Some(now) if now["status"] == "in-use" => Err(fault),
                 _ => Err(Fault { class: Class::InUse, ..fault }),
             },

@@ -12,7 +12,7 @@ use topology::Kind;
 use topology::kind::Values;
 use uuid::Uuid;
 
-use super::{AwaitedSignals, Driver, Health, Identity, Order, Unreadable};
+use super::{AwaitedSignals, Desired, Driver, Health, Unreadable};
 use crate::cloud::Site;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
@@ -55,16 +55,16 @@ pub struct Handle;
 
 #[async_trait]
 impl Driver for Handle {
-    fn identity(&self) -> Identity {
-        Identity::Local
+    fn kind(&self) -> Kind {
+        Kind::WaitHandle
     }
 
     fn generate(&self, site: &Site, _: &Values) -> Result<Values> {
         Ok(issue(site.core.public_url().as_str(), (Utc::now() + LIFETIME).timestamp()))
     }
 
-    async fn create(&self, _: &Site, order: &Order<'_>) -> Result<Value> {
-        Ok(json!({"id": handle_of(order.generated.text("url"))}))
+    async fn create(&self, _: &Site, desired: &Desired<'_>) -> Result<Value> {
+        Ok(json!({"id": handle_of(desired.generated.text("url"))}))
     }
 }
 
@@ -72,8 +72,8 @@ pub struct Condition;
 
 #[async_trait]
 impl Driver for Condition {
-    fn identity(&self) -> Identity {
-        Identity::Local
+    fn kind(&self) -> Kind {
+        Kind::WaitCondition
     }
 
     fn awaited_signals(&self, values: &Values) -> Option<AwaitedSignals> {
@@ -93,17 +93,17 @@ impl Driver for Condition {
         }
     }
 
-    async fn create(&self, site: &Site, order: &Order<'_>) -> Result<Value> {
+    async fn create(&self, site: &Site, desired: &Desired<'_>) -> Result<Value> {
         let is_ours = |id: &Uuid| site.ledger.with_id(&id.to_string()).is_some_and(|r| r.kind == Kind::WaitHandle);
-        let handle = handle_of(order.values.text("handle")).filter(is_ours);
+        let handle = handle_of(desired.values.text("handle")).filter(is_ours);
         let handle = handle.ok_or_else(|| Fault::refused("`handle` is not a wait handle of this provision"))?;
-        let deadline = Utc::now().timestamp().saturating_add_unsigned(order.values.number("timeout"));
-        Ok(json!({"id": order.default_name, "handle_id": handle, "deadline": deadline}))
+        let deadline = Utc::now().timestamp().saturating_add_unsigned(desired.values.number("timeout"));
+        Ok(json!({"id": desired.default_name, "handle_id": handle, "deadline": deadline}))
     }
 
-    async fn settle(&self, site: &Site, _: Kind, mut object: Value, order: &Order<'_>) -> Result<Value> {
+    async fn settle(&self, site: &Site, mut object: Value, desired: &Desired<'_>) -> Result<Value> {
         let handle = handle_of(object.text("handle_id")).unwrap_or_default();
-        let count = order.values.number("count").max(1);
+        let count = desired.values.number("count").max(1);
         loop {
             let heard = signals::heard(&site.core, handle).await?;
             if let Some(bad) = heard.iter().find(|signal| !signal.succeeded) {
@@ -112,7 +112,7 @@ impl Driver for Condition {
                 let data: Values = heard.into_iter().map(|signal| (signal.id, signal.data)).collect();
                 object["data"] = Value::from(data).to_string().into();
             } else if Utc::now().timestamp() > object["deadline"].as_i64().unwrap_or_default() {
-                let seconds = order.values.number("timeout");
+                let seconds = desired.values.number("timeout");
                 object["failure"] = format!("{} of {count} signals came within {seconds} s", heard.len()).into();
             } else {
                 site.pause(POLL).await?;

@@ -14,11 +14,10 @@ use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
 use super::batch::Batcher;
-use super::ownership::{self, Sharer, id_digest};
+use super::ownership::{self, Sharer, id_digest, id_reach};
 use super::provisions::Provision;
 use super::{records, retained};
 use crate::fault::{Fault, Result};
-use crate::kinds::driver;
 use crate::ledger::{Key, Ledger, Record};
 
 /// What becomes of a record's tombstones as it is saved.
@@ -83,8 +82,8 @@ async fn save_all(
     .bind(job.map(Job::id))
     .bind(job.map(|job| job.epoch))
     .bind(provision)
-    .bind(column(batch, |it| it.record.key.0.as_str()))
-    .bind(column(batch, |it| it.record.key.1.cast_signed()))
+    .bind(column(batch, |it| it.record.key.path.as_str()))
+    .bind(column(batch, |it| it.record.key.generation.cast_signed()))
     .bind(column(batch, |it| it.record.kind.spec().name))
     .bind(column(batch, |it| it.record.cloud))
     .bind(column(batch, |it| it.record.shown_id()))
@@ -96,7 +95,7 @@ async fn save_all(
     .bind(column(batch, |it| it.tombstones == Tombstones::DropSole))
     .bind(column(batch, |it| if let Tombstones::Drop(attempt) = it.tombstones { Some(attempt) } else { None }))
     .bind(column(batch, |it| it.record.id.as_deref().map(id_digest)))
-    .bind(column(batch, |it| driver(it.record.kind).id_scope().as_str()))
+    .bind(column(batch, |it| id_reach(it.record.kind)))
     .execute(db)
     .await
     .map_err(refusal_or_interruption)?;
@@ -111,8 +110,8 @@ async fn forget_all(job: &Job, provision: ProvisionId, batch: &[Key]) -> Result<
     .bind(job.id())
     .bind(job.epoch)
     .bind(provision)
-    .bind(column(batch, |key| key.0.as_str()))
-    .bind(column(batch, |key| key.1.cast_signed()))
+    .bind(column(batch, |key| key.path.as_str()))
+    .bind(column(batch, |key| key.generation.cast_signed()))
     .execute(&job.core.db)
     .await?;
     Ok(())
@@ -202,7 +201,7 @@ impl<'a> Journal<'a> {
              WHERE (provision_id, path, generation) = ($3, $4, $5) AND borrowed AND (SELECT fence($1, $2))",
         );
         let delete = delete.bind(self.job.id()).bind(self.job.epoch).bind(self.provision);
-        let deleted = delete.bind(&key.0).bind(key.1.cast_signed()).execute(&self.job.core.db).await?;
+        let deleted = delete.bind(&key.path).bind(key.generation.cast_signed()).execute(&self.job.core.db).await?;
         if deleted.rows_affected() > 0 {
             self.ledger.remove(key);
         }
@@ -235,13 +234,17 @@ impl<'a> Journal<'a> {
              WHERE (provision_id, path, generation) = ($3, $4, $5) AND (SELECT fence($1, $2))",
         );
         let update = update.bind(self.job.id()).bind(self.job.epoch).bind(self.provision);
-        let update = update.bind(&from.0).bind(from.1.cast_signed()).bind(&to.0).bind(to.1.cast_signed());
+        let update = update
+            .bind(&from.path)
+            .bind(from.generation.cast_signed())
+            .bind(&to.path)
+            .bind(to.generation.cast_signed());
         update.execute(&self.job.core.db).await?;
         Ok(())
     }
 
     /// Notes why work on a path's newest resource failed.
-    pub async fn blame(&self, (path, generation): &Key, error: &str) -> Result<()> {
+    pub async fn record_error(&self, Key { path, generation }: &Key, error: &str) -> Result<()> {
         let _alone = self.turn.lock().await;
         sqlx::query(
             "UPDATE resources SET error = $6

@@ -9,16 +9,25 @@ use service::{Core, Job};
 use sha2::{Digest, Sha256};
 use shared_models::{CloudId, ProvisionId};
 use topology::Kind;
+use topology::kind::IdScope;
 
 use super::records::Row;
 use crate::fault::Result;
-use crate::kinds::driver;
 use crate::ledger::{Key, Record};
 use crate::marker::Prefix;
 
 /// What rows are compared by, as an id may be a secret.
 pub(super) fn id_digest(id: &str) -> Vec<u8> {
     Sha256::digest(id).to_vec()
+}
+
+/// How the SQL function `id_scope` spells where a kind's ids are unique.
+pub(super) fn id_reach(kind: Kind) -> &'static str {
+    match kind.id_scope() {
+        IdScope::Cloud => "cloud",
+        IdScope::User => "user",
+        IdScope::Local => "local",
+    }
 }
 
 /// The condition for the rows of the objects with the digests `$1`, of the kind `$2`, whose ids are unique in `$4` of
@@ -43,7 +52,7 @@ pub async fn known<'a>(core: &Core, cloud: CloudId, kind: Kind, ids: &[&'a str])
         " UNION SELECT sha256(convert_to(unnest(spared_ids), 'UTF8')) FROM tombstones WHERE spared_ids && $5"
     ));
     let digests: Vec<_> = ids.iter().map(|id| id_digest(id)).collect();
-    let query = query.bind(&digests).bind(kind.spec().name).bind(cloud).bind(driver(kind).id_scope().as_str());
+    let query = query.bind(&digests).bind(kind.spec().name).bind(cloud).bind(id_reach(kind));
     let found: HashSet<Vec<u8>> = query.bind(ids).fetch_all(&core.db).await?.into_iter().collect();
     Ok(ids.iter().zip(&digests).filter(|(_, digest)| found.contains(*digest)).map(|(id, _)| *id).collect())
 }
@@ -54,7 +63,7 @@ pub async fn is_owned(core: &Core, cloud: CloudId, kind: Kind, id: &str) -> Resu
         same_objects!(),
         ")"
     ));
-    let query = query.bind([id_digest(id)]).bind(kind.spec().name).bind(cloud).bind(driver(kind).id_scope().as_str());
+    let query = query.bind([id_digest(id)]).bind(kind.spec().name).bind(cloud).bind(id_reach(kind));
     Ok(query.fetch_one(&core.db).await?)
 }
 
@@ -94,8 +103,8 @@ fn sharers_among(core: &Core, rows: Vec<SharerRow>) -> Result<Vec<Sharer>> {
     let mut sharers = Vec::new();
     for SharerRow { owning_path, owning_generation, row } in rows {
         let (provision, record) = (row.provision_id, row.open(core)?);
-        if record.is_stand_in() {
-            sharers.push(Sharer { of: (owning_path, owning_generation), provision, key: record.key });
+        if record.is_sharer() {
+            sharers.push(Sharer { of: Key::new(owning_path, owning_generation), provision, key: record.key });
         }
     }
     Ok(sharers)
@@ -118,14 +127,14 @@ pub(super) async fn hand_over(
         borrowers!(),
         " AND (own.path, own.generation) = ($2, $3) ORDER BY other.provision_id, other.path FOR UPDATE"
     ));
-    let (path, generation) = (&record.key.0, record.key.1.cast_signed());
+    let (path, generation) = (&record.key.path, record.key.generation.cast_signed());
     let rows = query.bind(provision).bind(path).bind(generation).fetch_all(&mut *tx).await?;
     let Some(heir) = sharers_among(&job.core, rows)?.into_iter().find(stays) else { return Ok(false) };
     let delete = sqlx::query("DELETE FROM resources WHERE (provision_id, path, generation) = ($1, $2, $3)");
     delete.bind(provision).bind(path).bind(generation).execute(&mut *tx).await?;
     let promote =
         sqlx::query("UPDATE resources SET borrowed = false WHERE (provision_id, path, generation) = ($1, $2, $3)");
-    promote.bind(heir.provision).bind(&heir.key.0).bind(heir.key.1.cast_signed()).execute(&mut *tx).await?;
+    promote.bind(heir.provision).bind(&heir.key.path).bind(heir.key.generation.cast_signed()).execute(&mut *tx).await?;
     tx.commit().await?;
     Ok(true)
 }

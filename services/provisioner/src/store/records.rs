@@ -7,7 +7,7 @@ use shared_models::{CloudId, ProvisionId, ResourceState};
 
 use super::kind_named;
 use crate::fault::Result;
-use crate::ledger::{Memory, Record};
+use crate::ledger::{Details, Key, Record};
 use crate::marker::{Marker, Prefix};
 
 #[derive(sqlx::FromRow)]
@@ -23,31 +23,32 @@ pub struct Row {
     pub borrowed: bool,
     pub depends_on: Vec<String>,
     pub error: Option<String>,
-    memory: Sealed,
+    #[sqlx(rename = "memory")]
+    details: Sealed,
 }
 
 impl Row {
     pub fn open(self, core: &Core) -> Result<Record> {
-        let mut memory: Memory = core.sealer.open(&self.memory)?;
+        let mut details: Details = core.sealer.open(&self.details)?;
         Ok(Record {
-            key: (self.path, self.generation),
+            key: Key::new(self.path, self.generation),
             kind: kind_named(&self.kind)?,
             cloud: self.cloud_id,
-            id: memory.secret_id.take().or(self.resource_id),
+            id: details.secret_id.take().or(self.resource_id),
             state: self.state,
             borrowed: self.borrowed,
             depends_on: self.depends_on,
-            memory,
+            details,
         })
     }
 }
 
-/// A record's memory as it is stored.
+/// A record's details as it is stored.
 pub(super) fn seal(core: &Core, record: &Record) -> Result<Sealed> {
     if record.has_secret_id() {
-        return Ok(core.sealer.seal(&Memory { secret_id: record.id.clone(), ..record.memory.clone() })?);
+        return Ok(core.sealer.seal(&Details { secret_id: record.id.clone(), ..record.details.clone() })?);
     }
-    Ok(core.sealer.seal(&record.memory)?)
+    Ok(core.sealer.seal(&record.details)?)
 }
 
 pub async fn load(core: &Core, provision: ProvisionId) -> Result<Vec<Record>> {

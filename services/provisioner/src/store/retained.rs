@@ -4,11 +4,10 @@ use service::{Core, Job, Sealed, Table};
 use shared_models::{OwnerId, ProvisionId, RetainedId};
 use topology::Kind;
 
-use super::ownership::id_digest;
+use super::ownership::{id_digest, id_reach};
 use super::records::seal;
 use crate::fault::Result;
-use crate::kinds::driver;
-use crate::ledger::{Memory, Record};
+use crate::ledger::{Details, Record};
 
 pub const RETAINED: Table = Table::new("retained_objects", "retained object");
 
@@ -31,12 +30,12 @@ pub(super) async fn add(job: &Job, provision: ProvisionId, record: &Record) -> R
     .bind(job.id())
     .bind(job.epoch)
     .bind(provision)
-    .bind(&record.key.0)
-    .bind(record.key.1.cast_signed())
+    .bind(&record.key.path)
+    .bind(record.key.generation.cast_signed())
     .bind(RetainedId::generate())
     .bind(record.shown_id())
     .bind(id_digest(record.id()))
-    .bind(driver(record.kind).id_scope().as_str())
+    .bind(id_reach(record.kind))
     .bind(seal(&job.core, record)?)
     .execute(&job.core.db)
     .await?;
@@ -49,12 +48,12 @@ pub(super) async fn remove(job: &Job, record: &Record) -> Result<()> {
         "DELETE FROM retained_objects WHERE id_digest = $1 AND kind = $2 AND id_scope IS NOT DISTINCT FROM id_scope($3, $4)",
     );
     let delete = delete.bind(id_digest(record.id())).bind(record.kind.spec().name).bind(record.cloud);
-    delete.bind(driver(record.kind).id_scope().as_str()).execute(&job.core.db).await?;
+    delete.bind(id_reach(record.kind)).execute(&job.core.db).await?;
     Ok(())
 }
 
 /// What is on record of an object that one of this owner's provisions has retained.
-pub async fn find(core: &Core, owner: OwnerId, kind: Kind, id: &str) -> Result<Option<Memory>> {
+pub async fn find(core: &Core, owner: OwnerId, kind: Kind, id: &str) -> Result<Option<Details>> {
     let query =
         "SELECT memory FROM retained_objects WHERE id_digest = $1 AND kind = $2 AND owner_id = $3 ORDER BY id DESC";
     let query = sqlx::query_scalar(query).bind(id_digest(id)).bind(kind.spec().name).bind(owner);

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::kind_named;
 use crate::fault::Result;
-use crate::ledger::Memory;
+use crate::ledger::Details;
 use crate::marker::{Marker, Prefix};
 
 /// A create request whose outcome is not known.
@@ -23,7 +23,7 @@ pub struct Tombstone {
     pub cloud_id: CloudId,
     /// For a kind that carries no marker: the id that its object has.
     pub natural_id: Option<String>,
-    pub memory: Memory,
+    pub details: Details,
     /// Whether an object of its path has been retained since.
     pub has_spared: bool,
     /// Its resource's row still waits for an id, so whatever is found may yet become that resource.
@@ -41,7 +41,8 @@ struct Row {
     kind: String,
     cloud_id: CloudId,
     natural_id: Option<String>,
-    memory: Sealed,
+    #[sqlx(rename = "memory")]
+    details: Sealed,
     spared_ids: Vec<String>,
     is_awaited: bool,
     age_seconds: f64,
@@ -49,16 +50,16 @@ struct Row {
 
 impl Row {
     fn open(self, core: &Core) -> Result<Tombstone> {
-        let mut memory: Memory = core.sealer.open(&self.memory)?;
+        let mut details: Details = core.sealer.open(&self.details)?;
         Ok(Tombstone {
             id: self.id,
-            marker: self.prefix.marker(&self.path, memory.serial.unwrap_or(self.generation.into())),
+            marker: self.prefix.marker(&self.path, details.serial.unwrap_or(self.generation.into())),
             path: self.path,
             generation: self.generation,
             kind: kind_named(&self.kind)?,
             cloud_id: self.cloud_id,
-            natural_id: memory.secret_id.take().or(self.natural_id),
-            memory,
+            natural_id: details.secret_id.take().or(self.natural_id),
+            details,
             has_spared: !self.spared_ids.is_empty(),
             is_awaited: self.is_awaited,
             age_seconds: self.age_seconds,

@@ -8,7 +8,8 @@ use shared_models::{Change, EventStatus, Fate, Loss};
 use super::deployer::{self, Drain};
 use super::publish;
 use crate::app::App;
-use crate::engine::{Adoptions, Decision, Gate, Options, Run, World, decide, moved};
+use crate::decide::{Adoptions, Decision, Options, moved};
+use crate::engine::{Gate, Run, World};
 use crate::fault::{Fault, Result};
 use crate::store::{self, provisions::Provision};
 
@@ -75,7 +76,7 @@ async fn reconcile(app: &App, job: &Job, provision: &Provision, approval: Approv
     let given_up = shared_models::losses(&approval.changes).filter(|loss| loss.fate != Fate::Wiped);
     let given_up = given_up.map(|loss| loss.resource_id.clone()).collect();
     let options = Options { adoptions: approval.adoptions.clone(), given_up, ..Options::default() };
-    let decision = decide(&world, &options).await?;
+    let decision = world.decide(&options).await?;
     let unseen = moved(&approval.changes, &decision.changes, job.epoch > 1);
     if !unseen.is_empty() {
         let unseen = unseen.join("; ");

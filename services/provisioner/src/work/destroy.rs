@@ -11,12 +11,13 @@ use topology::{Presence, Topology};
 use super::deployer::{self, Drain};
 use super::publish;
 use crate::app::App;
-use crate::engine::{Decision, Gate, Options, Purpose, Run, World, decide, sweep};
+use crate::decide::{Decision, Options, Purpose};
+use crate::engine::{Gate, Run, World, sweep};
 use crate::fault::{Fault, Result};
 use crate::store::provisions::{Plan, Provision};
 
 /// How often the last sweep looks again while what it found is still on its way out.
-const MOST_SWEEPS: u32 = 120;
+const MAX_SWEEPS: u32 = 120;
 
 /// A plan on the same cloud that declares nothing.
 fn emptied(last: &Plan) -> Plan {
@@ -30,7 +31,7 @@ async fn decide_removal(world: &mut World<'_>, last: &Plan, purpose: Purpose) ->
     // The last apply may have ended before it got to store a changed deletion policy.
     let managed = last.topology.resources.iter().filter(|(_, resource)| resource.presence == Presence::Managed);
     let policies = managed.map(|(path, resource)| (path.clone(), resource.removal)).collect();
-    decide(world, &Options { purpose, policies, ..Options::default() }).await
+    world.decide(&Options { purpose, policies, ..Options::default() }).await
 }
 
 /// What a destroy would do now, if it had consent for all that it can lose.
@@ -85,7 +86,7 @@ async fn remove_all(
     let result = Run::new(job, provision, &world, &decision, &gate, None).execute().await;
     if let Err(fault) = result {
         if !fault.interrupted {
-            world.plan = last;
+            world.inputs.plan = last;
             publish(job, &world).await?;
         }
         return Err(fault);
@@ -95,7 +96,7 @@ async fn remove_all(
 
 /// Success is reported only once whatever has landed late so far is gone too.
 async fn sweep_clean(app: &App, job: &Job, provision: &Provision) -> Result<()> {
-    for tries in 0..MOST_SWEEPS {
+    for tries in 0..MAX_SWEEPS {
         if !sweep::provision(app, provision.id()).await? {
             return Ok(());
         }

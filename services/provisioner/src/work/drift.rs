@@ -9,16 +9,18 @@ use sqlx::types::Json;
 use super::apply::{Terms, carry_out};
 use super::{DRIFT, deployer, enqueue};
 use crate::app::App;
-use crate::engine::{Options, Purpose, World, decide, report};
+use crate::decide::{Options, Purpose};
+use crate::engine::World;
 use crate::fault::{Fault, Result};
 use crate::health;
+use crate::report;
 use crate::store::provisions::{PROVISIONS, Provision};
 
 pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<Outcome> {
     let DriftRequest { repair } = job.input()?;
     let plan = provision.current_plan(&app.core).await?;
     let world = World::observe(app, job.owner(), Some(provision), &plan, &job.cancel).await?;
-    let decision = decide(&world, &Options { purpose: Purpose::Repair, ..Options::default() }).await?;
+    let decision = world.decide(&Options { purpose: Purpose::Repair, ..Options::default() }).await?;
     // Something that is merely busy, as a rebooting server is, has not drifted.
     let mendable: Vec<Change> =
         decision.changes.iter().filter(|change| change.action != Action::Wait).cloned().collect();

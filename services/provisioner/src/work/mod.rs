@@ -15,8 +15,9 @@ use sqlx::types::Json;
 
 pub use self::apply::{Approval, FRESH, Terms};
 use crate::app::App;
-use crate::engine::{World, report};
+use crate::engine::World;
 use crate::fault::Result;
+use crate::report;
 use crate::store::provisions::{PROVISIONS, Provision};
 
 pub const APPLY: &str = "apply";
@@ -90,7 +91,7 @@ async fn publish(job: &Job, world: &World<'_>) -> Result<Vec<String>> {
 
 /// Like [`publish`], in the caller's transaction.
 pub async fn store_results(tx: &mut PgConnection, provision: ProvisionId, world: &World<'_>) -> Result<Vec<String>> {
-    let (outputs, problems) = report::outputs(&world.plan.topology, &world.facts());
+    let (outputs, problems) = report::outputs(&world.plan.topology, &world.actual_values());
     let machines = report::machines(world);
     let masked: Vec<_> =
         world.ledger.with_secrets(|secrets| machines.iter().map(|machine| secrets.mask_machine(machine)).collect());

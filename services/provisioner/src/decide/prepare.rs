@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use futures::future::join_all;
 use serde_json::Value;
 use shared_models::ResourceState;
 use topology::diff::Wanted;
-use topology::kind::{Shape, Target, Values};
+use topology::kind::Identity;
+use topology::kind::{MarkerPlace, Shape, Target, Values};
 use topology::{Expr, Graph, HIDDEN, Kind, Path, Presence, Resource, Scope, Topology};
 
-use super::World;
-use crate::cloud::Site;
+use super::Inputs;
+use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
 use crate::json::{Fields, as_secrets};
-use crate::kinds::{Draft, Identity, driver};
-use crate::ledger::{Memory, OWN_NAME, Record};
-use crate::marker::ROOM_FOR_TEXT;
+use crate::kinds::{Draft, driver};
+use crate::ledger::{Details, Key, OWN_NAME, Record};
+use crate::marker::{ROOM_FOR_TEXT, digest};
 
 /// The key, among a record's look-ups, of a name in an attribute.
 pub fn lookup_key(attribute: &str, name: &str) -> String {
@@ -58,7 +58,7 @@ pub fn redact(mut fault: Fault, values: &Values, sensitive: &BTreeSet<String>) -
 }
 
 /// The topology's order, in which a resource also waits for any other that it mentions by name.
-pub fn order(topology: &Topology) -> Result<Graph> {
+pub fn dependency_graph(topology: &Topology) -> Result<Graph> {
     let name_of = |resource: &Resource| Some(resource.attributes.get("name")?.constant()?.as_str()?.to_owned());
     let managed = topology.resources.iter().filter(|(_, resource)| resource.presence == Presence::Managed);
     let named: HashMap<_, _> = managed.filter_map(|(path, r)| Some(((r.kind, name_of(r)?), path))).collect();
@@ -67,7 +67,7 @@ pub fn order(topology: &Topology) -> Result<Graph> {
         for (name, expr) in &resource.attributes {
             let Some(attribute) = resource.kind.spec().attribute(name) else { continue };
             for (target, text) in attribute.shape.references_mut(&mut known_parts(expr, &topology::NothingKnown)) {
-                let other = kind_of(target).and_then(|kind| named.get(&(kind, text.clone())));
+                let other = target.kind().and_then(|kind| named.get(&(kind, text.clone())));
                 mentions.extend(other.filter(|other| **other != path).map(|other| (path.clone(), (*other).clone())));
             }
         }
@@ -84,30 +84,33 @@ pub fn order(topology: &Topology) -> Result<Graph> {
     graph.map_err(|problems| Fault::refused(problems.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")))
 }
 
-/// Looks up, all at once, the flavors, images and external networks that new resources name.
-pub async fn look_ahead(world: &World<'_>) {
-    let mut names = HashMap::new();
-    for (path, resource) in &world.plan.topology.resources {
-        let is_new = resource.presence == Presence::Managed && world.ledger.generations(path).is_empty();
-        let Some(site) = world.site_for(resource).ok().filter(|_| is_new) else { continue };
+/// Asks for the flavors, images and external networks that new resources name, which spares most decisions a round.
+pub fn ask_ahead(inputs: &Inputs<'_>) {
+    for (path, resource) in &inputs.plan.topology.resources {
+        let is_new = resource.presence == Presence::Managed && inputs.ledger.generations(path).is_empty();
+        let Some(cloud) = inputs.cloud_for(resource).ok().filter(|_| is_new) else { continue };
         for attribute in resource.kind.spec().attributes {
             if let Shape::Reference(target @ (Target::Flavor | Target::Image | Target::ExternalNetwork)) =
                 attribute.shape
                 && let Some(Value::String(text)) = resource.attributes.get(attribute.name).and_then(Expr::constant)
             {
-                names.insert((site.cloud.id, target, text.clone()), site);
+                cloud.ask_ahead(target, &text);
             }
         }
     }
-    join_all(names.iter().map(|((_, target, text), site)| site.look_ahead(*target, text))).await;
 }
 
-fn kind_of(target: Target) -> Option<Kind> {
-    match target {
-        Target::Kind(kind) => Some(kind),
-        Target::ExternalNetwork => Some(Kind::Network),
-        Target::Flavor | Target::Image | Target::Domain => None,
-    }
+/// The name to create a resource under when the template gives none.
+pub fn default_name(inputs: &Inputs<'_>, path: &str, kind: Kind) -> String {
+    let name = format!("{}-{}", inputs.plan.name, path.replace('/', "-"));
+    // A local resource's name is its id, which has to be unique too.
+    let must_be_unique =
+        kind.identity() == Identity::Local || kind.spec().collection().is_some_and(|it| it.has_unique_names);
+    let unique = inputs.provision.filter(|_| must_be_unique).map(|provision| provision.prefix.marker(path, 0));
+    let suffix = unique.map(|marker| format!("-{}", digest(&marker.to_string(), 8))).unwrap_or_default();
+    // The end of a long name says most, and a host name has room for 63 characters.
+    let skipped = (name.chars().count() + suffix.len()).saturating_sub(63);
+    format!("{}{suffix}", name.chars().skip(skipped).collect::<String>().trim_start_matches(['-', '_', '.']))
 }
 
 /// The value with null wherever a part is not known.
@@ -127,41 +130,31 @@ pub struct Borrowed {
 }
 
 /// One resource of the plan, in its setting.
-pub struct Subject<'a> {
-    pub world: &'a World<'a>,
-    pub site: &'a Site,
+pub struct Declaration<'a> {
+    pub inputs: &'a Inputs<'a>,
+    pub cloud: &'a CloudFacts,
     pub path: &'a Path,
     pub resource: &'a Resource,
     pub needs: &'a BTreeSet<Path>,
 }
 
-impl<'a> Subject<'a> {
-    pub fn new(world: &'a World<'a>, graph: &'a Graph, path: &'a Path) -> Result<Self> {
-        let resource = &world.plan.topology.resources[path];
-        Ok(Self { world, site: world.site_for(resource)?, path, resource, needs: &graph.needs[path] })
+impl<'a> Declaration<'a> {
+    pub fn new(inputs: &'a Inputs<'a>, graph: &'a Graph, path: &'a Path) -> Result<Self> {
+        let resource = &inputs.plan.topology.resources[path];
+        Ok(Self { inputs, cloud: inputs.cloud_for(resource)?, path, resource, needs: &graph.needs[path] })
     }
 
-    /// The name to create it under when the template gives none.
     pub fn default_name(&self) -> String {
-        let name = format!("{}-{}", self.world.plan.name, self.path.replace('/', "-"));
-        // Keystone's names are unique across all of Runnel's users, and so must a local resource's id be.
-        let must_be_unique = matches!(self.resource.kind, Kind::Project | Kind::User | Kind::Role)
-            || matches!(driver(self.resource.kind).identity(), Identity::Local);
-        let unique = self.site.prefix.as_ref().filter(|_| must_be_unique).map(|prefix| prefix.marker(self.path, 0));
-        let suffix =
-            unique.map(|marker| format!("-{}", crate::marker::digest(&marker.to_string(), 8))).unwrap_or_default();
-        // The end of a long name says most, and a host name has room for 63 characters.
-        let skipped = (name.chars().count() + suffix.len()).saturating_sub(63);
-        format!("{}{suffix}", name.chars().skip(skipped).collect::<String>().trim_start_matches(['-', '_', '.']))
+        default_name(self.inputs, self.path, self.resource.kind)
     }
 
     /// Evaluates the attributes and resolves their references. `earlier` has the look-ups of an existing resource.
-    pub async fn prepare(&self, scope: &(dyn Scope + Sync), earlier: &BTreeMap<String, String>) -> Result<Prepared> {
+    pub fn prepare(&self, scope: &dyn Scope, earlier: &BTreeMap<String, String>) -> Result<Prepared> {
         let mut prepared = Prepared::default();
         self.evaluate(scope, &mut prepared)?;
         let (declared, sensitive) = (prepared.partial.clone(), prepared.sensitive.clone());
-        let finish = async {
-            self.resolve(scope, earlier, &mut prepared).await?;
+        let mut finish = || {
+            self.resolve(scope, earlier, &mut prepared)?;
             let Prepared { wanted, partial, warnings, .. } = &mut prepared;
             wanted.values = partial.iter().filter(|(name, _)| !wanted.unknown.contains(*name)).map(owned).collect();
             if let Some(Value::String(text)) =
@@ -174,24 +167,24 @@ impl<'a> Subject<'a> {
                 }
                 *text = text.chars().take(ROOM_FOR_TEXT).collect::<String>().trim().to_owned();
             }
-            driver(self.resource.kind).complete(self.site, Draft { path: self.path, wanted, warnings }).await?;
+            driver(self.resource.kind).complete(self.cloud, Draft { path: self.path, wanted, warnings })?;
             partial.retain(|name, _| wanted.unknown.contains(name));
             partial.extend(wanted.values.clone());
             Ok(())
         };
-        finish.await.map_err(|fault| redact(fault, &declared, &sensitive))?;
+        finish().map_err(|fault| redact(fault, &declared, &sensitive))?;
         Ok(prepared)
     }
 
     fn shares_description(&self) -> bool {
-        !matches!(self.resource.kind, Kind::Server | Kind::Volume)
+        self.resource.kind.spec().collection().is_some_and(|it| it.marker == Some(MarkerPlace::Description))
     }
 
     fn evaluate(&self, scope: &dyn Scope, prepared: &mut Prepared) -> Result<()> {
         for attribute in self.resource.kind.spec().attributes {
             let name = attribute.name;
             let Some(expr) = self.resource.attributes.get(name) else { continue };
-            let evaluated = self.world.usage.evaluate(self.path, name, expr, scope);
+            let evaluated = self.inputs.usage.evaluate(self.path, name, expr, scope);
             let evaluated = evaluated.map_err(|error| Fault::refused(format!("`{name}`: {error}")))?;
             if evaluated.sensitive || attribute.secret {
                 prepared.sensitive.insert(name.to_owned());
@@ -219,92 +212,95 @@ impl<'a> Subject<'a> {
         let mut found = HashMap::new();
         for path in self.needs {
             let text = |name| scope.attribute(path, name).value.and_then(|value| Some(value.as_str()?.to_owned()));
-            let (kind, id) = (self.world.plan.topology.resources[path].kind, text("id"));
-            let spellings = [id.clone(), text(if kind == Kind::FloatingIp { "floating_ip_address" } else { "name" })];
+            let (kind, id) = (self.inputs.plan.topology.resources[path].kind, text("id"));
+            let spellings = [id.clone(), kind.spec().collection().and_then(|it| text(it.named_by?))];
             found.extend(spellings.into_iter().flatten().map(|spelling| ((kind, spelling), id.clone())));
         }
         found
     }
 
-    async fn resolve(
-        &self,
-        scope: &(dyn Scope + Sync),
-        earlier: &BTreeMap<String, String>,
-        prepared: &mut Prepared,
-    ) -> Result<()> {
+    fn resolve(&self, scope: &dyn Scope, earlier: &BTreeMap<String, String>, prepared: &mut Prepared) -> Result<()> {
         let neighbours = self.neighbours(scope);
+        // Every name is tried although one fails, so that all that have yet to be read are asked for together.
+        let mut first_failure = None;
         let mut attributes: Vec<_> = self.resource.kind.spec().attributes.iter().collect();
         // The project comes first, as the other names are looked up in it.
         attributes.sort_by_key(|attribute| attribute.name != "project_id");
         for attribute in attributes {
-            let project = prepared.partial.given("project_id").unwrap_or(&self.site.project).to_owned();
+            let project = prepared.partial.given("project_id").unwrap_or(&self.cloud.project).to_owned();
             let Some(value) = prepared.partial.get_mut(attribute.name) else { continue };
             for (target, text) in attribute.shape.references_mut(value) {
-                match kind_of(target).and_then(|kind| neighbours.get(&(kind, text.clone()))) {
+                match target.kind().and_then(|kind| neighbours.get(&(kind, text.clone()))) {
                     Some(Some(id)) => text.clone_from(id),
                     Some(None) => drop(prepared.wanted.unknown.insert(attribute.name.to_owned())),
                     None => {
                         let key = lookup_key(attribute.name, text);
-                        let found =
-                            self.site.resolve(target, text, &project, earlier.get(&key).map(String::as_str)).await;
-                        *text = found.map_err(|fault| fault.about(format_args!("`{}`", attribute.name)))?;
-                        prepared.lookups.insert(key, text.clone());
+                        match self.cloud.resolve(target, text, &project, earlier.get(&key).map(String::as_str)) {
+                            Ok(id) => {
+                                text.clone_from(&id);
+                                prepared.lookups.insert(key, id);
+                            }
+                            Err(fault) => {
+                                first_failure.get_or_insert(fault.about(format_args!("`{}`", attribute.name)));
+                            }
+                        }
                     }
                 }
             }
         }
-        Ok(())
+        first_failure.map_or(Ok(()), Err)
     }
 
     /// A record, yet to be written, for an object of this resource's that exists already.
-    pub fn record_of(&self, object: Value, memory: Memory) -> Record {
+    pub fn record_of(&self, object: Value, details: Details) -> Record {
         Record {
-            key: (self.path.clone(), self.world.next_generation(self.path)),
+            key: Key::new(self.path, self.inputs.next_generation(self.path)),
             kind: self.resource.kind,
-            cloud: self.site.cloud.id,
+            cloud: self.cloud.id,
             id: Some(object.text("id").to_owned()),
             state: ResourceState::Ready,
             borrowed: false,
             depends_on: self.needs.iter().cloned().collect(),
-            memory: Memory { observed: object, was_ready: true, serial: Some(self.world.serial), ..memory },
+            details: Details { observed: object, was_ready: true, serial: Some(self.inputs.serial), ..details },
         }
     }
 
     /// The same for what [`find_borrowed`](Self::find_borrowed) has found.
     pub fn borrowed_record(&self, Borrowed { name, is_sensitive, object }: Borrowed) -> Record {
-        let mut memory = Memory { lookups: BTreeMap::from([(OWN_NAME.to_owned(), name.clone())]), ..Memory::default() };
+        let mut details =
+            Details { lookups: BTreeMap::from([(OWN_NAME.to_owned(), name.clone())]), ..Details::default() };
         if is_sensitive {
-            memory.applied.insert("name".into(), name.into());
-            memory.sensitive.insert("name".into());
+            details.applied.insert("name".into(), name.into());
+            details.sensitive.insert("name".into());
         }
-        let mut record = Record { borrowed: true, ..self.record_of(object, memory) };
+        let mut record = Record { borrowed: true, ..self.record_of(object, details) };
         // It carries no marker of ours.
-        record.memory.serial = None;
+        record.details.serial = None;
         record
     }
 
     /// The object that a borrowed resource names, with the name; none while the name is unknown.
-    pub async fn find_borrowed(&self, scope: &(dyn Scope + Sync)) -> Result<Option<Borrowed>> {
-        let name = self.world.usage.evaluate(self.path, "name", &self.resource.attributes["name"], scope);
+    pub fn find_borrowed(&self, scope: &dyn Scope) -> Result<Option<Borrowed>> {
+        let name = self.inputs.usage.evaluate(self.path, "name", &self.resource.attributes["name"], scope);
         let name = name.map_err(|error| Fault::refused(error.0))?;
         let is_sensitive = name.sensitive;
         let Some(name) = name.value.map(|name| name.as_str().map_or_else(|| name.to_string(), str::to_owned)) else {
             return Ok(None);
         };
-        let known = self.world.ledger.generations(self.path).into_iter().find(|record| {
+        let known = self.inputs.ledger.generations(self.path).into_iter().find(|record| {
             record.kind == self.resource.kind
-                && record.cloud == self.site.cloud.id
-                && record.memory.lookups.get(OWN_NAME) == Some(&name)
+                && record.cloud == self.cloud.id
+                && record.details.lookups.get(OWN_NAME) == Some(&name)
         });
         let project = self
             .resource
             .attributes
             .get("project_id")
-            .and_then(|project| self.world.usage.evaluate(self.path, "project_id", project, scope).ok()?.value);
-        let project = project.as_ref().and_then(Value::as_str).unwrap_or(&self.site.project);
+            .and_then(|project| self.inputs.usage.evaluate(self.path, "project_id", project, scope).ok()?.value);
+        let project = project.as_ref().and_then(Value::as_str).unwrap_or(&self.cloud.project);
         let object = match known {
-            Some(record) => record.memory.observed.clone(),
-            None => self.site.find(Target::Kind(self.resource.kind), &name, project).await.map_err(|fault| {
+            Some(record) => record.details.observed.clone(),
+            None => self.cloud.find(Target::Kind(self.resource.kind), &name, project).map_err(|fault| {
                 if is_sensitive { Fault { message: fault.message.replace(&name, HIDDEN), ..fault } } else { fault }
             })?,
         };

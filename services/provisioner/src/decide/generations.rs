@@ -3,7 +3,7 @@
 
 use topology::Effect;
 
-use super::decide::Options;
+use super::Options;
 use crate::ledger::Record;
 
 /// How a generation compares with the declaration.
@@ -16,25 +16,25 @@ pub enum Fit {
 
 /// Orders a path's generations, the one to keep first.
 pub fn preference(record: &Record, options: &Options) -> impl Ord + use<> {
-    let is_adopted = options.adoptions.ids.get(&record.key.0).is_some_and(|id| id == record.id());
-    let memory = &record.memory;
-    (!is_adopted, options.given_up.contains(record.id()), !memory.was_ready, memory.superseded, record.key.1)
+    let is_adopted = options.adoptions.ids.get(&record.key.path).is_some_and(|id| id == record.id());
+    let details = &record.details;
+    (!is_adopted, options.given_up.contains(record.id()), !details.was_ready, details.superseded, record.key.generation)
 }
 
 /// The position of the one to keep, among generations that can serve and are in the order of [`preference`].
 pub fn choose(candidates: &[(&Record, Fit)], options: &Options) -> Option<usize> {
-    let is_open = |record: &Record| record.memory.was_ready && !options.given_up.contains(record.id());
+    let is_open = |record: &Record| record.details.was_ready && !options.given_up.contains(record.id());
     let exact = |wanted: &dyn Fn(&Record) -> bool| {
         candidates.iter().position(|(record, fit)| *fit == Fit::Exact && is_open(record) && wanted(record))
     };
     let (first, fit) = candidates.first()?;
     let other = match fit {
-        _ if options.adoptions.ids.contains_key(&first.key.0) => None,
+        _ if options.adoptions.ids.contains_key(&first.key.path) => None,
         Fit::Exact => None,
         // Rather than wipe one generation, use another that is right already.
         Fit::AfterChange(Effect::Wipes) => exact(&|_| true),
         // A declaration that is exactly that of a superseded generation is a return to it.
-        Fit::AfterChange(_) => exact(&|record| record.memory.superseded),
+        Fit::AfterChange(_) => exact(&|record| record.details.superseded),
     };
     Some(other.unwrap_or(0))
 }
@@ -45,24 +45,24 @@ mod tests {
     use topology::Kind;
 
     use super::*;
-    use crate::ledger::Memory;
+    use crate::ledger::{Details, Key};
 
     fn volume(generation: u32, superseded: bool) -> Record {
         Record {
-            key: ("disk".into(), generation),
+            key: Key::new("disk", generation),
             kind: Kind::Volume,
             cloud: CloudId::generate(),
             id: Some(generation.to_string()),
             state: ResourceState::Ready,
             borrowed: false,
             depends_on: Vec::new(),
-            memory: Memory { was_ready: true, superseded, ..Memory::default() },
+            details: Details { was_ready: true, superseded, ..Details::default() },
         }
     }
 
     fn kept(mut candidates: Vec<(&Record, Fit)>, options: &Options) -> u32 {
         candidates.sort_by_key(|(record, _)| preference(record, options));
-        candidates[choose(&candidates, options).unwrap()].0.key.1
+        candidates[choose(&candidates, options).unwrap()].0.key.generation
     }
 
     #[test]

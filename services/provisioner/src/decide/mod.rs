@@ -1,21 +1,37 @@
-//! Decides, without changing anything, what has to happen to each resource.
+//! Decides what has to happen to each resource, and in which order.
+//!
+//! This is a synchronous function of [`Inputs`]: it makes no call to a cloud or to the database, and names no kind.
+
+mod adopt;
+mod approval;
+mod describe;
+mod diff;
+mod generations;
+mod guards;
+mod inputs;
+pub mod losses;
+mod planned_values;
+pub mod prepare;
+mod removal_order;
+mod removals;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use futures::FutureExt;
-use futures::future::pending;
 use shared_models::{Change, Loss};
 use topology::diff::Difference;
 use topology::kind::Values;
-use topology::{Effect, Graph, Kind, Path, Removal};
+use topology::{Effect, Graph, Path, Removal};
 
-use super::clearing::Clearing;
-use super::foresight::Foresight;
-use super::judge::Judge;
-use super::prepare::{Prepared, Subject, look_ahead, order};
-use super::report::machine_id;
-use super::{Adoptions, World, describe, guards, losses, usage};
+pub use self::adopt::Adoptions;
+pub use self::approval::moved;
+use self::diff::Differ;
+pub use self::inputs::{Inputs, Missing};
+use self::planned_values::PlannedValues;
+use self::prepare::{Declaration, Prepared, dependency_graph};
+use self::removal_order::RemovalOrder;
 use crate::fault::{Fault, Result};
 use crate::ledger::{Key, Record};
 
@@ -57,7 +73,7 @@ pub enum Step {
     Nothing,
 }
 
-pub struct Verdict {
+pub struct Diff {
     pub step: Step,
     pub prepared: Prepared,
     pub differences: Vec<Difference>,
@@ -67,7 +83,7 @@ pub struct Verdict {
     pub withheld: Option<Change>,
 }
 
-impl Verdict {
+impl Diff {
     pub(super) fn new(step: Step) -> Self {
         Self { step, prepared: Prepared::default(), differences: Vec::new(), reason: None, withheld: None }
     }
@@ -87,7 +103,7 @@ impl Verdict {
 }
 
 /// A record that has to go.
-pub struct Going {
+pub struct PlannedRemoval {
     pub record: Arc<Record>,
     pub removal: Removal,
     pub reason: Option<String>,
@@ -99,9 +115,9 @@ pub struct Going {
 
 pub struct Decision {
     pub graph: Graph,
-    pub verdicts: BTreeMap<Path, Verdict>,
-    pub going: BTreeMap<Key, Going>,
-    pub clearing: Clearing,
+    pub diffs: BTreeMap<Path, Diff>,
+    pub removals: BTreeMap<Key, PlannedRemoval>,
+    pub removal_order: RemovalOrder,
     pub changes: Vec<Change>,
     /// What a repair leaves undone.
     pub withheld: Vec<Change>,
@@ -116,13 +132,12 @@ impl Decision {
 
     /// The ids of the machines whose disks are about to go.
     pub fn leaving_machines(&self) -> Vec<String> {
-        let is_wiped =
-            |verdict: &&Verdict| verdict.differences.iter().any(|difference| difference.effect == Effect::Wipes);
-        let wiped = self.verdicts.values().filter(is_wiped).filter_map(Verdict::kept);
-        let leaving = self.going.values().map(|it| &it.record).chain(wiped);
+        let is_wiped = |diff: &&Diff| diff.differences.iter().any(|difference| difference.effect == Effect::Wipes);
+        let wiped = self.diffs.values().filter(is_wiped).filter_map(Diff::kept);
+        let leaving = self.removals.values().map(|it| &it.record).chain(wiped);
         leaving
-            .filter(|record| record.kind == Kind::Server && record.memory.was_ready)
-            .map(|it| machine_id(it))
+            .filter(|record| record.kind.spec().is_machine && record.details.was_ready)
+            .map(|it| it.machine_id())
             .collect()
     }
 }
@@ -134,19 +149,14 @@ pub struct Forced {
     pub rebound: BTreeMap<Path, String>,
 }
 
-pub async fn decide(world: &World<'_>, options: &Options) -> Result<Decision> {
-    // Resources are judged one by one, and would otherwise wait for each name in turn.
-    let decision = tokio::select! {
-        biased;
-        decision = judge_all(world, options) => decision,
-        never = look_ahead(world).then(|()| pending()) => never,
-    };
-    decision.map_err(|fault| Fault { message: world.ledger.mask(&fault.message), ..fault })
+/// The result counts only if no fact was asked for that has yet to be read; see [`crate::facts`].
+pub fn decide(inputs: &Inputs<'_>, options: &Options) -> Result<Decision> {
+    diff_all(inputs, options).map_err(|fault| Fault { message: inputs.ledger.mask(&fault.message), ..fault })
 }
 
-async fn judge_all(world: &World<'_>, options: &Options) -> Result<Decision> {
-    let topology = &world.plan.topology;
-    let graph = order(topology)?;
+fn diff_all(inputs: &Inputs<'_>, options: &Options) -> Result<Decision> {
+    let topology = &inputs.plan.topology;
+    let graph = dependency_graph(topology)?;
     if let Some(path) = options.adoptions.paths().find(|path| !topology.resources.contains_key(*path)) {
         return Err(Fault::refused(format!("the template has no resource `{path}` to adopt")));
     }
@@ -154,53 +164,66 @@ async fn judge_all(world: &World<'_>, options: &Options) -> Result<Decision> {
     // A forced replacement makes more values unknown, which can force more. The set only grows, so this ends.
     let mut forced = Forced::default();
     loop {
-        let (mut foresight, mut problems) = (Foresight { world, verdicts: BTreeMap::new() }, Vec::new());
+        let (mut planned, mut problems) = (PlannedValues { inputs, diffs: BTreeMap::new() }, Vec::new());
         for path in &graph.order {
-            let judge =
-                Judge { subject: Subject::new(world, &graph, path)?, foresight: &foresight, options, forced: &forced };
-            let verdict = match judge.verdict().await {
-                Ok(verdict) if is_repair => judge.spare_data(verdict),
-                Ok(verdict) => verdict,
+            let differ = Differ {
+                declaration: Declaration::new(inputs, &graph, path)?,
+                planned: &planned,
+                options,
+                forced: &forced,
+            };
+            let diff = match differ.diff() {
+                Ok(diff) if is_repair => differ.hold_back_losses(diff),
+                Ok(diff) => diff,
                 Err(fault) if fault.interrupted || !is_final(&fault) => return Err(fault.about(path)),
                 Err(fault) => {
                     problems.push(format!("{path}: {fault}"));
-                    judge.give_up()
+                    differ.undecided()
                 }
             };
-            foresight.verdicts.insert(path.clone(), verdict);
+            planned.diffs.insert(path.clone(), diff);
         }
         if !problems.is_empty() && !is_repair {
             return Err(Fault::refused(problems.join("\n")));
         }
         if options.purpose == Purpose::Apply {
-            guards::check_immutable(&foresight).await?;
+            guards::check_immutable(&planned)?;
         }
-        let verdicts = foresight.verdicts;
-        check_adopted_once(&verdicts)?;
-        let (mut going, held_back) = super::clearing::going(world, &verdicts, options);
+        let diffs = planned.diffs;
+        check_adopted_once(&diffs)?;
+        let (mut removals, held_back) = removals::plan(inputs, &diffs, options);
         let before = forced.replaced.len() + forced.rebound.len();
-        let clearing = Clearing::plan(world, &verdicts, &going, &mut forced);
+        let removal_order = RemovalOrder::plan(inputs, &diffs, &removals, &mut forced);
         if forced.replaced.len() + forced.rebound.len() == before {
-            clearing.check(world, &going)?;
-            let mut warnings = [world.warnings.clone(), problems].concat();
-            warnings.extend(losses::assess(world, &verdicts, &mut going, options).await?);
-            let withheld = held_back.iter().map(|it| describe::removal(world, it)).collect();
-            let mut decision =
-                Decision { graph, verdicts, going, clearing, changes: Vec::new(), withheld, unchanged: 0, warnings };
+            removals::check(inputs, &removals)?;
+            removal_order.check(&removals)?;
+            let mut warnings = [inputs.warnings.clone(), problems].concat();
+            warnings.extend(losses::assess(inputs, &diffs, &mut removals, options)?);
+            let withheld = held_back.iter().map(|it| describe::removal(inputs, it)).collect();
+            let mut decision = Decision {
+                graph,
+                diffs,
+                removals,
+                removal_order,
+                changes: Vec::new(),
+                withheld,
+                unchanged: 0,
+                warnings,
+            };
             if options.purpose == Purpose::Apply {
-                guards::check_restrictions(world, &decision)?;
-                usage::check_stored(world, &decision)?;
+                guards::check_restrictions(inputs, &decision)?;
+                usage::check_stored(inputs, &decision)?;
             }
-            describe::summarise(world, &mut decision);
+            describe::summarise(inputs, &mut decision);
             return Ok(decision);
         }
     }
 }
 
-fn check_adopted_once(verdicts: &BTreeMap<Path, Verdict>) -> Result<()> {
+fn check_adopted_once(diffs: &BTreeMap<Path, Diff>) -> Result<()> {
     let mut adopters = HashMap::new();
-    for (path, verdict) in verdicts {
-        if let Step::Adopt(record) = &verdict.step
+    for (path, diff) in diffs {
+        if let Step::Adopt(record) = &diff.step
             && let Some(other) = adopters.insert((record.cloud, record.kind, record.id()), path)
         {
             return Err(Fault::refused(format!("{other} and {path} cannot both adopt the same {}", record.kind)));
@@ -215,14 +238,14 @@ fn is_final(fault: &Fault) -> bool {
     matches!(fault.class, Refused | NotFound | Denied)
 }
 
-/// The records that verdicts keep, by key.
-pub fn kept(verdicts: &BTreeMap<Path, Verdict>) -> HashMap<&Key, &Verdict> {
-    verdicts.values().filter_map(|verdict| Some((&verdict.kept()?.key, verdict))).collect()
+/// The records that diffs keep, by key.
+pub fn kept(diffs: &BTreeMap<Path, Diff>) -> HashMap<&Key, &Diff> {
+    diffs.values().filter_map(|diff| Some((&diff.kept()?.key, diff))).collect()
 }
 
-/// The keys of the records that a verdict names as replaced.
-pub fn replaced(verdicts: &BTreeMap<Path, Verdict>) -> BTreeSet<&Key> {
-    let steps = verdicts.values().map(|verdict| &verdict.step);
+/// The keys of the records that a diff names as replaced.
+pub fn replaced(diffs: &BTreeMap<Path, Diff>) -> BTreeSet<&Key> {
+    let steps = diffs.values().map(|diff| &diff.step);
     steps
         .filter_map(
             |step| if let Step::Create { replaces, .. } = step { replaces.as_ref().map(|r| &r.key) } else { None },

@@ -9,12 +9,12 @@ use shared_models::{DeployParameter, JumpHost, SiteJumpHost};
 use topology::software::Software;
 use topology::{Budget, EvalError, Evaluated, Expr, Kind, Machine, Topology};
 
-use super::World;
-pub use super::world::Facts;
 use crate::addresses;
+use crate::engine::World;
 use crate::json::Fields;
 use crate::ledger::{Ledger, Record};
 use crate::store::provisions::Provision;
+pub use crate::values::ActualValues;
 
 /// The metadata key by which a simulated cloud, which cannot have port 22, says where a server's SSH listens.
 const PORT_KEY: &str = "runnel:ssh_port";
@@ -22,7 +22,7 @@ const PORT_KEY: &str = "runnel:ssh_port";
 const STOPPED: [&str; 6] = ["SHUTOFF", "SHELVED", "SHELVED_OFFLOADED", "PAUSED", "SUSPENDED", "RESCUE"];
 
 /// Each output that can be evaluated, and why each of the others cannot.
-pub fn outputs(topology: &Topology, facts: &Facts<'_>) -> (Vec<(String, Evaluated)>, Vec<String>) {
+pub fn outputs(topology: &Topology, facts: &ActualValues<'_>) -> (Vec<(String, Evaluated)>, Vec<String>) {
     let (mut problems, mut budget) = (Vec::new(), Budget::for_outputs());
     let each = topology.outputs.iter().map(|(name, output)| {
         let evaluated =
@@ -35,7 +35,7 @@ pub fn outputs(topology: &Topology, facts: &Facts<'_>) -> (Vec<(String, Evaluate
 /// Replaces each input of the software by its value, where that is known, and gives the sensitive values among them.
 ///
 /// An input that fails stays as it is, for the deployer to report. Inputs that are too large together are an error.
-pub fn fill_inputs(software: &mut Software, facts: &Facts<'_>) -> Result<Vec<Value>, EvalError> {
+pub fn fill_inputs(software: &mut Software, facts: &ActualValues<'_>) -> Result<Vec<Value>, EvalError> {
     let (mut inputs, mut secrets, mut hidden) = (Budget::for_software(), Budget::for_software(), Vec::new());
     for expr in software.expressions_mut() {
         let evaluated = match inputs.evaluate(expr, facts) {
@@ -75,20 +75,15 @@ pub fn is_up_to_date(world: &World<'_>, provision: &Provision) -> bool {
     let stored = Ledger::default();
     world.stored.values().for_each(|record| stored.put(record.clone()));
     let topology = &world.plan.topology;
-    let (now, problems) = outputs(topology, &world.facts());
+    let (now, problems) = outputs(topology, &world.actual_values());
     problems.is_empty()
-        && now == outputs(topology, &Facts { ledger: &stored, ..world.facts() }).0
+        && now == outputs(topology, &ActualValues { ledger: &stored, ..world.actual_values() }).0
         && machines(world) == *provision.machines
         && stopped(world) == provision.stopped_machines
         && ingress(topology, &world.ledger) == ingress(topology, &stored)
 }
 
-/// A name for a server's present disk.
-pub fn machine_id(server: &Record) -> String {
-    format!("{}.{}", server.id(), server.memory.rebuilds)
-}
-
-fn parameter(name: &str, machine: &Machine, facts: &Facts<'_>, budget: &mut Budget) -> Option<DeployParameter> {
+fn parameter(name: &str, machine: &Machine, facts: &ActualValues<'_>, budget: &mut Budget) -> Option<DeployParameter> {
     let server = facts.ledger.current(&machine.server)?;
     let (floating_address, fixed_addresses) =
         (addresses::floating(facts.ledger, &server), addresses::fixed(facts.ledger, &server));
@@ -96,13 +91,13 @@ fn parameter(name: &str, machine: &Machine, facts: &Facts<'_>, budget: &mut Budg
         .address
         .as_ref()
         .and_then(|address| Some(budget.evaluate(address, facts).ok()?.value?.as_str()?.to_owned()));
-    let published_port = server.memory.observed["metadata"].text(PORT_KEY).parse().ok();
+    let published_port = server.details.observed["metadata"].text(PORT_KEY).parse().ok();
     Some(DeployParameter {
-        machine_id: machine_id(&server),
+        machine_id: server.machine_id(),
         name: name.to_owned(),
         node: machine.node.clone(),
         server_id: server.id.clone(),
-        flavor: server.memory.applied.given("flavor").map(str::to_owned),
+        flavor: server.details.applied.given("flavor").map(str::to_owned),
         address: stated.or(floating_address.clone()).or(fixed_addresses.first().cloned()),
         floating_address,
         fixed_addresses,
@@ -117,7 +112,7 @@ fn parameter(name: &str, machine: &Machine, facts: &Facts<'_>, budget: &mut Budg
 /// The machines that exist. One without a floating address is reached through one that has, on the same cloud, or
 /// else through its site's own jump host.
 pub fn machines(world: &World<'_>) -> Vec<DeployParameter> {
-    let (topology, facts) = (&world.plan.topology, &world.facts());
+    let (topology, facts) = (&world.plan.topology, &world.actual_values());
     let of_template = topology.workload.site.get("jumpHost").map(|host| SiteJumpHost::deserialize(host).ok());
     let site_jump_host =
         |server: &Record| of_template.clone().unwrap_or_else(|| world.site_of(server).cloud.site.jump_host.clone());
@@ -161,7 +156,7 @@ pub fn machines(world: &World<'_>) -> Vec<DeployParameter> {
 pub fn stopped(world: &World<'_>) -> Vec<String> {
     let is_stopped = |machine: &Machine| {
         let server = world.ledger.current(&machine.server);
-        server.is_some_and(|server| STOPPED.contains(&server.memory.observed.text("status")))
+        server.is_some_and(|server| STOPPED.contains(&server.details.observed.text("status")))
     };
     let machines = world.plan.topology.machines.iter();
     machines.filter(|(_, machine)| is_stopped(machine)).map(|(name, _)| name.clone()).collect()
@@ -169,12 +164,12 @@ pub fn stopped(world: &World<'_>) -> Vec<String> {
 
 /// What a server's ports admit; none where that is not known, as with a borrowed group or no port security.
 fn admitted(ledger: &Ledger, single_rules: &[Value], server: &Record) -> Option<Vec<Ingress>> {
-    let ports = server.memory.applied.texts("ports");
+    let ports = server.details.applied.texts("ports");
     let mut rules = Vec::new();
     for port in ports.iter().map(|port| ledger.with_id(port)) {
-        let port = port.filter(|port| port.memory.observed["port_security_enabled"] != false)?;
-        for id in port.memory.observed.texts("security_groups") {
-            rules.extend(ledger.with_id(id)?.memory.observed.items("security_group_rules").iter().cloned());
+        let port = port.filter(|port| port.details.observed["port_security_enabled"] != false)?;
+        for id in port.details.observed.texts("security_groups") {
+            rules.extend(ledger.with_id(id)?.details.observed.items("security_group_rules").iter().cloned());
             rules.extend(single_rules.iter().filter(|rule| rule["security_group_id"] == id).cloned());
         }
     }
@@ -195,7 +190,7 @@ fn admitted(ledger: &Ledger, single_rules: &[Value], server: &Record) -> Option<
 /// What each machine admits, by its name.
 pub fn ingress(topology: &Topology, ledger: &Ledger) -> BTreeMap<String, Vec<Ingress>> {
     let rules = ledger.all().into_iter().filter(|record| record.kind == Kind::SecurityGroupRule);
-    let rules: Vec<_> = rules.map(|record| record.memory.observed.clone()).collect();
+    let rules: Vec<_> = rules.map(|record| record.details.observed.clone()).collect();
     let each = |(name, machine): (&String, &Machine)| {
         Some((name.clone(), admitted(ledger, &rules, &*ledger.current(&machine.server)?)?))
     };

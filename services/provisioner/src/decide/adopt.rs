@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use topology::kind::Identity;
 use topology::kind::Values;
 use topology::{Effect, Path};
 
-use super::decide::{Step, Verdict};
-use super::judge::Judge;
-use super::prepare::{Prepared, Subject};
-use crate::cloud::could_be_id;
+use super::diff::Differ;
+use super::prepare::{Declaration, Prepared};
+use super::{Diff, Step};
+use crate::facts::could_be_id;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
-use crate::kinds::{Health, Identity, Unreadable, driver};
-use crate::ledger::Memory;
-use crate::store::{ownership, retained};
+use crate::kinds::{Unreadable, driver};
+use crate::ledger::Details;
 
 /// The existing objects that a request takes over.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -50,18 +50,18 @@ fn means(given: &str, natural: &str) -> bool {
     given == natural || is_heats_number || own.len() > 1 && parts(given).iter().all(|part| own.contains(part))
 }
 
-impl Judge<'_> {
-    /// The verdict that adopts the object; none if it is the resource's already, or if there is nothing to take over.
-    pub(super) async fn adopt(&self) -> Result<Option<Verdict>> {
-        let Subject { world, site, path, resource, .. } = self.subject;
+impl Differ<'_> {
+    /// The diff that adopts the object; none if it is the resource's already, or if there is nothing to take over.
+    pub(super) fn adopt(&self) -> Result<Option<Diff>> {
+        let Declaration { cloud, path, resource, .. } = self.declaration;
         let (kind, driver) = (resource.kind, driver(resource.kind));
         let given = self.options.adoptions.ids.get(path).map(String::as_str);
         let own: Vec<_> = self.records().into_iter().filter(|record| !record.borrowed).collect();
-        let prepared = self.subject.prepare(self.foresight, &BTreeMap::new()).await?;
-        let is_local = matches!(driver.identity(), Identity::Local);
+        let prepared = self.declaration.prepare(self.planned, &BTreeMap::new())?;
+        let is_local = matches!(kind.identity(), Identity::Local);
         let mut object = match is_local {
-            true => serde_json::json!({"id": self.subject.default_name()}),
-            false => self.find(given, &prepared.wanted.values).await?,
+            true => serde_json::json!({"id": self.declaration.default_name()}),
+            false => self.find(given, &prepared.wanted.values)?,
         };
         let id = object.text("id").to_owned();
         if !is_local && own.iter().any(|record| record.id() == id) {
@@ -69,15 +69,15 @@ impl Judge<'_> {
         }
 
         let retained_id = if is_local { given.unwrap_or_default() } else { &id };
-        let retained = retained::find(&world.app.core, site.cloud.owner, kind, retained_id).await?;
+        let retained = cloud.ownership(kind, retained_id)?.retained.clone();
         // A local resource has no id in any cloud, so what was given in its place is its value.
         let secret = self.options.adoptions.secrets.get(path).map(String::as_str).or(given.filter(|_| is_local));
-        let Unreadable { fields, generated } = match retained.as_ref().filter(|memory| !memory.generated.is_empty()) {
-            Some(memory) => Unreadable { fields: Values::new(), generated: memory.generated.clone() },
+        let Unreadable { fields, generated } = match retained.as_ref().filter(|details| !details.generated.is_empty()) {
+            Some(details) => Unreadable { fields: Values::new(), generated: details.generated.clone() },
             None => driver.adopt(&prepared.wanted.values, secret)?,
         };
         let is_as_good_as_new = fields.is_empty() && generated.is_empty();
-        if is_local && (is_as_good_as_new || own.iter().any(|record| record.memory.generated == generated)) {
+        if is_local && (is_as_good_as_new || own.iter().any(|record| record.details.generated == generated)) {
             return Ok(None);
         }
         // Only what was retained may come back into a path that has moved on.
@@ -85,33 +85,35 @@ impl Judge<'_> {
             return Err(Fault::refused(format!("it is the {kind} {} already", record.shown_id().unwrap_or_default())));
         }
         if !is_local {
-            self.check_owner(&object, &prepared, retained.as_ref()).await?;
-            self.check_fit(&mut object, &prepared, &generated).await?;
+            self.check_owner(&object, &prepared, retained.as_ref())?;
+            self.check_fit(&object, &prepared, &generated)?;
         }
         fields.into_iter().for_each(|(name, value)| object[name] = value);
 
-        let memory = Memory {
+        let details = Details {
             applied: prepared.wanted.values.clone(),
             sensitive: prepared.sensitive.clone(),
             generated,
-            rebuilds: retained.map_or(0, |memory| memory.rebuilds),
-            ..Memory::default()
+            rebuilds: retained.map_or(0, |details| details.rebuilds),
+            ..Details::default()
         };
-        let record = self.subject.record_of(object, memory);
+        let record = self.declaration.record_of(object, details);
         let differences = if is_local { Vec::new() } else { self.compare(&record, &prepared.on_trust(kind)) };
         if let Some(fixed) = differences.iter().find(|difference| difference.effect >= Effect::Wipes) {
             let name = fixed.attribute.name;
             return Err(Fault::refused(format!("the {kind} cannot be adopted: its `{name}` differs and is fixed")));
         }
-        Ok(Some(Verdict { prepared, differences, ..Verdict::new(Step::Adopt(Arc::new(record))) }))
+        Ok(Some(Diff { prepared, differences, ..Diff::new(Step::Adopt(Arc::new(record))) }))
     }
 
     /// The object that the user means, under the id that the cloud itself gives it.
-    async fn find(&self, given: Option<&str>, values: &Values) -> Result<Value> {
-        let (kind, view) = (self.subject.resource.kind, self.subject.site.glance());
-        let id = match (driver(kind).identity(), given) {
-            (Identity::Natural(id_of), _) => {
-                let natural = id_of(values)
+    fn find(&self, given: Option<&str>, values: &Values) -> Result<Value> {
+        let kind = self.declaration.resource.kind;
+        let id = match (kind.identity(), given) {
+            (Identity::Natural, _) => {
+                let natural = kind
+                    .spec()
+                    .natural_id(values)
                     .ok_or_else(|| Fault::refused("it can be adopted only together with what it connects"))?;
                 if let Some(given) = given.filter(|given| !means(given, &natural)) {
                     return Err(Fault::refused(format!("{given} is not the {kind} that the template declares")));
@@ -122,31 +124,32 @@ impl Judge<'_> {
             (_, Some(given)) => return Err(Fault::refused(format!("the cloud has no {kind} {given} to adopt"))),
             (_, None) => return Err(Fault::refused(format!("give the id of the {kind} to adopt"))),
         };
-        let object = driver(kind).read(&view, &id).await?.filter(|object| object.given("id").is_some());
+        let object = self.declaration.cloud.object(kind, &id, values)?;
         object.ok_or_else(|| Fault::refused(format!("the cloud has no {kind} {} to adopt", given.unwrap_or("like it"))))
     }
 
-    async fn check_owner(&self, object: &Value, prepared: &Prepared, retained: Option<&Memory>) -> Result<()> {
-        let Subject { world, site, resource, .. } = self.subject;
-        let (core, kind, id) = (&world.app.core, resource.kind, object.text("id"));
-        let project = prepared.wanted.values.given("project_id").unwrap_or(&site.project);
+    fn check_owner(&self, object: &Value, prepared: &Prepared, retained: Option<&Details>) -> Result<()> {
+        let Declaration { inputs, cloud, resource, .. } = self.declaration;
+        let (kind, id) = (resource.kind, object.text("id"));
+        let ownership = cloud.ownership(kind, id)?;
+        let project = prepared.wanted.values.given("project_id").unwrap_or(&cloud.project);
         if let Some(owner) = object.given("project_id").or(object.given("tenant_id")).filter(|owner| *owner != project)
         {
             return Err(Fault::refused(format!("the {kind} {id} belongs to another project, {owner}")));
         }
         let has_owner = || Fault::refused(format!("the {kind} {id} belongs to a provision already"));
-        let is_ours = world.ledger.with_id(id).is_some_and(|record| !record.borrowed && record.cloud == site.cloud.id);
-        if is_ours || ownership::is_owned(core, site.cloud.id, kind, id).await? {
+        let is_ours = inputs.ledger.with_id(id).is_some_and(|record| !record.borrowed && record.cloud == cloud.id);
+        if is_ours || ownership.is_owned {
             return Err(has_owner());
         }
-        let marker = driver(kind).marker(object).filter(|marker| Some(&marker.prefix) != site.prefix.as_ref());
+        let marker = driver(kind).marker(object).filter(|marker| Some(&marker.prefix) != cloud.prefix.as_ref());
         let Some(marker) = marker.filter(|_| retained.is_none()) else { return Ok(()) };
-        if marker.is_dated() && !ownership::prefixes_in_use(core, &[marker.prefix.as_str()]).await?.is_empty() {
-            // That provision has lost its row with a restored backup, and will take the object back.
-            let is_retained_by_another = !ownership::known(core, site.cloud.id, kind, &[id]).await?.is_empty();
-            return if is_retained_by_another { Ok(()) } else { Err(has_owner()) };
+        if marker.is_dated() && cloud.is_prefix_in_use(&marker.prefix)? {
+            // Unless it has retained the object, that provision has lost the row with a restored backup, and will take
+            // the object back.
+            return if ownership.is_known { Ok(()) } else { Err(has_owner()) };
         }
-        if !marker.prefix.is_of_installation(core.installation) && !self.options.adoptions.take_over {
+        if !marker.prefix.is_of_installation(inputs.installation) && !self.options.adoptions.take_over {
             return Err(Fault::refused(format!(
                 "the {kind} {id} carries the marker of another installation of Runnel, which may still manage it; \
                  to adopt it all the same, use --take-over (takeOver)"
@@ -155,16 +158,16 @@ impl Judge<'_> {
         Ok(())
     }
 
-    async fn check_fit(&self, object: &mut Value, prepared: &Prepared, generated: &Values) -> Result<()> {
-        let kind = self.subject.resource.kind;
+    fn check_fit(&self, object: &Value, prepared: &Prepared, generated: &Values) -> Result<()> {
+        let kind = self.declaration.resource.kind;
         let (id, status) = (object.text("id"), object.text("status"));
-        if driver(kind).health(object) != Health::Ready || status.starts_with("SHELVED") {
+        if !driver(kind).can_be_marked(object) {
             return Err(Fault::refused(format!("the {kind} {id} is {status}, and cannot be given a marker like that")));
         }
         if !driver(kind).is_made_from(object, &prepared.wanted.values, generated) {
-            return Err(Fault::refused(format!("the {kind} cannot be adopted: it has another key")));
+            return Err(Fault::refused(format!("the {kind} cannot be adopted: it differs from the template")));
         }
-        driver(kind).enrich(&self.subject.site.glance(), object, &prepared.wanted.values).await
+        Ok(())
     }
 }
 

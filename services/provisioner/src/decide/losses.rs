@@ -5,21 +5,20 @@ use std::collections::{BTreeMap, HashSet};
 use shared_models::{Fate, Loss};
 use topology::{Kind, Path, Removal};
 
-use super::World;
-use super::decide::{Going, Options, Purpose, Step, Verdict};
+use super::Inputs;
+use super::{Diff, Options, PlannedRemoval, Purpose, Step};
 use crate::fault::{Fault, Result};
 use crate::json::{Fields, texts_in};
-use crate::kinds::{Identity, driver};
+use crate::kinds::driver;
 use crate::ledger::{Key, Ledger, Record};
-use crate::store::ownership;
 
 /// The loss of a record's object.
 pub fn of(ledger: &Ledger, record: &Record, fate: Fate) -> Loss {
     Loss {
-        path: record.key.0.clone(),
+        path: record.key.path.clone(),
         kind: record.kind.spec().name.to_owned(),
         resource_id: record.id().to_owned(),
-        name: record.memory.observed.given("name").map(|name| ledger.mask(name)),
+        name: record.details.observed.given("name").map(|name| ledger.mask(name)),
         fate,
     }
 }
@@ -41,38 +40,38 @@ pub fn cannot_spare(kind: Kind, other_kind: Kind, other: &str) -> Fault {
 }
 
 /// Fills in the losses of all that goes, and returns warnings about what is kept from going along.
-pub async fn assess(
-    world: &World<'_>,
-    verdicts: &BTreeMap<Path, Verdict>,
-    going: &mut BTreeMap<Key, Going>,
+pub fn assess(
+    inputs: &Inputs<'_>,
+    diffs: &BTreeMap<Path, Diff>,
+    removals: &mut BTreeMap<Key, PlannedRemoval>,
     options: &Options,
 ) -> Result<Vec<String>> {
-    let service = Service::of(world, verdicts, going);
+    let service = Service::of(inputs, diffs, removals);
     let (mut losses, mut warnings) = (Vec::new(), Vec::new());
-    for (key, it) in going.iter().filter(|(_, it)| !it.record.borrowed && !it.is_handed_over) {
+    for (key, it) in removals.iter().filter(|(_, it)| !it.record.borrowed && !it.is_handed_over) {
         if it.record.holds_data() && (it.removal != Removal::Retain || service.ends_for(&it.record)) {
-            losses.push((key.clone(), of(&world.ledger, &it.record, fate(it.removal))));
+            losses.push((key.clone(), of(&inputs.ledger, &it.record, fate(it.removal))));
         }
         if it.removal == Removal::Retain {
             continue;
         }
-        let (path, kind, site) = (&key.0, it.record.kind, world.site_of(&it.record));
+        let (path, kind, cloud) = (&key.path, it.record.kind, inputs.cloud_of(&it.record));
         let Some(cascade) = driver(kind).cascade() else { continue };
-        for id in cascade.ids(&it.record.memory.observed) {
-            let own = world.ledger.with_id(id);
-            let own_removal = own.as_ref().filter(|own| !own.borrowed).and_then(|own| going.get(&own.key));
+        for id in cascade.ids(&it.record.details.observed) {
+            let own = inputs.ledger.with_id(id);
+            let own_removal = own.as_ref().filter(|own| !own.borrowed).and_then(|own| removals.get(&own.key));
             if own_removal.is_some_and(|own| own.removal == Removal::Delete) {
                 continue;
             }
             let is_wanted = own.is_some()
-                || verdicts.values().any(|verdict| mentions(verdict, id))
-                || !ownership::known(&world.app.core, site.cloud.id, cascade.kind(), &[id]).await?.is_empty();
+                || diffs.values().any(|diff| mentions(diff, id))
+                || cloud.ownership(cascade.kind(), id)?.is_known;
             if !is_wanted && matches!(options.purpose, Purpose::Apply | Purpose::Destroy) {
                 let kind = cascade.kind().spec().name.to_owned();
                 let loss =
                     Loss { path: path.clone(), kind, resource_id: id.to_owned(), name: None, fate: Fate::Deleted };
                 losses.push((key.clone(), loss));
-            } else if cascade.can_spare(site).await? {
+            } else if cloud.can_spare(kind)? {
                 let other_kind = cascade.kind();
                 warnings.push(format!("{path}: the {other_kind} {id} is set to go with this {kind}, but will be kept"));
             } else {
@@ -81,18 +80,18 @@ pub async fn assess(
         }
     }
     for (key, loss) in losses {
-        going.entry(key).and_modify(|it| it.losses.push(loss));
+        removals.entry(key).and_modify(|it| it.losses.push(loss));
     }
     Ok(warnings)
 }
 
-fn mentions(verdict: &Verdict, id: &str) -> bool {
-    verdict.prepared.partial.values().flat_map(texts_in).any(|text| text == id)
+fn mentions(diff: &Diff, id: &str) -> bool {
+    diff.prepared.partial.values().flat_map(texts_in).any(|text| text == id)
 }
 
 /// The ways in which a decision ends the use of an object that it retains.
 struct Service<'a> {
-    verdicts: &'a BTreeMap<Path, Verdict>,
+    diffs: &'a BTreeMap<Path, Diff>,
     /// The kinds of which a new, empty one is made.
     created: HashSet<Kind>,
     /// The objects that something is detached from: by the removal of an attachment, or of the server that maps them.
@@ -100,29 +99,26 @@ struct Service<'a> {
 }
 
 impl<'a> Service<'a> {
-    fn of(world: &World<'_>, verdicts: &'a BTreeMap<Path, Verdict>, going: &BTreeMap<Key, Going>) -> Self {
-        let creates =
-            verdicts.iter().filter(|(_, verdict)| matches!(verdict.step, Step::Create { replaces: None, .. }));
-        let created = creates.map(|(path, _)| world.plan.topology.resources[path].kind).collect();
+    fn of(inputs: &Inputs<'_>, diffs: &'a BTreeMap<Path, Diff>, removals: &BTreeMap<Key, PlannedRemoval>) -> Self {
+        let creates = diffs.iter().filter(|(_, diff)| matches!(diff.step, Step::Create { replaces: None, .. }));
+        let created = creates.map(|(path, _)| inputs.plan.topology.resources[path].kind).collect();
         let mut detached = HashSet::new();
-        for Going { record, .. } in going.values().filter(|it| it.removal != Removal::Retain && !it.record.borrowed) {
-            let driver = driver(record.kind);
-            let host = driver.host(&record.memory.applied);
-            let is_attachment = host.is_some() && matches!(driver.identity(), Identity::Natural(_));
-            if is_attachment || driver.cascade().is_some() {
-                // The cloud also knows what was attached by hand, or before an adoption.
-                let attached = driver.cascade().map(|it| it.attached(&record.memory.observed)).unwrap_or_default();
-                let used = record.memory.applied.values().flat_map(texts_in).chain(attached);
+        for PlannedRemoval { record, .. } in
+            removals.values().filter(|it| it.removal != Removal::Retain && !it.record.borrowed)
+        {
+            let host = record.kind.spec().host.and_then(|name| record.details.applied.given(name));
+            if host.is_some() || driver(record.kind).cascade().is_some() {
+                let used = record.details.applied.values().flat_map(texts_in).chain(attached);
                 detached.extend(used.filter(|id| Some(*id) != host).map(str::to_owned));
             }
         }
-        Self { verdicts, created, detached }
+        Self { diffs, created, detached }
     }
 
     /// False for a plain hand-off, in which the object goes on exactly as it was and only stops being managed. Making
     /// another of its kind in the same apply may be a rename, which replaces it under another path.
     fn ends_for(&self, retained: &Record) -> bool {
-        self.verdicts.get(&retained.key.0).is_some_and(|verdict| !matches!(verdict.step, Step::Nothing))
+        self.diffs.get(&retained.key.path).is_some_and(|diff| !matches!(diff.step, Step::Nothing))
             || self.created.contains(&retained.kind)
             || self.detached.contains(retained.id())
     }
