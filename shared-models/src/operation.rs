@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{OperationId, OwnedObject, UserId};
+use crate::{Action, OperationId, OwnedObject, UserId};
 
 /// Work that outlasts a request. Later releases may add kinds.
 ///
@@ -89,6 +89,10 @@ pub struct Event {
     pub at: DateTime<Utc>,
     /// The resource's path or the machine's name; null for the operation as a whole.
     pub subject: Option<String>,
+    /// What is being done to the resource, where the event is about a change to one. The removal of a generation that
+    /// has a successor is part of a `replace`.
+    #[serde(default)]
+    pub action: Option<Action>,
     pub status: EventStatus,
     pub message: String,
     /// Facts for programs, such as the cloud's `requestId` of a failure.

@@ -103,6 +103,7 @@ pub fn losses(changes: &[Change]) -> impl Iterator<Item = &Loss> {
 
 /// What is done to a resource.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Action {

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde_json::Value;
-use shared_models::{EventStatus, OperationId};
+use shared_models::{Action, EventStatus, OperationId};
 use sqlx::PgConnection;
 
 use crate::database::column;
@@ -12,6 +12,7 @@ use crate::database::column;
 pub struct NewEvent {
     at: DateTime<Utc>,
     subject: Option<String>,
+    action: Option<Action>,
     status: EventStatus,
     message: String,
     details: Option<Value>,
@@ -20,12 +21,17 @@ pub struct NewEvent {
 impl NewEvent {
     /// An event of the operation as a whole.
     pub fn new(status: EventStatus, message: impl AsRef<str>) -> Self {
-        Self { at: Utc::now(), subject: None, status, message: storable(message.as_ref()), details: None }
+        Self { at: Utc::now(), subject: None, action: None, status, message: storable(message.as_ref()), details: None }
     }
 
     /// Makes it an event of one resource or machine.
     pub fn about(self, subject: impl AsRef<str>) -> Self {
         Self { subject: Some(storable(subject.as_ref())), ..self }
+    }
+
+    /// Says what is being done to the resource.
+    pub fn of_action(self, action: Action) -> Self {
+        Self { action: Some(action), ..self }
     }
 
     /// Adds facts for programs.
@@ -85,10 +91,10 @@ impl Batch {
                  UPDATE operations SET last_event = last_event + cardinality($3), last_batch = $8
                  WHERE id = $1 AND (SELECT fence($1, $2)) AND last_batch < $8
                  RETURNING last_event - cardinality($3) AS base, pg_notify('runnel', id::text))
-             INSERT INTO events (operation_id, id, at, subject, status, message, details)
-             SELECT $1, base + number, at, subject, status, message, details
-             FROM counted, unnest($3, $4, $5, $6, $7) WITH ORDINALITY
-                 AS event (at, subject, status, message, details, number)",
+             INSERT INTO events (operation_id, id, at, subject, status, message, details, action)
+             SELECT $1, base + number, at, subject, status, message, details, action
+             FROM counted, unnest($3, $4, $5, $6, $7, $9) WITH ORDINALITY
+                 AS event (at, subject, status, message, details, action, number)",
         )
         .bind(id)
         .bind(epoch)
@@ -98,6 +104,7 @@ impl Batch {
         .bind(column(events, |event| event.message.as_str()))
         .bind(column(events, |event| event.details.clone()))
         .bind(self.number)
+        .bind(column(events, |event| event.action.map(|action| format!("{action:?}").to_lowercase())))
         .execute(db)
         .await
         .map(drop)

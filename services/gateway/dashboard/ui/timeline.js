@@ -5,13 +5,13 @@ import { html, useMemo } from "../lib/html.js";
 import { Some } from "./page.js";
 import { toneOf, Warnings } from "./status.js";
 
-/** @typedef {{subject: string, start: number, end?: number, status: string, message: string, requestId?: string}} Span */
+/** @typedef {{subject: string, start: number, end?: number, action?: string | null, status: string, message: string, requestId?: string}} Span */
 
 /** Where the work on each subject stands, in the order that it began. @param {Api<"Event">[]} events */
 export function spansOf(events) {
   /** @type {Map<string, Span>} */
   const spans = new Map();
-  for (const { subject, status, message, at, details } of events) {
+  for (const { subject, action, status, message, at, details } of events) {
     if (!subject || status === "info" || status === "warning") continue;
     const time = Date.parse(at);
     const last = spans.get(subject);
@@ -19,7 +19,7 @@ export function spansOf(events) {
     if (last?.status === "failed" && status === "skipped") continue;
     const requestId = /** @type {{requestId?: string} | null} */ (details)?.requestId;
     const end = status === "started" ? undefined : time;
-    spans.set(subject, { subject, start: last?.start ?? time, end, status, message, requestId });
+    spans.set(subject, { subject, start: last?.start ?? time, end, action, status, message, requestId });
   }
   return spans;
 }

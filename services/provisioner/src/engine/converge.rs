@@ -212,8 +212,8 @@ impl Run<'_> {
         Err(Fault { request_id, ..Fault::refused(format!("{reason}{suffix}")) })
     }
 
-    pub(super) async fn borrow(&self, declaration: &Declaration<'_>, foreseen: Option<&Record>) -> Result<()> {
-        if let Some(record) = foreseen {
+    pub(super) async fn borrow(&self, declaration: &Declaration<'_>, planned: Option<&Record>) -> Result<()> {
+        if let Some(record) = planned {
             if let Some(own) = self.world.ledger.get(&record.key).filter(|now| !now.borrowed) {
                 self.retain(self.site(declaration), &own).await?;
                 return self.journal.save(record).await;

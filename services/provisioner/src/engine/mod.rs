@@ -6,6 +6,7 @@
 mod answers;
 mod converge;
 mod create;
+mod events;
 mod gate;
 mod narrowing;
 mod observe;

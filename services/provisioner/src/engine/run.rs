@@ -6,11 +6,11 @@ use std::time::Duration;
 use futures::TryFutureExt;
 use futures::future::try_join_all;
 use openstack::Class;
-use serde_json::json;
-use service::{Job, NewEvent};
+use service::Job;
 use shared_models::{Action, EventStatus, Loss};
 use topology::{Path, Removal};
 
+use super::events::Activity;
 use super::signallers::Failures;
 use super::walk::walk;
 use super::{Gate, World};
@@ -192,38 +192,6 @@ impl<'a> Run<'a> {
         &self.world.sites[&declaration.cloud.id]
     }
 
-    pub(super) fn emit(&self, path: &str, status: EventStatus, message: impl AsRef<str>) {
-        self.job.emit(NewEvent::new(status, self.world.ledger.mask(message.as_ref())).about(path));
-    }
-
-    /// Runs one resource's work between the events that tell of it.
-    async fn with_events(
-        &self,
-        path: &str,
-        (doing, done): (String, &str),
-        work: impl Future<Output = Result<()>>,
-    ) -> Result<()> {
-        if self.job.cancel.is_cancelled() {
-            return Err(Fault::cancelled());
-        }
-        self.emit(path, EventStatus::Started, doing);
-        let result = work.await;
-        match &result {
-            Ok(()) => self.emit(path, EventStatus::Succeeded, done),
-            Err(fault) if fault.interrupted => {}
-            Err(fault) if fault.class == Class::Cancelled => self.emit(path, EventStatus::Skipped, "cancelled"),
-            Err(fault) => {
-                let message = self.world.ledger.mask(&fault.message);
-                let event = NewEvent::new(EventStatus::Failed, &message).about(path);
-                self.job.emit(event.details(json!({"requestId": fault.request_id})));
-                if let Some(record) = self.world.ledger.generations(path).first() {
-                    self.journal.record_error(&record.key, &message).await?;
-                }
-            }
-        }
-        result
-    }
-
     pub(super) fn timeout(&self, own: Option<u64>) -> Duration {
         self.timeout.or(own).map_or(self.world.app.settings.resource_timeout, Duration::from_secs)
     }
@@ -244,15 +212,10 @@ impl<'a> Run<'a> {
                 Step::Withhold(_) | Step::Nothing => Ok(()),
             }
         };
-        let (doing, done) = match (&diff.step, self.actions.get(path.as_str())) {
-            (Step::Create { replaces: Some(_), .. }, _) => ("replacing", "replaced"),
-            (Step::Create { .. }, _) => ("creating", "created"),
-            (Step::Adopt(_), _) => ("adopting", "adopted"),
-            (Step::Converge(_), Some(Action::Update)) => ("updating", "updated"),
-            (Step::Converge(_), Some(Action::Wait)) => ("waiting for", "ready"),
-            _ => return work.await,
-        };
-        self.with_events(path, (format!("{doing} {}", declaration.resource.kind), done), Box::pin(work)).await
+        match Activity::of_step(declaration.resource.kind, &diff.step, self.actions.get(path.as_str()).copied()) {
+            Some(activity) => self.with_events(path, activity, Box::pin(work)).await,
+            None => work.await,
+        }
     }
 
     async fn remove_blockers(&self, path: &Path) -> Result<()> {
@@ -311,31 +274,17 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         let removal = if planned.is_handed_over && !record.holds_data() { Removal::Delete } else { planned.removal };
-        self.with_events(&record.key.path, self.removal_events(record, removal), self.remove(record, removal)).await?;
-        // A subnet cannot outlive its network, so the read that showed the network gone speaks for it too.
+        self.with_events(&record.key.path, self.removal_activity(record, removal), self.remove(record, removal))
+            .await?;
+        // What cannot outlive its parent, as a subnet cannot its network, is gone once a read has shown the parent gone.
         let removal_order = &self.decision.removal_order;
         for key in removal_order.after[&record.key]
             .iter()
             .filter(|key| removal_order.deleted_with_parent.get(*key) == Some(&record.key))
         {
-            let words = self.removal_events(&self.decision.removals[key].record, removal);
-            self.with_events(&key.path, words, self.journal.forget(key)).await?;
+            let activity = self.removal_activity(&self.decision.removals[key].record, removal);
+            self.with_events(&key.path, activity, self.journal.forget(key)).await?;
         }
         Ok(())
-    }
-
-    /// What the events say at the start and at the end of a removal.
-    fn removal_events(&self, record: &Record, removal: Removal) -> (String, &'static str) {
-        let old = if self.decision.diffs.get(&record.key.path).is_some_and(|it| !matches!(it.step, Step::Nothing)) {
-            "the old "
-        } else {
-            ""
-        };
-        let (doing, done) = match (removal, old) {
-            (Removal::Retain, _) => ("retaining", "retained"),
-            (_, "") => ("deleting", "deleted"),
-            _ => ("deleting", "the old one is deleted"),
-        };
-        (format!("{doing} {old}{}", record.kind), done)
     }
 }

@@ -13,6 +13,9 @@ import { stoppedMachines } from "./machines.js";
 
 /** @typedef {import("../../ui/timeline.js").Span} Span */
 
+/** @type {Record<string, string>} */
+const UNDER_WAY = { create: "creating", delete: "deleting" };
+
 /**
  * Events are ahead of the stored rows, and know of failures that left no row; the rows know of earlier operations.
  * @param {{row?: Api<"ProvisionResource">, span?: Span, lapse?: string}} known
@@ -22,8 +25,8 @@ import { stoppedMachines } from "./machines.js";
 function statusOf({ row, span, lapse }, operation) {
   const isRunning = Boolean(operation && !operation.finishedAt);
   if (span?.status === "failed") return "failed";
-  if (span?.status === "started" && isRunning) return span.message.match(/^(creating|deleting)/)?.[0] ?? "working";
-  if (span?.status === "succeeded") return span.message === "deleted" ? "deleted" : (!isRunning && lapse) || "ready";
+  if (span?.status === "started" && isRunning) return UNDER_WAY[span.action ?? ""] ?? "working";
+  if (span?.status === "succeeded") return span.action === "delete" ? "deleted" : (!isRunning && lapse) || "ready";
   if (row?.error && !isRunning) return "failed";
   if (!row) return operation?.kind === "destroy" ? "deleted" : isRunning ? "waiting" : "notCreated";
   if (row.state !== "ready") return isRunning ? row.state : "unfinished";
