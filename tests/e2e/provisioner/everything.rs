@@ -94,9 +94,23 @@ pub fn everything(turned: &[Knob]) -> Value {
     resources
 }
 
+/// What is added to [`everything`] for the kinds that need an address or a pool of their own.
+pub fn forwarded_and_pooled(turned: &[Knob]) -> Value {
+    let pick = |knob, plain: Value, edited: Value| if turned.contains(&knob) { edited } else { plain };
+    let prefixes = pick(Knob::Labels, json!(["10.40.0.0/16"]), json!(["10.40.0.0/16", "10.41.0.0/16"]));
+    json!({
+        "pool": {"kind": "subnet_pool", "name": "pool", "prefixes": prefixes, "default_prefixlen": 24},
+        "pooled": {"kind": "subnet", "name": "pooled", "network_id": "@pooled-net", "subnetpool_id": "@pool"},
+        "pooled-net": {"kind": "network", "name": "pooled-net"},
+        "door": {"kind": "floating_ip", "description": "door", "floating_network_id": "public"},
+        "door-port": {"kind": "port", "name": "door-port", "fixed_ips": [{"subnet_id": "@subnet", "ip_address": "10.1.0.160"}]},
+        "forward": {"kind": "port_forward", "floatingip_id": "@door", "protocol": "tcp", "external_port": 2222, "internal_port_id": "@door-port", "internal_ip_address": "10.1.0.160", "internal_port": pick(Knob::Rules, json!(22), json!(2022))},
+    })
+}
+
 #[test]
 fn it_has_every_kind_but_the_one_that_waits_for_a_guest() {
-    let topology = super::rig::topology(&everything(&[]));
+    let topology = super::rig::topology(&super::rig::edited(&everything(&[]), forwarded_and_pooled(&[])));
     let is_missing = |kind: &&topology::Kind| topology.resources.values().all(|resource| resource.kind != **kind);
     assert_eq!(Vec::from_iter(topology::Kind::ALL.iter().filter(is_missing)), [&topology::Kind::WaitCondition]);
 }

@@ -191,6 +191,9 @@ impl Collection {
                 cloud.store.remove(self.kind, id);
                 Ok(Reply::empty(204))
             }
+            (_, ["port_forwardings", rest @ ..]) if self.kind.name == super::FLOATING_IP.name => {
+                super::port_forwarding::route(cloud, caller, request, &row, rest)
+            }
             (_, ["tags", tag @ ..]) => listing::tags(cloud, self.kind, &row, request, tag.first().copied()),
             ("PUT", [action]) if self.kind.name == ROUTER.name => {
                 router::act(cloud, caller, &row, action, &request.body)

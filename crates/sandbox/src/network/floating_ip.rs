@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Collection, Edit, NETWORK, PORT, ROUTER, bad_request, port, revise, visible};
-use crate::api::{Failure, Fields, Result};
+use crate::api::{Caller, Failure, Fields, Result};
 use crate::cloud::Cloud;
 use crate::store::Kind;
 
@@ -27,6 +27,7 @@ pub(super) const COLLECTION: Collection = Collection {
     privileged: "floating_ip_address",
     complete,
     dismantle: |cloud, floating| {
+        super::port_forwarding::remove_all(cloud, "_floating_ip", floating.id());
         cloud.store.remove_all(PORT, "device_id", floating.id());
         Ok(())
     },
@@ -47,7 +48,7 @@ fn complete(cloud: &mut Cloud, edit: &Edit, floating: &mut Value) -> Result<()> 
         allocate(cloud, edit, floating)?;
     }
     let changes = match edit.asked.given("port_id") {
-        Some(port) => binding(cloud, edit, floating, port)?,
+        Some(port) => binding(cloud, edit.caller, floating, port, edit.asked.given("fixed_ip_address"))?,
         None if edit.asked.given("fixed_ip_address").is_some() => {
             return Err(bad_request("Bad floatingip request: fixed_ip_address cannot be specified without a port_id."));
         }
@@ -80,9 +81,15 @@ fn allocate(cloud: &mut Cloud, edit: &Edit, floating: &mut Value) -> Result<()> 
     Ok(())
 }
 
-fn binding(cloud: &Cloud, edit: &Edit, floating: &Value, port: &str) -> Result<Value> {
-    let target = visible(cloud, edit.caller, PORT, port)?;
-    let wanted = edit.asked.given("fixed_ip_address");
+/// The fields of a floating address that leads to this port, and to the `wanted` one of its addresses.
+pub(super) fn binding(
+    cloud: &Cloud,
+    caller: &Caller,
+    floating: &Value,
+    port: &str,
+    wanted: Option<&str>,
+) -> Result<Value> {
+    let target = visible(cloud, caller, PORT, port)?;
     let addresses = target.items("fixed_ips").iter().filter(|fixed| fixed.text("ip_address").contains('.'));
     let fixed = match addresses
         .filter(|fixed| wanted.is_none_or(|wanted| fixed["ip_address"] == wanted))

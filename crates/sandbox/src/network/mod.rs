@@ -7,6 +7,7 @@ mod floating_ip;
 mod listing;
 mod net;
 mod port;
+mod port_forwarding;
 mod router;
 mod security_group;
 mod subnet;
@@ -28,7 +29,7 @@ use crate::quota;
 use crate::store::{Kind, Row, public};
 
 const EXTENSIONS: &str = "allowed-address-pairs availability_zone binding dns-integration dvr ext-gw-mode external-net \
-    extraroute extraroute-atomic filter-validation l3-ha net-mtu net-mtu-writable pagination port-security project-id \
+    extraroute extraroute-atomic floating-ip-port-forwarding filter-validation l3-ha net-mtu net-mtu-writable pagination port-security project-id \
     provider quota_details quotas revision-if-match router security-group standard-attr-description \
     standard-attr-revisions standard-attr-tag standard-attr-timestamp stateful-security-group address-group \
     security-groups-remote-address-group";

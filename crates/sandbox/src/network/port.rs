@@ -217,6 +217,7 @@ fn dismantle(cloud: &mut Cloud, port: &Value) -> Result<()> {
         return Err(Failure::new(403, "PolicyNotAuthorized", "rule:delete_port is disallowed by policy"));
     }
     floating_ip::unbind_from(cloud, port.id());
+    super::port_forwarding::remove_all(cloud, "internal_port_id", port.id());
     Ok(())
 }
 

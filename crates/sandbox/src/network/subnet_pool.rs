@@ -13,10 +13,15 @@ pub const SUBNET_POOL: Kind = Kind::new("subnetpool", "SubnetPool", &["tenant_id
 pub(super) const COLLECTION: Collection = Collection {
     kind: SUBNET_POOL,
     singular: "subnetpool",
-    defaults: || json!({"name": "", "prefixes": [], "default_prefixlen": 0, "shared": false, "ip_version": 4}),
-    mutable: "name prefixes default_prefixlen",
+    defaults: || {
+        json!({
+            "name": "", "prefixes": [], "default_prefixlen": 0, "min_prefixlen": 8, "max_prefixlen": 32,
+            "default_quota": 0, "is_default": false, "shared": false, "ip_version": 4,
+        })
+    },
+    mutable: "name prefixes default_prefixlen min_prefixlen max_prefixlen default_quota is_default",
     fixed: "shared",
-    privileged: "shared",
+    privileged: "shared is_default",
     complete: |_, _, pool| {
         let first = *prefixes(pool)?.first().ok_or_else(|| bad_request("Empty subnet pool prefix list."))?;
         let (version, shortest) = if first.addr().is_ipv4() { (4, 8) } else { (6, 64) };

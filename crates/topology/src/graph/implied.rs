@@ -147,13 +147,13 @@ impl<'a> Implied<'a> {
     }
 
     /// The interfaces and gateways that carry a floating address to the port or server that `resource` names.
-    fn path_to_outside(&self, resource: &'a Resource) -> Vec<&'a str> {
-        let ports = self.follow(resource, "port_id").filter_map(|named| self.port_behind(named));
+    fn path_to_outside(&self, resource: &'a Resource, port: &str) -> Vec<&'a str> {
+        let ports = self.follow(resource, port).filter_map(|named| self.port_behind(named));
         let mut subnets: Vec<_> = ports.flat_map(|port| self.subnets_of_port(port)).collect();
         for server in self.follow(resource, "server_id") {
             subnets.extend(self.follow(server, "ports").flat_map(|port| self.subnets_of_port(port)));
         }
-        let is_bound = ["port_id", "server_id"].iter().any(|name| resource.attributes.contains_key(*name));
+        let is_bound = [port, "server_id"].iter().any(|name| resource.attributes.contains_key(*name));
         if subnets.is_empty() && is_bound {
             subnets = self.step(|| self.interfaces_of_subnet.keys().cloned().collect());
         }
@@ -194,10 +194,12 @@ impl<'a> Implied<'a> {
                 ]
                 .concat()
             }
-            Kind::FloatingIp | Kind::FloatingIpAssociation => {
-                [self.subnets_on(pointees(resource, "floating_network_id", "")), self.path_to_outside(resource)]
-                    .concat()
-            }
+            Kind::FloatingIp | Kind::FloatingIpAssociation => [
+                self.subnets_on(pointees(resource, "floating_network_id", "")),
+                self.path_to_outside(resource, "port_id"),
+            ]
+            .concat(),
+            Kind::PortForward => self.path_to_outside(resource, "internal_port_id"),
             _ => Vec::new(),
         }
     }

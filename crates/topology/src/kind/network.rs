@@ -39,6 +39,28 @@ pub(super) static NETWORK: Spec = Spec {
     )
 };
 
+pub(super) static SUBNET_POOL: Spec = Spec {
+    held_by: &[Kind::Subnet],
+    ..Spec::new(
+        "subnet_pool",
+        Home::Collection(Collection::new(Service::Network, "subnetpools", "subnetpool", "subnetpools")),
+        &[
+            NAME,
+            DESCRIPTION,
+            PROJECT,
+            TAGS,
+            // Neutron merges ranges that touch, so what it reports cannot be compared. It refuses to drop a range.
+            A::in_place("prefixes", Shape::Set(&Shape::Cidr)).required().unreadable(),
+            A::in_place("default_prefixlen", Shape::Integer),
+            A::in_place("min_prefixlen", Shape::Integer),
+            A::in_place("max_prefixlen", Shape::Integer),
+            A::in_place("default_quota", Shape::Integer),
+            A::in_place("is_default", Shape::Flag).cleared_to("false"),
+            A::fixed("shared", Shape::Flag),
+        ],
+    )
+};
+
 const POOL: Shape =
     Shape::Record(&[A::in_place("start", Shape::Address).required(), A::in_place("end", Shape::Address).required()]);
 const HOST_ROUTE: Shape = Shape::Record(&[
@@ -94,7 +116,7 @@ const ADDRESS_PAIR: Shape =
 
 pub(super) static PORT: Spec = Spec {
     assigned: &["fixed_ips"],
-    held_by: &[Kind::RouterInterface, Kind::FloatingIpAssociation],
+    held_by: &[Kind::RouterInterface, Kind::FloatingIpAssociation, Kind::PortForward],
     claims: port_claims,
     ..Spec::new(
         "port",

@@ -97,7 +97,7 @@ pub(super) static FLOATING_IP: Spec = Spec {
     assigned: &["floating_ip_address"],
     routing: Routing::Needs,
     binding: BINDING,
-    held_by: &[Kind::FloatingIpAssociation],
+    held_by: &[Kind::FloatingIpAssociation, Kind::PortForward],
     claims: |values| {
         let attributes = ["floating_ip_address", "port_id", "server_id"];
         attributes.iter().flat_map(|attribute| Claim::on("floating", values, &[attribute])).collect()
@@ -145,6 +145,40 @@ pub(super) static FLOATING_IP_ASSOCIATION: Spec = Spec {
             A::fixed("port_id", reference(Kind::Port)),
             A::fixed("server_id", reference(Kind::Server)),
             A::fixed("fixed_ip_address", Shape::Address),
+        ],
+    )
+};
+
+const FORWARD_KEY: &[&str] = &["floatingip_id", "protocol", "external_port"];
+
+/// Passes one port of a floating address that is not bound on to a port of a fixed address. Only newer clouds give it
+/// a description, so it is known by the port that it takes.
+pub(super) static PORT_FORWARD: Spec = Spec {
+    routing: Routing::Needs,
+    claims: |values| {
+        let inner = Claim::on("forwarded to", values, &["internal_port_id", "protocol", "internal_port"]);
+        [Claim::on("forwarded", values, FORWARD_KEY), inner].concat()
+    },
+    ..Spec::new(
+        "port_forward",
+        Home::Collection(Collection {
+            key: FORWARD_KEY,
+            marker: None,
+            named_by: None,
+            ..Collection::new(
+                Service::Network,
+                "floatingips/{floatingip_id}/port_forwardings",
+                "port_forwarding",
+                "port_forwardings",
+            )
+        }),
+        &[
+            A::fixed("floatingip_id", reference(Kind::FloatingIp)).required(),
+            A::fixed("protocol", Shape::Caseless).required(),
+            A::fixed("external_port", Shape::Integer).required(),
+            A::fixed("internal_port_id", reference(Kind::Port)).required(),
+            A::fixed("internal_ip_address", Shape::Address).required(),
+            A::fixed("internal_port", Shape::Integer).required(),
         ],
     )
 };

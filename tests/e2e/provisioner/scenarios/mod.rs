@@ -65,6 +65,7 @@ macro_rules! staged_scenarios {
         $each!(ordering, two_provisions_each_get_an_address_and_the_spare_stays);
         $each!(ordering, floating_addresses_follow_their_ports_to_a_new_subnet);
         $each!(ordering, a_group_in_use_is_dropped_in_one_run_unless_a_stranger_holds_it);
+        $each!(ordering, a_pool_and_a_forwarded_port_go_through_their_lives);
         $each!(identity, one_rule_has_many_spellings);
         $each!(identity, namesakes_do_not_disturb);
         $each!(identity, a_shared_key_and_a_borrowed_address_outlive_the_provision);

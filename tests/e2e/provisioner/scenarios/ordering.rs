@@ -138,3 +138,29 @@ pub async fn floating_addresses_follow_their_ports_to_a_new_subnet(cloud: Cloud)
     rig.assert_settled(&after).await;
     rig.destroy_cleanly().await;
 }
+
+pub async fn a_pool_and_a_forwarded_port_go_through_their_lives(cloud: Cloud) {
+    use crate::provisioner::everything::{Knob, forwarded_and_pooled};
+
+    let rig = Rig::start(cloud, "demo").await;
+    let routed = edited(&shop(), json!({"web": null, "port": null, "address": null, "key": null, "group": null}));
+    let resources = edited(&routed, forwarded_and_pooled(&[]));
+    rig.apply(&resources).await;
+    rig.assert_settled(&resources).await;
+    assert_eq!(rig.object(Api::Network, "subnets", "pooled").await["cidr"], "10.40.0.0/24");
+    let at = format!("floatingips/{}/port_forwardings", rig.id("door").await);
+    let forwards = async || rig.hand.list(Api::Network, &at, "port_forwardings", &[]).await.unwrap();
+    let ports =
+        async || Vec::from_iter(forwards().await.iter().map(|it| json!([it["external_port"], it["internal_port"]])));
+    assert_eq!(ports().await, [json!([2222, 22])]);
+
+    let changed = edited(&routed, forwarded_and_pooled(&[Knob::Labels, Knob::Rules]));
+    rig.apply_as(&changed, &["replace forward: internal_port !", "update pool: prefixes"]).await;
+    assert_eq!(ports().await, [json!([2222, 2022])]);
+
+    let forward = crate::harness::text(&forwards().await[0], "id");
+    rig.hand.delete(Api::Network, &format!("{at}/{forward}")).await.unwrap();
+    assert_eq!(crate::provisioner::rig::summary(&rig.drift(true).await["repaired"]), ["create forward"]);
+    assert_eq!(ports().await, [json!([2222, 2022])]);
+    rig.destroy_cleanly().await;
+}

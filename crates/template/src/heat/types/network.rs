@@ -44,6 +44,23 @@ const PASSED_ON: [(&str, &str); 3] = [
 ];
 
 pub(super) const TYPES: &[ResourceType] = &[
+    ResourceType::new(
+        "OS::Neutron::SubnetPool",
+        Kind::SubnetPool,
+        &[
+            NAME,
+            list("prefixes").required().kept(),
+            integer("default_prefixlen").at_least(0).kept(),
+            integer("min_prefixlen").at_least(0).kept(),
+            integer("max_prefixlen").at_least(0).kept(),
+            integer("default_quota").at_least(0).kept(),
+            flag("is_default").kept(),
+            flag("shared").kept(),
+            TENANT,
+            TAGS,
+            missing("address_scope"),
+        ],
+    ),
     ResourceType {
         fields: &[
             "status",

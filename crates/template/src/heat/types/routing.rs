@@ -8,7 +8,7 @@ use super::network::{self, ADMIN_STATE, FIXED_IP, NAME, TAGS, TENANT, VALUE_SPEC
 use crate::heat::declared::Declared;
 use crate::heat::exports::Exports;
 use crate::heat::partial;
-use crate::heat::schema::{Property, flag, list, map, missing, text};
+use crate::heat::schema::{Property, flag, integer, list, map, missing, text};
 
 /// What the kinds take for "the cloud's only external network".
 pub(super) const ONLY_EXTERNAL: &str = "";
@@ -101,6 +101,19 @@ pub(super) const TYPES: &[ResourceType] = &[
         "OS::Neutron::FloatingIPAssociation",
         Kind::FloatingIpAssociation,
         &[text("floatingip_id").required().kept(), text("port_id").required().kept(), FIXED_ADDRESS],
+    ),
+    ResourceType::new(
+        "OS::Neutron::FloatingIPPortForward",
+        Kind::PortForward,
+        &[
+            text("floating_ip").required().to("floatingip_id"),
+            text("protocol").required().one_of(&["tcp", "udp", "icmp", "icmp6", "sctp", "dccp"]).kept(),
+            integer("external_port").required().between(1, 65535).kept(),
+            text("internal_port").required().to("internal_port_id"),
+            text("internal_ip_address").required().format("ip_addr").kept(),
+            // Heat lets it be left out, and Neutron then refuses.
+            integer("internal_port_number").required().between(1, 65535).to("internal_port"),
+        ],
     ),
 ];
 
