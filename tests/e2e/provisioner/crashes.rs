@@ -12,9 +12,9 @@ use sandbox::{Call, Verdict};
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use super::everything::{Knob, everything};
+use super::everything::{Knob, everything, forwarded_and_pooled};
 use super::inventory::{difference, inventory};
-use super::rig::{Cloud, Rig};
+use super::rig::{Cloud, Rig, edited};
 use crate::harness::PATIENCE;
 
 const CREATE: usize = 0;
@@ -25,6 +25,43 @@ const EDITS: [Knob; 9] = {
     use Knob::*;
     [Labels, Rules, Flavor, VolumeSize, NextHop, Image, Key, DropGroup, Identity]
 };
+
+/// The kinds of one service, with the least that they stand on. Each call of a life costs a whole life, so three
+/// small topologies take far less time than one with everything.
+#[derive(Debug, Clone, Copy)]
+enum Part {
+    Identity,
+    Network,
+    Compute,
+}
+
+impl Part {
+    const ALL: [Self; 3] = [Self::Identity, Self::Network, Self::Compute];
+
+    fn resources(self, turned: &[Knob]) -> Value {
+        const IDENTITY: [&str; 6] = ["project", "user", "role", "grant", "service", "endpoint"];
+        const COMPUTE: [&str; 10] =
+            ["key", "together", "web", "db", "volume", "attachment", "secret", "value", "handle", "outputs"];
+        const UNDER_COMPUTE: [&str; 7] = ["net", "subnet", "group", "extra-group", "web-port", "db-port", "spare-port"];
+        let mut all = edited(&everything(turned), forwarded_and_pooled(turned));
+        all.as_object_mut().unwrap().retain(|path, _| match self {
+            Self::Identity => IDENTITY.contains(&path.as_str()),
+            Self::Network => !IDENTITY.contains(&path.as_str()) && !COMPUTE.contains(&path.as_str()),
+            Self::Compute => COMPUTE.contains(&path.as_str()) || UNDER_COMPUTE.contains(&path.as_str()),
+        });
+        all
+    }
+
+    /// Whether the call is one of this part's service. The others are struck in their own parts.
+    fn strikes(self, call: &str) -> bool {
+        let services: &[&str] = match self {
+            Self::Identity => &[" /identity"],
+            Self::Network => &[" /network"],
+            Self::Compute => &[" /compute", " /volume", " /image"],
+        };
+        services.iter().any(|service| call.contains(service))
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Mishap {
@@ -78,12 +115,12 @@ struct Blow {
 }
 
 /// Starts a phase's operation. The sandbox's log then holds that operation's calls alone, not its preview's.
-async fn begin(rig: &Rig, phase: usize, arm: impl FnOnce()) -> Value {
+async fn begin(rig: &Rig, part: Part, phase: usize, arm: impl FnOnce()) -> Value {
     if phase == DESTROY {
         arm();
         return rig.begin_destroy().await;
     }
-    let preview = rig.preview(&everything(if phase == UPDATE { &EDITS } else { &[] })).await.ok();
+    let preview = rig.preview(&part.resources(if phase == UPDATE { &EDITS } else { &[] })).await.ok();
     // A fresh preview is not read again when it is accepted, so the next call is the operation's.
     sqlx::query("UPDATE previews SET created_at = now() + interval '1 hour'").execute(&rig.core.db).await.unwrap();
     arm();
@@ -92,14 +129,15 @@ async fn begin(rig: &Rig, phase: usize, arm: impl FnOnce()) -> Value {
 
 /// What an undisturbed run does and leaves, phase by phase.
 struct CleanRun {
+    part: Part,
     calls: Vec<BTreeMap<String, usize>>,
     inventories: Vec<Vec<String>>,
 }
 
-async fn clean_run(rig: &Rig) -> CleanRun {
-    let mut run = CleanRun { calls: Vec::new(), inventories: Vec::new() };
+async fn clean_run(rig: &Rig, part: Part) -> CleanRun {
+    let mut run = CleanRun { part, calls: Vec::new(), inventories: Vec::new() };
     for phase in [CREATE, UPDATE, DESTROY] {
-        rig.succeeded(&begin(rig, phase, || rig.sandbox().clear_calls()).await).await;
+        rig.succeeded(&begin(rig, part, phase, || rig.sandbox().clear_calls()).await).await;
         let mut counts = BTreeMap::new();
         rig.sandbox().calls().iter().for_each(|call| *counts.entry(name(call)).or_default() += 1);
         run.calls.push(counts);
@@ -109,7 +147,7 @@ async fn clean_run(rig: &Rig) -> CleanRun {
 }
 
 /// Runs one phase under a blow. True if the call came, and so the blow fell.
-async fn suffer(rig: &mut Rig, phase: usize, blow: Option<&Blow>) -> Result<bool, String> {
+async fn suffer(rig: &mut Rig, part: Part, phase: usize, blow: Option<&Blow>) -> Result<bool, String> {
     let (fell, seen) = (Arc::new(Notify::new()), Arc::new(AtomicUsize::new(0)));
     let (aim, tell, count) = (blow.cloned(), fell.clone(), seen.clone());
     let intercept = move |call: &Call| match &aim {
@@ -119,7 +157,7 @@ async fn suffer(rig: &mut Rig, phase: usize, blow: Option<&Blow>) -> Result<bool
         }
         _ => Verdict::Pass,
     };
-    let operation = begin(rig, phase, || rig.sandbox().intercept(intercept)).await;
+    let operation = begin(rig, part, phase, || rig.sandbox().intercept(intercept)).await;
     let kills = blow.is_some_and(|blow| !matches!(blow.mishap, Mishap::ReplyLost | Mishap::LandsAfterDestroy));
     let must_crash = tokio::select! {
         biased;
@@ -163,7 +201,7 @@ async fn cycle(
     let mut missed = Vec::new();
     for (phase, blow) in blows.iter().enumerate() {
         let context = |problem| format!("phase {phase} under {blows:?}:\n{problem}");
-        if !suffer(rig, phase, blow.as_ref()).await.map_err(context)? {
+        if !suffer(rig, clean.part, phase, blow.as_ref()).await.map_err(context)? {
             missed.extend(blow.clone());
         }
         if phase == DESTROY || blow.as_ref().is_some_and(|blow| blow.mishap == Mishap::LandsLate) {
@@ -177,11 +215,17 @@ async fn cycle(
 }
 
 async fn interrupt_each_call(mishap: Mishap) {
+    for part in Part::ALL {
+        interrupt_each_call_of(part, mishap).await;
+    }
+}
+
+async fn interrupt_each_call_of(part: Part, mishap: Mishap) {
     let mut rig = Rig::start(Cloud::sandbox(), "admin").await;
-    let clean = clean_run(&rig).await;
+    let clean = clean_run(&rig, part).await;
     assert_eq!(clean.inventories[DESTROY], [""; 0]);
     let blows_of = |calls: &BTreeMap<String, usize>| -> VecDeque<Blow> {
-        let calls = calls.iter().filter(|(call, _)| mishap.befalls(call));
+        let calls = calls.iter().filter(|(call, _)| part.strikes(call) && mishap.befalls(call));
         calls.flat_map(|(call, count)| (0..*count).map(|rank| Blow { mishap, call: call.clone(), rank })).collect()
     };
     let mut blows: Vec<_> = clean.calls.iter().map(blows_of).collect();
@@ -190,7 +234,8 @@ async fn interrupt_each_call(mishap: Mishap) {
         let next = [CREATE, UPDATE, DESTROY].map(|phase| blows[phase].pop_front());
         missed.extend(cycle(&mut rig, &clean, next, PATIENCE / 6).await.unwrap_or_else(|problem| panic!("{problem}")));
     }
-    println!("{mishap:?}: {} of {planned} calls were struck", planned - missed.len());
+    assert!(planned > 0);
+    println!("{part:?}, {mishap:?}: {} of {planned} calls were struck", planned - missed.len());
     // How often something is polled, and how many creates share a bulk call, varies. Each sort of call always comes.
     missed.retain(|blow| blow.rank == 0);
     assert!(missed.is_empty(), "these calls of the clean run never came: {missed:?}");
@@ -224,7 +269,7 @@ async fn any_create_that_lands_after_the_destroy_is_swept() {
 #[tokio::test]
 async fn without_the_marker_search_the_same_check_finds_a_twin() {
     let mut rig = Rig::start(Cloud::sandbox(), "admin").await;
-    let clean = clean_run(&rig).await;
+    let clean = clean_run(&rig, Part::Network).await;
     rig.settings.search_markers = false;
     rig.crash().await;
     let blow = Blow { mishap: Mishap::ReplyLost, call: "POST /network/v2.0/routers".into(), rank: 0 };

@@ -92,7 +92,17 @@ async fn an_apply_with_no_change_reads_each_thing_once_and_looks_no_name_up() {
     read.sort();
     assert_eq!(
         read,
-        ["floatingips", "networks", "os-keypairs", "ports", "routers", "security-groups", "servers", "subnets"]
+        [
+            "floatingips",
+            "networks",
+            "os-keypairs",
+            "ports",
+            "ports",
+            "routers",
+            "security-groups",
+            "servers",
+            "subnets"
+        ]
     );
 }
 
@@ -160,4 +170,19 @@ async fn a_subnet_that_a_stranger_adds_during_the_destroy_is_not_taken_along() {
     rig.sandbox().release_held();
     let error = rig.failed(&destroy).await;
     assert!(error.contains(&format!("net: it is held by the subnet {theirs}")), "{error}");
+}
+
+#[tokio::test]
+async fn a_small_provision_does_not_read_the_other_ports_of_its_project() {
+    let rig = Rig::on_sandbox().await;
+    rig.apply(&shop()).await;
+    let theirs = rig.by_hand("port", json!({"network_id": rig.id("net").await})).await;
+    rig.sandbox().clear_calls();
+    assert_eq!(rig.changes(&edited(&shop(), json!({"second": shop()["port"]}))).await, ["create second"]);
+    let lists: Vec<_> = rig.sandbox().calls().into_iter().filter(|call| call.path.ends_with("/ports")).collect();
+    assert!(!lists.is_empty());
+    for call in lists {
+        let reply = rig.hand.get(Api::Network, &format!("ports?{}", call.query)).await.unwrap();
+        assert!(!reply.to_string().contains(&theirs), "{}", call.query);
+    }
 }
