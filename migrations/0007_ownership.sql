@@ -47,3 +47,6 @@ CREATE INDEX ON retained_objects (cloud_id);
 
 -- The machines as they are, where `machines` has any of their addresses masked.
 ALTER TABLE provisions ADD unmasked_machines sealed;
+
+-- The markers of provisions that were forgotten on purpose. Any other that has no provision was lost with its rows.
+CREATE TABLE forgotten_prefixes (prefix text PRIMARY KEY);

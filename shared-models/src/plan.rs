@@ -240,8 +240,7 @@ pub struct ScaleRequest {
     /// Needed only if something other than a leaving member would lose data.
     #[serde(default)]
     pub allow_data_loss: bool,
-    /// With `objects`, allows only these losses, even among the leaving members. With `paths` alone, allows these
-    /// beside the leaving members.
+    /// Allows only these losses, even among the leaving members.
     #[serde(default)]
     pub consent: Option<crate::Consent>,
     #[serde(default)]

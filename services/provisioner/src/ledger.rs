@@ -79,6 +79,8 @@ pub struct Details {
     pub superseded: bool,
     /// It was found by its marker, so what it was made with is not known.
     pub reclaimed: bool,
+    /// It was adopted from another installation, which may still have a row for it.
+    pub was_taken_over: bool,
     /// Only in the stored form: the id, where the row's own column has it masked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_id: Option<String>,

@@ -8,6 +8,7 @@ pub mod everything;
 mod inventory;
 pub mod kills;
 mod lifecycle;
+mod neighbours;
 mod random_edits;
 pub mod rig;
 pub mod scenarios;

@@ -49,6 +49,7 @@ impl Stocked {
         stocked.shop().await;
         stocked.stack().await;
         stocked.retained().await;
+        stocked.forgotten().await;
         stocked.drip().await;
         stocked
     }
@@ -112,6 +113,16 @@ impl Stocked {
         let apply = client.post("/v1/provisions", json!({"planId": plan})).await.ok();
         client.succeeded(&apply).await;
         client.succeeded(&client.delete(&format!("/v1/provisions/{}", text(&apply, "subjectId"))).await.ok()).await;
+    }
+
+    /// A provision whose records are dropped on purpose.
+    async fn forgotten(&self) {
+        let client = &self.client;
+        let plan = client.create("/v1/plans", json!({"name": "left", "template": bundle(&["kept.yaml"])})).await;
+        let apply = client.post("/v1/provisions", json!({"planId": plan})).await.ok();
+        client.succeeded(&apply).await;
+        let forget = format!("/v1/provisions/{}/forget", text(&apply, "subjectId"));
+        client.succeeded(&client.post(&forget, json!({})).await.ok()).await;
     }
 
     /// What only DRIP's clients make.

@@ -58,7 +58,9 @@ impl Drift {
             (left, true) => {
                 format!("Drift remains in {}: `runnel apply` can do more, with consent.", count(left, "resource"))
             }
-            (left, false) => format!("Drift in {}: mend it with --repair.", count(left, "resource")),
+            (left, false) => {
+                format!("Drift in {}: --repair mends what it can without losing data.", count(left, "resource"))
+            }
         };
         view::paragraphs([
             section("Repaired:", &report.repaired),

@@ -116,11 +116,11 @@ pub async fn run(job: &Job, scaling: Scaling) -> Result<Rollout, Stop> {
     Ok(Rollout { plan_id, provision_id: steps::apply(job, &apply).await?, deployment_id: None })
 }
 
-/// Asking for fewer members is consent to lose those that leave, unless the request names the objects that were seen.
+/// Asking for fewer members is consent to lose those that leave, unless the request says itself what it consents to.
 fn is_allowed(request: &ScaleRequest, leaving: &HashSet<String>, loss: &Loss) -> bool {
     match Consent::given(request.allow_data_loss, request.consent.as_ref()) {
-        Some(consent) if consent.objects.is_some() => consent.allows(loss),
-        consent => leaving.contains(&loss.path) || consent.is_some_and(|consent| consent.allows(loss)),
+        Some(consent) => consent.allows(loss),
+        None => leaving.contains(&loss.path),
     }
 }
 

@@ -16,7 +16,7 @@ use utoipa::IntoParams;
 use super::software::{self, Setup};
 use crate::app::App;
 use crate::decide::{Adoptions, Decision, Options};
-use crate::engine::{Forecast, World, forecast, shortfalls};
+use crate::engine::{Forecast, World, check_no_twin, forecast, shortfalls};
 use crate::kinds::driver;
 use crate::report;
 use crate::secrets::Secrets;
@@ -98,7 +98,8 @@ pub async fn look(
     let world = World::observe(app, owner, provision, plan, &CancellationToken::new()).await?;
     let options = Options { adoptions, ..Options::default() };
     let mut decision = world.decide(&options).await?;
-    let (shortfalls, unread) = shortfalls(&world, &decision).await?;
+    let ((shortfalls, unread), ()) =
+        futures::try_join!(shortfalls(&world, &decision), check_no_twin(&world, &decision))?;
     decision.warnings.extend(unread);
     let settled_at = is_settled(&world, &decision).await?.then_some(began);
     let forecast = forecast(&world, &mut decision);

@@ -95,7 +95,7 @@ pub async fn recover_provision(
             .as_ref()
             .map(|_| "the provision's own private key: Runnel cannot log in with it any more".to_owned()),
     );
-    lost.push("its history, deployments and pinned host keys".to_owned());
+    lost.push("its protection, history, deployments and pinned host keys".to_owned());
 
     let mut tx = core.db.begin().await?;
     let provision = new().insert(core, &mut tx).await?.ok_or_else(exists)?;

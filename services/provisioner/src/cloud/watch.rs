@@ -13,8 +13,6 @@ use super::Site;
 use crate::fault::Result;
 use crate::json::Fields;
 
-type ById = HashMap<String, Value>;
-
 pub const SHORTEST_POLL: Duration = Duration::from_millis(40);
 const LONGEST: Duration = Duration::from_secs(2);
 
@@ -25,17 +23,25 @@ pub(super) struct Watch(Mutex<Option<Listing>>);
 struct Listing {
     started: Instant,
     took: Duration,
-    objects: ById,
+    objects: Arc<Vec<Value>>,
+    /// Each object's position, by its id.
+    positions: HashMap<String, usize>,
     /// Many have changed since the list before, so the rest are about to.
     is_moving: bool,
 }
 
 impl Listing {
-    fn after(before: Option<&Self>, started: Instant, objects: ById) -> Self {
-        let has_changed =
-            |(id, old): &(&String, &Value)| objects.get(*id).is_none_or(|new| new["status"] != old["status"]);
+    fn after(before: Option<&Self>, started: Instant, objects: Arc<Vec<Value>>) -> Self {
+        let positions = objects.iter().zip(0..).map(|(object, at)| (object.text("id").to_owned(), at)).collect();
+        let mut listing = Self { started, took: started.elapsed(), objects, positions, is_moving: false };
+        let has_changed = |old: &&Value| listing.get(old.text("id")).is_none_or(|new| new["status"] != old["status"]);
         let is_moving = before.is_some_and(|it| it.objects.iter().filter(has_changed).count() * 10 > it.objects.len());
-        Self { started, took: started.elapsed(), objects, is_moving }
+        listing.is_moving = is_moving;
+        listing
+    }
+
+    fn get(&self, id: &str) -> Option<&Value> {
+        self.positions.get(id).map(|at| &self.objects[*at])
     }
 
     /// The pause before the next list. A cloud that is slow to list gets time to work in.
@@ -50,7 +56,17 @@ pub fn poll_interval(since: Instant) -> Duration {
 }
 
 impl Site {
-    /// The object as a list of its kind has it after this call began. One `list` serves all who ask at about this time.
+    /// A list of a kind that was begun after this call was. One `list` serves all who ask at about this time.
+    pub async fn next_list(
+        &self,
+        kind: Kind,
+        shortest_pause: Duration,
+        list: impl Future<Output = Result<Arc<Vec<Value>>>>,
+    ) -> Result<Arc<Vec<Value>>> {
+        self.read_next_listing(kind, shortest_pause, list, |listing| listing.objects.clone()).await
+    }
+
+    /// One object of the [`next_list`](Self::next_list).
     pub async fn find_in_next_list(
         &self,
         kind: Kind,
@@ -58,18 +74,29 @@ impl Site {
         shortest_pause: Duration,
         list: impl Future<Output = Result<Arc<Vec<Value>>>>,
     ) -> Result<Option<Value>> {
+        self.read_next_listing(kind, shortest_pause, list, |listing| listing.get(id).cloned()).await
+    }
+
+    async fn read_next_listing<T>(
+        &self,
+        kind: Kind,
+        shortest_pause: Duration,
+        list: impl Future<Output = Result<Arc<Vec<Value>>>>,
+        read: impl FnOnce(&Listing) -> T,
+    ) -> Result<T> {
         let asked = Instant::now();
         let watch = self.watches.get(kind, async { Ok(Arc::default()) }).await?;
         let mut latest = watch.0.lock().await;
-        if latest.as_ref().is_none_or(|listing| listing.started < asked) {
-            // Those who ask during this pause share the list. The wait for an earlier list counts towards it.
-            let pause = latest.as_ref().map_or(shortest_pause, |listing| listing.pause(shortest_pause));
-            self.pause(pause.saturating_sub(asked.elapsed()).max(SHORTEST_POLL)).await?;
-            let started = Instant::now();
-            let objects = list.await?.iter().map(|object| (object.text("id").to_owned(), object.clone())).collect();
-            *latest = Some(Listing::after(latest.as_ref(), started, objects));
+        if let Some(listing) = latest.as_ref().filter(|listing| listing.started >= asked) {
+            return Ok(read(listing));
         }
-        Ok(latest.as_ref().and_then(|listing| listing.objects.get(id).cloned()))
+        // Those who ask during this pause share the list. The wait for an earlier list counts towards it.
+        let pause = latest.as_ref().map_or(shortest_pause, |listing| listing.pause(shortest_pause));
+        self.pause(pause.saturating_sub(asked.elapsed()).max(SHORTEST_POLL)).await?;
+        let started = Instant::now();
+        let objects = list.await?;
+        let listing = Listing::after(latest.as_ref(), started, objects);
+        Ok(read(latest.insert(listing)))
     }
 }
 
@@ -82,8 +109,11 @@ mod tests {
     #[test]
     fn the_next_poll_comes_at_once_only_while_many_are_finishing() {
         let listing = |before: Option<&Listing>, active| {
-            let server = |n: u32| (n.to_string(), json!({"status": if n < active { "ACTIVE" } else { "BUILD" }}));
-            Listing { took: Duration::ZERO, ..Listing::after(before, Instant::now(), (0..100).map(server).collect()) }
+            let server = |n: u32| json!({"id": n.to_string(), "status": if n < active { "ACTIVE" } else { "BUILD" }});
+            Listing {
+                took: Duration::ZERO,
+                ..Listing::after(before, Instant::now(), Arc::new((0..100).map(server).collect()))
+            }
         };
         let building = listing(None, 0);
         let pauses = [0, 5, 30].map(|active| listing(Some(&building), active).pause(LONGEST));

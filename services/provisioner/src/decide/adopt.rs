@@ -92,7 +92,8 @@ impl Differ<'_> {
 
         let details = Details {
             applied: prepared.wanted.values.clone(),
-            sensitive: prepared.sensitive.clone(),
+            sensitive: retained.iter().flat_map(|it| &it.sensitive).chain(&prepared.sensitive).cloned().collect(),
+            was_taken_over: self.options.adoptions.take_over || retained.as_ref().is_some_and(|it| it.was_taken_over),
             generated,
             rebuilds: retained.map_or(0, |details| details.rebuilds),
             ..Details::default()

@@ -93,10 +93,11 @@ pub fn change(inputs: &Inputs<'_>, path: &str, kind: Kind, diff: &Diff, removed:
         }
         Step::Converge(_) | Step::Borrow(_) | Step::Withhold(_) | Step::Nothing => return None,
     };
+    let existing = old.or(diff.kept().map(|kept| &**kept));
     let base = old.filter(|_| action == Action::Replace).map_or(Impact::Harmless, |old| removal_impact(old, removed));
     let differences = if action == Action::Create { &from_nothing(kind, diff) } else { &diff.differences };
     let mut attributes: Vec<_> =
-        differences.iter().map(|difference| attribute(inputs, difference, diff, old, base)).collect();
+        differences.iter().map(|difference| attribute(inputs, difference, diff, existing, base)).collect();
     if action == Action::Replace {
         attributes.iter_mut().for_each(|attribute| attribute.impact = attribute.impact.min(base));
     }
@@ -107,7 +108,7 @@ pub fn change(inputs: &Inputs<'_>, path: &str, kind: Kind, diff: &Diff, removed:
     Some(Change {
         path: path.to_owned(),
         kind: kind.spec().name.to_owned(),
-        resource_id: old.or(diff.kept().map(|kept| &**kept)).and_then(Record::shown_id).map(str::to_owned),
+        resource_id: existing.and_then(Record::shown_id).map(str::to_owned),
         action,
         impact,
         reason: diff.reason.as_ref().map(|reason| inputs.ledger.mask(reason)),
@@ -169,6 +170,13 @@ pub fn summarise(inputs: &Inputs<'_>, decision: &mut Decision) {
             warnings.push(format!("{path}: `{name}` has changed, but counts only when a {} is built", resource.kind));
         }
         warnings.extend(diff.prepared.warnings.iter().map(|warning| format!("{path}: {warning}")));
+        if let Step::Converge(record) = &diff.step
+            && record.holds_data()
+            && record.details.removal != resource.removal
+        {
+            let (from, to) = (record.details.removal, resource.removal);
+            warnings.push(format!("{path}: its deletion policy changes from {from:?} to {to:?}"));
+        }
         if let Some(note) = resource.kind.spec().read_once.filter(|_| old.is_some() && !diff.changes("name")) {
             warnings.push(format!("{path}: {note}"));
         }

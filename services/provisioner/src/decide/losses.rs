@@ -107,7 +107,9 @@ impl<'a> Service<'a> {
             removals.values().filter(|it| it.removal != Removal::Retain && !it.record.borrowed)
         {
             let host = record.kind.spec().host.and_then(|name| record.details.applied.given(name));
-            if host.is_some() || driver(record.kind).cascade().is_some() {
+            let attached = driver(record.kind).cascade().map(|cascade| cascade.attached(&record.details.observed));
+            detached.extend(attached.into_iter().flatten().map(str::to_owned));
+            if host.is_some() {
                 let used = record.details.applied.values().flat_map(texts_in).chain(attached);
                 detached.extend(used.filter(|id| Some(*id) != host).map(str::to_owned));
             }

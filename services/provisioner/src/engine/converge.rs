@@ -39,8 +39,24 @@ impl Run<'_> {
         (details.removal, details.timeout_seconds) = (resource.removal, resource.patience_seconds);
     }
 
+    /// Keeps the deletion policy on the object too, so that it outlives a row that a restored backup lacks.
+    async fn note_policy(&self, record: &Record) -> Result<()> {
+        let (driver, Details { observed, removal, .. }) = (driver(record.kind), &record.details);
+        let can_be_reclaimed = !record.borrowed && record.marker(&self.provision.prefix).is_dated();
+        let is_outdated = driver.noted_policy(observed).is_some_and(|noted| noted != *removal);
+        if can_be_reclaimed && is_outdated && driver.can_be_marked(observed) {
+            match Box::pin(driver.note_policy(self.world.site_of(record), observed, *removal)).await {
+                // It takes no edit in its present state. The row has the policy, and the next apply tries again.
+                Err(fault) if fault.class == Class::InUse => {}
+                result => result?,
+            }
+        }
+        Ok(())
+    }
+
     /// Saves a record unless the database has it just so.
     async fn keep(&self, record: Record) -> Result<()> {
+        self.note_policy(&record).await?;
         // A row of format version 1 has a secret id in the clear.
         if self.world.stored.get(&record.key) != Some(&record) || record.has_secret_id() {
             self.journal.save(&record).await?;

@@ -173,6 +173,7 @@ impl Run<'_> {
                 }
                 return Err(fault);
             }
+            self.explain_wait(record, tries, &fault);
             site.back_off(tries).await?;
         }
         Ok(())

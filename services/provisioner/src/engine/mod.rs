@@ -8,6 +8,7 @@ mod converge;
 mod create;
 mod events;
 mod gate;
+mod lost;
 mod narrowing;
 mod observe;
 mod quota;
@@ -21,6 +22,7 @@ mod walk;
 mod world;
 
 pub use gate::Gate;
+pub use lost::check_no_twin;
 pub use quota::shortfalls;
 pub use run::Run;
 pub use world::World;

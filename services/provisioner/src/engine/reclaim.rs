@@ -8,7 +8,7 @@ use serde_json::Value;
 use shared_models::{CloudId, ResourceState};
 use topology::kind::Identity;
 use topology::kind::{Service, Values};
-use topology::{Kind, Path, Presence, Topology};
+use topology::{Kind, Path, Presence, Removal, Topology};
 
 use super::World;
 use crate::cloud::View;
@@ -57,6 +57,7 @@ impl Marked {
                 was_ready: !has_failed || kind.spec().data.is_some(),
                 serial: Some(marker.serial),
                 reclaimed: true,
+                removal: driver(kind).noted_policy(&object).unwrap_or_default(),
                 observed: object,
                 ..Details::default()
             },
@@ -197,7 +198,9 @@ pub async fn reclaim(
         driver(kind).enrich(&views[&stray.cloud], &mut stray.object, &Values::new()).await?;
         supersede_unmarked(&world.ledger, &path);
         let mut record = stray.into_record(next_key(&path));
-        record.details.removal = place.map(|(_, removal)| *removal).unwrap_or_default();
+        if let Some((_, removal)) = place.filter(|_| record.details.removal == Removal::Delete) {
+            record.details.removal = *removal;
+        }
         reclaimed.warnings.push(format!("{path}: the {kind} {id} was not on record, and is taken back by its marker"));
         reclaimed.keys.push(record.key.clone());
         world.ledger.put(record);
@@ -209,14 +212,16 @@ pub async fn reclaim(
     Ok(reclaimed)
 }
 
-/// Leaves out what has a row or was retained, and what a request that we gave up on may have made, which is the
-/// sweeper's.
+/// Leaves out what has a row or was retained; a second object with a row's marker, which may be somebody's copy; and
+/// what a request that we gave up on may have made, which is the sweeper's.
 async fn unaccounted(world: &World<'_>, found: Vec<Marked>) -> Result<Vec<Marked>> {
-    let swept: BTreeSet<&Marker> = world.tombstones.iter().map(|tombstone| &tombstone.marker).collect();
+    let Some(provision) = world.provision.filter(|_| !found.is_empty()) else { return Ok(Vec::new()) };
+    let of_rows = world.stored.values().map(|record| record.marker(&provision.prefix));
+    let taken: BTreeSet<Marker> = world.tombstones.iter().map(|it| it.marker.clone()).chain(of_rows).collect();
     let (mut seen, mut strays) = (HashSet::new(), Vec::new());
     for it in found {
         let id = it.object.text("id");
-        let is_new = !world.ledger.has_known(id) && !swept.contains(&it.marker) && seen.insert(id.to_owned());
+        let is_new = !world.ledger.has_known(id) && !taken.contains(&it.marker) && seen.insert(id.to_owned());
         if is_new && ownership::known(&world.app.core, it.cloud, it.kind, &[id]).await?.is_empty() {
             strays.push(it);
         }

@@ -129,7 +129,7 @@ pub async fn rebuild(world: &World<'_>, prefix: &Prefix, found: Vec<Marked>) -> 
     let mut strays = Vec::new();
     for mut stray in by_path.into_values().flatten() {
         let (key, kind) = (Key::new(stray.unknown_path(), 1), stray.kind);
-        lost.push(format!("{}: this {kind} is not in the template; the next apply or destroy deletes it", key.path));
+        lost.push(format!("{}: this {kind} is not in the template; the next apply or destroy removes it", key.path));
         driver(kind).enrich(&world.sites[&stray.cloud].view(), &mut stray.object, &Default::default()).await?;
         world.ledger.put(stray.into_record(key.clone()));
         strays.push(key);

@@ -17,7 +17,7 @@ use crate::decide::prepare::redact;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::kinds::{Health, driver};
-use crate::ledger::Record;
+use crate::ledger::{Details, Record};
 use crate::marker::digest;
 
 /// The longest wait for something of ours that is on its way out to let go of a resource.
@@ -30,6 +30,16 @@ impl Run<'_> {
     pub(super) fn in_use_timeout(&self, record: &Record) -> Duration {
         let timeout = self.timeout(record.details.timeout_seconds);
         if record.details.timeout_seconds.is_some() { timeout } else { timeout.min(IN_USE_TIMEOUT) }
+    }
+
+    /// Says once why a request is being sent again and again.
+    pub(super) fn explain_wait(&self, record: &Record, tries: u32, refusal: &Fault) {
+        if tries == TRIES_BEFORE_NAMING_A_HOLDER && refusal.class == Class::InUse {
+            let Details { applied, sensitive, .. } = &record.details;
+            let (refusal, seconds) =
+                (redact(refusal.clone(), applied, sensitive), self.in_use_timeout(record).as_secs());
+            self.emit(&record.key.path, EventStatus::Info, format!("waiting for up to {seconds} s, as {refusal}"));
+        }
     }
 
     pub(super) async fn remove(&self, record: &Record, removal: Removal) -> Result<()> {
@@ -79,7 +89,9 @@ impl Run<'_> {
         if record.holds_data() {
             self.admit(&record.key.path).await?;
         }
-        match driver(record.kind).mark(site, &record.details.observed, None).await {
+        // Without a marker, the installation that it was taken from would take it for its own again.
+        let marker = record.details.was_taken_over.then(|| record.marker(&self.provision.prefix));
+        match driver(record.kind).mark(site, &record.details.observed, marker.as_ref()).await {
             Err(fault) if fault.class == Class::NotFound => {
                 self.journal.forget(&record.key).await?;
                 return Err(Fault::refused(format!("it was to be retained, but is gone from the cloud: {fault}")));
@@ -114,6 +126,9 @@ impl Run<'_> {
                 },
                 _ => false,
             };
+            if may_pass {
+                self.explain_wait(record, tries, &fault);
+            }
             if !may_pass || site.back_off(tries).await.is_err() {
                 // It was never on its way out, so a plan that wants it back can have it as it is.
                 if unanswered == 0 {

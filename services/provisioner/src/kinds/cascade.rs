@@ -18,6 +18,9 @@ pub trait Cascade: Sync {
     /// The kind of what is taken along.
     fn kind(&self) -> Kind;
 
+    /// The ids of all of that kind that this object has, as the cloud reports it.
+    fn attached<'a>(&self, object: &'a Value) -> Vec<&'a str>;
+
     /// The ids of the objects that would go with this one, as the cloud reports it.
     fn ids<'a>(&self, object: &'a Value) -> Vec<&'a str>;
 
@@ -45,9 +48,13 @@ impl Cascade for ServerVolumes {
         Kind::Volume
     }
 
+    fn attached<'a>(&self, server: &'a Value) -> Vec<&'a str> {
+        attached_volumes(server).iter().map(|volume| volume.text("id")).collect()
+    }
+
     fn ids<'a>(&self, server: &'a Value) -> Vec<&'a str> {
-        let left_to_parent = attached_volumes(server).iter().filter(|volume| volume.is_true("delete_on_termination"));
-        left_to_parent.map(|volume| volume.text("id")).collect()
+        let going_along = attached_volumes(server).iter().filter(|volume| volume.is_true("delete_on_termination"));
+        going_along.map(|volume| volume.text("id")).collect()
     }
 
     fn attached<'a>(&self, server: &'a Value) -> Vec<&'a str> {

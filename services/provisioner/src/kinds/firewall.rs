@@ -12,7 +12,7 @@ use topology::kind::{Rule, Values};
 
 use super::rest::Rest;
 use super::{Desired, Draft, Driver, Scope};
-use crate::cloud::{Site, View};
+use crate::cloud::{SHORTEST_POLL, Site, View};
 use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
@@ -37,6 +37,24 @@ fn check(rule: &Values) -> Result<()> {
         return Err(Fault::refused("a rule with ports needs a protocol"));
     }
     Ok(())
+}
+
+/// Whether a rule, or the group that has it, carries the marker of another provision.
+fn is_anothers(cloud: &CloudFacts, rule: &Value, group: &Value) -> bool {
+    let is_foreign = |object: &Value| {
+        Marker::find(object.text("description")).is_some_and(|marker| Some(marker.prefix) != cloud.prefix)
+            && !cloud.ledger.has_known(object.text("id"))
+    };
+    is_foreign(rule) || is_foreign(group) && !cloud.ledger.has_known(rule.text("id"))
+}
+
+/// The rules of other provisions that Neutron would delete along with a group: those in it, and those that name it.
+fn rules_of_others<'a>(cloud: &CloudFacts, groups: &'a [Value], id: &str) -> Vec<&'a Value> {
+    let in_group = |group: &'a Value| {
+        let goes_along = move |rule: &&Value| group["id"] == id || rule["remote_group_id"] == id;
+        group.items(RULES.many).iter().filter(goes_along).filter(move |rule| is_anothers(cloud, rule, group))
+    };
+    groups.iter().flat_map(in_group).collect()
 }
 
 pub struct Group;
@@ -156,10 +174,23 @@ impl Driver for Group {
         }))
     }
 
+    async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
+        // Groups that go together share this list.
+        let list = async { GROUPS.list(&site.view(), Scope::Project).await };
+        let groups = site.next_list(self.kind(), SHORTEST_POLL, list).await?;
+        match rules_of_others(site, &groups, object.text("id")).first() {
+            Some(rule) => Err(Fault::in_use(format!("the rule {} of another provision needs it", rule.text("id")))),
+            None => GROUPS.delete(site, object).await,
+        }
+    }
+
     async fn holders(&self, view: &View<'_>, object: &Value) -> Result<Vec<(Kind, Value)>> {
+        let groups = GROUPS.list(view, Scope::Project).await?;
+        let rules = rules_of_others(view, &groups, object.text("id")).into_iter();
         let ports = super::driver(Kind::Port).list(view, Scope::Everywhere).await?;
         let holding = ports.iter().filter(|port| port.items("security_groups").contains(&object["id"]));
-        Ok(holding.map(|port| (Kind::Port, port.clone())).collect())
+        let rules = rules.map(|rule| (Kind::SecurityGroupRule, rule.clone()));
+        Ok(holding.map(|port| (Kind::Port, port.clone())).chain(rules).collect())
     }
 }
 

@@ -27,7 +27,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 use topology::diff::{Difference, Wanted};
 use topology::kind::{Identity, Values};
-use topology::{Effect, Kind};
+use topology::{Effect, Kind, Removal};
 
 pub use self::cascade::Cascade;
 use self::rest::Rest;
@@ -230,6 +230,11 @@ pub trait Driver: Sync {
         Rest::of(self.kind())?.marker_on(object).filter(|_| !self.has_inherited_marker(object))
     }
 
+    /// The deletion policy that is noted on it, if its kind can carry one.
+    fn noted_policy(&self, object: &Value) -> Option<Removal> {
+        Rest::of(self.kind())?.policy_on(object)
+    }
+
     /// Whether the cloud has copied another object's marker onto it.
     fn has_inherited_marker(&self, _object: &Value) -> bool {
         false
@@ -383,6 +388,11 @@ pub trait Driver: Sync {
             Some(rest) => rest.mark(site, object, marker).await,
             None => Ok(()),
         }
+    }
+
+    /// Notes its deletion policy on an object, for whoever finds that by its marker alone.
+    async fn note_policy(&self, site: &Site, object: &Value, policy: Removal) -> Result<()> {
+        rest(self.kind())?.note_policy(site, object, policy).await
     }
 
     /// Saves the object's data under `name`, unless that was done already, and returns the copy's id.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use openstack::{Api, Class};
 use serde_json::{Value, json};
-use topology::Kind;
 use topology::diff::Difference;
 use topology::kind::{Collection, MarkerPlace, Service, UpdateVerb, Values};
+use topology::{Kind, Removal};
 
 use super::{Desired, Scope, delete_at};
 use crate::cloud::{Site, View, api};
@@ -17,6 +17,8 @@ use crate::marker::Marker;
 
 /// The metadata key of a marker.
 pub(super) const MARKER_KEY: &str = "runnel:marker";
+/// The metadata key of a deletion policy other than Delete.
+pub(super) const POLICY_KEY: &str = "runnel:deletion_policy";
 /// The field that keeps the cloud's own id of an object whose `id` is its natural one.
 const CLOUD_ID: &str = "cloud_id";
 
@@ -148,6 +150,17 @@ impl Rest {
             Some(field) => Marker::find(object.text(field)),
             None => self.marker.and_then(|_| Marker::find(object["metadata"].text(MARKER_KEY))),
         }
+    }
+
+    /// The deletion policy in an object's metadata; none for a kind that has no metadata to hold it.
+    pub fn policy_on(&self, object: &Value) -> Option<Removal> {
+        let noted = || serde_json::from_value(object["metadata"][POLICY_KEY].clone()).unwrap_or_default();
+        (self.marker == Some(MarkerPlace::Metadata)).then(noted)
+    }
+
+    pub async fn note_policy(&self, site: &Site, object: &Value, policy: Removal) -> Result<()> {
+        let path = format!("{}/metadata/{}", self.path_of(object), POLICY_KEY);
+        Ok(site.client.put(self.api(), &path, &json!({"meta": {POLICY_KEY: policy}})).await.map(drop)?)
     }
 
     /// An object's fields, with the marker taken out of the user's text.

@@ -14,7 +14,7 @@ use topology::diff::Difference;
 use topology::kind::Values;
 
 use super::cascade::{Cascade, ServerVolumes, attached_volumes};
-use super::rest::{MARKER_KEY, Rest};
+use super::rest::{MARKER_KEY, POLICY_KEY, Rest};
 use super::server_update::{act, detach_all_but, update};
 use super::{Desired, Draft, Driver, Health, Scope, is_set, storage, vanished};
 use crate::cloud::{Site, View, object_in};
@@ -382,7 +382,7 @@ impl Driver for Server {
 
     async fn mark(&self, site: &Site, object: &Value, marker: Option<&Marker>) -> Result<()> {
         let mut metadata = object.map("metadata");
-        metadata.remove(MARKER_KEY);
+        metadata.retain(|key, _| key != MARKER_KEY && key != POLICY_KEY);
         metadata.extend(marker.map(|marker| (MARKER_KEY.to_owned(), marker.to_string().into())));
         let at = SERVERS.at(object.text("id"));
         if object.get("tags").is_some() {

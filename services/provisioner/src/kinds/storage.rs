@@ -10,7 +10,7 @@ use topology::Kind;
 use topology::diff::Difference;
 use topology::kind::{Service, Values};
 
-use super::rest::{MARKER_KEY, Rest};
+use super::rest::{MARKER_KEY, POLICY_KEY, Rest};
 use super::server::{marked_metadata, metadata_as_text};
 use super::{Desired, Draft, Driver, Health, changed, delete_at, is_set, vanished};
 use crate::cloud::{Site, View, object_in};
@@ -81,7 +81,7 @@ async fn set_metadata(site: &Site, id: &str, metadata: Values) -> Result<()> {
 
 fn users_metadata(volume: &Value) -> Values {
     let mut metadata = volume.map("metadata");
-    metadata.retain(|key, _| key != MARKER_KEY && !CINDERS_KEYS.contains(&key.as_str()));
+    metadata.retain(|key, _| key != MARKER_KEY && key != POLICY_KEY && !CINDERS_KEYS.contains(&key.as_str()));
     metadata
 }
 

@@ -73,6 +73,15 @@ pub async fn prefixes_in_use(core: &Core, prefixes: &[&str]) -> Result<Vec<Prefi
     Ok(query.bind(prefixes).fetch_all(&core.db).await?)
 }
 
+/// Whether the provision with this prefix exists, was forgotten on purpose, or has only just been destroyed.
+pub async fn is_accounted_for(core: &Core, prefix: &Prefix) -> Result<bool> {
+    let query = sqlx::query_scalar(
+        "SELECT EXISTS (SELECT FROM provisions WHERE prefix = $1) OR EXISTS (SELECT FROM tombstones WHERE prefix = $1)
+             OR EXISTS (SELECT FROM forgotten_prefixes WHERE prefix = $1)",
+    );
+    Ok(query.bind(prefix).fetch_one(&core.db).await?)
+}
+
 /// A row that declares one of a provision's objects too, and uses it without owning it.
 pub struct Sharer {
     /// The owning record.

@@ -17,7 +17,9 @@ pub(super) async fn run(job: &Job, provision: &Provision) -> Result<Outcome> {
     for operation in sqlx::query_scalar::<_, OperationId>(running).bind(provision.id()).fetch_all(&mut *tx).await? {
         job.core.cancel(&mut tx, operation).await?;
     }
-    let both = "WITH buried AS (DELETE FROM tombstones WHERE provision_id = $1) DELETE FROM provisions WHERE id = $1";
+    let both = "WITH tombstone AS (DELETE FROM tombstones WHERE provision_id = $1),
+                     provision AS (DELETE FROM provisions WHERE id = $1 RETURNING prefix)
+                INSERT INTO forgotten_prefixes SELECT prefix FROM provision ON CONFLICT DO NOTHING";
     sqlx::query(both).bind(provision.id()).execute(&mut *tx).await?;
     Ok(job.finish(tx, Outcome::Succeeded(None)).await?)
 }
