@@ -10,6 +10,7 @@ mod decide;
 mod engine;
 mod facts;
 mod fault;
+mod forecast;
 mod health;
 mod json;
 mod keys;

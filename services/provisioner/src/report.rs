@@ -14,7 +14,7 @@ use crate::engine::World;
 use crate::json::Fields;
 use crate::ledger::{Ledger, Record};
 use crate::store::provisions::Provision;
-pub use crate::values::ActualValues;
+use crate::values::ActualValues;
 
 /// The metadata key by which a simulated cloud, which cannot have port 22, says where a server's SSH listens.
 const PORT_KEY: &str = "runnel:ssh_port";

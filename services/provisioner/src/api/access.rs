@@ -13,9 +13,10 @@ use utoipa::IntoParams;
 
 use crate::json::as_secrets;
 use crate::ledger::Ledger;
-use crate::report::{self, ActualValues};
+use crate::report;
 use crate::store::provisions::{PROVISIONS, Provision};
 use crate::store::records;
+use crate::values::ActualValues;
 use crate::{keys, scripts};
 
 /// The provision's topology, with the records that its expressions read.

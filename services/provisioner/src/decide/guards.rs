@@ -8,11 +8,12 @@ use super::Inputs;
 use super::planned_values::PlannedValues;
 use super::{Decision, Diff, Step};
 use crate::fault::{Fault, Result};
+use crate::ledger::Key;
 
 /// How many broken restrictions a refusal lists.
 const LISTED: usize = 10;
 
-/// Whether a verdict breaks a restriction on its resource, or on one that holds it.
+/// Whether a diff breaks a restriction on its resource, or on one that holds it.
 pub fn is_restricted(inputs: &Inputs<'_>, path: &Path, diff: &Diff) -> bool {
     broken_restriction(inputs, path, diff).is_some()
         || changes_something(diff) && frozen_ancestors(inputs, path).next().is_some()
@@ -22,12 +23,12 @@ fn changes_something(diff: &Diff) -> bool {
     matches!(diff.step, Step::Create { .. }) || !diff.differences.is_empty()
 }
 
-/// The restricted action that a verdict amounts to for its own resource. What has never been ready is not guarded.
+/// The restricted action that a diff amounts to for its own resource. What has never been ready is not guarded.
 fn broken_restriction(inputs: &Inputs<'_>, path: &Path, diff: &Diff) -> Option<&'static str> {
     let guards = &inputs.plan.topology.guards;
     let (is_broken, action) = match &diff.step {
         Step::Create { replaces, .. } if guards.no_replace.contains(path) => {
-            let gone = inputs.gone.range((path.clone(), 0)..=(path.clone(), u32::MAX)).map(|(_, record)| record);
+            let gone = inputs.missing.gone.range(Key::all_of(path)).map(|(_, record)| record);
             (replaces.as_deref().into_iter().chain(gone).any(|old| old.details.was_ready), "replace")
         }
         Step::Converge(record) | Step::Adopt(record) if guards.no_update.contains(path) => {
@@ -88,11 +89,7 @@ pub fn check_restrictions(inputs: &Inputs<'_>, decision: &Decision) -> Result<()
 pub fn check_immutable(planned: &PlannedValues<'_>) -> Result<()> {
     let inputs = planned.inputs;
     let immutable = &inputs.plan.topology.guards.immutable;
-    let follows_another = inputs.provision.filter(|it| !immutable.is_empty() && it.plan_id != Some(inputs.plan.id));
-    let Some(provision) = follows_another else { return Ok(()) };
-    let Some(current) = provision.plan(&inputs.app.core, &inputs.app.core.db, provision.revision)? else {
-        return Ok(());
-    };
+    let Some(current) = &inputs.followed else { return Ok(()) };
     let (mut before, mut after) = (Budget::for_attributes(), Budget::for_attributes());
     for (name, wanted) in immutable {
         let old = current.topology.guards.immutable.get(name);

@@ -8,6 +8,7 @@ use topology::{Kind, Path, Resource};
 use uuid::Uuid;
 
 use super::PlannedRemoval;
+use super::usage::Usage;
 use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
 use crate::ledger::{Key, Ledger, Record};
@@ -22,6 +23,8 @@ pub struct Inputs<'a> {
     /// Absent in the preview of a first apply.
     pub provision: Option<&'a Provision>,
     pub plan: &'a Plan,
+    /// The other plan that the provision follows now. It is read only if `plan` has immutable parameters.
+    pub followed: Option<Plan>,
     pub ledger: Arc<Ledger>,
     pub clouds: BTreeMap<CloudId, Arc<CloudFacts>>,
     pub tombstones: Vec<Tombstone>,
@@ -34,6 +37,7 @@ pub struct Inputs<'a> {
     pub missing: Missing,
     /// What reading the clouds has to tell the user.
     pub warnings: Vec<String>,
+    pub usage: Usage,
 }
 
 /// The records that no longer have an object of ours. They are not in the ledger.

@@ -110,7 +110,7 @@ impl<'a> Service<'a> {
             let attached = driver(record.kind).cascade().map(|cascade| cascade.attached(&record.details.observed));
             detached.extend(attached.into_iter().flatten().map(str::to_owned));
             if host.is_some() {
-                let used = record.details.applied.values().flat_map(texts_in).chain(attached);
+                let used = record.details.applied.values().flat_map(texts_in);
                 detached.extend(used.filter(|id| Some(*id) != host).map(str::to_owned));
             }
         }

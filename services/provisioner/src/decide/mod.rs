@@ -16,6 +16,7 @@ mod removal_order;
 mod removals;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -29,7 +30,7 @@ pub use self::adopt::Adoptions;
 pub use self::approval::moved;
 use self::diff::Differ;
 pub use self::inputs::{Inputs, Missing};
-use self::planned_values::PlannedValues;
+pub use self::planned_values::PlannedValues;
 use self::prepare::{Declaration, Prepared, dependency_graph};
 use self::removal_order::RemovalOrder;
 use crate::fault::{Fault, Result};

@@ -1,6 +1,6 @@
 //! Which records go, and in which way: deleted, snapshotted, retained or handed over.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use shared_models::Fate;
@@ -84,9 +84,18 @@ fn hold_back_data(inputs: &Inputs<'_>, removals: &mut BTreeMap<Key, PlannedRemov
 fn retain_what_is_needed(inputs: &Inputs<'_>, removals: &mut BTreeMap<Key, PlannedRemoval>) {
     let holders = removals.values().filter(|it| it.removal != Removal::Delete);
     let mut holders: Vec<_> = holders.map(|it| (it.record.clone(), it.removal)).collect();
+    let is_detaching = |it: &&PlannedRemoval| {
+        it.record.kind.spec().host.is_some() && it.removal != Removal::Retain && !it.record.borrowed
+    };
+    let detached: BTreeSet<String> =
+        removals.values().filter(is_detaching).flat_map(|it| uses(&it.record)).map(str::to_owned).collect();
     while let Some((holder, removal)) = holders.pop() {
         let path = &holder.key.path;
-        for used in uses(&holder).filter_map(|id| inputs.ledger.with_id(id)) {
+        // Only the cloud knows what was attached by hand, or before an adoption or a recovery.
+        let cascade = driver(holder.kind).cascade().filter(|_| removal == Removal::Retain);
+        let attached = cascade.map(|it| it.attached(&holder.details.observed)).unwrap_or_default();
+        let held = attached.into_iter().filter(|id| !detached.contains(*id));
+        for used in uses(&holder).chain(held).filter_map(|id| inputs.ledger.with_id(id)) {
             let (is_needed, reason) = if removal == Removal::Retain {
                 (used.kind.spec().read_once.is_none(), format!("{path} is retained, and uses it"))
             } else {

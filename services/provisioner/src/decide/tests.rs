@@ -80,6 +80,8 @@ impl Table {
             generations: Default::default(),
             missing: Default::default(),
             warnings: Vec::new(),
+            followed: None,
+            usage: Default::default(),
         };
         decide(&inputs, &Options { purpose, ..Options::default() })
     }

@@ -11,14 +11,15 @@ use super::Run;
 use crate::decide::prepare::{Declaration, lookup_key};
 use crate::fault::Result;
 use crate::json::Fields;
-use crate::ledger::Record;
+use crate::ledger::{Key, Record};
 
 /// How Nova's `NoValidHost` and `MaxRetriesExceeded` start. A server's fault has no code that tells them from others.
 const NO_HOST: [&str; 2] = ["No valid host", "Exceeded maximum number of retries"];
 
 impl Run<'_> {
     pub(super) async fn create(&self, declaration: &Declaration<'_>, generated: &Values) -> Result<()> {
-        let mut result = self.create_as(declaration, generated, self.prepare(declaration, &BTreeMap::new()).await?, 0).await;
+        let mut result =
+            self.create_as(declaration, generated, self.prepare(declaration, &BTreeMap::new()).await?, 0).await;
         let fallbacks = self.world.plan.topology.workload.fallbacks.get(declaration.path);
         for (tries, Fallback { flavor, zone }) in (1..).zip(fallbacks.into_iter().flatten()) {
             let Some(failed) = self.without_host(declaration, tries - 1).filter(|_| result.is_err()) else { break };
@@ -43,7 +44,7 @@ impl Run<'_> {
     /// The server that one of this operation's tries made, if Nova found no host for it.
     fn without_host(&self, declaration: &Declaration<'_>, tries: u32) -> Option<Record> {
         let record =
-            self.world.ledger.get(&(declaration.path.clone(), self.world.next_generation(declaration.path) + tries))?;
+            self.world.ledger.get(&Key::new(declaration.path, self.world.next_generation(declaration.path) + tries))?;
         let fault = record.details.observed["fault"].text("message");
         let has_no_host = !record.details.was_ready && NO_HOST.iter().any(|words| fault.contains(words));
         has_no_host.then(|| Record::clone(&record))

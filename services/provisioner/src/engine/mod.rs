@@ -7,6 +7,7 @@ mod answers;
 mod converge;
 mod create;
 mod events;
+mod fallback;
 mod gate;
 mod lost;
 mod narrowing;

@@ -159,14 +159,8 @@ impl Run<'_> {
     /// Returns the object if the delete has only set it aside.
     async fn wait_until_gone(&self, site: &Site, record: &Record, timeout: Duration) -> Result<Option<Value>> {
         let driver = driver(record.kind);
-        // A destroy may not have read the server, which may have failed since. That does not look like a failed delete,
-        // because Nova sets the task state before it answers the delete.
         let was_sound = !matches!(driver.health(&record.details.observed), Health::Failed(_));
-        let has_failed = |object: &Value| {
-            was_sound
-                && object.given("OS-EXT-STS:task_state").is_none()
-                && matches!(driver.health(object), Health::Failed(_))
-        };
+        let has_failed = |object: &Value| was_sound && driver.has_failed_to_delete(object);
         let was_aside = driver.is_set_aside(&record.details.observed);
         let has_ended = |object: &Value| has_failed(object) || !was_aside && driver.is_set_aside(object);
         let object = site.wait(record.kind, record.id(), timeout, has_ended).await?;

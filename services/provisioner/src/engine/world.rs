@@ -142,10 +142,16 @@ impl<'a> World<'a> {
             sites.insert(id, Site::open(app, cloud, prefix, ledger.clone(), cancel.clone()).await?);
         }
         let stored = records.into_iter().map(|record| (record.key.clone(), record)).collect();
+        let has_immutable = !plan.topology.guards.immutable.is_empty();
+        let followed = match provision.filter(|it| has_immutable && it.plan_id != Some(plan.id)) {
+            Some(provision) => provision.plan(&app.core, &app.core.db, provision.revision).await?,
+            None => None,
+        };
         let inputs = Inputs {
             installation: app.core.installation,
             provision,
             plan,
+            followed,
             ledger,
             clouds: sites.iter().map(|(id, site)| (*id, site.facts.clone())).collect(),
             tombstones,
@@ -154,6 +160,7 @@ impl<'a> World<'a> {
             generations,
             missing: Default::default(),
             warnings: Vec::new(),
+            usage: Default::default(),
         };
         let world = Self { app, inputs, sites, stored, reclaimed: Reclaimed::default(), is_brand_new };
         world.check_clouds().await?;

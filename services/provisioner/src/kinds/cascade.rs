@@ -24,9 +24,6 @@ pub trait Cascade: Sync {
     /// The ids of the objects that would go with this one, as the cloud reports it.
     fn ids<'a>(&self, object: &'a Value) -> Vec<&'a str>;
 
-    /// The ids of all the objects that are attached to this one, whether or not they would go with it.
-    fn attached<'a>(&self, object: &'a Value) -> Vec<&'a str>;
-
     /// Whether the cloud can be told to leave them.
     async fn can_spare(&self, site: &Site) -> Result<bool>;
 
@@ -55,10 +52,6 @@ impl Cascade for ServerVolumes {
     fn ids<'a>(&self, server: &'a Value) -> Vec<&'a str> {
         let going_along = attached_volumes(server).iter().filter(|volume| volume.is_true("delete_on_termination"));
         going_along.map(|volume| volume.text("id")).collect()
-    }
-
-    fn attached<'a>(&self, server: &'a Value) -> Vec<&'a str> {
-        attached_volumes(server).iter().map(|volume| volume.text("id")).collect()
     }
 
     async fn can_spare(&self, site: &Site) -> Result<bool> {

@@ -256,6 +256,11 @@ pub trait Driver: Sync {
         self.health(object) == Health::Ready
     }
 
+    /// Whether a delete has only put the object aside, where it still holds what it had. Another delete removes it.
+    fn is_set_aside(&self, _object: &Value) -> bool {
+        false
+    }
+
     /// Whether the cloud has given up deleting an object that had not failed before.
     fn has_failed_to_delete(&self, object: &Value) -> bool {
         matches!(self.health(object), Health::Failed(_))

@@ -1,6 +1,7 @@
 //! Networks, subnets and ports.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use openstack::Api;
@@ -20,6 +21,8 @@ use crate::ledger::{Ledger, Record};
 
 const NETWORKS: Rest = Rest::new(Kind::Network);
 const PORTS: Rest = Rest::new(Kind::Port);
+/// How long Nova may take to detach a port.
+const DETACH_TIMEOUT: Duration = Duration::from_secs(180);
 
 /// The ports on a network, but for those that Neutron removes by itself.
 async fn blocking_ports(view: &View<'_>, network: &str) -> Result<Vec<(Kind, Value)>> {

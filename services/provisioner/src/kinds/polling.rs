@@ -48,7 +48,8 @@ impl Site {
                 let state = object.given("status").unwrap_or("there");
                 let seconds = timeout.as_secs();
                 return Err(Fault::refused(format!(
-                    "{kind} {id} is still {state} after {seconds} s; run again to go on waiting, or raise --resource-timeout"
+                    "{kind} {id} is still {state} after {seconds} s; run again to go on waiting \
+                     (command line: or raise --resource-timeout)"
                 )));
             }
             if !driver.is_slow() {

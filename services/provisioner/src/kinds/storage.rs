@@ -108,6 +108,13 @@ impl Driver for Volume {
         Ok(vec![("volumes", 1), ("volumeGib", values.number("size"))])
     }
 
+    fn marker(&self, object: &Value) -> Option<Marker> {
+        match self.has_inherited_marker(object) {
+            true => Marker::find(object.text("description")),
+            false => VOLUMES.marker_on(object),
+        }
+    }
+
     /// Marking a volume replaces its metadata, and so ends this.
     fn has_inherited_marker(&self, object: &Value) -> bool {
         object["metadata"].given(RESTORED_FROM).is_some()
@@ -183,7 +190,7 @@ impl Driver for Volume {
         let description = object.text("description");
         if Marker::find(description).is_some() {
             let unmarked = Values::from_iter([("description".to_owned(), Marker::strip(description).into())]);
-            VOLUMES.update(site, object.text("id"), unmarked).await?;
+            VOLUMES.update(site, object, unmarked).await?;
         }
         set_metadata(site, object.text("id"), metadata).await
     }

@@ -5,14 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
-use topology::kind::Identity;
 use topology::function::size;
-use topology::{Budget, Cost, EvalError, Evaluated, Expr, PROVISION_BYTES, Path, Scope};
+use topology::kind::Identity;
+use topology::{Budget, Cost, EvalError, Evaluated, Expr, Kind, PROVISION_BYTES, Path, Scope};
 
-use super::World;
-use crate::decide::{Decision, Step};
+use super::{Decision, Inputs, Step};
 use crate::fault::{Fault, Result};
-use crate::kinds::{driver};
 
 /// What the rows of values that live in the database alone may take: those of two whole plans.
 const STORED_BYTES: usize = 2 * PROVISION_BYTES;
@@ -58,13 +56,14 @@ impl Usage {
 
 /// Refuses to add to rows that are too large already. An apply that fails removes nothing, so each of a series of
 /// them could leave a whole plan's values behind, and no quota of the cloud's would stop that.
-pub fn check_stored(world: &World<'_>, decision: &Decision) -> Result<()> {
-    let is_local = |kind| matches!(kind.identity(), Identity::Local);
+pub fn check_stored(inputs: &Inputs<'_>, decision: &Decision) -> Result<()> {
+    let is_local = |kind: Kind| kind.identity() == Identity::Local;
     let adds = decision.diffs.iter().any(|(path, diff)| {
-        is_local(world.plan.topology.resources[path].kind)
+        is_local(inputs.plan.topology.resources[path].kind)
             && (matches!(diff.step, Step::Create { .. }) || !diff.differences.is_empty())
     });
-    let rows = world.stored.values().filter(|record| is_local(record.kind)).map(|record| &record.details);
+    let records = inputs.ledger.all();
+    let rows = records.iter().filter(|record| is_local(record.kind)).map(|record| &record.details);
     let bytes = || rows.map(|row| size::of_entries(&row.applied).max(size::of(&row.observed))).sum::<usize>();
     if adds && bytes() > STORED_BYTES {
         return Err(Fault::refused(format!(

@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 use shared_models::DeployParameter;
 use topology::{Context, Evaluated, Expr, Kind, Machine, Resource, Scope};
 
-use super::planned::PlannedValues;
-use super::{Decision, World, report};
-use crate::addresses::DERIVED;
+use crate::decide::{Decision, PlannedValues};
+use crate::engine::World;
+use crate::report;
 
 /// Stands for a value that changes, where the deployer only compares it with the present one.
 const UNKNOWN: &str = "known after apply";
@@ -21,22 +21,24 @@ pub struct Forecast {
     pub software: Value,
 }
 
-/// A [`Foresight`] that also knows which servers get other addresses.
+/// [`PlannedValues`] that also know which servers get other addresses.
 struct Values<'a> {
+    world: &'a World<'a>,
     planned: PlannedValues<'a>,
     readdressed: BTreeSet<&'a str>,
 }
 
 impl Scope for Values<'_> {
     fn attribute(&self, resource: &str, name: &str) -> Evaluated {
-        if self.readdressed.contains(resource) && DERIVED.contains(&name) {
+        let is_address = Kind::Server.spec().derived.is_some_and(|(fields, _)| fields.contains(&name));
+        if self.readdressed.contains(resource) && is_address {
             return Evaluated::unknown();
         }
         self.planned.attribute(resource, name)
     }
 
     fn context(&self, context: Context) -> Evaluated {
-        let world = self.planned.world;
+        let world = self.world;
         match world.provision.filter(|_| context == Context::PrivateKey) {
             Some(provision) => {
                 world.app.core.sealer.open::<String>(&provision.private_key).map(Evaluated::known).unwrap_or_default()
@@ -46,7 +48,7 @@ impl Scope for Values<'_> {
     }
 }
 
-/// Takes the verdicts out of `decision`.
+/// Takes the diffs out of `decision`.
 pub fn forecast(world: &World<'_>, decision: &mut Decision) -> Forecast {
     let topology = &world.plan.topology;
     let leaving: HashSet<String> = decision.leaving_machines().into_iter().collect();
@@ -55,8 +57,7 @@ pub fn forecast(world: &World<'_>, decision: &mut Decision) -> Forecast {
     let mut machines = Vec::new();
     for (name, machine) in &topology.machines {
         let diff = decision.diffs.get(&machine.server).filter(|diff| diff.kept().is_some());
-        let (Some(diff), Some(mut kept)) =
-            (diff, present.remove(name).filter(|it| !leaving.contains(&it.machine_id)))
+        let (Some(diff), Some(mut kept)) = (diff, present.remove(name).filter(|it| !leaving.contains(&it.machine_id)))
         else {
             machines.push(new_machine(name, machine));
             continue;
@@ -70,8 +71,11 @@ pub fn forecast(world: &World<'_>, decision: &mut Decision) -> Forecast {
         machines.push(kept);
     }
 
-    let values =
-        Values { planned: PlannedValues { world, diffs: std::mem::take(&mut decision.diffs) }, readdressed };
+    let values = Values {
+        world,
+        planned: PlannedValues { inputs: world, diffs: std::mem::take(&mut decision.diffs) },
+        readdressed,
+    };
     let value = |expr: &Expr| expr.evaluate(&values).ok()?.value;
     let outputs = topology.outputs.iter().filter(|(_, output)| !report::reads_private_key(&output.value));
     let outputs = outputs.map(|(name, output)| (name.clone(), value(&output.value).unwrap_or_default()));
@@ -117,8 +121,8 @@ fn readdressed<'a>(world: &'a World<'_>, decision: &Decision) -> BTreeSet<&'a st
             touched.insert(path.clone());
         }
     }
-    for removals in decision.removals.values().filter(|removals| is_floating(removals.record.kind)) {
-        touched.extend(removals.record.depends_on.iter().cloned());
+    for removal in decision.removals.values().filter(|it| is_floating(it.record.kind)) {
+        touched.extend(removal.record.depends_on.iter().cloned());
     }
     let is_touched = |path: &&str| {
         let ports = topology.resources.get(*path).map(|server| references(server, &["ports"])).unwrap_or_default();
