@@ -2,7 +2,6 @@
 
 use std::process::Stdio;
 
-use serde_json::json;
 use tokio::process::{Child, Command};
 
 use super::Lab;
