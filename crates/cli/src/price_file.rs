@@ -1,15 +1,14 @@
 //! Reads a price list from YAML or JSON, and says in a user's words what is wrong with one.
 
 use anyhow::{Error, Result, anyhow};
-use shared_models::{FlavorPrice, Prices, Rates};
+use shared_models::{Diagnostic, FlavorPrice, Prices, Rates};
 use template::document::{Keys, Node, load};
 
 pub fn read(file: &str, bytes: &[u8]) -> Result<Prices> {
-    let loaded = load(file, bytes, Keys::AsWritten);
-    let loaded = loaded
-        .map_err(|fault| anyhow!("{file}:{}:{}: {}{}", fault.line, fault.column, fault.message, odd_space(bytes)))?;
+    let located = |fault: &Diagnostic| anyhow!("{file}:{}:{}: {}", fault.line, fault.column, fault.message);
+    let loaded = load(file, bytes, Keys::AsWritten).map_err(|fault| located(&fault))?;
     if let Some(repeat) = loaded.warnings.first() {
-        return Err(anyhow!("{file}:{}:{}: {}", repeat.line, repeat.column, repeat.message));
+        return Err(located(repeat));
     }
     prices(&loaded.root).map_err(|fault| anyhow!("{fault}{}", odd_space(bytes)))
 }
