@@ -8,7 +8,7 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use serde_json::{Value, json};
 
 use super::consent::{Consent, fates};
-use super::design::{Design, GROUP, Link, Mistake, Policy, SHARED_KEY, Volume};
+use super::design::{Design, GROUP, Group, Link, Mistake, Policy, SHARED_KEY, Volume};
 use super::hand;
 use super::judge::{Owner, Owners, Step, describe};
 use super::sequence::{PLACES, Place, Sequence, VAULT_NAME};
@@ -37,10 +37,13 @@ impl Sequence<'_> {
     pub fn choose_action(&mut self, place: Place) -> Action {
         let provision = self.provisions[place].as_ref();
         let has_failed = provision.is_some_and(|provision| provision["state"] == "failed");
+        let owner = self.owner(place);
+        let has_strays =
+            self.judge.claims().iter().any(|it| Some(it.owner) == owner && it.path.starts_with("unknown/"));
         let weights = [
             (Action::Edit, 20),
             (Action::Rollback, if has_failed { 40 } else { 1 }),
-            (Action::Scale, 8),
+            (Action::Scale, if has_strays { 50 } else { 8 }),
             (Action::Repair, 3),
             (Action::Adopt, 6),
             (Action::Protect, if self.is_protected(place) { 6 } else { 3 }),
@@ -263,8 +266,9 @@ impl Sequence<'_> {
         let owner = *lost.choose(&mut self.random).filter(|_| self.provisions[place].is_none())?;
         let mut design = Design { mistake: None, ..self.memories[owner].design.clone() };
         // The template that is at hand may be older than the one that was applied.
-        if self.random.random_bool(0.5) {
+        if self.random.random_bool(0.6) {
             design.volumes.pop_first();
+            design.group.get_or_insert(Group { size: 0, member_gib: 1 });
         }
         self.recover(owner, design).await;
         Some(())
