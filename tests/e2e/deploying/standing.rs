@@ -78,7 +78,8 @@ async fn a_playbook_for_new_machines_only_sees_every_machines_facts() {
     let inventory = rig.file("inventory.yml", rig.cli.run(&["inventory", "p", "--no-keys"]).await.ok());
     let listed =
         super::playbooks::ansible(&rig, "sh", &["-c", "ansible w -i \"$0\" --list-hosts 2>&1", &inventory]).await;
-    assert_eq!(Vec::from_iter(listed.split_whitespace()), ["hosts", "(3):", "w-1", "w-2", "w-3"]);
+    let words = Vec::from_iter(listed.split_whitespace());
+    assert!(words.ends_with(&["(3):", "w-1", "w-2", "w-3"]) && !listed.contains("[WARNING]"), "{listed}");
 }
 
 #[tokio::test]

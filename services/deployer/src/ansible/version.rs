@@ -6,8 +6,8 @@ use std::fmt;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32);
 
-/// The oldest ansible-core that the plugins work with.
-pub const OLDEST: Version = Version(2, 13);
+/// The oldest ansible-core that works. The one before it does not say which Python it runs on.
+pub const OLDEST: Version = Version(2, 14);
 /// From this ansible-core on, finding a machine's Python by itself always comes with a warning.
 pub const WARNS_OF_DISCOVERY: Version = Version(2, 17);
 
