@@ -135,3 +135,23 @@ fn a_member_can_be_removed_by_its_reference_or_by_an_id_within_it() {
     assert!(again.topology.resources.contains_key("pool/3"));
     assert!(messages(&again, Severity::Warning)[0].contains("removes nothing"));
 }
+
+#[test]
+fn a_server_whose_metadata_was_applied_within_its_user_data_is_unchanged() {
+    use topology::diff::{Wanted, differences};
+    use topology::function::heat::{Function, UserDataFormat};
+
+    // This is what version 0.1.0 has on record.
+    let arguments = vec![json!("true"), json!({"note": "old"}), Value::Null];
+    let user_data = Function::UserData(UserDataFormat::CfnTools).apply(arguments).unwrap();
+    let applied = [("user_data".to_owned(), user_data)].into_iter().collect();
+    let changes = |script: &str| {
+        let properties = format!("{{flavor: f, image: i, user_data: '{script}'}}");
+        let server = format!("{{type: OS::Nova::Server, metadata: {{note: new}}, properties: {properties}}}");
+        let topology = super::lowered(&hot(&format!("resources: {{s: {server}}}")));
+        let values = ["user_data", "boot_metadata"].map(|name| (name.into(), super::attribute(&topology, "s", name)));
+        let wanted = Wanted { values: values.into_iter().collect(), ..Wanted::default() };
+        differences(topology::Kind::Server, &topology.resources["s"].effects, &applied, &applied, &wanted).len()
+    };
+    assert_eq!((changes("true"), changes("false")), (0, 1));
+}
