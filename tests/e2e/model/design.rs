@@ -260,7 +260,8 @@ impl Design {
             resources[GROUP] = plain("OS::Heat::ResourceGroup", json!({"count": group.size, "resource_def": member}));
         }
         if self.mistake.is_some() {
-            resources["mistake"] = plain("OS::Cinder::Volume", json!({"size": 1, "volume_type": "misspelt"}));
+            resources["mistake"] =
+                plain("OS::Cinder::Volume", json!({"size": 1, "snapshot_id": "00000000-0000-4000-8000-000000000000"}));
         }
         if let Some(server) = &self.server {
             resources[server.path] = resource("OS::Nova::Server", server.policy, self.server_properties(server));

@@ -9,7 +9,7 @@ use crate::provisioner::rig::{Cloud, Rig, edited};
 pub async fn a_rollback_keeps_the_volume_that_was_in_service(cloud: Cloud) {
     let rig = Rig::start(cloud, "demo").await;
     let good = json!({"disk": volume(2)});
-    let bad = json!({"disk": volume(1), "mistake": {"kind": "volume", "size": 1, "volume_type": "misspelt"}});
+    let bad = json!({"disk": volume(1), "mistake": {"kind": "volume", "size": 1, "snapshot_id": "00000000-0000-4000-8000-000000000000"}});
     rig.apply(&good).await;
     let original = rig.id("disk").await;
     assert_eq!(losses(&rig.preview(&bad).await.ok()), [format!("disk {original} deleted")]);
