@@ -147,8 +147,16 @@ async fn an_operation_is_followed_through_a_reload_and_a_restart_then_scaled_and
 #[tokio::test]
 async fn a_thousand_resources_fold_and_a_schedule_is_drawn() {
     let rig = Rig::on(Runnel::start().await).await;
-    let mut resources = json!({"net": {"type": "OS::Neutron::Net"}});
-    for index in 0..333 {
+    let mut resources = json!({
+        "net": {"type": "OS::Neutron::Net"},
+        "subnet": {"type": "OS::Neutron::Subnet", "properties": {"network": {"get_resource": "net"}, "cidr": "10.1.0.0/22"}},
+        "router": {"type": "OS::Neutron::Router"},
+        "interface": {
+            "type": "OS::Neutron::RouterInterface",
+            "properties": {"router": {"get_resource": "router"}, "subnet": {"get_resource": "subnet"}},
+        },
+    });
+    for index in 0..332 {
         let port = json!({"get_resource": format!("port{index}")});
         let mut add = |name: &str, kind: &str, properties: Value| {
             resources[format!("{name}{index}")] = json!({"type": kind, "properties": properties});
@@ -162,16 +170,16 @@ async fn a_thousand_resources_fold_and_a_schedule_is_drawn() {
     let browser = rig.browser(&format!("/#/plans/{plan}")).await;
     let nodes = async || browser.evaluate("document.querySelectorAll('.node').length").await;
     browser.sees("1000 planned").await;
-    assert_eq!(nodes().await, 4);
+    assert_eq!(nodes().await, 7);
     browser.click_at(&node("disk*", "planned")).await;
     browser.click("Unfold 12").await;
     browser.finds(&node("disk11", "planned")).await;
-    browser.fill("Find a resource", "port332").await;
-    browser.click_at("//aside//li/button[span='port332']").await;
-    browser.finds(&node("port332", "planned")).await;
-    assert_eq!(nodes().await, 17);
+    browser.fill("Find a resource", "port331").await;
+    browser.click_at("//aside//li/button[span='port331']").await;
+    browser.finds(&node("port331", "planned")).await;
+    assert_eq!(nodes().await, 20);
     browser.click("Fold groups").await;
-    browser.misses(&node("port332", "planned")).await;
+    browser.misses(&node("port331", "planned")).await;
 
     browser.click("Templates").await;
     browser.click("A deadline").await;

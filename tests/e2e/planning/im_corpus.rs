@@ -11,7 +11,9 @@ fn corpus(path: &str) -> std::path::PathBuf {
 /// A template, its parameters, its machines, and one output with `{MACHINE}` for a public address.
 ///
 /// A machine is `NAME FLAVOR`, then its volumes in GiB, then `public` with the ports that it opens beside SSH.
-const EXPECTED: [(&str, &str, &[&str], (&str, &str)); 10] = [
+type Case<'a> = (&'a str, &'a str, &'a [&'a str], (&'a str, &'a str));
+
+const EXPECTED: [Case<'_>; 10] = [
     (
         "simple-node-disk.yml",
         r#"num_instances=2 storage_size=20_GiB ports={"a":{"source_range":[2000,2100],"remote_cidr":"192.0.2.0/24"}}"#,

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Makes NAME the host name, and puts the file `hosts` into /etc/hosts in place of what an earlier run put there.
 begin='# BEGIN names from Runnel' end='# END names from Runnel'
 before=$(uname -n)

@@ -1,8 +1,8 @@
 """Stands in for Ansible's SSH connection: the deployer runs each command, and keeps the keys.
 
 A request is one line of JSON, then the command's input until the socket is shut. The reply is a series of frames: a
-kind, a length of four bytes, and that much data. The callback plugin makes one more request, with `keep`, whose input is
-a fetched file.
+kind, a length of four bytes, and that much data. The callback plugin makes one more request, with `keep`, whose input
+is a fetched file.
 """
 
 from __future__ import annotations

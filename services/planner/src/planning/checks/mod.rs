@@ -12,9 +12,12 @@ use super::zones::zone_of;
 /// What Nova takes of a name, or of a key or a value in metadata.
 const LONGEST_TEXT: usize = 255;
 
+/// The faults of the resource at a path.
+type Check = fn(&Draft, &str, &Resource) -> Vec<String>;
+
 pub fn check(draft: &mut Draft) {
     resolve_subnet_pools(draft);
-    let checks: [(Kind, fn(&Draft, &str, &Resource) -> Vec<String>); 6] = [
+    let checks: [(Kind, Check); 6] = [
         (Kind::KeyPair, key_pair),
         (Kind::Server, server),
         (Kind::Volume, volume),
