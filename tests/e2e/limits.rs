@@ -16,8 +16,13 @@ const TOSCA: &str = "tosca_definitions_version: tosca_simple_yaml_1_3\n";
 
 /// The kernel ends it if it goes beyond either cap. Processor time, unlike the clock's, is the same on a busy machine.
 async fn capped() -> Runnel {
+    capped_at(512).await
+}
+
+async fn capped_at(mebibytes: u64) -> Runnel {
     let runnel = Runnel::start_with(&[("TOKIO_WORKER_THREADS", "2"), ("RAYON_NUM_THREADS", "2")]).await;
-    let caps = [format!("--pid={}", runnel.processes[0].pid()), format!("--data={}", 512 << 20), "--cpu=90".to_owned()];
+    let caps =
+        [format!("--pid={}", runnel.processes[0].pid()), format!("--data={}", mebibytes << 20), "--cpu=90".to_owned()];
     assert!(std::process::Command::new("prlimit").args(caps).status().unwrap().success());
     runnel
 }
@@ -274,7 +279,8 @@ fn chain(length: usize, step: &str) -> String {
 
 #[tokio::test]
 async fn values_that_grow_only_during_an_apply_are_refused_by_name() {
-    let (runnel, sandbox) = (capped().await, sandbox::Sandbox::start(sandbox::Config::default()).unwrap());
+    // Values that reach the limit during an apply are held in several copies by then.
+    let (runnel, sandbox) = (capped_at(1024).await, sandbox::Sandbox::start(sandbox::Config::default()).unwrap());
     let file = json!({"text": sandbox.clouds_yaml(), "entry": "sandbox-demo"});
     runnel.admin.create("/v1/credentials", json!({"name": "uni", "file": file})).await;
     let cli = runnel.cli(&runnel.admin);
@@ -283,12 +289,12 @@ async fn values_that_grow_only_during_an_apply_are_refused_by_name() {
     let copies = |count: usize| format!("[{}]", "{get_attr: [v2, value]},".repeat(count));
     let pieces =
         format!("{{str_split: [',', {{str_replace: {{template: '{}', params: {{x: LAST}}}}}}]}}", ",".repeat(20_000));
-    let members = format!("{{count: 300, resource_def: {{type: OS::Heat::Value, properties: {{value: {pieces}}}}}}}");
+    let members = format!("{{count: 30, resource_def: {{type: OS::Heat::Value, properties: {{value: {pieces}}}}}}}");
     let group = format!("  g: {{type: OS::Heat::ResourceGroup, properties: {members}}}");
     for (number, (template, code, expected)) in [
-        (format!("{grown}outputs: {{o: {{value: {}}}}}", copies(10_000)), 0, "the output o: computing it takes more"),
+        (format!("{grown}outputs: {{o: {{value: {}}}}}", copies(1_000)), 0, "the output o: computing it takes more"),
         (format!("{grown}outputs: {{o: {{value: {}}}}}", copies(100)), 0, "the outputs take more than 4 MiB"),
-        (format!("{grown}  w: {{type: OS::Heat::Value, properties: {{value: {}}}}}", copies(10_000)), 1, "32 MiB"),
+        (format!("{grown}  w: {{type: OS::Heat::Value, properties: {{value: {}}}}}", copies(1_000)), 1, "32 MiB"),
         (chain(0, "") + &group.replace("LAST", "{get_attr: [v0, value]}"), 1, "MiB"),
         (chain(12, "{list_concat_unique: [[[[[[[[[[[LAST]]]]]]]]]]]}"), 1, "nests more than 96 deep"),
     ]

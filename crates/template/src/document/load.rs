@@ -365,13 +365,13 @@ mod tests {
             ("[-, é, {a: -, -: '-,'}, [-]]", json!(["-", "é", {"a": "-", "-": "-,"}, ["-"]])),
             ("{a:[1], b:{c: 2}, d: 'e:[f]'}", json!({"a": [1], "b": {"c": 2}, "d": "e:[f]"})),
             ("- \"a\"#note\n- [b,#note\n  c#d]#note\n- |#note\n  [-]", json!(["a", ["b", "c#d"], "[-]\n"])),
-            ("a: &k name\n*k: 2", json!({"a": "name", "name": 2})),
+            ("{a: &k name, *k: 2}", json!({"a": "name", "name": 2})),
             ("{'<<': 1, b: <<}", json!({"<<": 1, "b": "<<"})),
             ("[!!timestamp 2001-01-01, !!binary aGk=, !!omap [{a: 1}]]", json!(["2001-01-01", "hi", [["a", 1]]])),
         ] {
             assert_eq!(value(text), expected, "{text}");
         }
-        for text in ["[- a]", "[-[a]]", "*missing: 1", "!!binary /w==", "!!set {a}"] {
+        for text in ["[- a]", "[-[a]]", "{*missing: 1}", "!!binary /w==", "!!set {a}"] {
             assert!(read(text).is_err(), "{text}");
         }
     }

@@ -12,7 +12,7 @@ pub(super) fn respell(text: &str, error: &ErrorKind, index: usize) -> Option<Str
         ErrorKind::FlowMappingValueAdjacentCollection => (":", ": "),
         // `"text"#comment`
         ErrorKind::CommentNotSeparated => ("#", " #"),
-        // `*key: value`, where version 1.2 takes the colon for part of the alias.
+        // `{*key: value}`, where version 1.2 takes the colon for part of the alias.
         ErrorKind::UnknownAnchor => {
             let alias = rest.split_whitespace().next()?.strip_suffix(':')?;
             return Some(format!("{before}{alias} {}", &rest[alias.len()..]));
