@@ -43,7 +43,7 @@ pub struct AttributePosition {
 
 /// What to say of a file that is named by a URL and was not sent.
 pub fn missing_url(url: &str) -> String {
-    format!("the server fetches no URLs; download `{url}` with --fetch, or supply it with --file URL=PATH")
+    format!("the server fetches no URLs; supply `{url}` as a file (command line: with --fetch or --file URL=PATH)")
 }
 
 /// Hands out a bundle's files and collects diagnostics.

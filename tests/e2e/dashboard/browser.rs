@@ -77,7 +77,11 @@ impl Browser {
         let launch = async |profile: &str| {
             let flags = [flags.clone(), vec![format!("--user-data-dir={}", home.join(profile).display())]].concat();
             let options = json!({"args": flags, "prefs": {"download.default_directory": downloads}});
-            let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "SEVERE"}});
+            let wanted = json!({
+                "goog:chromeOptions": options,
+                "goog:loggingPrefs": {"browser": "SEVERE"},
+                "timeouts": {"script": PATIENCE.as_secs() * 1000},
+            });
             client.post("/session", json!({"capabilities": {"alwaysMatch": wanted}})).await
         };
         let mut made = launch("profile").await;

@@ -138,7 +138,7 @@ impl Model<'_> {
         match found {
             Some((_, content)) => return found.filter(|_| self.log.spend(content.len(), at)),
             None if reference.contains("://") => {
-                let advice = "supply it with --file URL=PATH or --file PREFIX/=FOLDER/, or download it with --fetch";
+                let advice = "supply it as a file (command line: --file URL=PATH, --file PREFIX/=FOLDER/ or --fetch)";
                 self.log.unfit(at, format!("Runnel fetches no URLs by itself, and lacks `{reference}`; {advice}"));
             }
             None if reader.is_archive => self.log.fatal(at, format!("the archive has no file `{reference}`")),

@@ -237,7 +237,7 @@ impl<'m> Lowering<'m> {
             };
             let mut value = model.value(written, &entry.value, &format!("the output `{name}`"), Place::default());
             if let Some(printer) = im::printer(&value) {
-                let advice = "after deploying, `runnel results NAME --verbose` shows it";
+                let advice = "the deployment's results show it (command line: `runnel results NAME --verbose`)";
                 let message = format!("the output `{name}` is left out, as it is what {printer} prints; {advice}");
                 model.log.warning(&written.at, message);
                 continue;

@@ -39,7 +39,8 @@ impl<'m> Lowering<'m> {
         for (item, at) in named {
             let folder = format!("{}/", item.folder());
             if !library.keys().any(|path| path.starts_with(&folder)) {
-                let advice = format!("download it with --fetch, or put it in `{folder}` beside the template");
+                let advice =
+                    format!("put it in `{folder}` beside the template (command line: or download it with --fetch)");
                 model.log.warning(at, format!("playbooks that use `{}` will fail; {advice}", item.source));
                 model.needs.borrow_mut().galaxy.insert(item);
             }
