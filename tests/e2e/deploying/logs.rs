@@ -12,6 +12,7 @@ cat >docker <<'END'
 #!/bin/sh
 case "$*" in
   info*) echo inactive ;;
+  "network inspect"*) echo 1280 ;;
   "swarm join-token"* | "node ls"*) exit 1 ;;
   "service logs"*) echo "the word is open-barley" ;;
 esac

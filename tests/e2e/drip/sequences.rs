@@ -30,6 +30,7 @@ case "$1 $2 $3" in
   *NodeID*) hostname ;;
   *ControlAvailable*) echo inactive false ;;
   info*) echo inactive ;;
+  "network inspect"*) echo 1280 ;;
   "swarm join-token"*) echo "stand-in-$4" ;;
   "swarm init"* | "swarm join"* | "stack deploy"*) echo "$1 $2" >>/var/tmp/docker ;;
 esac

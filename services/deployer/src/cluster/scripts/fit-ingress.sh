@@ -8,7 +8,11 @@ if stated=$(docker network inspect --format "{{index .Options \"$option\"}}" ing
   echo y | docker network rm ingress >/dev/null
 fi
 # Docker removes it in the background.
-while docker network inspect ingress >/dev/null 2>&1; do sleep 0.5; done
+tries=0
+while docker network inspect ingress >/dev/null 2>&1; do
+  [ $((tries += 1)) -lt 120 ] || { echo "Docker has not removed its ingress network after a minute" >&2; exit 1; }
+  sleep 0.5
+done
 tries=0
 until docker network create --driver overlay --ingress --opt "$option=$MTU" ingress; do
   [ $((tries += 1)) -lt 20 ] || exit 1
