@@ -7,7 +7,6 @@ mod context;
 mod fetch;
 mod needs;
 mod output;
-mod price_file;
 mod progress;
 mod serve;
 mod session;

@@ -8,7 +8,7 @@ mod inputs;
 mod parameters;
 mod planning;
 mod plans;
-mod price_file;
+pub mod price_file;
 mod price_lists;
 mod request;
 mod schedules;

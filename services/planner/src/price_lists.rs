@@ -88,7 +88,7 @@ async fn import_price_list(
     caller: Caller,
     Json(PriceImportRequest { cloud, text }): Json<PriceImportRequest>,
 ) -> Result<Response> {
-    let prices = compute(caller.acting_owner()?, move || price_file::read(&text)).await?;
+    let prices = compute(caller.acting_owner()?, move || price_file::read("prices", text.as_bytes())).await?;
     let prices = prices.map_err(|fault| Problem::invalid(format!("this is not a price list: {fault:#}")))?;
     set_price_list(core, caller, Query(Precondition::default()), Json(PriceListRequest { cloud, prices })).await
 }

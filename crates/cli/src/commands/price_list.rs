@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use shared_models::{Benchmark, PriceList, PriceListRequest, Prices};
 
 use super::objects::PRICE_LISTS;
-use crate::{api::Api, context::Context, output, price_file, view};
+use crate::{api::Api, context::Context, output, view};
 
 /// Store what a cloud charges, so that plans are costed in money
 #[derive(clap::Subcommand)]
@@ -36,7 +36,7 @@ impl PriceListCommand {
         let api = context.api()?;
         let request = match self {
             Self::Set { cloud, file } => {
-                let prices = price_file::read(&file.to_string_lossy(), &output::read_bytes(&file)?)?;
+                let prices = planner::price_file::read(&file.to_string_lossy(), &output::read_bytes(&file)?)?;
                 PriceListRequest { cloud, prices }
             }
             Self::Speed { cloud, test, baseline } => measured(&api, cloud, &test, baseline).await?,
