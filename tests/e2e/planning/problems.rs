@@ -56,6 +56,8 @@ async fn every_problem_type_is_given_and_described() {
     let provision = format!("/v1/provisions/{}", text(&operation, "subjectId"));
     ann.patch(&provision, json!({"protected": true})).await.ok();
     expect(ann.delete(&provision).await, 409, "urn:runnel:protected");
+    let outdated = format!("{provision}?unchangedSince=2000-01-01T00:00:00Z");
+    expect(ann.patch(&outdated, json!({"protected": false})).await, 409, "urn:runnel:stale-version");
 
     let elsewhere = crate::harness::Runnel::start().await;
     let cloud = json!({"name": "uni", "file": {"text": world.sandbox.clouds_yaml(), "entry": "sandbox-demo"}});
