@@ -38,9 +38,13 @@ pub async fn retry_deployment(
          WHERE id = $1 AND NOT EXISTS (SELECT FROM deployments
              WHERE (provision_id, kind, name) = (this.provision_id, this.kind, this.name) AND id > this.id)",
     );
-    let Some::<(Sealed, _, _)>((task, series, origin)) = latest.bind(id).fetch_optional(&mut *tx).await? else {
+    let Some::<(Sealed, String, Option<_>)>((task, series, origin)) = latest.bind(id).fetch_optional(&mut *tx).await?
+    else {
         return Err(Problem::conflict(format!("there is a later deployment of {name}, so this one is not run again")));
     };
-    let again = NewDeployment { series, origin, ..NewDeployment::new(name, core.sealer.open(&task)?) };
+    let fresh = NewDeployment::new(name, core.sealer.open(&task)?);
+    // Nothing depends on a one-off's record, so its retry starts a series of its own and can be deleted.
+    let is_one_off = origin.is_none() && series == id.to_string();
+    let again = if is_one_off { fresh } else { NewDeployment { series, origin, ..fresh } };
     start_all(&core, tx, &caller, "deploy", &provision, &[again]).await
 }
