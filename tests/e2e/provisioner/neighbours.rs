@@ -51,7 +51,10 @@ async fn a_volume_that_is_taken_back_keeps_its_deletion_policy() {
     rig.apply(&edited(&before, disk("retain"))).await;
     // As if the database were set back to before the volume was declared.
     sqlx::query("DELETE FROM resources WHERE path = 'disk'").execute(&rig.core.db).await.unwrap();
-    assert!(matches!(&rig.changes(&before).await[..], [only] if only.starts_with("retain unknown/")));
+    rig.apply(&before).await;
+    rig.destroy().await;
+    assert_eq!(rig.count("volume"), 1);
+    assert_eq!(rig.client.list("/v1/retained").await.len(), 1);
 }
 
 #[tokio::test]
