@@ -164,7 +164,8 @@ async fn an_object_is_closed_to_others(world: &World, route: &Route) {
     // These reach the cloud or a machine with the owner's credentials.
     let acts =
         ["/catalog", "/check", "/orphans", "/destroy", "/v1/clusters/"].iter().any(|part| route.pattern.contains(part));
-    if route.method != Method::GET || route.reveals() || acts {
+    // What a plan was given is for those who may plan again with it.
+    if route.method != Method::GET || route.reveals() || acts || route.pattern.ends_with("/inputs") {
         reply.refused(403);
     } else {
         assert_eq!(reply.text, route.call(&world.ann).await.text);
