@@ -25,5 +25,6 @@ async fn no_request_gets_a_server_error_or_a_reply_outside_its_schema() {
     let faults = Vec::from_iter(logs.lines().filter(|line| line.contains(" ERROR ") || line.contains("panicked")));
     assert_eq!(faults, [""; 0]);
     assert!(status.success(), "Schemathesis found the faults above");
-    client.get("/v1/me").await.ok();
+    // The last requests signed out. Each phase before them began by checking that the token still worked.
+    client.get("/v1/me").await.refused(401);
 }
