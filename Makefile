@@ -5,7 +5,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 # The binary that goes into packages. Name another to skip the release build.
 BINARY ?= $(TARGET)/release/runnel
 DEBUG_BINARY ?= $(TARGET)/debug/runnel
-SKIP := --skip clusters::kubernetes --skip federation:: --skip lab::systems
+SKIP := --skip clusters::kubernetes --skip federation:: --skip lab::systems --skip deployer::hosts_files --skip tosca::a_cluster
 # The folder of the public corpora, which are not part of the repository.
 ifdef CORPUS
 override CORPUS := $(abspath $(CORPUS))
@@ -16,7 +16,7 @@ RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-serve
 TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench chromium chromium-driver
 LINT_PACKAGES := build-essential shellcheck python3-venv npm
 
-.PHONY: help demo bench test test-corpus test-accessibility test-api fuzz fixtures test-soak test-lab test-kubernetes test-federation test-systems test-ansible test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+.PHONY: help demo bench test test-corpus test-accessibility test-api fuzz fixtures test-soak test-lab test-growth test-kubernetes test-federation test-systems test-ansible test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -58,6 +58,10 @@ test-lab: ## Run the tests on real OpenStack and real guests (root, Debian 12); 
 	@scripts/require $(TEST_PACKAGES)
 	$(CARGO) test --locked --workspace --test e2e --no-run
 	tests/lab/with-lab $(CARGO) test --locked --workspace --test e2e -- --ignored --test-threads 1 lab::$(ONLY) $(SKIP) $(if $(CORPUS),,--skip corpus)
+
+test-growth: ## Grow, shrink and repair clusters on the lab, which test-lab leaves out for their length
+	$(MAKE) test-lab ONLY=deployer::hosts_files SKIP=
+	$(MAKE) test-lab ONLY=tosca::a_cluster SKIP=
 
 test-kubernetes: ## Form a Kubernetes cluster on the lab, which test-lab leaves out for its size
 	$(MAKE) test-lab ONLY=clusters::kubernetes SKIP=
