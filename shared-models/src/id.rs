@@ -84,4 +84,12 @@ ids! {
     AnsibleOutputId,
     /// The id of a benchmark result.
     BenchmarkId,
+    /// The id of an offering.
+    OfferingId,
+    /// The id of a launch of an offering.
+    LaunchId,
+    /// The id of an invitation to a team.
+    InvitationId,
+    /// The id of a webhook.
+    WebhookId,
 }

@@ -15,6 +15,7 @@ use crate::{Action, OperationId, OwnedObject, UserId};
 /// | `destroy` | Deletes a provision and its resources | The provision | null |
 /// | `forget` | Deletes a provision and leaves its resources in the cloud | The provision | null |
 /// | `drift` | Compares the cloud with the plan, and may repair it | The provision | `DriftReport` |
+/// | `power` | Stops, shelves, starts or reboots machines | The provision | null |
 /// | `deploy` | Runs a deployment, or scales a Swarm service | The deployment | null |
 /// | `drain` | Stops software on machines that are about to go | The provision | null |
 /// | `settle` | Brings keys, scripts and standing deployments up to date | The provision | null |
@@ -27,8 +28,7 @@ pub struct Operation {
     #[serde(flatten)]
     #[cfg_attr(feature = "sqlx", sqlx(flatten))]
     pub object: OwnedObject<OperationId>,
-    /// `apply`, `destroy`, `drift`, `deploy` and so on.
-    pub kind: String,
+    pub kind: OperationKind,
     pub state: OperationState,
     /// The id of the provision or deployment that it works on.
     #[cfg_attr(feature = "sqlx", sqlx(rename = "subject"))]
@@ -56,6 +56,35 @@ pub struct Operation {
     /// What it found or made, for the kinds that say so.
     pub result: Option<serde_json::Value>,
     pub finished_at: Option<DateTime<Utc>>,
+}
+
+/// What an operation does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum OperationKind {
+    Apply,
+    Destroy,
+    Forget,
+    Drift,
+    Power,
+    Deploy,
+    Drain,
+    Settle,
+    Up,
+    Scale,
+    Import,
+    Launch,
+    /// A kind of a later release.
+    #[serde(other)]
+    Unknown,
+}
+
+impl std::fmt::Display for OperationKind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
 }
 
 /// How far an operation has got.

@@ -66,7 +66,7 @@ async fn the_demo_stays_up_until_it_is_interrupted() {
 #[tokio::test]
 async fn the_demo_names_missing_packages_before_it_starts() {
     let folder = tempfile::tempdir().unwrap();
-    let mut demo = tokio::process::Command::new(env!("CARGO_BIN_EXE_runnel"));
+    let mut demo = tokio::process::Command::new(crate::harness::binary());
     let output = demo.arg("demo").env("PATH", folder.path()).env("TMPDIR", folder.path()).output().await.unwrap();
     let message = String::from_utf8_lossy(&output.stderr);
     assert!(message.contains("apt-get install bubblewrap") && message.contains("ansible-core"), "{message}");

@@ -50,6 +50,14 @@ enum Command {
     Ssh(commands::ssh::Ssh),
     Drift(commands::drift::Drift),
     Destroy(commands::destroy::Destroy),
+    #[command(flatten)]
+    Power(commands::power::PowerCommand),
+    #[command(flatten)]
+    Timers(commands::timers::TimerCommand),
+    #[command(flatten)]
+    Import(commands::import::ImportCommand),
+    #[command(flatten)]
+    Offerings(commands::offering::OfferingCommands),
 
     List(commands::objects::List),
     Show(commands::objects::Show),
@@ -122,6 +130,10 @@ impl Command {
             Self::Ssh(command) => command.run(context).await,
             Self::Drift(command) => command.run(context).await,
             Self::Destroy(command) => command.run(context).await,
+            Self::Power(command) => command.run(context).await,
+            Self::Timers(command) => command.run(context).await,
+            Self::Import(command) => command.run(context).await,
+            Self::Offerings(command) => command.run(context).await,
 
             Self::List(command) => command.run(context).await,
             Self::Show(command) => command.run(context).await,

@@ -11,6 +11,7 @@ pub mod database;
 mod hosts;
 mod http;
 mod jobs;
+pub mod notices;
 mod notify;
 mod peers;
 pub mod postgres;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Context;
 use service::{Handler, Job, NewEvent, Outcome, ServiceName};
 use shared_models::internal::{DrainRequest, ProvisionAccess};
-use shared_models::{DeploymentId, EventStatus, OperationState};
+use shared_models::{DeploymentId, EventStatus, OperationKind, OperationState};
 use sqlx::PgConnection;
 use tokio::sync::OnceCell;
 
@@ -53,7 +53,7 @@ impl Handler for Deployments {
             let reason = format!("not started, because {} did not succeed", deployment.name);
             close(&mut tx, job, None, OperationState::Cancelled, Some(&reason)).await?;
             let outcome = match outcome {
-                Outcome::Failed(error) if job.operation.kind == "settle" => {
+                Outcome::Failed(error) if job.operation.kind == OperationKind::Settle => {
                     Outcome::Failed(format!("the deployment {} failed: {error}", deployment.name))
                 }
                 outcome => outcome,
@@ -85,7 +85,7 @@ impl Deployments {
                 return Ok(Outcome::Succeeded(None));
             }
         }
-        if job.operation.kind == "settle" {
+        if job.operation.kind == OperationKind::Settle {
             job.emit(NewEvent::new(EventStatus::Info, format!("bringing {} up to date", deployment.name)));
         }
         if let Some(note) = &task.note {

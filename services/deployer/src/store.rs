@@ -1,7 +1,9 @@
 //! The rows of deployments.
 
 use service::{Caller, Core, NewOperation, Result, Sealed, ServiceName, Table};
-use shared_models::{DeploymentId, DeploymentKind, Operation, PlaybookId, ProvisionId, ProvisionResponse, ScriptId};
+use shared_models::{
+    DeploymentId, DeploymentKind, Operation, OperationKind, PlaybookId, ProvisionId, ProvisionResponse, ScriptId,
+};
 use sqlx::{PgConnection, PgPool};
 
 use crate::task::{Action, Task};
@@ -72,12 +74,12 @@ pub async fn enqueue(
     core: &Core,
     tx: &mut PgConnection,
     caller: &Caller,
-    kind: &str,
+    kind: OperationKind,
     provision: &ProvisionResponse,
     deployments: &[NewDeployment],
 ) -> Result<Operation> {
     let (subject, name) = match deployments {
-        [only] if kind == "deploy" => (only.id.0, &only.name),
+        [only] if kind == OperationKind::Deploy => (only.id.0, &only.name),
         _ => (provision.object.id.0, &provision.name),
     };
     let new = NewOperation::new(ServiceName::Deployer, kind, provision.object.owner, subject, name);

@@ -4,10 +4,13 @@ pub mod drip;
 
 mod accounts;
 mod dashboard;
+mod heat;
+mod offerings;
 mod operations;
 mod proxy;
 mod prune;
 mod rollout;
+mod work;
 
 use serde_json::Value;
 use service::{Core, Service, ServiceName};
@@ -17,7 +20,12 @@ use utoipa_axum::router::OpenApiRouter;
 pub use self::accounts::{create_first_admin, reset_password};
 
 fn routes() -> OpenApiRouter<Core> {
-    OpenApiRouter::new().merge(accounts::routes()).merge(operations::routes()).merge(rollout::routes())
+    OpenApiRouter::new()
+        .merge(accounts::routes())
+        .merge(operations::routes())
+        .merge(rollout::routes())
+        .merge(heat::routes())
+        .merge(offerings::routes())
 }
 
 /// The gateway's own routes, described.
@@ -33,10 +41,10 @@ pub fn merged_document(behind: &[(ServiceName, OpenApi)]) -> Value {
 /// The gateway, ready to run in front of the services whose routes `behind` describes.
 pub async fn start(core: Core, behind: &[(ServiceName, OpenApi)]) -> anyhow::Result<Service> {
     let gateway = Service::new(ServiceName::Gateway, routes().with_state(core.clone()));
-    Ok(drip::serve(gateway, &core)
+    Ok(heat::serve(drip::serve(gateway, &core), &core)
         .document("/openapi.json", merged_document(behind))
         .plain_routes(dashboard::routes())
         .plain_routes(proxy::routes(behind).with_state(core.clone()))
-        .handler(rollout::Rollouts)
+        .handler(work::Dispatcher)
         .task(prune::hourly(core)))
 }

@@ -3,6 +3,7 @@
 mod addresses;
 mod api;
 mod app;
+mod callbacks;
 mod catalog;
 mod cloud;
 mod credentials;
@@ -22,7 +23,9 @@ mod once;
 mod report;
 mod scripts;
 mod secrets;
+mod stacks;
 mod store;
+mod timers;
 mod values;
 mod work;
 
@@ -40,6 +43,9 @@ fn routes() -> OpenApiRouter<App> {
         .merge(keys::routes())
         .merge(scripts::routes())
         .merge(api::routes())
+        .merge(timers::routes())
+        .merge(callbacks::routes())
+        .merge(stacks::routes())
 }
 
 /// The provisioner's routes, described.
@@ -61,5 +67,6 @@ pub fn with_settings(core: Core, settings: Settings) -> Service {
         .task(work::drift::on_schedule(app.clone()))
         .task(health::count_forever(app.core.db.clone()))
         .task(api::prune_previews(app.core.clone()))
+        .task(timers::forever(app.clone()))
         .handler(app)
 }

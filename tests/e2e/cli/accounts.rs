@@ -54,7 +54,7 @@ async fn a_new_password_ends_every_other_login_and_no_scripts_token() {
 async fn on_a_terminal(runnel: &Runnel, arguments: &str, typed: &str) -> String {
     let mut script = tokio::process::Command::new("script");
     script.args(["--quiet", "--command", &format!("\"$RUNNEL\" {arguments}"), "/dev/null"]).env_clear();
-    script.env("RUNNEL", env!("CARGO_BIN_EXE_runnel")).env("HOME", runnel.database.path(""));
+    script.env("RUNNEL", crate::harness::binary()).env("HOME", runnel.database.path(""));
     script.env("RUNNEL_URL", &runnel.url).env("RUNNEL_TOKEN", runnel.admin.token());
     script.stdin(std::fs::File::open(runnel.write("typed", typed)).unwrap()).stdout(std::process::Stdio::piped());
     String::from_utf8(script.spawn().unwrap().wait_with_output().await.unwrap().stdout).unwrap()

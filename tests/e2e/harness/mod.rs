@@ -54,7 +54,7 @@ pub fn text(value: &serde_json::Value, key: &str) -> String {
 /// The binary, with none of the developer's settings. It dies with the thread that starts it, even if that is killed.
 pub fn command() -> std::process::Command {
     let mut command = std::process::Command::new("setpriv");
-    command.args(["--pdeathsig", "KILL", env!("CARGO_BIN_EXE_runnel")]).stdin(std::process::Stdio::null());
+    command.args(["--pdeathsig", "KILL"]).arg(binary()).stdin(std::process::Stdio::null());
     for (name, _) in std::env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
         if ["RUNNEL_", "OS_", "XDG_", "DATABASE_URL"].iter().any(|start| upper.starts_with(start))
@@ -65,4 +65,9 @@ pub fn command() -> std::process::Command {
     }
     command.env("RUNNEL_ALLOWED_HOSTS", ALLOWED_HOSTS);
     command
+}
+
+/// The `runnel` program that is under test.
+pub fn binary() -> PathBuf {
+    std::env::var_os("CARGO_BIN_EXE_runnel").expect("cargo names the program").into()
 }

@@ -7,7 +7,7 @@ use service::{NewEvent, Outcome};
 use shared_models::EventStatus;
 use uuid::Uuid;
 
-use super::Stage;
+use super::{FAIL, PANIC, PARENT, QUICK, STUMBLE, Stage, WAIT};
 use crate::harness::{eventually, text};
 
 /// Long enough that a test can pass only if a lease is given up, not if it runs out.
@@ -18,7 +18,7 @@ const EXPIRE: &str = "UPDATE operations SET lease_until = now() WHERE finished_a
 async fn replicas_run_each_job_once() {
     let stage = Stage::new(|config| config.lease_seconds = AN_HOUR).await;
     let _workers = [stage.worker().await, stage.worker().await, stage.worker().await];
-    for operation in futures::future::join_all((0..40).map(|_| stage.enqueue("quick"))).await {
+    for operation in futures::future::join_all((0..40).map(|_| stage.enqueue(QUICK))).await {
         assert_eq!(stage.ann.succeeded(&operation).await["result"], 42);
     }
     assert_eq!(stage.puppet.runs.lock().unwrap().len(), 40);
@@ -28,7 +28,7 @@ async fn replicas_run_each_job_once() {
 #[tokio::test]
 async fn a_crashed_job_is_taken_over_and_its_old_run_can_write_nothing() {
     let stage = Stage::new(|config| config.lease_seconds = 2).await;
-    let (first, operation) = (stage.worker().await, stage.enqueue("wait").await);
+    let (first, operation) = (stage.worker().await, stage.enqueue(WAIT).await);
     let stale = stage.run(1).await;
     first.crash().await;
     let _second = stage.worker().await;
@@ -46,7 +46,7 @@ async fn a_crashed_job_is_taken_over_and_its_old_run_can_write_nothing() {
 #[tokio::test]
 async fn a_lease_is_renewed_while_its_job_is_in_a_transaction() {
     let stage = Stage::new(|_| {}).await;
-    let (_worker, _) = (stage.worker().await, stage.enqueue("wait").await);
+    let (_worker, _) = (stage.worker().await, stage.enqueue(WAIT).await);
     let mut tx = stage.run(1).await.begin().await.unwrap();
     eventually("the lease is renewed", async || {
         let renewed = sqlx::query_scalar("SELECT lease_until > now() + interval '8 seconds' FROM operations");
@@ -58,7 +58,7 @@ async fn a_lease_is_renewed_while_its_job_is_in_a_transaction() {
 #[tokio::test]
 async fn a_frozen_transaction_holds_up_a_takeover_only_for_a_while() {
     let stage = Stage::new(|config| config.lease_seconds = 2).await;
-    let (first, _) = (stage.worker().await, stage.enqueue("wait").await);
+    let (first, _) = (stage.worker().await, stage.enqueue(WAIT).await);
     let mut frozen = stage.run(1).await.begin().await.unwrap();
     sqlx::query("INSERT INTO effects VALUES ('frozen')").execute(&mut *frozen).await.unwrap();
     first.crash().await;
@@ -71,7 +71,7 @@ async fn a_frozen_transaction_holds_up_a_takeover_only_for_a_while() {
 #[tokio::test]
 async fn a_graceful_stop_hands_the_job_over_at_once() {
     let stage = Stage::new(|config| config.lease_seconds = AN_HOUR).await;
-    let (first, _) = (stage.worker().await, stage.enqueue("wait").await);
+    let (first, _) = (stage.worker().await, stage.enqueue(WAIT).await);
     stage.run(1).await;
     let _second = stage.worker().await;
     first.stop().await;
@@ -81,7 +81,7 @@ async fn a_graceful_stop_hands_the_job_over_at_once() {
 #[tokio::test]
 async fn a_job_that_keeps_crashing_is_failed() {
     let stage = Stage::new(|config| (config.max_crashes, config.lease_seconds) = (2, AN_HOUR)).await;
-    let operation = stage.enqueue("wait").await;
+    let operation = stage.enqueue(WAIT).await;
     for number in 1..=3 {
         let worker = stage.worker().await;
         stage.run(number).await;
@@ -98,16 +98,16 @@ async fn a_job_that_keeps_crashing_is_failed() {
 async fn an_error_fails_the_job_unless_it_may_pass() {
     let stage = Stage::new(|config| config.lease_seconds = 2).await;
     let _worker = stage.worker().await;
-    assert_eq!(stage.ann.finished(&stage.enqueue("fail").await).await["error"], "no room");
-    assert_eq!(stage.ann.finished(&stage.enqueue("panic").await).await["state"], "failed");
-    stage.ann.succeeded(&stage.enqueue("stumble").await).await;
+    assert_eq!(stage.ann.finished(&stage.enqueue(FAIL).await).await["error"], "no room");
+    assert_eq!(stage.ann.finished(&stage.enqueue(PANIC).await).await["state"], "failed");
+    stage.ann.succeeded(&stage.enqueue(STUMBLE).await).await;
     assert_eq!(stage.effects().await.len(), 3);
 }
 
 #[tokio::test]
 async fn work_goes_on_after_every_connection_is_cut() {
     let stage = Stage::new(|config| config.lease_seconds = 2).await;
-    let (_worker, operation) = (stage.worker().await, stage.enqueue("parent").await);
+    let (_worker, operation) = (stage.worker().await, stage.enqueue(PARENT).await);
     stage.run(2).await;
     let cut = "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
                WHERE datname = current_database() AND pid <> pg_backend_pid()";
@@ -122,11 +122,11 @@ async fn one_owners_backlog_does_not_hold_up_another() {
     let stage =
         Stage::new(|config| (config.running_operations_per_owner, config.max_operations_per_owner) = (2, 5)).await;
     for _ in 0..5 {
-        stage.enqueue("wait").await;
+        stage.enqueue(WAIT).await;
     }
-    assert_eq!(stage.try_enqueue(&stage.ann, "wait", Uuid::now_v7()).await.unwrap_err().status, 429);
+    assert_eq!(stage.try_enqueue(&stage.ann, WAIT, Uuid::now_v7()).await.unwrap_err().status, 429);
     let bob = stage.user("bob").await;
-    let operation = json!(stage.try_enqueue(&bob, "quick", Uuid::now_v7()).await.unwrap());
+    let operation = json!(stage.try_enqueue(&bob, QUICK, Uuid::now_v7()).await.unwrap());
     let _worker = stage.worker().await;
     bob.succeeded(&operation).await;
     stage.run(3).await;
@@ -139,19 +139,19 @@ async fn owners_whose_jobs_hang_never_take_the_last_place() {
     for name in ["ann", "bob", "cy"] {
         let user = stage.user(name).await;
         for _ in 0..8 {
-            stage.try_enqueue(&user, "wait", Uuid::now_v7()).await.unwrap();
+            stage.try_enqueue(&user, WAIT, Uuid::now_v7()).await.unwrap();
         }
     }
     let _worker = stage.worker().await;
     stage.run(6).await;
     let dee = stage.user("dee").await;
-    dee.succeeded(&json!(stage.try_enqueue(&dee, "quick", Uuid::now_v7()).await.unwrap())).await;
+    dee.succeeded(&json!(stage.try_enqueue(&dee, QUICK, Uuid::now_v7()).await.unwrap())).await;
 }
 
 #[tokio::test]
 async fn a_stop_waits_for_a_step_that_cannot_be_repeated_but_not_for_ever() {
     let stage = Stage::new(|config| (config.stop_seconds, config.lease_seconds) = (1, AN_HOUR)).await;
-    let (first, _) = (stage.worker().await, stage.enqueue("wait").await);
+    let (first, _) = (stage.worker().await, stage.enqueue(WAIT).await);
     let job = stage.run(1).await;
     let (_step, began) = (job.delay_stop().await, Instant::now());
     first.stop().await;
@@ -163,7 +163,7 @@ async fn a_stop_waits_for_a_step_that_cannot_be_repeated_but_not_for_ever() {
 #[tokio::test]
 async fn events_whose_connection_is_cut_are_stored_once_and_the_run_goes_on() {
     let stage = Stage::new(|config| config.lease_seconds = AN_HOUR).await;
-    let (_worker, operation) = (stage.worker().await, stage.enqueue("wait").await);
+    let (_worker, operation) = (stage.worker().await, stage.enqueue(WAIT).await);
     let job = stage.run(1).await;
     eventually("its first event is stored", async || stage.ann.events(&operation).await.pop()).await;
     let mut connection = stage.database.connect().await;

@@ -7,13 +7,22 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 use service::{Config, Core, Handler, Job, NewEvent, NewOperation, Outcome, Problem, Running, Service, ServiceName};
-use shared_models::{EventStatus, Operation, OwnerId};
+use shared_models::{EventStatus, Operation, OperationKind, OwnerId};
 use sqlx::PgConnection;
 use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
 use uuid::Uuid;
 
 use crate::harness::{Client, TestDatabase, eventually, text};
+
+// What the puppet does for each kind of operation.
+const TALK: OperationKind = OperationKind::Deploy;
+const FAIL: OperationKind = OperationKind::Drain;
+const PANIC: OperationKind = OperationKind::Settle;
+const STUMBLE: OperationKind = OperationKind::Forget;
+const PARENT: OperationKind = OperationKind::Up;
+const WAIT: OperationKind = OperationKind::Drift;
+const QUICK: OperationKind = OperationKind::Destroy;
 
 const SERVICE: ServiceName = ServiceName::Planner;
 
@@ -22,7 +31,7 @@ const SERVICE: ServiceName = ServiceName::Planner;
 struct Puppet {
     /// Every run that has started.
     runs: Arc<Mutex<Vec<Job>>>,
-    /// Lets the operations of kind `wait` end.
+    /// Lets the operations of kind [`WAIT`] end.
     release: CancellationToken,
 }
 
@@ -30,19 +39,19 @@ struct Puppet {
 impl Handler for Puppet {
     async fn run(&self, job: &Job) -> anyhow::Result<Outcome> {
         self.runs.lock().unwrap().push(job.clone());
-        match job.operation.kind.as_str() {
-            "talk" => (1..=1200).for_each(|number| job.emit(NewEvent::new(EventStatus::Info, format!("{number}\0")))),
-            "fail" => anyhow::bail!("no room"),
-            "panic" => panic!("a bug"),
-            "stumble" if job.crashes == 0 => Err(Problem::unavailable("away"))?,
-            "parent" => {
-                let child = NewOperation::new(SERVICE, "wait", job.owner(), job.operation.subject_id, "child");
+        match job.operation.kind {
+            TALK => (1..=1200).for_each(|number| job.emit(NewEvent::new(EventStatus::Info, format!("{number}\0")))),
+            FAIL => anyhow::bail!("no room"),
+            PANIC => panic!("a bug"),
+            STUMBLE if job.crashes == 0 => Err(Problem::unavailable("away"))?,
+            PARENT => {
+                let child = NewOperation::new(SERVICE, WAIT, job.owner(), job.operation.subject_id, "child");
                 let mut tx = job.begin().await?;
                 let child = job.core.enqueue(&mut tx, NewOperation { parent: Some(job.id()), ..child }).await?;
                 tx.commit().await?;
                 job.core.await_operation(child.object.id).await?;
             }
-            "wait" => {
+            WAIT => {
                 job.emit(NewEvent::new(EventStatus::Started, "waiting").about("web"));
                 job.cancel.run_until_cancelled(self.release.cancelled()).await;
             }
@@ -89,7 +98,7 @@ impl Stage {
         self.database.client(&self.core, &self.gateway, name).await
     }
 
-    async fn try_enqueue(&self, user: &Client, kind: &str, subject: Uuid) -> Result<Operation, Problem> {
+    async fn try_enqueue(&self, user: &Client, kind: OperationKind, subject: Uuid) -> Result<Operation, Problem> {
         let owner: OwnerId = text(&user.get("/v1/me").await.ok(), "id").parse().unwrap();
         let new = NewOperation::new(SERVICE, kind, owner, subject, "shop");
         let mut tx = self.core.db.begin().await?;
@@ -98,7 +107,7 @@ impl Stage {
         Ok(operation)
     }
 
-    async fn enqueue(&self, kind: &str) -> Value {
+    async fn enqueue(&self, kind: OperationKind) -> Value {
         json!(self.try_enqueue(&self.ann, kind, Uuid::now_v7()).await.unwrap())
     }
 

@@ -6,7 +6,7 @@ use service::NewEvent;
 use shared_models::EventStatus;
 use uuid::Uuid;
 
-use super::Stage;
+use super::{PARENT, QUICK, Stage, TALK, WAIT};
 use crate::harness::{eventually, text};
 
 fn path(operation: &Value, rest: &str) -> String {
@@ -16,7 +16,7 @@ fn path(operation: &Value, rest: &str) -> String {
 #[tokio::test]
 async fn a_subject_has_one_exclusive_operation_at_a_time() {
     let (stage, subject) = (Stage::new(|_| {}).await, Uuid::now_v7());
-    let attempts = futures::future::join_all((0..5).map(|_| stage.try_enqueue(&stage.ann, "quick", subject))).await;
+    let attempts = futures::future::join_all((0..5).map(|_| stage.try_enqueue(&stage.ann, QUICK, subject))).await;
     let [first] = attempts.iter().flatten().collect::<Vec<_>>()[..] else { panic!("{attempts:?}") };
     for refusal in attempts.iter().filter_map(|attempt| attempt.as_ref().err()) {
         assert_eq!((refusal.status.as_u16(), &refusal.extensions["operationId"]), (409, &json!(first.object.id)));
@@ -24,20 +24,20 @@ async fn a_subject_has_one_exclusive_operation_at_a_time() {
     let _worker = stage.worker().await;
     stage.ann.succeeded(&json!(first)).await;
     stage.ann.post(&path(&json!(first), "/cancel"), json!({})).await.refused(409);
-    stage.try_enqueue(&stage.ann, "quick", subject).await.unwrap();
+    stage.try_enqueue(&stage.ann, QUICK, subject).await.unwrap();
 }
 
 #[tokio::test]
 async fn a_parent_keeps_its_child_over_a_restart_and_a_cancel_reaches_both() {
     let stage = Stage::new(|config| (config.running_operations, config.running_operations_per_owner) = (1, 1)).await;
-    let (first, parent) = (stage.worker().await, stage.enqueue("parent").await);
+    let (first, parent) = (stage.worker().await, stage.enqueue(PARENT).await);
     stage.run(2).await;
     first.stop().await;
     let _second = stage.worker().await;
     stage.run(4).await;
 
     // This one is still waiting for a place.
-    let queued = stage.enqueue("wait").await;
+    let queued = stage.enqueue(WAIT).await;
     for operation in [&queued, &parent] {
         assert_eq!(stage.ann.post(&path(operation, "/cancel"), json!({})).await.status, 202);
         assert_eq!(stage.ann.finished(operation).await["state"], "cancelled");
@@ -49,7 +49,7 @@ async fn a_parent_keeps_its_child_over_a_restart_and_a_cancel_reaches_both() {
 #[tokio::test]
 async fn events_come_in_order_as_pages_and_as_a_stream_that_resumes() {
     let stage = Stage::new(|config| config.lease_seconds = 3600).await;
-    let (_worker, operation) = (stage.worker().await, stage.enqueue("talk").await);
+    let (_worker, operation) = (stage.worker().await, stage.enqueue(TALK).await);
     let streaming = stage.ann.with_header("accept", "text/event-stream").with_header("last-event-id", "100");
     let stream = streaming.get(&path(&operation, "/events")).await.text;
     let ids: Vec<i64> = stream.lines().filter_map(|line| line.strip_prefix("id: ")?.parse().ok()).collect();
@@ -64,7 +64,7 @@ async fn events_come_in_order_as_pages_and_as_a_stream_that_resumes() {
 #[tokio::test]
 async fn a_stream_is_live_and_ends_when_its_reader_is_disabled() {
     let stage = Stage::new(|_| {}).await;
-    let operation = stage.enqueue("wait").await;
+    let operation = stage.enqueue(WAIT).await;
     let request = stage.ann.request(Method::GET, &path(&operation, "/events")).header("accept", "text/event-stream");
     let mut stream = request.send().await.unwrap();
     let _worker = stage.worker().await;
@@ -77,8 +77,7 @@ async fn a_stream_is_live_and_ends_when_its_reader_is_disabled() {
 async fn old_operations_are_pruned_but_not_while_a_child_is_at_work() {
     let stage = Stage::new(|config| config.keep_operations_days = 30).await;
     let worker = stage.worker().await;
-    let (old, recent, parent) =
-        (stage.enqueue("talk").await, stage.enqueue("quick").await, stage.enqueue("parent").await);
+    let (old, recent, parent) = (stage.enqueue(TALK).await, stage.enqueue(QUICK).await, stage.enqueue(PARENT).await);
     stage.run(4).await;
     stage.ann.succeeded(&old).await;
     stage.ann.succeeded(&recent).await;
@@ -100,7 +99,7 @@ async fn old_operations_are_pruned_but_not_while_a_child_is_at_work() {
 #[tokio::test]
 async fn many_streams_that_join_at_any_point_each_get_every_event_once() {
     let stage = Stage::new(|config| (config.database_connections, config.lease_seconds) = (3, 3600)).await;
-    let (_worker, operation) = (stage.worker().await, stage.enqueue("wait").await);
+    let (_worker, operation) = (stage.worker().await, stage.enqueue(WAIT).await);
     let (job, mut streams) = (stage.run(1).await, Vec::new());
     for _ in 0..20 {
         let request = stage.ann.request(Method::GET, &path(&operation, "/events"));
@@ -119,7 +118,7 @@ async fn many_streams_that_join_at_any_point_each_get_every_event_once() {
 #[tokio::test]
 async fn a_stream_ends_when_its_token_is_revoked() {
     let stage = Stage::new(|_| {}).await;
-    let operation = stage.enqueue("wait").await;
+    let operation = stage.enqueue(WAIT).await;
     let token = stage.ann.post("/v1/api-tokens", json!({"name": "script"})).await.ok();
     let request = stage.ann.with_token(&text(&token, "token")).request(Method::GET, &path(&operation, "/events"));
     let stream = request.header("accept", "text/event-stream").send().await.unwrap();

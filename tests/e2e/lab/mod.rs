@@ -3,13 +3,17 @@
 mod clouds;
 mod clusters;
 mod contract;
+mod day_two;
 mod deadline;
 mod deployer;
 mod drip;
 mod federation;
 mod heat;
+mod moving;
+mod offerings;
 mod provisioner;
 mod safety;
+mod services;
 mod systems;
 mod tosca;
 

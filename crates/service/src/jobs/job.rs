@@ -178,7 +178,7 @@ impl Job {
         tx.commit().await?;
         self.finished.store(true, Ordering::Release);
         tracing::info!(?state, "the operation ended");
-        let labels = [("kind", self.operation.kind.clone()), ("state", format!("{state:?}").to_lowercase())];
+        let labels = [("kind", self.operation.kind.to_string()), ("state", format!("{state:?}").to_lowercase())];
         metrics::counter!("runnel_operations_total", &labels).increment(1);
         Ok(outcome)
     }

@@ -10,7 +10,7 @@ mod worker;
 use std::time::Duration;
 
 use serde_json::Value;
-use shared_models::{Operation, OperationId, OwnerId, ProblemType, UserId};
+use shared_models::{Operation, OperationId, OperationKind, OwnerId, ProblemType, UserId};
 use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
@@ -32,7 +32,7 @@ pub const OPERATIONS: Table = Table::new("operations", "operation")
 pub struct NewOperation<'a> {
     /// The service whose handler runs it.
     pub service: ServiceName,
-    pub kind: &'a str,
+    pub kind: OperationKind,
     pub owner: OwnerId,
     /// The id and the name of what it works on.
     pub subject: Uuid,
@@ -50,7 +50,13 @@ pub struct NewOperation<'a> {
 
 impl<'a> NewOperation<'a> {
     /// An operation with no actor, parent or input, that may run beside others.
-    pub fn new(service: ServiceName, kind: &'a str, owner: OwnerId, subject: impl Into<Uuid>, name: &'a str) -> Self {
+    pub fn new(
+        service: ServiceName,
+        kind: OperationKind,
+        owner: OwnerId,
+        subject: impl Into<Uuid>,
+        name: &'a str,
+    ) -> Self {
         let (subject, input) = (subject.into(), Value::Null);
         Self { service, kind, owner, subject, name, actor: None, parent: None, step: "", exclusive: false, input }
     }
@@ -108,7 +114,7 @@ impl Core {
         &self,
         db: impl PgExecutor<'_>,
         parent: OperationId,
-        kind: &str,
+        kind: OperationKind,
         subject: impl Into<Uuid>,
         step: &str,
     ) -> sqlx::Result<Option<Operation>> {

@@ -35,7 +35,7 @@ pub(crate) async fn work(core: Core, service: ServiceName, handler: Arc<dyn Hand
     while let Some(turn) = stop.run_until_cancelled(leases.connection.turn()).await {
         match async { leases.claim(turn?).await }.await {
             Ok(Some((job, expiry))) => {
-                let span = tracing::info_span!("operation", %service, id = %job.id(), kind = job.operation.kind);
+                let span = tracing::info_span!("operation", %service, id = %job.id(), kind = %job.operation.kind);
                 runs.spawn(supervise(handler.clone(), leases.clone(), job, expiry, leaving.clone()).instrument(span));
                 continue;
             }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use anyhow::Context;
 use service::{Core, ServiceName};
-use shared_models::DeployParameter;
 use shared_models::internal::{DrainRequest, InternalPlan, ProvisionAccess};
+use shared_models::{DeployParameter, OperationKind};
 use topology::Topology;
 use topology::software::{Software, Step};
 
@@ -165,7 +165,7 @@ impl Lifecycle<'_> {
             return self.save(&record).await;
         }
         if let Some(machine) =
-            machine(&record.machine_id).filter(|_| run.job.operation.kind != "drain" || !steps.is_empty())
+            machine(&record.machine_id).filter(|_| run.job.operation.kind != OperationKind::Drain || !steps.is_empty())
             && let Ok(session) = run.fleet.attempt(machine, None).await
         {
             record.mark_undone("delete");

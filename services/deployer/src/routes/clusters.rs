@@ -5,8 +5,8 @@ use axum::response::Response;
 use serde::Deserialize;
 use service::{Caller, Core, Json, Path, Problem, Query, Result};
 use shared_models::{
-    ClusterService, DeployParameter, DeploymentKind, Kubeconfig, Operation, Page, ProvisionId, ServiceLogs,
-    ServiceScaleRequest,
+    ClusterService, DeployParameter, DeploymentKind, Kubeconfig, Operation, OperationKind, Page, ProvisionId,
+    ServiceLogs, ServiceScaleRequest,
 };
 use utoipa::IntoParams;
 
@@ -117,7 +117,7 @@ pub async fn scale_service(
         return Err(Problem::not_found(format!("{} has no Swarm", provision.name)));
     }
     let deployment = NewDeployment::new(format!("scale-{service}"), Task::new(Action::Scale { service, replicas }));
-    start_all(&core, core.db.begin().await?, &caller, "deploy", &provision, &[deployment]).await
+    start_all(&core, core.db.begin().await?, &caller, OperationKind::Deploy, &provision, &[deployment]).await
 }
 
 /// Download a Kubernetes cluster's kubeconfig

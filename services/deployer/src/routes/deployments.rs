@@ -6,8 +6,8 @@ use axum::response::Response;
 use serde::Deserialize;
 use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, ServiceName, check_name};
 use shared_models::{
-    DeployRequest, DeployResponse, DeploymentId, Operation, OperationId, OwnerId, Page, PlaybookBundle, ProblemType,
-    ProvisionId, ProvisionResponse, ProvisionState, Script,
+    DeployRequest, DeployResponse, DeploymentId, Operation, OperationId, OperationKind, OwnerId, Page, PlaybookBundle,
+    ProblemType, ProvisionId, ProvisionResponse, ProvisionState, Script,
 };
 use utoipa::IntoParams;
 
@@ -80,7 +80,7 @@ pub async fn create_deployment(
     if deployment.pending {
         declare::drop_failed(&mut tx, provision.object.id, &deployment).await?;
     }
-    start_all(&core, tx, &caller, "deploy", &provision, &[deployment]).await
+    start_all(&core, tx, &caller, OperationKind::Deploy, &provision, &[deployment]).await
 }
 
 /// The provision, if the caller may deploy to it now.

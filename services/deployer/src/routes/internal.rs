@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use service::{Access, Caller, Core, Internal, Json, Path, Result};
 use shared_models::internal::{DrainRequest, ForecastRequest};
-use shared_models::{Operation, OperationId, PlannedRun, ProvisionId};
+use shared_models::{Operation, OperationId, OperationKind, PlannedRun, ProvisionId};
 
 use super::{access, owner_of, start_all};
 use crate::software::software;
@@ -19,7 +19,7 @@ use crate::{cluster, lifecycle};
 const DRAIN_CONNECT_SECONDS: u64 = 10;
 
 /// The answer to an earlier request of the same parent.
-async fn repeated(core: &Core, caller: &Caller, kind: &str, id: ProvisionId) -> Result<Option<Response>> {
+async fn repeated(core: &Core, caller: &Caller, kind: OperationKind, id: ProvisionId) -> Result<Option<Response>> {
     let Some(parent) = caller.operation() else { return Ok(None) };
     let child = core.child_operation(&core.db, parent, kind, id, "").await?;
     Ok(child.map(|child| (StatusCode::ACCEPTED, Json(child)).into_response()))
@@ -33,7 +33,7 @@ pub async fn drain(
     Path(id): Path<ProvisionId>,
     Json(request): Json<DrainRequest>,
 ) -> Result<Response> {
-    if let Some(answer) = repeated(&core, &caller, "drain", id).await? {
+    if let Some(answer) = repeated(&core, &caller, OperationKind::Drain, id).await? {
         return Ok(answer);
     }
     let access = access(&core, &caller, id).await?;
@@ -52,7 +52,7 @@ pub async fn drain(
     }
     let task = Task { connect_timeout_seconds: Some(DRAIN_CONNECT_SECONDS), ..Task::new(Action::Drain(request)) };
     let work = Vec::from_iter(is_needed.then(|| NewDeployment::new("drain", task)));
-    start_all(&core, core.db.begin().await?, &caller, "drain", &access.provision, &work).await
+    start_all(&core, core.db.begin().await?, &caller, OperationKind::Drain, &access.provision, &work).await
 }
 
 #[utoipa::path(post, path = "/internal/provisions/{id}/settle", params(("id" = ProvisionId, Path)),
@@ -62,7 +62,7 @@ pub async fn settle(
     Internal(caller): Internal,
     Path(id): Path<ProvisionId>,
 ) -> Result<Response> {
-    if let Some(answer) = repeated(&core, &caller, "settle", id).await? {
+    if let Some(answer) = repeated(&core, &caller, OperationKind::Settle, id).await? {
         return Ok(answer);
     }
     let snapshot = Snapshot::take(&core, owner_of(&core, &caller, id, Access::Act).await?, id).await?;
@@ -76,7 +76,7 @@ pub async fn settle(
     report::lock(&mut tx, id).await?;
     let all = report::refresh(&core, &mut tx, &snapshot).await?;
     let work = Vec::from_iter(all.iter().filter_map(|assessed| assessed.run_for(trigger)));
-    start_all(&core, tx, &caller, "settle", &snapshot.access.provision, &work).await
+    start_all(&core, tx, &caller, OperationKind::Settle, &snapshot.access.provision, &work).await
 }
 
 /// Only the provisioner calls this, with a provision that it has found to be the owner's, or with one yet to be made.

@@ -13,7 +13,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use service::{Access, Caller, Core, Problem, Result, ServiceName, Table};
 use shared_models::internal::ProvisionAccess;
-use shared_models::{OwnerId, ProvisionId, ProvisionResponse};
+use shared_models::{OperationKind, OwnerId, ProvisionId, ProvisionResponse};
 use sqlx::PgTransaction;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -69,7 +69,7 @@ async fn start_all(
     core: &Core,
     mut tx: PgTransaction<'_>,
     caller: &Caller,
-    kind: &str,
+    kind: OperationKind,
     provision: &ProvisionResponse,
     work: &[NewDeployment],
 ) -> Result<Response> {

@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::response::Response;
 use service::{Access, Caller, Core, Path, Problem, Result, Sealed};
-use shared_models::{DeployResponse, DeploymentId, DeploymentKind, Operation, OperationState};
+use shared_models::{DeployResponse, DeploymentId, DeploymentKind, Operation, OperationKind, OperationState};
 
 use super::deployments::deployable;
 use super::start_all;
@@ -46,5 +46,5 @@ pub async fn retry_deployment(
     // Nothing depends on a one-off's record, so its retry starts a series of its own and can be deleted.
     let is_one_off = origin.is_none() && series == id.to_string();
     let again = if is_one_off { fresh } else { NewDeployment { series, origin, ..fresh } };
-    start_all(&core, tx, &caller, "deploy", &provision, &[again]).await
+    start_all(&core, tx, &caller, OperationKind::Deploy, &provision, &[again]).await
 }

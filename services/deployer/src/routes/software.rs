@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use service::{Access, Caller, Core, Json, Path, Problem, Result};
 use shared_models::internal::Declaration;
-use shared_models::{DeployResponse, DeploymentId, Operation, Page, ProvisionId, StandingDeployment};
+use shared_models::{DeployResponse, DeploymentId, Operation, OperationKind, Page, ProvisionId, StandingDeployment};
 
 use super::deployments::{deployable, ensure_idle};
 use super::{owner_of, start_all};
@@ -49,7 +49,7 @@ pub async fn update_software(
     ensure_idle(&format!("the software of {}", provision.name), operation)?;
     let all = report::refresh(&core, &mut tx, &snapshot).await?;
     let work = Vec::from_iter(all.iter().filter_map(|assessed| assessed.run_for(Trigger::Request)));
-    start_all(&core, tx, &caller, "settle", &provision, &work).await
+    start_all(&core, tx, &caller, OperationKind::Settle, &provision, &work).await
 }
 
 /// Remove a standing deployment

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use shared_models::{DeployParameter, EventStatus};
+use shared_models::{DeployParameter, EventStatus, OperationKind};
 use tokio::time::timeout;
 
 use super::{Run, all, is_ours};
@@ -44,7 +44,9 @@ impl Run<'_> {
 
     fn halt_on_changed_key(&self, error: &anyhow::Error) {
         // A drain goes on with the other machines.
-        if matches!(error.downcast_ref(), Some(SshError::KeyChanged { .. })) && self.job.operation.kind != "drain" {
+        if matches!(error.downcast_ref(), Some(SshError::KeyChanged { .. }))
+            && self.job.operation.kind != OperationKind::Drain
+        {
             self.halted.get_or_init(|| error.to_string());
             self.stop.cancel();
         }

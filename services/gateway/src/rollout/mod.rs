@@ -8,6 +8,7 @@ mod steps;
 mod up;
 
 use service::{Core, Handler, Job, Outcome};
+use shared_models::OperationKind;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -25,9 +26,9 @@ pub struct Rollouts;
 #[service::async_trait]
 impl Handler for Rollouts {
     async fn run(&self, job: &Job) -> anyhow::Result<Outcome> {
-        let ended = match job.operation.kind.as_str() {
-            up::KIND => up::run(job, job.input()?).await,
-            scale::KIND => scale::run(job, job.input()?).await,
+        let ended = match job.operation.kind {
+            OperationKind::Up => up::run(job, job.input()?).await,
+            OperationKind::Scale => scale::run(job, job.input()?).await,
             other => anyhow::bail!("the gateway has no operation `{other}`"),
         };
         match ended {

@@ -10,13 +10,11 @@ use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use service::{Caller, Core, Job, Json, NewOperation, Problem, Result, ServiceName};
 use shared_models::{
-    Consent, Loss, Operation, PlanId, PlanRequest, PlanResponse, PlannedGroup, Preview, PreviewRequest,
+    Consent, Loss, Operation, OperationKind, PlanId, PlanRequest, PlanResponse, PlannedGroup, Preview, PreviewRequest,
     ProvisionRequest, ProvisionResponse, Rollout, ScaleRequest,
 };
 
 use super::steps::{self, Stop};
-
-pub const KIND: &str = "scale";
 
 /// The operation's input.
 #[derive(Serialize, Deserialize)]
@@ -55,7 +53,7 @@ pub async fn create_scaling(
         actor: caller.actor(),
         parent: caller.operation(),
         input: serde_json::to_value(Scaling { request, base, last_good })?,
-        ..NewOperation::new(ServiceName::Gateway, KIND, owner, provision.object.id, &name)
+        ..NewOperation::new(ServiceName::Gateway, OperationKind::Scale, owner, provision.object.id, &name)
     };
     let mut tx = core.db.begin().await?;
     let operation = core.enqueue(&mut tx, operation).await?;

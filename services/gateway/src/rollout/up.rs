@@ -5,14 +5,12 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use service::{Caller, Core, Job, Json, NewOperation, Problem, Result, ServiceName, check_name};
 use shared_models::{
-    DeployRequest, Operation, Page, PlanId, PlanResponse, Preview, ProvisionRequest, ProvisionResponse, Rollout,
-    RolloutRequest,
+    DeployRequest, Operation, OperationKind, Page, PlanId, PlanResponse, Preview, ProvisionRequest, ProvisionResponse,
+    Rollout, RolloutRequest,
 };
 use uuid::Uuid;
 
 use super::steps::{self, Stop};
-
-pub const KIND: &str = "up";
 
 /// Plan, provision and deploy
 ///
@@ -45,7 +43,7 @@ pub async fn create_rollout(
         actor: caller.actor(),
         parent: caller.operation(),
         input: serde_json::to_value(request)?,
-        ..NewOperation::new(ServiceName::Gateway, KIND, owner, subject, &name)
+        ..NewOperation::new(ServiceName::Gateway, OperationKind::Up, owner, subject, &name)
     };
     let mut tx = core.db.begin().await?;
     let operation = core.enqueue(&mut tx, operation).await?;

@@ -9,8 +9,8 @@ use chrono::Utc;
 use serde_json::json;
 use service::{Access, Caller, Core, Json, Path, Problem, Result};
 use shared_models::{
-    Change, Consent, DriftRequest, Operation, OwnerId, ProblemType, ProvisionId, ProvisionRequest, ProvisionState,
-    RollbackRequest,
+    Change, Consent, DriftRequest, Operation, OperationKind, OwnerId, ProblemType, ProvisionId, ProvisionRequest,
+    ProvisionState, RollbackRequest,
 };
 use sqlx::PgConnection;
 
@@ -19,7 +19,7 @@ use super::previews::{self, Findings, PREVIEWS, fetch_plan, look, provision_for}
 use crate::app::App;
 use crate::decide::moved;
 use crate::store::provisions::{KeyUse, NewProvision, PROVISIONS, Plan, Provision};
-use crate::work::{self, APPLY, Approval, DRIFT, FRESH, Terms};
+use crate::work::{self, Approval, FRESH, Terms};
 use crate::{keys, scripts};
 
 fn stale(reason: impl std::fmt::Display) -> Problem {
@@ -103,13 +103,15 @@ async fn already_asked(
 ) -> Result<Option<Operation>> {
     let Some(provision) = provision else { return Ok(None) };
     if let Some(parent) = caller.operation()
-        && let Some(child) = core.child_operation(&mut *db, parent, APPLY, provision.id(), "").await?
+        && let Some(child) = core.child_operation(&mut *db, parent, OperationKind::Apply, provision.id(), "").await?
     {
         return Ok(Some(child));
     }
     match core.operation_in_progress(&mut *db, provision.id()).await? {
         Some(running)
-            if running.kind == APPLY && !running.cancel_requested && follows(core, db, provision, plan).await? =>
+            if running.kind == OperationKind::Apply
+                && !running.cancel_requested
+                && follows(core, db, provision, plan).await? =>
         {
             Ok(Some(running))
         }
@@ -188,7 +190,7 @@ async fn start(
         },
     };
     let asker = (caller.actor(), caller.operation());
-    let operation = work::enqueue(core, &mut tx, &provision, (APPLY, json!(approval)), asker).await?;
+    let operation = work::enqueue(core, &mut tx, &provision, (OperationKind::Apply, json!(approval)), asker).await?;
     provision.add_revision(core, &mut tx, plan, Some(operation.object.id)).await?;
     provision.set_keys(&mut tx, &login_keys, KeyUse::Login).await?;
     if let Some(keys) = &request.key_pair_ids {
@@ -246,8 +248,13 @@ pub async fn check_drift(
             "{name} has not been applied whole, so `plan` is what shows where it stands"
         )));
     }
-    let operation =
-        work::enqueue(&core, &mut tx, &provision, (DRIFT, json!(request)), (caller.actor(), caller.operation()))
-            .await?;
+    let operation = work::enqueue(
+        &core,
+        &mut tx,
+        &provision,
+        (OperationKind::Drift, json!(request)),
+        (caller.actor(), caller.operation()),
+    )
+    .await?;
     caller.commit(tx, StatusCode::ACCEPTED, &operation).await
 }

@@ -7,12 +7,12 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use serde_json::{Value, json};
 use service::{Access, Caller, Core, Json, Path, Problem, Result};
-use shared_models::{DestroyPreview, DestroyRequest, Operation, ProblemType, ProvisionId};
+use shared_models::{DestroyPreview, DestroyRequest, Operation, OperationKind, ProblemType, ProvisionId};
 
 use super::consent;
 use crate::app::App;
 use crate::store::provisions::{PROVISIONS, Provision};
-use crate::work::{self, DESTROY, FORGET};
+use crate::work::{self};
 
 /// How long to wait for the operation that is cancelled, which may first have to outlast a dead process's lease.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(45);
@@ -35,7 +35,7 @@ pub async fn destroy_provision(
     caller: Caller,
     Path(id): Path<ProvisionId>,
 ) -> Result<Response> {
-    end(&core, &caller, id, DESTROY, json!(DestroyRequest::default())).await
+    end(&core, &caller, id, OperationKind::Destroy, json!(DestroyRequest::default())).await
 }
 
 /// Preview a destroy
@@ -69,7 +69,7 @@ pub async fn destroy_with_consent(
         check_unprotected(&provision)?;
         consent::check(&provision, &work::destroy::preview(&app, &provision).await?.changes, Some(given))?;
     }
-    end(&app.core, &caller, id, DESTROY, json!(request)).await
+    end(&app.core, &caller, id, OperationKind::Destroy, json!(request)).await
 }
 
 /// Forget a provision
@@ -83,11 +83,11 @@ pub async fn forget_provision(
     caller: Caller,
     Path(id): Path<ProvisionId>,
 ) -> Result<Response> {
-    end(&core, &caller, id, FORGET, Value::Null).await
+    end(&core, &caller, id, OperationKind::Forget, Value::Null).await
 }
 
 /// Starts an operation of this kind in place of any other, or joins one that is under way.
-async fn end(core: &Core, caller: &Caller, id: ProvisionId, kind: &str, input: Value) -> Result<Response> {
+async fn end(core: &Core, caller: &Caller, id: ProvisionId, kind: OperationKind, input: Value) -> Result<Response> {
     check_unprotected(&PROVISIONS.get(&core.db, caller, id, Access::Act).await?)?;
     let is_the_same = |running: &Operation| running.kind == kind && !running.cancel_requested;
     if let Some(running) = core.operation_in_progress(&core.db, id).await?.filter(|running| !is_the_same(running)) {

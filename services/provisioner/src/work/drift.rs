@@ -3,11 +3,11 @@
 use chrono::Utc;
 use serde_json::json;
 use service::{Core, Job, Outcome};
-use shared_models::{Action, Change, DriftReport, DriftRequest, OwnerId, ProvisionId};
+use shared_models::{Action, Change, DriftReport, DriftRequest, OperationKind, OwnerId, ProvisionId};
 use sqlx::types::Json;
 
 use super::apply::{Terms, carry_out};
-use super::{DRIFT, deployer, enqueue};
+use super::{deployer, enqueue};
 use crate::app::App;
 use crate::decide::{Options, Purpose};
 use crate::engine::World;
@@ -95,7 +95,7 @@ async fn start_one(core: &Core) -> service::Result<Option<()>> {
         let provision: Provision = PROVISIONS.owned_by(&mut *tx, owner, id).await?;
         let request =
             DriftRequest { repair: provision.drift_schedule.as_ref().is_some_and(|schedule| schedule.repair) };
-        enqueue(core, &mut tx, &provision, (DRIFT, json!(request)), (None, None)).await?;
+        enqueue(core, &mut tx, &provision, (OperationKind::Drift, json!(request)), (None, None)).await?;
         tx.commit().await?;
     }
     Ok(Some(()))

@@ -9,7 +9,7 @@ mod forget;
 use anyhow::bail;
 use openstack::Class;
 use service::{Core, Handler, Job, NewOperation, Outcome, Problem, ServiceName};
-use shared_models::{Operation, OperationId, ProvisionId, UserId};
+use shared_models::{Operation, OperationId, OperationKind, ProvisionId, UserId};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
@@ -20,11 +20,6 @@ use crate::fault::Result;
 use crate::report;
 use crate::store::provisions::{PROVISIONS, Provision};
 
-pub const APPLY: &str = "apply";
-pub const DESTROY: &str = "destroy";
-pub const DRIFT: &str = "drift";
-pub const FORGET: &str = "forget";
-
 /// Who asks for an operation: a user, a parent operation, both or (for scheduled work) neither.
 pub type Asker = (Option<UserId>, Option<OperationId>);
 
@@ -33,10 +28,10 @@ pub async fn enqueue(
     core: &Core,
     tx: &mut PgConnection,
     provision: &Provision,
-    (kind, input): (&str, serde_json::Value),
+    (kind, input): (OperationKind, serde_json::Value),
     (actor, parent): Asker,
 ) -> service::Result<Operation> {
-    let exclusive = kind != DRIFT || input["repair"] == true;
+    let exclusive = kind != OperationKind::Drift || input["repair"] == true;
     let new =
         NewOperation::new(ServiceName::Provisioner, kind, provision.object.owner, provision.id(), &provision.name);
     core.enqueue(tx, NewOperation { actor, parent, exclusive, input, ..new }).await
@@ -46,11 +41,11 @@ pub async fn enqueue(
 impl Handler for App {
     async fn run(&self, job: &Job) -> anyhow::Result<Outcome> {
         let provision: Provision = PROVISIONS.owned_by(&self.core.db, job.owner(), job.operation.subject_id).await?;
-        let outcome = match job.operation.kind.as_str() {
-            APPLY => apply::run(self, job, &provision).await,
-            DESTROY => destroy::run(self, job, &provision).await,
-            DRIFT => drift::run(self, job, &provision).await,
-            FORGET => forget::run(job, &provision).await,
+        let outcome = match job.operation.kind {
+            OperationKind::Apply => apply::run(self, job, &provision).await,
+            OperationKind::Destroy => destroy::run(self, job, &provision).await,
+            OperationKind::Drift => drift::run(self, job, &provision).await,
+            OperationKind::Forget => forget::run(job, &provision).await,
             other => bail!("the operation `{other}` needs a newer Runnel"),
         };
         match outcome {

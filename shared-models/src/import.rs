@@ -1,0 +1,1 @@
+//! Taking a stack over from Heat.

@@ -1,0 +1,1 @@
+//! Templates that others may launch, and their launches.

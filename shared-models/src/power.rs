@@ -1,0 +1,1 @@
+//! Stopping, shelving and starting machines.

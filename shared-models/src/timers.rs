@@ -1,0 +1,1 @@
+//! When a provision expires, and the hours that it keeps.

@@ -1,0 +1,1 @@
+//! What ran when, and what it cost.
