@@ -37,6 +37,8 @@ pub struct SiteSettings {
     pub jump_host: Option<SiteJumpHost>,
     /// An `http`, `https`, `socks5` or `socks5h` URL that calls to the cloud's APIs go through.
     pub proxy: Option<String>,
+    /// Whether Heat's API takes the Keystone token of any member of the project, who then acts with these credentials.
+    pub heat_keystone_tokens: bool,
 }
 
 impl SiteSettings {

@@ -31,6 +31,7 @@ pub struct Lowered {
     /// The groups and nested templates.
     pub containers: BTreeSet<Path>,
     pub removed_members: BTreeMap<Path, BTreeSet<u64>>,
+    pub outline: crate::heat::outline::Outline,
 }
 
 /// Where a resource's attribute is written, so that a problem with it is shown there and not at the resource.

@@ -37,6 +37,9 @@ pub struct Options {
     pub history: History,
     /// Parameters to list in [`Guards::immutable`](topology::Guards) even if the template does not mark them so.
     pub also_immutable: BTreeSet<String>,
+    pub identities: shared_models::StackIdentities,
+    /// Fills in [`Reading::outline`].
+    pub outline: bool,
 }
 
 /// What a template's earlier applies have left. It is empty for a new provision.
@@ -63,6 +66,8 @@ impl Default for Options {
             machines: BTreeMap::new(),
             history: History::default(),
             also_immutable: BTreeSet::new(),
+            identities: Default::default(),
+            outline: false,
         }
     }
 }
@@ -87,6 +92,7 @@ pub struct Reading {
     pub immutable_origins: HashMap<String, Position>,
     /// For each `OS::Heat::ResourceGroup`, the numbers that no member takes any more.
     pub removed_members: BTreeMap<Path, BTreeSet<u64>>,
+    pub outline: heat::outline::Outline,
 }
 
 impl Reading {
@@ -251,8 +257,17 @@ pub(crate) fn too_many_values() -> String {
 fn finish(reader: Reader, dialect: Option<Dialect>, lowered: Lowered) -> Reading {
     let known_outputs = offline::outputs(&reader, &lowered);
     let (diagnostics, missing_files) = reader.finish();
-    let Lowered { topology, resources, parameters, description, immutable_origins, removed_members, needs, .. } =
-        lowered;
+    let Lowered {
+        topology,
+        resources,
+        parameters,
+        description,
+        immutable_origins,
+        removed_members,
+        needs,
+        outline,
+        ..
+    } = lowered;
     Reading {
         dialect,
         topology,
@@ -265,5 +280,6 @@ fn finish(reader: Reader, dialect: Option<Dialect>, lowered: Lowered) -> Reading
         immutable_origins,
         removed_members,
         needs,
+        outline,
     }
 }

@@ -78,7 +78,7 @@ impl<'a> Build<'a> {
     pub fn root(&self) -> Place {
         Place {
             prefix: String::new(),
-            name: self.reader.options.name.clone(),
+            name: self.reader.options.identities.names.get("").unwrap_or(&self.reader.options.name).clone(),
             depth: 0,
             registry: Rc::new(self.environment.registry.clone()),
             waits: BTreeSet::new(),
@@ -162,11 +162,15 @@ impl<'a> Build<'a> {
     /// Stands in for Heat's random identifiers: the same project, provision and path always give the same digits.
     fn digits(&self, path: &str) -> String {
         let options = self.reader.options;
-        hex::encode(Sha256::digest([&options.project_id, "\n", &options.name, "\n", path].concat()))
+        let stack = options.identities.ids.get("").unwrap_or(&options.name);
+        hex::encode(Sha256::digest([&options.project_id, "\n", stack, "\n", path].concat()))
     }
 
     /// A UUID for whatever is at this path.
     pub fn uuid(&self, path: &str) -> String {
+        if let Some(id) = self.reader.options.identities.ids.get(path) {
+            return id.clone();
+        }
         let d = self.digits(path);
         format!("{}-{}-8{}-a{}-{}", &d[..8], &d[8..12], &d[12..15], &d[15..18], &d[18..30])
     }
@@ -181,7 +185,9 @@ impl<'a> Build<'a> {
 
     /// Heat's `<stack>-<resource>-<12 characters>`.
     pub fn physical_name(&self, place: &Place, name: &str) -> String {
-        format!("{}-{name}-{}", place.name, &self.digits(&format!("{}{name}", place.prefix))[..12])
+        let path = format!("{}{name}", place.prefix);
+        let given = self.reader.options.identities.names.get(&path).cloned();
+        given.unwrap_or_else(|| format!("{}-{name}-{}", place.name, &self.digits(&path)[..12]))
     }
 
     /// The result, with the cloud's objects that turned out to be read.

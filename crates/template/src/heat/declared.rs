@@ -9,11 +9,11 @@ use topology::{Expr, Kind, Path, Presence, Removal, Resource};
 
 use super::build::{Build, MAX_DEPTH, Place};
 use super::exports::{Exports, Unlisted};
-use super::guards;
 use super::partial::{self, NULL};
 use super::registry::Implementation;
 use super::schema::Fields;
 use super::types::{self, ResourceType};
+use super::{guards, outline};
 use crate::document::{Node, Position};
 use crate::entity::Declaration;
 use crate::expression::is_unknown;
@@ -107,6 +107,7 @@ impl<'a> Request<'a> {
             }
         }
         guards::apply(build, place, declared.request.name);
+        outline::note_resource(&declared, &exports);
         exports
     }
 
@@ -268,7 +269,7 @@ impl Declared<'_> {
             return None;
         }
         self.build.lowered.borrow_mut().containers.insert(self.path.clone());
-        Some(Place {
+        let place = Place {
             prefix: format!("{}/", self.path),
             name: self.build.physical_name(self.place, self.request.name),
             depth: self.place.depth + 1,
@@ -277,7 +278,9 @@ impl Declared<'_> {
             removal: self.part_removal(),
             rolling: self.place.rolling.clone(),
             group: self.place.group.clone(),
-        })
+        };
+        outline::note_place(self.build, &place);
+        Some(place)
     }
 
     fn borrow(&self, id: Expr) -> Exports {

@@ -4,6 +4,7 @@
 //! expressions; each of its resources is checked against its type's schema and lowered to the topology's kinds.
 
 mod build;
+pub mod catalog;
 mod condition;
 mod constraint;
 mod convert;
@@ -14,6 +15,7 @@ mod environment;
 mod evaluate;
 mod exports;
 mod guards;
+pub mod outline;
 mod parameter;
 mod partial;
 mod registry;

@@ -19,11 +19,11 @@ use crate::reader::Reader;
 pub(super) struct Property {
     pub name: &'static str,
     /// Any value passes when this is absent.
-    wanted: Option<Type>,
+    pub wanted: Option<Type>,
     pub required: bool,
     /// As JSON.
-    default: Option<&'static str>,
-    rule: Option<Rule>,
+    pub default: Option<&'static str>,
+    pub rule: Option<Rule>,
     /// The fields of this map, or of each map in this list.
     pub fields: &'static [Property],
     /// An earlier spelling that is still accepted.
@@ -34,7 +34,7 @@ pub(super) struct Property {
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Rule {
+pub(super) enum Rule {
     OneOf(&'static [&'static str]),
     Range(f64, Option<f64>),
     Format(&'static str),

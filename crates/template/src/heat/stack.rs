@@ -100,7 +100,9 @@ pub(super) fn instantiate(
     stack.lower_all(definitions, place);
     let outputs =
         source.section("Outputs").filter_map(|(name, entry)| Some((name.to_owned(), stack.output(name, entry)?)));
-    Instance { declared, outputs: outputs.collect(), resources: stack.resources }
+    let outputs = outputs.collect();
+    super::outline::note_instance(build, place, template, &stack.parameters, &outputs);
+    Instance { declared, outputs, resources: stack.resources }
 }
 
 fn bind(

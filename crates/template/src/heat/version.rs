@@ -35,7 +35,7 @@ pub(super) const AWS_KEY: &str = "AWSTemplateFormatVersion";
 pub(super) const HEAT_KEY: &str = "HeatTemplateFormatVersion";
 pub(super) const HOT_KEY: &str = "heat_template_version";
 
-const VERSIONS: &[(&str, &[&str], Version)] = &[
+pub(super) const VERSIONS: &[(&str, &[&str], Version)] = &[
     (AWS_KEY, &["2010-09-09"], Version::AwsCfn),
     (HEAT_KEY, &["2012-12-12"], Version::HeatCfn),
     (HOT_KEY, &["2013-05-23"], Version::Hot(Release::Icehouse)),
@@ -99,7 +99,7 @@ pub(super) enum Op {
 }
 
 /// Each is in HOT too until the release given.
-const CFN_FUNCTIONS: &[(&str, Op, Option<Release>)] = &[
+pub(super) const CFN_FUNCTIONS: &[(&str, Op, Option<Release>)] = &[
     ("Ref", Op::Ref, Some(Release::Juno)),
     ("Fn::GetAtt", Op::Attribute, None),
     ("Fn::GetAZs", Op::Zones, Some(Release::Juno)),
@@ -114,7 +114,7 @@ const CFN_FUNCTIONS: &[(&str, Op, Option<Release>)] = &[
 ];
 
 /// Each is in HOT from the release given. A later entry for a name overrides an earlier one.
-const HOT_FUNCTIONS: &[(&str, Op, Release)] = &[
+pub(super) const HOT_FUNCTIONS: &[(&str, Op, Release)] = &[
     ("get_param", Op::Parameter, Release::Icehouse),
     ("get_resource", Op::Resource, Release::Icehouse),
     ("get_attr", Op::Attribute, Release::Icehouse),

@@ -55,7 +55,8 @@ impl Differ<'_> {
     pub(super) fn adopt(&self) -> Result<Option<Diff>> {
         let Declaration { cloud, path, resource, .. } = self.declaration;
         let (kind, driver) = (resource.kind, driver(resource.kind));
-        let given = self.options.adoptions.ids.get(path).map(String::as_str);
+        // An empty id stands for the object that the template's own attributes name.
+        let given = self.options.adoptions.ids.get(path).map(String::as_str).filter(|id| !id.is_empty());
         let own: Vec<_> = self.records().into_iter().filter(|record| !record.borrowed).collect();
         let prepared = self.declaration.prepare(self.planned, &BTreeMap::new())?;
         let is_local = matches!(kind.identity(), Identity::Local);

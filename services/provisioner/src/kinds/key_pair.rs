@@ -104,6 +104,10 @@ impl Driver for KeyPair {
                 "the template generates this key, so give its private half with --adopt-secret (adoptSecrets)",
             )
         })?;
+        if private.starts_with("ssh-") {
+            // Heat keeps the private half only under `save_private_key`, so the public one may be all that there is.
+            return Ok(Unreadable { generated: both_halves(String::new(), private.into()), ..Unreadable::default() });
+        }
         let public = crate::keys::public_half(private).map_err(Fault::refused)?;
         Ok(Unreadable { generated: both_halves(format!("{}\n", private.trim_end()), public), ..Unreadable::default() })
     }

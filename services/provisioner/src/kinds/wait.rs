@@ -81,8 +81,9 @@ impl Driver for Condition {
     }
 
     /// The machines of an adopted condition have signalled long ago, and will not again.
-    fn adopt(&self, _: &Values, _: Option<&str>) -> Result<Unreadable> {
-        Ok(Unreadable { fields: Values::from_iter([("data".into(), "{}".into())]), ..Unreadable::default() })
+    fn adopt(&self, _: &Values, data: Option<&str>) -> Result<Unreadable> {
+        let data = data.filter(|data| serde_json::from_str::<Values>(data).is_ok()).unwrap_or("{}");
+        Ok(Unreadable { fields: Values::from_iter([("data".into(), data.into())]), ..Unreadable::default() })
     }
 
     fn health(&self, object: &Value) -> Health {

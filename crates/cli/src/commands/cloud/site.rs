@@ -63,6 +63,9 @@ pub struct SiteOptions {
     /// An http, https, socks5 or socks5h proxy for the cloud's APIs
     #[arg(long, value_name = "URL")]
     proxy: Option<String>,
+    /// Let the project's members use Heat's API on this cloud with their Keystone tokens, and so with its credentials
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    heat_keystone_tokens: Option<bool>,
 }
 
 impl SiteOptions {
@@ -96,6 +99,7 @@ impl SiteOptions {
             ("excludedFlavors", json!(self.excluded_flavors)),
             ("jumpHost", json!(jump_host)),
             ("proxy", json!(self.proxy)),
+            ("heatKeystoneTokens", json!(self.heat_keystone_tokens)),
         ];
         patch.extend(given.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.into(), value)));
         for (field, pairs) in [("image", &self.system_images), ("user", &self.system_users)] {
