@@ -1,7 +1,7 @@
 # Postgres and the four services. docs/install.md explains it.
 #
 #   docker compose up --build --wait
-#   docker compose logs gateway | grep password
+#   docker compose exec gateway cat /var/lib/runnel/admin-password
 
 name: runnel
 

@@ -70,7 +70,8 @@ async fn the_private_postgres_outlives_a_kill_and_stops_with_its_last_user() {
     let mut server = data.server("all");
     server.settings.retain(|(name, _)| name != "RUNNEL_ADMIN_PASSWORD");
     server.start().await;
-    let password = server.log().split_once("with the password ").unwrap().1.split(' ').next().unwrap().to_owned();
+    let password = std::fs::read_to_string(data.path.join("admin-password")).unwrap().trim().to_owned();
+    assert_eq!(mode(data.path.join("admin-password")), 0o600);
     let admin = server.log_in("admin", &password).await;
     let (path, secret) = store_secret(&admin).await;
     assert_eq!((mode(&data.path), mode(data.path.join("master.key"))), (0o700, 0o600));
@@ -79,7 +80,7 @@ async fn the_private_postgres_outlives_a_kill_and_stops_with_its_last_user() {
     server.restart().await;
     assert_eq!(data.postgres_pid(), Some(postgres));
     assert_eq!(admin.get(&path).await.ok(), secret);
-    assert_eq!(server.log().matches(&password).count(), 1);
+    assert_eq!(server.log().matches(&password).count(), 0);
 
     kill(Pid::from_raw(postgres), Signal::SIGKILL).unwrap();
     eventually("Postgres is started again", async || data.postgres_pid().filter(|&pid| pid != postgres)).await;
@@ -179,7 +180,11 @@ async fn a_restored_backup_can_log_in_to_an_earlier_provision_and_destroy_it() {
     let template = repository("examples/three-machines/template.yaml");
     cli.run(&["apply", "trio", template.to_str().unwrap(), "--yes"]).await.ok();
     cli.run(&["ssh", "trio", "web", "--", "echo before >note"]).await.ok();
+    let login = server.log_in("admin", PASSWORD).await;
+    let token = login.post("/v1/api-tokens", json!({"name": "leaked"})).await.ok();
     cli.run(&["backup", "runnel.tar"]).await.ok();
+    login.delete(&format!("/v1/api-tokens/{}", text(&token, "id"))).await.ok();
+    login.delete("/v1/tokens/current").await.ok();
     server.stop().await;
     std::fs::remove_dir_all(&old.path).unwrap();
 
@@ -187,6 +192,9 @@ async fn a_restored_backup_can_log_in_to_an_earlier_provision_and_destroy_it() {
     assert_eq!(new.postgres_pid(), None);
     let mut server = new.server("all");
     server.start().await;
+    for revoked in [login.with_token(&text(&token, "token")), login] {
+        revoked.at(&server.url).get("/v1/me").await.refused(401);
+    }
     let cli = log_in(&server).await;
     assert_eq!(cli.run(&["ssh", "trio", "web", "--", "cat note"]).await.ok(), "before\n");
     cli.run(&["destroy", "trio", "--yes"]).await.ok();

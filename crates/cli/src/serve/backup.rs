@@ -20,6 +20,15 @@ use crate::context::Context;
 const KEY: &str = "master.key";
 const DUMP: &str = "database.dump";
 
+/// A backup cannot know which tokens have been revoked since, so all of them end. The generation is drawn, because the
+/// next one up may be that of logins which came and went after the backup. An older release lacks the last tables.
+const END_TOKENS: &str = "
+    DELETE FROM api_tokens;
+    UPDATE users SET session_generation = 1000000 + (random() * 1e9)::integer;
+    DO $$ BEGIN
+        IF to_regclass('invitations') IS NOT NULL THEN DELETE FROM invitations; DELETE FROM device_logins; END IF;
+    END $$";
+
 #[derive(Args)]
 pub struct BackupArgs {
     /// The file to make. It opens every stored secret, so guard it
@@ -63,6 +72,9 @@ impl BackupArgs {
 pub struct RestoreArgs {
     /// A file that `runnel backup` made
     file: PathBuf,
+    /// Keep the backup's tokens, logins and invitations working, even those that have been revoked since
+    #[arg(long)]
+    keep_tokens: bool,
     #[command(flatten)]
     store: Store,
 }
@@ -85,8 +97,16 @@ impl RestoreArgs {
         }
         let mut pg_restore = client_program(&mut store, "pg_restore").await?;
         run(pg_restore.args(["--single-transaction", "--no-owner", "--no-privileges"]).stdin(dump))?;
-        context.print(&json!({"file": self.file}), || {
-            format!("Restored {}. Do not run the server that it came from beside this one.", self.file.display())
+        if !self.keep_tokens {
+            let ended = sqlx::raw_sql(END_TOKENS).execute(&mut store.db).await;
+            ended.context("the backup's tokens still work; empty the database and restore it again")?;
+        }
+        context.print(&json!({"file": self.file, "tokensKept": self.keep_tokens}), || {
+            let tokens = if self.keep_tokens { "" } else { "\nEvery login, API token and invitation has ended." };
+            format!(
+                "Restored {}. Do not run the server that it came from beside this one.{tokens}",
+                self.file.display()
+            )
         })
     }
 }

@@ -1,6 +1,7 @@
 //! The operator's commands: `runnel serve`, and the upkeep of what it stores.
 
 mod backup;
+mod first_admin;
 mod maintain;
 mod openapi;
 mod server;
@@ -75,11 +76,11 @@ impl ServeArgs {
             Services::Provisioner => &[ServiceName::Provisioner],
             Services::Deployer => &[ServiceName::Deployer],
         };
+        let data_dir = self.config.data_dir();
         let mut server = Server::start(names, self.config).await?;
         context.print(&json!({"url": server.url, "adminPassword": server.generated_password}), || {
-            let admin = (server.generated_password.iter()).map(|password| {
-                format!("Created the user admin with the password {password} (shown only this once)\n")
-            });
+            let admin =
+                (server.generated_password.iter()).map(|password| first_admin::announce(&data_dir, password) + "\n");
             let dashboard = match names[0] {
                 ServiceName::Gateway => format!("\nThe dashboard is at {0}/ and Swagger UI at {0}/docs/", server.url),
                 _ => String::new(),

@@ -10,7 +10,7 @@ use service::postgres::PrivatePostgres;
 use service::{Config, Core, Running, ServiceName};
 use tokio::net::TcpListener;
 
-use super::openapi;
+use super::{first_admin, openapi};
 
 /// Running services, and the private Postgres if they use one.
 pub struct Server {
@@ -59,7 +59,7 @@ impl Server {
             }
             let started = service.run(&core, listener);
             running.push(started.map_err(|error| match &generated_password {
-                Some(password) => anyhow!("{error:#}\nThe user admin has been made, with the password {password}"),
+                Some(password) => anyhow!("{error:#}\n{}", first_admin::announce(&core.config.data_dir(), password)),
                 None => error,
             })?);
         }
