@@ -17,6 +17,9 @@ pub struct User {
     pub role: UserRole,
     /// A disabled user cannot log in, and none of their tokens work.
     pub disabled: bool,
+    /// The identity provider that they sign in with; null for a local account.
+    #[serde(default)]
+    pub issuer: Option<String>,
     pub created_at: DateTime<Utc>,
     pub updated_at: DateTime<Utc>,
 }
@@ -89,6 +92,15 @@ pub struct ApiToken {
     pub name: String,
     /// It can read, but change nothing and see no secret.
     pub read_only: bool,
+    /// It can read, plan, preview and check for drift, but change nothing in a cloud and see no secret.
+    #[serde(default)]
+    pub plan_only: bool,
+    /// The name of the one provision that it can touch.
+    #[serde(default)]
+    pub provision: Option<String>,
+    /// Whose that provision is.
+    #[serde(default)]
+    pub provision_owner: Option<OwnerId>,
     pub expires_at: DateTime<Utc>,
 }
 
@@ -99,6 +111,12 @@ pub struct ApiTokenRequest {
     pub name: String,
     #[serde(default)]
     pub read_only: bool,
+    /// It can read, plan, preview and check for drift, but change nothing in a cloud and see no secret.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub plan_only: bool,
+    /// The name of the one provision that it can touch: yours, or that of the team in `Runnel-Team`. It need not exist.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provision: Option<String>,
     /// In 90 days unless given.
     pub expires_at: Option<DateTime<Utc>>,
 }
@@ -135,6 +153,7 @@ pub struct TeamMember {
 }
 
 /// A viewer reads the team's objects. An operator also changes and uses them, and manages the members.
+/// A launcher sees only the team's offerings and their own launches.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "camelCase"))]
 #[serde(rename_all = "camelCase")]
@@ -142,6 +161,7 @@ pub struct TeamMember {
 pub enum TeamRole {
     Viewer,
     Operator,
+    Launcher,
 }
 
 /// A new team. Whoever makes it is its first operator.

@@ -1,15 +1,18 @@
 //! Who is asking, and what they may do. Standing is read on every request, so a change takes effect at once.
 
+pub(crate) mod scope;
+
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::Response;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use shared_models::{OperationId, OwnerId, UserId};
+use shared_models::{OperationId, OwnerId, TeamRole, UserId};
 use sqlx::PgTransaction;
 use sqlx::types::Json;
 
+use self::scope::Scope;
 use crate::http::idempotency::{self, Pending};
 use crate::token::{self, API_TOKEN_PREFIX, Bearer, Verified};
 use crate::{Core, Problem, Result};
@@ -20,7 +23,7 @@ pub const TEAM_HEADER: &str = "runnel-team";
 /// What a caller wants with an object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
-    /// To see it, without its secrets. Open to its owner, the owning team's members, and admins.
+    /// To see it, without its secrets. Open to its owner, the owning team's viewers and operators, and admins.
     Read,
     /// To change it, use it or have its secrets. Open to its owner and the owning team's operators.
     Act,
@@ -32,18 +35,27 @@ pub struct Caller {
     /// The user themselves, or the owner that a service works for.
     home: OwnerId,
     chosen: OwnerId,
+    /// The same as `chosen`, unless the request names a team in which the caller is a launcher.
+    named: OwnerId,
     actor: Option<UserId>,
+    /// The teams whose objects the caller may read.
     teams: Vec<Membership>,
+    launches_for: Vec<Membership>,
     admin: bool,
+    /// For this request: a narrow token is read-only wherever its scope has not cleared it.
     read_only: bool,
+    /// The token was made read-only.
+    never_writes: bool,
+    pub(crate) scope: Scope,
     token: SentToken,
+    token_name: Option<String>,
     pub(crate) idempotency: Option<Pending>,
 }
 
 /// The token that a caller sent.
 #[derive(Clone)]
 pub enum SentToken {
-    /// One that a password was traded for.
+    /// One that a password or a sign-in was traded for.
     Login { digest: Vec<u8>, expires_at: DateTime<Utc> },
     /// A named API token.
     Api { digest: Vec<u8> },
@@ -55,18 +67,37 @@ pub enum SentToken {
 struct Membership {
     id: OwnerId,
     name: String,
-    operator: bool,
+    role: TeamRole,
+}
+
+#[derive(sqlx::FromRow)]
+struct Standing {
+    id: UserId,
+    admin: bool,
+    teams: Json<Vec<Membership>>,
+    token_name: Option<String>,
+    read_only: bool,
+    plan_only: bool,
+    provision: Option<String>,
+    provision_owner: Option<OwnerId>,
 }
 
 /// Selects a user's standing: `$1` and `$2` are a login's user and generation, `$3` the digest of either token.
 const STANDING: &str = "
-    SELECT u.id, u.role = 'admin', bearer.read_only, (
-        SELECT coalesce(json_agg(json_build_object('id', t.id, 'name', t.name, 'operator', m.role = 'operator')), '[]')
-        FROM team_members m JOIN teams t ON t.id = m.team_id WHERE m.user_id = u.id)
-    FROM (SELECT id, false AS read_only FROM users WHERE id = $1 AND session_generation = $2
-              AND NOT EXISTS (SELECT FROM ended_logins WHERE digest = $3)
-          UNION ALL SELECT owner_id, read_only FROM api_tokens WHERE digest = $3 AND expires_at > now()) bearer
+    SELECT bearer.*, u.role = 'admin' AS admin, (
+        SELECT coalesce(json_agg(json_build_object('id', t.id, 'name', t.name, 'role', m.role)), '[]')
+        FROM team_members m JOIN teams t ON t.id = m.team_id WHERE m.user_id = u.id) AS teams
+    FROM (SELECT owner_id AS id, name AS token_name, read_only, plan_only, provision, provision_owner
+          FROM api_tokens WHERE digest = $3 AND expires_at > now()
+          UNION ALL SELECT id, NULL, false, false, NULL, NULL FROM users WHERE id = $1 AND session_generation = $2
+              AND NOT EXISTS (SELECT FROM ended_logins WHERE digest = $3)) bearer
     JOIN users u ON u.id = bearer.id WHERE NOT u.disabled";
+
+/// How the routes start that are about the caller, whichever team the request names.
+const ACCOUNT_ROUTES: [&str; 6] =
+    ["/v1/me", "/v1/tokens", "/v1/api-tokens", "/v1/teams", "/v1/invitation-", "/v1/device-"];
+/// How those start that a launcher may use for a team.
+const LAUNCHER_ROUTES: [&str; 2] = ["/v1/offerings", "/v1/launches"];
 
 impl Caller {
     /// The owner of what this request creates, lists or looks up by name: the chosen team, or else the caller.
@@ -94,7 +125,7 @@ impl Caller {
         self.admin
     }
 
-    /// Whether the caller logged in with a password, rather than sending an API token or being a service.
+    /// Whether the caller logged in, rather than sending an API token or being a service.
     pub fn has_logged_in(&self) -> bool {
         matches!(self.token, SentToken::Login { .. })
     }
@@ -102,6 +133,31 @@ impl Caller {
     /// The token that the request came with.
     pub fn token(&self) -> &SentToken {
         &self.token
+    }
+
+    /// The name of the API token that the request came with, or that a calling service was asked with.
+    pub fn token_name(&self) -> Option<&str> {
+        self.token_name.as_deref()
+    }
+
+    /// The team that the request names, even if the caller is only a launcher there; or else the caller.
+    pub fn named_owner(&self) -> OwnerId {
+        self.named
+    }
+
+    /// The teams in which the caller is a launcher. That gives no access to their objects.
+    pub fn launcher_teams(&self) -> Vec<OwnerId> {
+        self.launches_for.iter().map(|team| team.id).collect()
+    }
+
+    /// Refuses a token that may not change things or have secrets, for a route that checks the user's rights itself.
+    pub fn require_full_token(&self) -> Result<()> {
+        if self.read_only { Err(self.token_refusal()) } else { Ok(()) }
+    }
+
+    /// Whether the token can only plan, or only touch one provision.
+    pub fn has_narrow_token(&self) -> bool {
+        self.scope.is_narrow()
     }
 
     /// The owners whose objects the caller may read; `None` for an admin, who may read all.
@@ -114,7 +170,9 @@ impl Caller {
         let team = self.teams.iter().find(|team| team.id == owner);
         match access {
             Access::Read => owner == self.home || team.is_some() || self.admin,
-            Access::Act => !self.read_only && (owner == self.home || team.is_some_and(|team| team.operator)),
+            Access::Act => {
+                !self.read_only && (owner == self.home || team.is_some_and(|team| team.role == TeamRole::Operator))
+            }
         }
     }
 
@@ -122,10 +180,12 @@ impl Caller {
     pub fn require(&self, owner: OwnerId, access: Access) -> Result<()> {
         if self.may(owner, access) {
             Ok(())
+        } else if let Some(team) = self.launcher_of(owner) {
+            Err(launcher_refusal(team))
         } else if !self.may(owner, Access::Read) {
             Err(Problem::not_found("there is no such object"))
         } else if self.read_only {
-            Err(read_only())
+            Err(self.token_refusal())
         } else if let Some(team) = self.teams.iter().find(|team| team.id == owner) {
             Err(Problem::forbidden(format!("you are a viewer of team {}, and this takes an operator", team.name)))
         } else {
@@ -148,6 +208,35 @@ impl Caller {
         Ok(idempotency::json_reply(status, body))
     }
 
+    /// Who sent a request and for which team, before any check of what the request would do.
+    async fn identify(parts: &Parts) -> Result<Self> {
+        let core = core_of(parts)?;
+        let token = token::bearer(&parts.headers)
+            .ok_or_else(|| Problem::unauthorized("send a token as `Authorization: Bearer TOKEN`"))?;
+        let mut caller = Self::authenticate(core, token).await?;
+        let route = scope::route(parts);
+        let is_one_of = |routes: &[&str]| routes.iter().any(|start| route.starts_with(start));
+        // A token for a team's provision works for that team without being told.
+        let implied = caller.scope.provision.as_ref().map(|(owner, _)| *owner).filter(|&owner| owner != caller.home);
+        let implied = implied.filter(|_| !is_one_of(&ACCOUNT_ROUTES)).map(|owner| owner.to_string());
+        let named = parts.headers.get(TEAM_HEADER).map(|team| String::from_utf8_lossy(team.as_bytes()).into_owned());
+        if let Some(team) = named.or(implied) {
+            caller.choose_team(core, &team).await?;
+        }
+        if let Some(team) = caller.launcher_of(caller.named).filter(|_| caller.named != caller.chosen)
+            && !is_one_of(&ACCOUNT_ROUTES)
+            && !is_one_of(&LAUNCHER_ROUTES)
+        {
+            return Err(launcher_refusal(team));
+        }
+        if caller.scope.provision.as_ref().is_some_and(|(owner, _)| *owner != caller.chosen)
+            && !is_one_of(&ACCOUNT_ROUTES)
+        {
+            return Err(caller.scope.refusal());
+        }
+        Ok(caller)
+    }
+
     async fn authenticate(core: &Core, token: &str) -> Result<Self> {
         let (sent, login, digest) = if token.starts_with(API_TOKEN_PREFIX) {
             let digest = token::digest(token);
@@ -158,43 +247,87 @@ impl Caller {
                 Bearer::User { sub, generation } => {
                     (SentToken::Login { digest: digest.clone(), expires_at }, Some((sub, generation)), digest)
                 }
-                Bearer::Service { owner, actor, operation } => {
-                    return Ok(Self::plain(owner, actor, SentToken::Service(operation)));
+                Bearer::Service { owner, actor, operation, token_name } => {
+                    return Ok(Self { token_name, ..Self::plain(owner, actor, SentToken::Service(operation)) });
                 }
             }
         };
         let (user, generation) = login.unzip();
-        let standing: Option<(UserId, bool, bool, Json<Vec<Membership>>)> =
+        let standing: Option<Standing> =
             sqlx::query_as(STANDING).bind(user).bind(generation).bind(digest).fetch_optional(&core.db).await?;
-        let (user, admin, read_only, Json(teams)) = standing
+        let standing = standing
             .ok_or_else(|| Problem::unauthorized("the token has expired or been revoked, or its user is disabled"))?;
-        if core.request_rate.check_key(&user).is_err() {
+        if core.request_rate.check_key(&standing.id).is_err() {
             let limit = core.config.requests_per_second;
             return Err(Problem::too_many(format!("you are sending more than {limit} requests a second"), 1));
         }
-        Ok(Self { teams, admin, read_only, ..Self::plain(OwnerId(user.0), Some(user), sent) })
+        let (launches_for, teams) = standing.teams.0.into_iter().partition(|team| team.role == TeamRole::Launcher);
+        let scope =
+            Scope { plan_only: standing.plan_only, provision: standing.provision_owner.zip(standing.provision) };
+        Ok(Self {
+            teams,
+            launches_for,
+            admin: standing.admin,
+            read_only: standing.read_only || scope.is_narrow(),
+            never_writes: standing.read_only,
+            scope,
+            token_name: standing.token_name,
+            ..Self::plain(OwnerId(standing.id.0), Some(standing.id), sent)
+        })
     }
 
     fn plain(home: OwnerId, actor: Option<UserId>, token: SentToken) -> Self {
-        Self { home, chosen: home, actor, teams: Vec::new(), admin: false, read_only: false, token, idempotency: None }
+        Self {
+            home,
+            chosen: home,
+            named: home,
+            actor,
+            teams: Vec::new(),
+            launches_for: Vec::new(),
+            admin: false,
+            read_only: false,
+            never_writes: false,
+            scope: Scope::default(),
+            token,
+            token_name: None,
+            idempotency: None,
+        }
     }
 
     async fn choose_team(&mut self, core: &Core, team: &str) -> Result<()> {
         let id = team.parse::<OwnerId>().ok();
-        if let Some(own) = self.teams.iter().find(|own| own.name == team || Some(own.id) == id) {
-            self.chosen = own.id;
-            return Ok(());
+        let is_meant = |own: &&Membership| own.name == team || Some(own.id) == id;
+        self.named = match self.teams.iter().chain(&self.launches_for).find(is_meant) {
+            Some(own) => own.id,
+            None => {
+                let found = sqlx::query_scalar("SELECT id FROM teams WHERE name = $1 OR id = $2").bind(team).bind(id);
+                (found.fetch_optional(&core.db).await?)
+                    .filter(|&id| self.may(id, Access::Read))
+                    .ok_or_else(|| Problem::not_found(format!("you are in no team named {team}")))?
+            }
+        };
+        // Lists trust `chosen`, so it is never a team whose objects the caller may not read.
+        if self.may(self.named, Access::Read) {
+            self.chosen = self.named;
         }
-        let found = sqlx::query_scalar("SELECT id FROM teams WHERE name = $1 OR id = $2").bind(team).bind(id);
-        self.chosen = (found.fetch_optional(&core.db).await?)
-            .filter(|&id| self.may(id, Access::Read))
-            .ok_or_else(|| Problem::not_found(format!("you are in no team named {team}")))?;
         Ok(())
+    }
+
+    fn launcher_of(&self, owner: OwnerId) -> Option<&Membership> {
+        self.launches_for.iter().find(|team| team.id == owner)
+    }
+
+    fn token_refusal(&self) -> Problem {
+        if self.never_writes { Scope::default().refusal() } else { self.scope.refusal() }
     }
 }
 
-fn read_only() -> Problem {
-    Problem::forbidden("this API token is read-only")
+fn launcher_refusal(team: &Membership) -> Problem {
+    Problem::forbidden(format!("you are a launcher of team {}, and can only use its offerings", team.name))
+}
+
+fn core_of(parts: &Parts) -> Result<&Core> {
+    parts.extensions.get::<Core>().ok_or_else(|| Problem::internal("a route is served without a core"))
 }
 
 impl<S: Sync> FromRequestParts<S> for Caller {
@@ -204,16 +337,12 @@ impl<S: Sync> FromRequestParts<S> for Caller {
         if let Some(caller) = parts.extensions.get::<Self>() {
             return Ok(caller.clone());
         }
-        let core =
-            parts.extensions.get::<Core>().ok_or_else(|| Problem::internal("a route is served without a core"))?;
-        let token = token::bearer(&parts.headers)
-            .ok_or_else(|| Problem::unauthorized("send a token as `Authorization: Bearer TOKEN`"))?;
-        let mut caller = Self::authenticate(core, token).await?;
+        let mut caller = Self::identify(parts).await?;
         if caller.read_only && !parts.method.is_safe() {
-            return Err(read_only());
+            return Err(caller.token_refusal());
         }
-        if let Some(team) = parts.headers.get(TEAM_HEADER) {
-            caller.choose_team(core, &String::from_utf8_lossy(team.as_bytes())).await?;
+        if caller.scope.clears_read(core_of(parts)?, parts).await? {
+            caller.read_only = caller.never_writes;
         }
         Ok(caller)
     }

@@ -1,5 +1,7 @@
 //! Every setting of a server, as a flag and as an environment variable. `docs/settings.md` lists them.
 
+mod oidc;
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
@@ -72,9 +74,11 @@ pub struct Config {
     /// The file that holds the master key [default: master.key in the data directory]
     #[arg(long, env = "RUNNEL_MASTER_KEY_FILE", value_name = "FILE")]
     pub master_key_file: Option<PathBuf>,
-    /// The password of the user admin, read on the first start only [default: generated and shown once]
+    /// The password of the user admin, read on the first start only [default: generated; shown on a terminal, else put in a file]
     #[arg(long, env = "RUNNEL_ADMIN_PASSWORD", hide_env_values = true)]
     pub admin_password: Option<SecretString>,
+    #[command(flatten)]
+    pub oidc: oidc::OidcConfig,
     /// The bearer token that the gateway's /metrics asks for; without one, the gateway shows no metrics
     #[arg(long, env = "RUNNEL_METRICS_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     pub metrics_token: Option<SecretString>,
@@ -163,6 +167,10 @@ pub struct Config {
     #[arg(long, env = "RUNNEL_DRIP_API", default_value = "on", value_name = "on|off", hide_possible_values = true,
         action = clap::ArgAction::Set, value_parser = clap::builder::BoolishValueParser::new())]
     pub drip_api: bool,
+    /// Whether the gateway serves Heat's API under /heat
+    #[arg(long, env = "RUNNEL_HEAT_API", default_value = "on", value_name = "on|off", hide_possible_values = true,
+        action = clap::ArgAction::Set, value_parser = clap::builder::BoolishValueParser::new())]
+    pub heat_api: bool,
     /// What to log: a level, or a tracing filter such as info,provisioner=debug
     #[arg(long, env = "RUNNEL_LOG", default_value = "info", value_name = "FILTER")]
     pub log: String,

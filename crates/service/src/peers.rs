@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use crate::http::{REQUEST_ID, REQUEST_ID_HEADER};
 use crate::token::Bearer;
-use crate::{Core, Problem, Result, ServiceName};
+use crate::{Caller, Core, Problem, Result, ServiceName};
 
 /// Another service, called for one owner. Its refusals come back as the same [`Problem`].
 pub struct Peer {
@@ -34,7 +34,12 @@ impl Core {
     /// A client of `service` with full rights over `owner`'s objects, so check the caller's own rights first.
     /// In a job, use [`Job::peer`](crate::Job::peer).
     pub fn peer(&self, service: ServiceName, owner: OwnerId, actor: Option<UserId>) -> Peer {
-        self.peer_as(service, Bearer::Service { owner, actor, operation: None })
+        self.peer_as(service, Bearer::Service { owner, actor, operation: None, token_name: None })
+    }
+
+    /// Like [`Core::peer`], in the name of the caller and of their API token.
+    pub fn peer_for(&self, service: ServiceName, owner: OwnerId, caller: &Caller) -> Peer {
+        self.peer(service, owner, caller.actor()).token_name(caller.token_name())
     }
 
     /// A client of `service` with exactly the rights of `bearer`, such as a user whose password has just been checked.
@@ -50,6 +55,14 @@ impl Peer {
             *operation = Some(id);
         }
         Self { retry_timeout: Duration::from_secs(120), ..self }
+    }
+
+    /// Tells the other service which API token the work was asked for with.
+    pub fn token_name(mut self, name: Option<&str>) -> Self {
+        if let Bearer::Service { token_name, .. } = &mut self.bearer {
+            *token_name = name.map(str::to_owned);
+        }
+        self
     }
 
     /// Sends this `Idempotency-Key` with POSTs, so that a job that is run again does not repeat their effect.
@@ -85,6 +98,11 @@ impl Peer {
     /// POSTs JSON. A reply with no body reads as `null`, so ask for an `Option` where 204 is possible.
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &(impl Serialize + Sync)) -> Result<T> {
         self.read(self.send(Method::POST, path, |request| request.json(body)).await?).await
+    }
+
+    /// PUTs JSON. The reply is read as for [`Peer::post`].
+    pub async fn put<T: DeserializeOwned>(&self, path: &str, body: &(impl Serialize + Sync)) -> Result<T> {
+        self.read(self.send(Method::PUT, path, |request| request.json(body)).await?).await
     }
 
     /// PATCHes a path with JSON.

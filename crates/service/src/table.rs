@@ -132,8 +132,26 @@ impl Table {
     where
         T: for<'r> FromRow<'r, PgRow>,
     {
-        let size = query.page_size()?;
         let owners = if query.all { caller.readable_owners() } else { Some(vec![caller.owner()]) };
+        let filter = |sql: &mut QueryBuilder<Postgres>| {
+            filter(sql);
+            caller.scope.narrow(self.table, sql);
+        };
+        self.list_among(db, owners, query, filter).await
+    }
+
+    /// Like [`Table::list_where`], for a route that decides itself whose objects the caller sees; `None` is everyone's.
+    pub async fn list_among<T>(
+        &self,
+        db: &PgPool,
+        owners: Option<Vec<OwnerId>>,
+        query: &ListQuery,
+        filter: impl FnOnce(&mut QueryBuilder<Postgres>),
+    ) -> Result<Page<T>>
+    where
+        T: for<'r> FromRow<'r, PgRow>,
+    {
+        let size = query.page_size()?;
         let mut sql = QueryBuilder::new("");
         if let Some(owners) = &owners {
             // A page of each owner's, merged. With a plain `=`, Postgres may walk the primary key and pass over every

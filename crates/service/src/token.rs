@@ -33,7 +33,14 @@ pub enum Bearer {
     /// A user who has logged in.
     User { sub: UserId, generation: i32 },
     /// A service at work for one owner.
-    Service { owner: OwnerId, actor: Option<UserId>, operation: Option<OperationId> },
+    Service {
+        owner: OwnerId,
+        actor: Option<UserId>,
+        operation: Option<OperationId>,
+        /// The name of the API token that the actor asked with.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        token_name: Option<String>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,7 +5,8 @@ use std::{io::IsTerminal, process::ExitCode};
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 use shared_models::{
-    ApiTokenRequest, MemberRequest, NewApiToken, Team, TeamRequest, TeamRole, User, UserRequest, UserRole, UserUpdate,
+    ApiToken, ApiTokenRequest, MemberRequest, NewApiToken, Team, TeamRequest, TeamRole, User, UserRequest, UserRole,
+    UserUpdate,
 };
 
 use super::{
@@ -90,6 +91,9 @@ pub enum TeamCommand {
         /// Let them change and use the team's objects, not only see them
         #[arg(long)]
         operator: bool,
+        /// Let them only launch the team's offerings, and see their own launches
+        #[arg(long, conflicts_with = "operator")]
+        launcher: bool,
     },
     /// Remove a member
     RemoveMember { name: String, username: String },
@@ -113,8 +117,12 @@ impl TeamCommand {
             }
             Self::Add { name } => api.post(TEAMS.path, &TeamRequest { name }).await?,
             Self::Show { name } => TEAMS.find(&api, &name).await?,
-            Self::AddMember { name, username, operator } => {
-                let role = if operator { TeamRole::Operator } else { TeamRole::Viewer };
+            Self::AddMember { name, username, operator, launcher } => {
+                let role = match (operator, launcher) {
+                    (true, _) => TeamRole::Operator,
+                    (_, true) => TeamRole::Launcher,
+                    _ => TeamRole::Viewer,
+                };
                 api.put(&member(&api, &name, &username).await?, &MemberRequest { role }).await?
             }
             Self::RemoveMember { name, username } => {
@@ -153,6 +161,12 @@ pub enum TokenCommand {
         /// It can read, but change nothing and see no secret
         #[arg(long)]
         read_only: bool,
+        /// It can plan and check for drift, but change nothing in a cloud and see no secret
+        #[arg(long, conflicts_with = "read_only")]
+        plan_only: bool,
+        /// It can touch only this provision: yours, or with --team the team's
+        #[arg(long, value_name = "NAME")]
+        provision: Option<String>,
         /// How long it lasts, such as 12h or 30d [default: 90d]
         #[arg(long, value_name = "TIME", value_parser = arguments::seconds)]
         expires_in: Option<u32>,
@@ -163,15 +177,32 @@ pub enum TokenCommand {
     Delete { name: String },
 }
 
+fn rights(token: &ApiToken) -> String {
+    let verb = match (token.read_only, token.plan_only) {
+        (true, _) => "read",
+        (_, true) => "plan",
+        _ => "change",
+    };
+    format!("{verb} {}", token.provision.as_deref().unwrap_or("anything"))
+}
+
 impl TokenCommand {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let api = context.api()?;
         match self {
-            Self::List => API_TOKENS.list(context, &api, &[]).await,
+            Self::List => {
+                let tokens: Vec<ApiToken> = api.list(API_TOKENS.path, &[]).await?;
+                let rows =
+                    tokens.iter().map(|token| [token.name.clone(), rights(token), output::time(token.expires_at)]);
+                context.print_list(&tokens, || match tokens.is_empty() {
+                    true => "No tokens.".into(),
+                    false => output::table(&["name", "can", "expires"], rows),
+                })
+            }
             Self::Delete { name } => API_TOKENS.delete(context, &api, &name).await,
-            Self::Add { name, read_only, expires_in } => {
+            Self::Add { name, read_only, plan_only, provision, expires_in } => {
                 let expires_at = expires_in.map(|seconds| Utc::now() + TimeDelta::seconds(seconds.into()));
-                let request = ApiTokenRequest { name, read_only, expires_at };
+                let request = ApiTokenRequest { name, read_only, plan_only, provision, expires_at };
                 let made: NewApiToken = match api.post(API_TOKENS.path, &request).await {
                     // A token may not beget another, or a stolen one could outlive its revocation.
                     Err(error) if Problem::status_of(&error) == Some(403) => {

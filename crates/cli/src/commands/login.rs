@@ -86,7 +86,7 @@ impl Login {
 /// token by its name and lifetime, and ends it when the password changes.
 async fn log_in_for_long(logged_in: &Api, session: &mut Session) -> Result<()> {
     let name = format!("cli-{}", &uuid::Uuid::new_v4().simple().to_string()[..8]);
-    let request = ApiTokenRequest { name, read_only: false, expires_at: Some(Utc::now() + LOGIN_LIFETIME) };
+    let request = ApiTokenRequest { name, expires_at: Some(Utc::now() + LOGIN_LIFETIME), ..ApiTokenRequest::default() };
     let made: NewApiToken = logged_in.post(API_TOKENS.path, &request).await?;
     (session.token, session.token_id) = (Some(made.token), Some(made.details.object.id.0));
     Ok(())

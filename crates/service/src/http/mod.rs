@@ -28,6 +28,7 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
 use tracing::Instrument;
 use utoipa_swagger_ui::SwaggerUi;
 
+use crate::caller::scope;
 use crate::telemetry::METRICS;
 use crate::{Core, Problem, Result, Service, ServiceName};
 
@@ -78,8 +79,9 @@ fn application(core: &Core, service: Service) -> Router {
         let body = Bytes::from(document.to_string());
         app = app.route(path, get(async || ([(header::CONTENT_TYPE, "application/json")], body)));
     }
+    let routes = service.routes.layer(middleware::from_fn_with_state(core.clone(), idempotency::honour));
     app = app
-        .merge(service.routes.layer(middleware::from_fn_with_state(core.clone(), idempotency::honour)))
+        .merge(routes.layer(middleware::from_fn(scope::check_writes)))
         .merge(service.plain_routes)
         .fallback(async |uri: Uri| Problem::not_found(format!("there is no route {}", uri.path())))
         .method_not_allowed_fallback(async |method: Method| {

@@ -34,7 +34,7 @@ pub(super) async fn revoke_cli_logins(tx: &mut PgConnection, user: UserId) -> Re
 
 /// Makes an API token.
 ///
-/// This takes a login: an API token that could make others could outlive its own expiry or revocation.
+/// It is yours, whichever team the request names. This takes a login: an API token that could make others could outlive its own expiry or revocation.
 #[utoipa::path(post, path = "/v1/api-tokens", request_body = ApiTokenRequest,
     responses((status = 201, description = "The token, whose secret is not shown again.", body = NewApiToken)))]
 async fn create_api_token(
@@ -43,11 +43,15 @@ async fn create_api_token(
     Json(new): Json<ApiTokenRequest>,
 ) -> Result<Response> {
     if !caller.has_logged_in() {
-        return Err(Problem::forbidden("log in with your password to make an API token"));
+        return Err(Problem::forbidden("log in afresh to make an API token"));
     }
     let user = user_of(&caller)?;
-    if caller.owner().0 != user.0 {
-        return Err(Problem::invalid("an API token belongs to a user, not to a team"));
+    if new.read_only && new.plan_only {
+        return Err(Problem::invalid("a token is either read-only or plan-only"));
+    }
+    if let Some(provision) = &new.provision {
+        service::check_name(provision)?;
+        caller.require(caller.named_owner(), if new.read_only { Access::Read } else { Access::Act })?;
     }
     service::check_name(&new.name)?;
     let now = Utc::now();
@@ -58,8 +62,8 @@ async fn create_api_token(
     let token = format!("{API_TOKEN_PREFIX}{}", hex::encode(rand::random::<[u8; 32]>()));
     let mut tx = core.db.begin().await?;
     let details = sqlx::query_as(
-        "INSERT INTO api_tokens (id, owner_id, name, digest, read_only, expires_at) VALUES ($1, $2, $3, $4, $5, $6)
-         RETURNING *",
+        "INSERT INTO api_tokens (id, owner_id, name, digest, read_only, expires_at, plan_only, provision, provision_owner)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING *",
     )
     .bind(ApiTokenId::generate())
     .bind(user)
@@ -67,6 +71,9 @@ async fn create_api_token(
     .bind(digest(&token))
     .bind(new.read_only)
     .bind(expires_at)
+    .bind(new.plan_only)
+    .bind(&new.provision)
+    .bind(new.provision.as_ref().map(|_| caller.named_owner()))
     .fetch_one(&mut *tx)
     .await
     .map_err(|error| API_TOKENS.name_taken(&new.name, error))?;
@@ -81,7 +88,15 @@ async fn list_api_tokens(
     caller: Caller,
     Query(query): Query<ListQuery>,
 ) -> Result<Json<Page<ApiToken>>> {
-    API_TOKENS.list(&core.db, &caller, &query).await.map(Json)
+    // Tokens are no team's, so the team that the request names is beside the point.
+    let own = (!query.all).then_some(user_of(&caller)?);
+    let query = ListQuery { all: true, ..query };
+    let page = API_TOKENS.list_where(&core.db, &caller, &query, |sql| {
+        if let Some(user) = own {
+            sql.push(" AND owner_id = ").push_bind(user);
+        }
+    });
+    page.await.map(Json)
 }
 
 /// Shows an API token.

@@ -81,9 +81,9 @@ pub async fn verify(core: &Core, client: &Client, username: &str, password: &str
     }
     let user =
         sqlx::query_as("SELECT id, session_generation, password_hash FROM users WHERE username = $1 AND NOT disabled");
-    let user: Option<(UserId, i32, String)> = user.bind(username).fetch_optional(&core.db).await?;
+    let user: Option<(UserId, i32, Option<String>)> = user.bind(username).fetch_optional(&core.db).await?;
     let (session, hash) = user.map(|(id, generation, hash)| ((id, generation), hash)).unzip();
-    if turn.verify(password, hash).await? {
+    if turn.verify(password, hash.flatten()).await? {
         return Ok(session);
     }
     tracing::warn!(client, "a login failed");

@@ -3,7 +3,7 @@
 mod api_tokens;
 pub mod login;
 pub mod password;
-mod teams;
+pub mod teams;
 pub mod users;
 
 use axum::extract::State;

@@ -30,7 +30,7 @@ pub fn routes() -> OpenApiRouter<Core> {
 /// Gives a user a role in a team, and returns the team as it then is.
 async fn admit(tx: &mut PgConnection, team: TeamId, user: UserId, role: TeamRole) -> Result<Team> {
     let upsert = "INSERT INTO team_members (team_id, user_id, role) VALUES ($1, $2, $3)
-                  ON CONFLICT (user_id, team_id) DO UPDATE SET role = excluded.role";
+                  ON CONFLICT (user_id, team_id) DO UPDATE SET role = excluded.role, from_claims = false";
     sqlx::query(upsert).bind(team).bind(user).bind(role).execute(&mut *tx).await?;
     TEAMS.owned_by(tx, OwnerId(team.0), team).await
 }
@@ -60,14 +60,35 @@ async fn list_teams(
     caller: Caller,
     Query(query): Query<ListQuery>,
 ) -> Result<Json<Page<Team>>> {
-    TEAMS.list(&core.db, &caller, &ListQuery { all: true, ..query }).await.map(Json)
+    let page = TEAMS.list_among(&core.db, visible_owners(&caller), &query, |_| {}).await?;
+    Ok(Json(page.map(|team| as_seen_by(&caller, team))))
 }
 
 /// Shows a team and its members.
 #[utoipa::path(get, path = "/v1/teams/{id}", params(("id" = TeamId, Path)),
     responses((status = 200, description = "The team.", body = Team)))]
 async fn get_team(State(core): State<Core>, caller: Caller, Path(id): Path<TeamId>) -> Result<Json<Team>> {
-    TEAMS.get(&core.db, &caller, id, Access::Read).await.map(Json)
+    find(&core, &caller, id).await.map(Json)
+}
+
+/// The owners whose objects the caller may read, and the teams in which they are a launcher; `None` for all.
+pub fn visible_owners(caller: &Caller) -> Option<Vec<OwnerId>> {
+    caller.readable_owners().map(|owners| [owners, caller.launcher_teams()].concat())
+}
+
+async fn find(core: &Core, caller: &Caller, id: TeamId) -> Result<Team> {
+    match caller.launcher_teams().contains(&OwnerId(id.0)) {
+        true => Ok(as_seen_by(caller, TEAMS.owned_by(&core.db, OwnerId(id.0), id).await?)),
+        false => TEAMS.get(&core.db, caller, id, Access::Read).await,
+    }
+}
+
+/// A launcher sees whom to ask for help, and not who else launches.
+fn as_seen_by(caller: &Caller, mut team: Team) -> Team {
+    if !caller.may(OwnerId(team.id.0), Access::Read) {
+        team.members.retain(|member| member.role == TeamRole::Operator || Some(member.id) == caller.actor());
+    }
+    team
 }
 
 /// Deletes a team that has no provisions, with all that it owns. For its operators, and for admins.
@@ -112,7 +133,7 @@ async fn remove_member(
     caller: Caller,
     Path((id, username)): Path<(TeamId, String)>,
 ) -> Result<StatusCode> {
-    let team: Team = TEAMS.get(&core.db, &caller, id, Access::Read).await?;
+    let team = find(&core, &caller, id).await?;
     let member = team.members.iter().find(|member| member.username == username);
     let member = member.ok_or_else(|| Problem::not_found(format!("{username} is not in team {}", team.name)))?;
     if caller.actor() != Some(member.id) {
