@@ -21,6 +21,9 @@ use crate::{Action, OperationId, OwnedObject, UserId};
 /// | `settle` | Brings keys, scripts and standing deployments up to date | The provision | null |
 /// | `up` | Plans, applies and deploys | The provision, if it existed already | `Rollout` |
 /// | `scale` | Changes the size of a group | The provision | `Rollout` |
+/// | `import` | Takes a stack over from Heat | The provision, if it existed already | `Rollout` |
+/// | `launch` | Starts or updates a launch of an offering | The launch | null |
+/// | `rollback` | Waits for an apply that Heat's API asked for, and undoes it if it fails | The provision | null |
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 #[serde(rename_all = "camelCase")]
@@ -48,6 +51,15 @@ pub struct Operation {
     pub repair: bool,
     /// Who asked for it; null for scheduled work.
     pub actor_id: Option<UserId>,
+    /// That person's name at the time.
+    #[serde(default)]
+    pub actor_name: Option<String>,
+    /// The name of the API token that they sent; null for a password or a sign-in.
+    #[serde(default)]
+    pub token_name: Option<String>,
+    /// What was asked for, in one line. Null for an operation from before these were kept.
+    #[serde(default)]
+    pub summary: Option<String>,
     /// The operation that started it.
     pub parent_id: Option<OperationId>,
     pub cancel_requested: bool,
@@ -76,6 +88,7 @@ pub enum OperationKind {
     Scale,
     Import,
     Launch,
+    Rollback,
     /// A kind of a later release.
     #[serde(other)]
     Unknown,

@@ -89,6 +89,15 @@ pub struct Rates {
     pub floating_ip: f64,
 }
 
+impl Rates {
+    /// What a machine of this size costs for one billing interval, unless these rates price no machine.
+    pub fn of_machine(&self, cores: u32, ram_mib: u64, disk_gib: u64) -> Option<f64> {
+        let price =
+            self.core * f64::from(cores) + self.ram_gib * ram_mib as f64 / 1024.0 + self.disk_gib * disk_gib as f64;
+        (self.core + self.ram_gib + self.disk_gib > 0.0).then_some(price)
+    }
+}
+
 /// What keeping a plan's resources costs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

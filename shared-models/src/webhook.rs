@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{OwnedObject, ProvisionId, WebhookId};
+use crate::{OperationId, OwnedObject, ProvisionId, WebhookId};
 
 /// What a notification is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -98,6 +98,8 @@ pub struct Notification {
 #[serde(rename_all = "camelCase")]
 pub struct NotificationData {
     pub provision_id: Option<ProvisionId>,
+    /// The operation that failed, whose `error` says why.
+    pub operation_id: Option<OperationId>,
     /// The name of the provision, deployment or cloud.
     pub name: String,
     /// One sentence for people.

@@ -62,7 +62,8 @@ enum Command {
     List(commands::objects::List),
     Show(commands::objects::Show),
     Delete(commands::objects::Delete),
-    History(commands::provision::History),
+    History(commands::history::History),
+    Usage(commands::usage::Usage),
     Software(commands::deploy::standing::Software),
     Results(commands::ansible::Results),
     Files(commands::deploy::files::Files),
@@ -88,6 +89,10 @@ enum Command {
     Playbook(commands::ansible::PlaybookCommand),
     #[command(subcommand)]
     Service(commands::cluster::ServiceCommand),
+    #[command(subcommand)]
+    Webhook(commands::webhook::WebhookCommand),
+    #[command(subcommand)]
+    Allocation(commands::usage::AllocationCommand),
 
     Demo(commands::demo::Demo),
     Sandbox(commands::sandbox::Simulate),
@@ -139,6 +144,7 @@ impl Command {
             Self::Show(command) => command.run(context).await,
             Self::Delete(command) => command.run(context).await,
             Self::History(command) => command.run(context).await,
+            Self::Usage(command) => command.run(context).await,
             Self::Software(command) => command.run(context).await,
             Self::Results(command) => command.run(context).await,
             Self::Files(command) => command.run(context).await,
@@ -158,6 +164,8 @@ impl Command {
             Self::Script(command) => command.run(context).await,
             Self::Playbook(command) => command.run(context).await,
             Self::Service(command) => command.run(context).await,
+            Self::Webhook(command) => command.run(context).await,
+            Self::Allocation(command) => command.run(context).await,
 
             Self::Demo(command) => command.run(context).await,
             Self::Sandbox(command) => command.run(context).await,

@@ -10,6 +10,8 @@ mod operations;
 mod proxy;
 mod prune;
 mod rollout;
+mod services;
+mod webhooks;
 mod work;
 
 use serde_json::Value;
@@ -26,6 +28,7 @@ fn routes() -> OpenApiRouter<Core> {
         .merge(rollout::routes())
         .merge(heat::routes())
         .merge(offerings::routes())
+        .merge(webhooks::routes())
 }
 
 /// The gateway's own routes, described.
@@ -46,5 +49,6 @@ pub async fn start(core: Core, behind: &[(ServiceName, OpenApi)]) -> anyhow::Res
         .plain_routes(dashboard::routes())
         .plain_routes(proxy::routes(behind).with_state(core.clone()))
         .handler(work::Dispatcher)
+        .task(webhooks::deliver_forever(core.clone()))
         .task(prune::hourly(core)))
 }

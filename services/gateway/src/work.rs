@@ -10,7 +10,7 @@ pub struct Dispatcher;
 
 fn handler_of(job: &Job) -> &'static dyn Handler {
     match job.operation.kind {
-        OperationKind::Import => &heat::Imports,
+        OperationKind::Import | OperationKind::Rollback => &heat::Imports,
         OperationKind::Launch => &offerings::Launches,
         _ => &rollout::Rollouts,
     }

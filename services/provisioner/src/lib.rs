@@ -8,11 +8,13 @@ mod catalog;
 mod cloud;
 mod credentials;
 mod decide;
+mod drift_notice;
 mod engine;
 mod facts;
 mod fault;
 mod forecast;
 mod health;
+mod history;
 mod json;
 mod keys;
 mod kinds;
@@ -26,6 +28,7 @@ mod secrets;
 mod stacks;
 mod store;
 mod timers;
+mod usage;
 mod values;
 mod work;
 
@@ -46,6 +49,8 @@ fn routes() -> OpenApiRouter<App> {
         .merge(timers::routes())
         .merge(callbacks::routes())
         .merge(stacks::routes())
+        .merge(usage::routes())
+        .merge(history::routes())
 }
 
 /// The provisioner's routes, described.
@@ -68,5 +73,6 @@ pub fn with_settings(core: Core, settings: Settings) -> Service {
         .task(health::count_forever(app.core.db.clone()))
         .task(api::prune_previews(app.core.clone()))
         .task(timers::forever(app.clone()))
+        .task(usage::watch_forever(app.clone()))
         .handler(app)
 }

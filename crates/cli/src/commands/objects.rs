@@ -34,13 +34,19 @@ pub const PRICE_LISTS: Collection = Collection::new("/v1/price-lists", "price-li
 pub const SCRIPTS: Collection = Collection::new("/v1/scripts", "script", &["name", "sizeBytes", "createdAt"]);
 pub const TEAMS: Collection = Collection::new("/v1/teams", "team", &["name", "createdAt"]);
 pub const USERS: Collection = Collection::new("/v1/users", "user", &["username", "role", "disabled", "createdAt"]);
-const OPERATIONS: Collection =
-    Collection::new("/v1/operations", "operation", &["id", "kind", "name", "state", "createdAt"]);
+pub const WEBHOOKS: Collection = Collection::new("/v1/webhooks", "webhook", &["name", "origin", "format", "lastError"]);
+pub const ALLOCATIONS: Collection =
+    Collection::new("/v1/allocations", "allocation", &["name", "used", "amount", "unit", "runsOutAt"]);
+const OPERATIONS: Collection = Collection::new(
+    "/v1/operations",
+    "operation",
+    &["id", "kind", "name", "state", "createdAt", "actorName", "tokenName", "summary"],
+);
 const PLANS: Collection = Collection::new("/v1/plans", "plan", &["id", "name", "cloud", "dialect", "createdAt"]);
 const PROVISIONS: Collection =
     Collection::new("/v1/provisions", "provision", &["name", "status", "protected", "updatedAt"]);
 
-static COLLECTIONS: [Collection; 17] = [
+static COLLECTIONS: &[Collection] = &[
     PROVISIONS,
     PLANS,
     Collection::new("/v1/previews", "preview", &["id", "name", "planId", "createdAt"]),
@@ -52,6 +58,8 @@ static COLLECTIONS: [Collection; 17] = [
     Collection::new("/v1/benchmarks", "benchmark", &["id", "machine", "flavor", "test", "eventsPerSecond"]),
     CLOUDS,
     PRICE_LISTS,
+    ALLOCATIONS,
+    WEBHOOKS,
     KEY_PAIRS,
     SCRIPTS,
     TEAMS,

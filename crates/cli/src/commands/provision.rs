@@ -4,14 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use serde_json::{Map, Value};
-use shared_models::{CloudCredentials, ProvisionResource, ProvisionResponse, ProvisionUpdate, Revision};
+use shared_models::{CloudCredentials, ProvisionResource, ProvisionResponse, ProvisionUpdate};
 
-use crate::{
-    api::Api,
-    context::Context,
-    output::{table, time, word},
-    view,
-};
+use crate::{api::Api, context::Context, output::word, view};
 
 /// Show a provision's outputs
 #[derive(clap::Args)]
@@ -73,28 +68,6 @@ impl Rebind {
         let settings = ProvisionUpdate { cloud_id: Some(cloud.object.id), ..ProvisionUpdate::default() };
         let provision = change(&api, &self.name, &settings).await?;
         context.print(&provision, || format!("{} now uses the cloud {}.", self.name, cloud.name))
-    }
-}
-
-/// List the plans that were applied to a provision
-#[derive(clap::Args)]
-pub struct History {
-    /// The provision's name
-    name: String,
-}
-
-impl History {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let api = context.api()?;
-        let id = api.provision(&self.name).await?.object.id;
-        let history: Vec<Revision> = api.list(&format!("/v1/provisions/{id}/history"), &[]).await?;
-        context.print_list(&history, || {
-            let rows = history.iter().map(|entry| {
-                let (plan, operation) = (word(&entry.plan_id), word(&entry.operation_id));
-                [entry.number.to_string(), time(entry.created_at), word(&entry.state), plan, operation]
-            });
-            table(&["revision", "started", "state", "plan", "operation"], rows)
-        })
     }
 }
 

@@ -12,7 +12,7 @@ use tokio::sync::{Notify, RwLock};
 use tokio_util::sync::CancellationToken;
 
 use super::events::{self, Batch, NewEvent};
-use crate::{Core, Peer, Sealed, ServiceName, database, notify};
+use crate::{Core, Peer, Sealed, ServiceName, database, notices, notify};
 
 /// Does a service's operations.
 #[async_trait::async_trait]
@@ -174,6 +174,10 @@ impl Job {
             .bind(nothing)
             .execute(&mut *tx)
             .await?;
+        // A child's failure is its parent's too, and is told once.
+        if state == OperationState::Failed && self.operation.parent_id.is_none() {
+            notices::publish_failure(&mut tx, &self.operation).await?;
+        }
         self.core.notify(&mut *tx, notify::end_of(self.id())).await?;
         tx.commit().await?;
         self.finished.store(true, Ordering::Release);

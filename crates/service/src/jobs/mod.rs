@@ -24,7 +24,7 @@ use crate::{Core, Problem, Result, ServiceName, Table, database};
 pub const OPERATIONS: Table = Table::new("operations", "operation")
     .columns(
         "id, owner_id, created_at, updated_at, kind, state, subject, name, actor_id, parent_id, cancel_requested, \
-         error, result, finished_at",
+         error, result, finished_at, actor_name, token_name, summary",
     )
     .states(&["queued", "running", "succeeded", "failed", "cancelled"]);
 
@@ -38,6 +38,10 @@ pub struct NewOperation<'a> {
     pub subject: Uuid,
     pub name: &'a str,
     pub actor: Option<UserId>,
+    /// The name of the API token that the actor sent. A child takes its parent's.
+    pub token_name: Option<&'a str>,
+    /// What is asked for, in one line with no secret in it. Without it, the kind and the name have to do.
+    pub summary: Option<String>,
     /// Enqueueing the same kind, subject and step under the same parent again gives the first child back.
     pub parent: Option<OperationId>,
     /// Tells apart a parent's children of one kind and subject.
@@ -58,7 +62,21 @@ impl<'a> NewOperation<'a> {
         name: &'a str,
     ) -> Self {
         let (subject, input) = (subject.into(), Value::Null);
-        Self { service, kind, owner, subject, name, actor: None, parent: None, step: "", exclusive: false, input }
+        let (actor, token_name, summary, parent) = Default::default();
+        Self {
+            service,
+            kind,
+            owner,
+            subject,
+            name,
+            actor,
+            token_name,
+            summary,
+            parent,
+            step: "",
+            exclusive: false,
+            input,
+        }
     }
 }
 
@@ -69,14 +87,18 @@ impl Core {
             self.check_operation_limit(tx, new.owner).await?;
         }
         let input = self.sealer.seal(&new.input)?;
+        let summary = new.summary.unwrap_or_else(|| format!("{} {}", new.kind, new.name));
         // Goes round again only if the operation in the way ends between two statements.
         loop {
             // The lock on the parent makes a cancel either come first and be inherited, or wait and see the child.
             let inserted = sqlx::query_as(
                 "INSERT INTO operations
-                     (id, service, kind, owner_id, subject, name, actor_id, parent_id, step, exclusive, input, cancel_requested)
+                     (id, service, kind, owner_id, subject, name, actor_id, parent_id, step, exclusive, input,
+                      cancel_requested, actor_name, token_name, summary)
                  VALUES ($1, $2, $3, $4, $5, $6, (SELECT id FROM users WHERE id = $7), $8, $9, $10, $11,
-                         coalesce((SELECT cancel_requested FROM operations WHERE id = $8 FOR SHARE), false))
+                         coalesce((SELECT cancel_requested FROM operations WHERE id = $8 FOR SHARE), false),
+                         (SELECT username FROM users WHERE id = $7),
+                         coalesce($12, (SELECT token_name FROM operations WHERE id = $8)), $13)
                  ON CONFLICT DO NOTHING RETURNING *",
             )
             .bind(OperationId::generate())
@@ -89,7 +111,9 @@ impl Core {
             .bind(new.parent)
             .bind(new.step)
             .bind(new.exclusive)
-            .bind(&input);
+            .bind(&input)
+            .bind(new.token_name)
+            .bind(&summary);
             if let Some(operation) = inserted.fetch_optional(&mut *tx).await? {
                 self.notify(tx, NEW_WORK).await?;
                 return Ok(operation);

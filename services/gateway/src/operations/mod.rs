@@ -21,7 +21,7 @@ const LONGEST_WAIT: u8 = 60;
 /// Operations as they are read. A drift check excludes other work only if it repairs.
 const DESCRIBED: Table = OPERATIONS.columns(
     "id, owner_id, created_at, updated_at, kind, state, subject, name, actor_id, parent_id, cancel_requested,
-     error, result, finished_at, kind = 'drift' AND exclusive AS repair,
+     error, result, finished_at, actor_name, token_name, summary, kind = 'drift' AND exclusive AS repair,
      coalesce((SELECT d.provision_id FROM deployments d WHERE d.id = subject),
               (SELECT p.id FROM provisions p WHERE p.id = subject)) AS provision_id,
      (SELECT p.name FROM provisions p

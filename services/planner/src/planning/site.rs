@@ -47,11 +47,9 @@ impl Site {
     /// What one billing interval of the flavor costs; absent if the price list does not cover it.
     pub fn price(&self, flavor: &Flavor) -> Option<f64> {
         let stated = self.price_list.as_ref().and_then(|list| list.flavors.get(&flavor.name)?.price);
-        let Rates { core, ram_gib, disk_gib, .. } = self.rates();
-        let by_size =
-            core * f64::from(flavor.vcpus) + ram_gib * gib(flavor.ram_mib) + disk_gib * flavor.disk_gib as f64;
+        let by_size = self.rates().of_machine(flavor.vcpus, flavor.ram_mib, flavor.disk_gib);
         let gpus = flavor.gpus.as_ref().filter(|_| self.price_list.is_none()).map_or(0, |gpus| gpus.count);
-        stated.or((core + ram_gib + disk_gib > 0.0).then_some(by_size + SIZE_OF_GPU * f64::from(gpus)))
+        stated.or(by_size.map(|price| price + SIZE_OF_GPU * f64::from(gpus)))
     }
 
     /// What a run time is divided by on this flavor.

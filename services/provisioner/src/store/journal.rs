@@ -19,6 +19,7 @@ use super::provisions::Provision;
 use super::{records, retained};
 use crate::fault::{Fault, Result};
 use crate::ledger::{Key, Ledger, Record};
+use crate::usage::Meter;
 
 /// What becomes of a record's tombstones as it is saved.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,9 +55,9 @@ async fn save_all(
     let memories = batch.iter().map(|it| records::seal(core, &it.record)).collect::<Result<Vec<Sealed>>>()?;
     sqlx::query(
         "WITH saved AS (
-             SELECT * FROM unnest($4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $16, $17) AS saved
+             SELECT * FROM unnest($4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $16, $17, $18) AS saved
                  (path, generation, kind, cloud_id, resource_id, state, borrowed, depends_on, memory, attempt, drops_sole,
-                  id_digest, id_reach)
+                  id_digest, id_reach, meter)
          ), added AS (
              INSERT INTO tombstones
                  (id, owner_id, name, provision_id, prefix, path, generation, kind, cloud_id, natural_id, memory)
@@ -69,13 +70,14 @@ async fn save_all(
                  WHERE drops_sole AND provision_id = $3 GROUP BY path, generation HAVING count(*) = 1)))
          INSERT INTO resources AS old
              (provision_id, path, generation, kind, cloud_id, resource_id, state, borrowed, depends_on, memory,
-              id_digest, id_scope)
+              id_digest, id_scope, meter)
          SELECT $3, path, generation, kind, cloud_id, resource_id, state, borrowed,
-             ARRAY(SELECT jsonb_array_elements_text(depends_on)), memory, id_digest, id_scope(cloud_id, id_reach)
+             ARRAY(SELECT jsonb_array_elements_text(depends_on)), memory, id_digest, id_scope(cloud_id, id_reach), meter
          FROM saved WHERE (SELECT CASE WHEN $1::uuid IS NULL THEN true ELSE fence($1, $2) END)
          ON CONFLICT (provision_id, path, generation) DO UPDATE SET
              cloud_id = excluded.cloud_id, resource_id = excluded.resource_id, id_digest = excluded.id_digest,
              state = excluded.state, depends_on = excluded.depends_on, memory = excluded.memory, error = NULL,
+             meter = excluded.meter,
              -- Another provision may have handed the object over since this row was read.
              borrowed = old.borrowed AND excluded.borrowed",
     )
@@ -96,6 +98,7 @@ async fn save_all(
     .bind(column(batch, |it| if let Tombstones::Drop(attempt) = it.tombstones { Some(attempt) } else { None }))
     .bind(column(batch, |it| it.record.id.as_deref().map(id_digest)))
     .bind(column(batch, |it| id_reach(it.record.kind)))
+    .bind(column(batch, |it| Json(Meter::of(&it.record))))
     .execute(db)
     .await
     .map_err(refusal_or_interruption)?;

@@ -1,0 +1,1 @@
+//! The typed client's way to the services.

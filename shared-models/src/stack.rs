@@ -1,0 +1,1 @@
+//! A Heat stack as it is read for an import.
