@@ -3,10 +3,10 @@
 use std::{io::IsTerminal, process::ExitCode};
 
 use anyhow::Result;
-use chrono::{TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use shared_models::{
-    ApiToken, ApiTokenRequest, MemberRequest, NewApiToken, Team, TeamRequest, TeamRole, User, UserRequest, UserRole,
-    UserUpdate,
+    ApiToken, ApiTokenRequest, Invitation, InvitationId, InvitationRequest, InvitationToken, MemberRequest,
+    NewApiToken, NewInvitation, Team, TeamPlace, TeamRequest, TeamRole, User, UserRequest, UserRole, UserUpdate,
 };
 
 use super::{
@@ -95,6 +95,31 @@ pub enum TeamCommand {
         #[arg(long, conflicts_with = "operator")]
         launcher: bool,
     },
+    /// Print a link that lets people into a team
+    Invite {
+        name: String,
+        /// The role that they get
+        #[arg(long, default_value = "launcher", value_parser = ["launcher", "viewer", "operator"])]
+        role: String,
+        /// How many people it lets in
+        #[arg(long, value_name = "N", default_value_t = 1)]
+        uses: u16,
+        /// How long it lasts [default: 7d]
+        #[arg(long, value_name = "TIME", value_parser = arguments::seconds)]
+        expires_in: Option<u32>,
+        /// A reminder of whom it is for
+        #[arg(long)]
+        label: Option<String>,
+    },
+    /// List a team's invitations
+    Invitations { name: String },
+    /// Revoke an invitation, by its id
+    RevokeInvitation { id: InvitationId },
+    /// Accept an invitation
+    Join {
+        /// The invitation's link
+        link: String,
+    },
     /// Remove a member
     RemoveMember { name: String, username: String },
     /// Delete a team that has no provisions
@@ -125,6 +150,24 @@ impl TeamCommand {
                 };
                 api.put(&member(&api, &name, &username).await?, &MemberRequest { role }).await?
             }
+            Self::Invite { name, role, uses, expires_in, label } => {
+                let role = serde_json::from_value(role.into())?;
+                let request =
+                    InvitationRequest { name: label, role, uses: Some(uses), expires_at: expires_in.map(from_now) };
+                let made: NewInvitation = api.for_team(Some(name)).post("/v1/invitations", &request).await?;
+                return context.print(&made, || made.url.clone());
+            }
+            Self::Invitations { name } => return list_invitations(context, &api.for_team(Some(name))).await,
+            Self::RevokeInvitation { id } => {
+                api.delete::<()>(&format!("/v1/invitations/{id}")).await?;
+                return context.print(&serde_json::json!({"deleted": id}), || "Revoked the invitation.".into());
+            }
+            Self::Join { link } => {
+                let token = link.trim().rsplit('/').next().unwrap_or_default().to_owned();
+                let place: TeamPlace =
+                    api.for_team(None).post("/v1/invitation-acceptances", &InvitationToken { token }).await?;
+                return context.print(&place, || format!("Your role in {} is {}.", place.team, word(&place.role)));
+            }
             Self::RemoveMember { name, username } => {
                 api.delete::<()>(&member(&api, &name, &username).await?).await?;
                 return context
@@ -134,6 +177,27 @@ impl TeamCommand {
         let members = team.members.iter().map(|member| [member.username.clone(), word(&member.role)]);
         context.print(&team, || output::table(&["member", "role"], members))
     }
+}
+
+fn from_now(seconds: u32) -> DateTime<Utc> {
+    Utc::now() + TimeDelta::seconds(seconds.into())
+}
+
+async fn list_invitations(context: &Context, api: &Api) -> Result<ExitCode> {
+    let all: Vec<Invitation> = api.list("/v1/invitations", &[]).await?;
+    let rows = all.iter().map(|it| {
+        [
+            it.object.id.to_string(),
+            it.name.clone(),
+            word(&it.role),
+            it.uses_left.to_string(),
+            output::time(it.expires_at),
+        ]
+    });
+    context.print_list(&all, || match all.is_empty() {
+        true => "No invitations.".into(),
+        false => output::table(&["id", "label", "role", "uses left", "expires"], rows),
+    })
 }
 
 /// Asks on a terminal before a user or a team is deleted, since all that they own goes too. A script is not asked.
@@ -155,7 +219,7 @@ async fn member(api: &Api, team: &str, username: &str) -> Result<String> {
 /// Manage API tokens, for scripts
 #[derive(clap::Subcommand)]
 pub enum TokenCommand {
-    /// Make a token and print it, this once; your password is asked for
+    /// Make a token and print it, this once; you are asked to log in afresh
     Add {
         name: String,
         /// It can read, but change nothing and see no secret
@@ -201,14 +265,12 @@ impl TokenCommand {
             }
             Self::Delete { name } => API_TOKENS.delete(context, &api, &name).await,
             Self::Add { name, read_only, plan_only, provision, expires_in } => {
-                let expires_at = expires_in.map(|seconds| Utc::now() + TimeDelta::seconds(seconds.into()));
+                let expires_at = expires_in.map(from_now);
                 let request = ApiTokenRequest { name, read_only, plan_only, provision, expires_at };
                 let made: NewApiToken = match api.post(API_TOKENS.path, &request).await {
                     // A token may not beget another, or a stolen one could outlive its revocation.
                     Err(error) if Problem::status_of(&error) == Some(403) => {
-                        let User { username, .. } = api.get("/v1/me").await?;
-                        let password = login::password_of(&username)?;
-                        login::log_in(&api, username, password).await?.post(API_TOKENS.path, &request).await?
+                        login::afresh(&api).await?.post(API_TOKENS.path, &request).await?
                     }
                     outcome => outcome?,
                 };

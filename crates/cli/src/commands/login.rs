@@ -3,13 +3,17 @@
 use std::{
     io::{self, IsTerminal},
     path::PathBuf,
-    process::ExitCode,
+    process::{ExitCode, Stdio},
+    time::Duration,
 };
 
 use anyhow::{Context as _, Result, bail, ensure};
 use chrono::{TimeDelta, Utc};
 use serde_json::json;
-use shared_models::{ApiTokenRequest, NewApiToken, PasswordChange, TokenRequest, TokenResponse, User};
+use shared_models::{
+    ApiTokenRequest, DeviceLogin, DeviceTokenRequest, NewApiToken, PasswordChange, SignInOptions, TokenRequest,
+    TokenResponse, User,
+};
 
 use super::objects::API_TOKENS;
 use crate::{
@@ -38,6 +42,12 @@ pub struct Login {
     /// Use an API token, which is asked for, instead of a password
     #[arg(long)]
     with_token: bool,
+    /// Sign in through a browser, which is opened; the default if the server has an identity provider
+    #[arg(long, conflicts_with_all = ["password_stdin", "with_token"])]
+    browser: bool,
+    /// Show a code to enter in a browser on any device
+    #[arg(long, conflicts_with_all = ["password_stdin", "with_token", "browser"])]
+    device: bool,
     /// A certificate authority to trust for this server
     #[arg(long, env = "RUNNEL_CACERT", value_name = "FILE")]
     cacert: Option<PathBuf>,
@@ -57,6 +67,8 @@ impl Login {
 
         if self.with_token {
             session.token = Some(output::ask_secret("the API token")?);
+        } else if self.browser || self.device || self.prefers_provider(&api).await {
+            log_in_for_long(&with_code(&api, !self.device).await?, &mut session).await?;
         } else {
             log_in_for_long(&self.with_password(&api).await?, &mut session).await?;
         }
@@ -71,6 +83,12 @@ impl Login {
         context.print(&user, || format!("Logged in to {} as {}.", session.url, user.username))
     }
 
+    /// A server of an earlier release has no such route, and then the password's way says what else is wrong.
+    async fn prefers_provider(&self, api: &Api) -> bool {
+        let is_open = self.username.is_none() && !self.password_stdin && io::stdin().is_terminal();
+        is_open && api.get::<SignInOptions>("/v1/sign-in-options").await.is_ok_and(|it| it.provider.is_some())
+    }
+
     async fn with_password(&self, api: &Api) -> Result<Api> {
         let username = match &self.username {
             Some(name) => name.clone(),
@@ -80,6 +98,45 @@ impl Login {
         let password = if self.password_stdin { output::ask_secret("the password")? } else { password_of(&username)? };
         log_in(api, username, password).await
     }
+}
+
+/// A client with a short-lived login token, once someone has approved its code in a browser.
+async fn with_code(api: &Api, opens_browser: bool) -> Result<Api> {
+    let api = api.with_token(None);
+    let DeviceLogin { device_code, user_code, url, .. } = api.post("/v1/device-logins", &()).await?;
+    output::note(format_args!("Open {url} and enter the code {user_code}"));
+    if opens_browser {
+        // The address is the one that the user gave: what a server says is not handed to another program.
+        open_browser(&format!("{}/#/device?code={}", api.url(), openstack::segment(&user_code)));
+    }
+    let request = DeviceTokenRequest { device_code };
+    loop {
+        if let Some(TokenResponse { token, .. }) = api.post("/v1/device-tokens", &request).await? {
+            return Ok(api.with_token(Some(token)));
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+fn open_browser(url: &str) {
+    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let program = variable("BROWSER").unwrap_or_else(|| usual.into());
+    let mut command = tokio::process::Command::new(&program);
+    if let Err(error) = command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).spawn() {
+        output::note(format_args!("Cannot run {program} ({error}), so open that page yourself."));
+    }
+}
+
+/// A client with a short-lived login token for the user that `api` stands for, who proves once more who they are.
+pub async fn afresh(api: &Api) -> Result<Api> {
+    let user: User = api.get("/v1/me").await?;
+    if user.issuer.is_none() {
+        return log_in(api, user.username.clone(), password_of(&user.username)?).await;
+    }
+    let fresh = with_code(api, io::stdin().is_terminal()).await?;
+    let approver: User = fresh.get("/v1/me").await?;
+    ensure!(approver.id == user.id, "the code was approved by {}, and you are {}", approver.username, user.username);
+    Ok(fresh)
 }
 
 /// Puts an API token in the session, since a login token lasts less long than an apply may. The server knows such a
@@ -141,6 +198,9 @@ pub async fn whoami(context: &Context) -> Result<ExitCode> {
 pub async fn password(context: &Context) -> Result<ExitCode> {
     let api = context.api()?;
     let user: User = api.get("/v1/me").await?;
+    if let Some(issuer) = &user.issuer {
+        bail!("you sign in through {issuer}, so change your password there");
+    }
     let change = PasswordChange { current_password: password_of(&user.username)?, new_password: new_password()? };
     let api = log_in(&api, user.username.clone(), change.current_password.clone()).await?;
     api.put::<()>("/v1/me/password", &change).await?;

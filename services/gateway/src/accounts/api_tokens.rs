@@ -11,7 +11,7 @@ use sqlx::PgConnection;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::user_of;
+use super::{random_secret, user_of};
 
 const API_TOKENS: Table = Table::new("api_tokens", "API token");
 const DEFAULT_LIFE: TimeDelta = TimeDelta::days(90);
@@ -59,7 +59,7 @@ async fn create_api_token(
     if !(now..now + LONGEST_LIFE).contains(&expires_at) {
         return Err(Problem::invalid("a token must expire in the future, and within ten years"));
     }
-    let token = format!("{API_TOKEN_PREFIX}{}", hex::encode(rand::random::<[u8; 32]>()));
+    let token = format!("{API_TOKEN_PREFIX}{}", random_secret());
     let mut tx = core.db.begin().await?;
     let details = sqlx::query_as(
         "INSERT INTO api_tokens (id, owner_id, name, digest, read_only, expires_at, plan_only, provision, provision_owner)

@@ -11,6 +11,7 @@ use ipnet::IpNet;
 use service::token::{Bearer, digest};
 use service::{Caller, Core, Json, Problem, Result, SentToken};
 use shared_models::{PasswordChange, TokenRequest, TokenResponse, UserId};
+use sqlx::AssertSqlSafe;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
@@ -22,6 +23,8 @@ use super::{api_tokens, user_of};
 const WINDOW_SECONDS: u16 = 300;
 /// How many times the limit is allowed to one client on all accounts, and on one account to all clients.
 const WIDER: i64 = 10;
+/// How many unfinished sign-ins one address may have. A whole class may be behind it.
+const MOST_WAITING: i64 = 500;
 
 pub fn routes() -> OpenApiRouter<Core> {
     OpenApiRouter::new().routes(routes!(log_in)).routes(routes!(sign_out)).routes(routes!(change_password))
@@ -54,8 +57,21 @@ impl Client {
     }
 
     /// What the limit counts by. One IPv6 host commands a whole /64.
-    fn key(&self) -> String {
+    pub(super) fn key(&self) -> String {
         IpNet::new_assert(self.0, if self.0.is_ipv4() { 32 } else { 64 }).trunc().to_string()
+    }
+
+    /// Clears expired rows out of a table that needs no token to be written, and refuses a client that has too many.
+    pub(super) async fn check_waiting(&self, core: &Core, table: &'static str) -> Result<()> {
+        let count = format!(
+            "WITH expired AS (DELETE FROM {table} WHERE expires_at <= now())
+             SELECT count(*) FROM {table} WHERE client = $1 AND expires_at > now()"
+        );
+        let waiting: i64 = sqlx::query_scalar(AssertSqlSafe(count)).bind(self.key()).fetch_one(&core.db).await?;
+        match waiting < MOST_WAITING {
+            true => Ok(()),
+            false => Err(Problem::too_many("too many sign-ins from your address are unfinished; try again later", 60)),
+        }
     }
 }
 
@@ -103,8 +119,13 @@ async fn log_in(
     let (sub, generation) = verify(&core, &client, &login.username, &login.password)
         .await?
         .ok_or_else(|| Problem::unauthorized("the username or password is wrong, or the user is disabled"))?;
+    issue(&core, sub, generation).map(Json)
+}
+
+/// A login token for a user who has proved who they are.
+pub(super) fn issue(core: &Core, sub: UserId, generation: i32) -> Result<TokenResponse> {
     let expires_at = Utc::now().trunc_subsecs(0) + TimeDelta::minutes(core.config.login_token_minutes.into());
-    Ok(Json(TokenResponse { token: core.signing_key.sign(Bearer::User { sub, generation }, expires_at)?, expires_at }))
+    Ok(TokenResponse { token: core.signing_key.sign(Bearer::User { sub, generation }, expires_at)?, expires_at })
 }
 
 /// Signs out.

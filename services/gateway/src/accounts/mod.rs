@@ -1,8 +1,13 @@
 //! Users, teams and their tokens.
 
 mod api_tokens;
+mod devices;
+mod identities;
+mod invitations;
 pub mod login;
 pub mod password;
+mod provider;
+mod sign_in;
 pub mod teams;
 pub mod users;
 
@@ -23,6 +28,9 @@ pub fn routes() -> OpenApiRouter<Core> {
         .merge(users::routes())
         .merge(teams::routes())
         .merge(api_tokens::routes())
+        .merge(invitations::routes())
+        .merge(sign_in::routes())
+        .merge(devices::routes())
         .routes(routes!(list_secret_reads))
 }
 
@@ -37,7 +45,11 @@ async fn list_secret_reads(
     Table::new("secret_reads", "record").list(&core.db, &caller, &query).await.map(Json)
 }
 
-fn user_of(caller: &Caller) -> Result<UserId> {
+fn random_secret() -> String {
+    hex::encode(rand::random::<[u8; 32]>())
+}
+
+pub fn user_of(caller: &Caller) -> Result<UserId> {
     caller.actor().ok_or_else(|| Problem::forbidden("only a user can do this"))
 }
 

@@ -28,7 +28,7 @@ pub fn routes() -> OpenApiRouter<Core> {
 }
 
 /// Gives a user a role in a team, and returns the team as it then is.
-async fn admit(tx: &mut PgConnection, team: TeamId, user: UserId, role: TeamRole) -> Result<Team> {
+pub(super) async fn admit(tx: &mut PgConnection, team: TeamId, user: UserId, role: TeamRole) -> Result<Team> {
     let upsert = "INSERT INTO team_members (team_id, user_id, role) VALUES ($1, $2, $3)
                   ON CONFLICT (user_id, team_id) DO UPDATE SET role = excluded.role, from_claims = false";
     sqlx::query(upsert).bind(team).bind(user).bind(role).execute(&mut *tx).await?;
