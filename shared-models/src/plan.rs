@@ -52,6 +52,18 @@ pub struct PlanRequest {
     pub refresh_images: bool,
     /// Starts the optimiser's search elsewhere. The same seed gives the same plan.
     pub seed: Option<u64>,
+    /// Starts from the parameters that the provision was last applied with; what the request states overrides them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keep_parameters: bool,
+    /// Parameters to hide although the template does not. A kept value that was hidden is added to these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hidden_parameters: Vec<String>,
+    /// The new path of each resource, group or nested template that the template has renamed, by its old path.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub moves: BTreeMap<String, String>,
+    /// The members that leave each group, by a machine's name, server id or address.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub remove: BTreeMap<String, Vec<String>>,
 }
 
 // Parameters may be secrets.
@@ -228,6 +240,10 @@ pub struct RolloutRequest {
     pub resource_timeout_seconds: Option<u64>,
     pub script_id: Option<ScriptId>,
     pub key_pair_ids: Option<Vec<KeyPairId>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replace: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub moves: BTreeMap<String, String>,
 }
 
 /// Changes the size of one of a provision's groups. Machines that leave are drained, then deleted with their disks.
@@ -237,6 +253,9 @@ pub struct ScaleRequest {
     pub provision_id: ProvisionId,
     pub group: String,
     pub size: u32,
+    /// The members that leave, by a machine's name, server id or address. Otherwise the newest do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remove: Vec<String>,
     /// Needed only if something other than a leaving member would lose data.
     #[serde(default)]
     pub allow_data_loss: bool,
@@ -256,10 +275,23 @@ impl ScaleRequest {
             provision_id,
             group,
             size,
+            remove: Vec::new(),
             allow_data_loss: false,
             consent: None,
             ignore_drain_failure: false,
             ignore_quota: false,
+        }
+    }
+
+    /// The request for the plan that `base`, a plan of the provision `name`, becomes at this size.
+    pub fn replan(&self, name: &str, base: PlanId) -> PlanRequest {
+        let remove = (!self.remove.is_empty()).then(|| (self.group.clone(), self.remove.clone()));
+        PlanRequest {
+            name: name.to_owned(),
+            base_plan_id: Some(base),
+            sizes: BTreeMap::from([(self.group.clone(), self.size)]),
+            remove: remove.into_iter().collect(),
+            ..PlanRequest::default()
         }
     }
 }

@@ -30,6 +30,14 @@ pub struct PreviewRequest {
     /// The same for the public keys on every machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key_pair_ids: Option<Vec<crate::KeyPairId>>,
+    /// The paths of resources to replace although they are as declared. That of a group or a nested template stands
+    /// for all that it holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replace: Vec<String>,
+    /// The new path of each resource, group or nested template that the template has renamed, by its old path. Given in
+    /// the plan's request instead, they also keep the flavors and images that the planner chose.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub moves: BTreeMap<String, String>,
 }
 
 impl PreviewRequest {
@@ -42,6 +50,8 @@ impl PreviewRequest {
             take_over: false,
             script_id: None,
             key_pair_ids: None,
+            replace: Vec::new(),
+            moves: BTreeMap::new(),
         }
     }
 }
@@ -73,6 +83,18 @@ pub struct Preview {
     pub warnings: Vec<String>,
     #[serde(flatten)]
     pub software: crate::SoftwarePreview,
+    /// The `moves` that would keep what is removed here while something like it is created.
+    #[serde(default)]
+    pub suggested_moves: BTreeMap<String, String>,
+}
+
+impl Preview {
+    /// Whether applying would change anything: a resource, a parameter, software or access.
+    pub fn has_changes(&self) -> bool {
+        let crate::SoftwarePreview { parameters, software, keys_added, keys_removed } = &self.software;
+        let is_same_software = software.is_empty() && keys_added.is_empty() && keys_removed.is_empty();
+        !(self.changes.is_empty() && parameters.is_empty() && is_same_software)
+    }
 }
 
 /// What happens to one resource.
@@ -116,6 +138,8 @@ pub enum Action {
     Adopt,
     /// It exists but is not ready yet.
     Wait,
+    /// It stays as it is, under another path. Its one attribute, `path`, has both.
+    Move,
 }
 
 /// What a change costs those who use the resource, from the mildest to the worst.

@@ -34,6 +34,11 @@ pub struct ProvisionRequest {
     pub script_id: Option<ScriptId>,
     /// Public keys to install on each new machine. An update keeps the earlier ones when absent.
     pub key_pair_ids: Option<Vec<KeyPairId>>,
+    /// With `planId`: these two are as in a preview request.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replace: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub moves: BTreeMap<String, String>,
 }
 
 /// A provision.
@@ -65,6 +70,37 @@ pub struct ProvisionResponse {
     /// The latest drift check since the last apply.
     pub drift: Option<DriftReport>,
     pub deploy_parameters: Vec<DeployParameter>,
+    /// The wanted and the real power of each machine that is in a cloud.
+    #[serde(default)]
+    pub power: Vec<crate::MachinePower>,
+    #[serde(default)]
+    pub expiry: Option<crate::Expiry>,
+    #[serde(default)]
+    pub hours: Option<crate::Hours>,
+    /// When the hours next begin or end.
+    #[serde(default)]
+    pub hours_change_at: Option<DateTime<Utc>>,
+    /// Why nothing in its cloud may be changed at present.
+    #[serde(default)]
+    pub held_by: Option<String>,
+    /// The outputs of other provisions that its template reads.
+    #[serde(default)]
+    pub reads: Vec<OutputRead>,
+    /// The names of the provisions that read its outputs.
+    #[serde(default)]
+    pub read_by: Vec<String>,
+}
+
+/// An output of another provision that a provision was applied with.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OutputRead {
+    pub provision_id: ProvisionId,
+    /// That provision's name.
+    pub provision: String,
+    pub output: String,
+    /// The output has changed since.
+    pub stale: bool,
 }
 
 /// Where a provision stands.

@@ -134,6 +134,8 @@ pub enum ProvisionStatus {
     Deploying,
     SoftwareFailed,
     Drifted,
+    /// An output of another provision that it reads has changed since it was applied.
+    Stale,
     /// Some of its machines are not running.
     Stopped,
     SoftwareMissing,

@@ -11,6 +11,7 @@ mod graph;
 mod guards;
 pub mod kind;
 mod model;
+pub mod moves;
 pub mod software;
 pub mod workload;
 
@@ -22,5 +23,5 @@ pub use graph::{BYTES_PER_DEPENDENCY, Graph, InvalidResource};
 pub use guards::Guards;
 pub use kind::{Effect, Kind};
 pub use model::{
-    CloudExpectation, FORMAT, Machine, Origin, Output, Path, Presence, Removal, Resource, Rolling, Topology,
+    CloudExpectation, FORMAT, Machine, Origin, Output, OutputRead, Path, Presence, Removal, Resource, Rolling, Topology,
 };

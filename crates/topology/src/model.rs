@@ -6,9 +6,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::function::size;
+use crate::moves::Moves;
 use crate::software::Software;
 use crate::workload::Workload;
-use crate::{Effect, Expr, Guards, Kind};
+use crate::{Effect, Evaluated, Expr, Guards, Kind};
 
 /// The version of the stored form of a [`Topology`].
 pub const FORMAT: u32 = 1;
@@ -33,6 +34,12 @@ pub struct Topology {
     pub workload: Workload,
     #[serde(default, skip_serializing_if = "Guards::is_empty")]
     pub guards: Guards,
+    /// What has been renamed since earlier plans.
+    #[serde(default, skip_serializing_if = "Moves::is_empty")]
+    pub moves: Moves,
+    /// The outputs of other provisions whose values have gone into it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<OutputRead>,
 }
 
 impl Default for Topology {
@@ -46,6 +53,8 @@ impl Default for Topology {
             software: Software::default(),
             workload: Workload::default(),
             guards: Guards::default(),
+            moves: Moves::new(),
+            reads: Vec::new(),
         }
     }
 }
@@ -174,6 +183,14 @@ pub struct Origin {
 pub struct Output {
     pub value: Expr,
     pub description: Option<String>,
+}
+
+/// An output of another provision of the same owner, as it was when the template was read.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OutputRead {
+    pub provision: String,
+    pub output: String,
+    pub value: Evaluated,
 }
 
 /// How the deployer reaches a server. Changing it never touches the cloud.

@@ -1,13 +1,17 @@
 //! A provision's one status, from its state, its last drift check, its machines' power and the deployer's report.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
-use shared_models::{Condition, Health, ProvisionId, ProvisionResponse, ProvisionState, ProvisionStatus};
+use shared_models::{
+    Condition, Health, MachinePower, OutputRead, Power, ProvisionId, ProvisionResponse, ProvisionState, ProvisionStatus,
+};
 use sqlx::PgPool;
 use sqlx::types::Json;
 
-const STATUSES: [ProvisionStatus; 12] = [
+use crate::store::power::{self, ActualPower, WantedPower};
+
+const STATUSES: [ProvisionStatus; 13] = [
     ProvisionStatus::Destroying,
     ProvisionStatus::Applying,
     ProvisionStatus::Failed,
@@ -15,6 +19,7 @@ const STATUSES: [ProvisionStatus; 12] = [
     ProvisionStatus::Deploying,
     ProvisionStatus::SoftwareFailed,
     ProvisionStatus::Drifted,
+    ProvisionStatus::Stale,
     ProvisionStatus::Stopped,
     ProvisionStatus::SoftwareMissing,
     ProvisionStatus::SoftwareStale,
@@ -27,8 +32,14 @@ const COUNT_INTERVAL: Duration = Duration::from_secs(5);
 const NAMED_MACHINES: usize = 5;
 
 const EVIDENCE: &str = "
-    SELECT p.id, p.state, p.stopped_machines, coalesce(jsonb_array_length(p.drift -> 'changes'), 0) AS drifted,
+    SELECT p.id, p.state, p.wanted_power, p.actual_power, coalesce(jsonb_array_length(p.drift -> 'changes'), 0) AS drifted,
         r.conditions AS software,
+        (SELECT coalesce(jsonb_agg(jsonb_build_object('provisionId', base.id, 'provision', base.name, 'output', output,
+                    'stale', base.output_digests IS NOT NULL AND base.output_digests ->> output IS DISTINCT FROM digest)
+                    ORDER BY base.name, output), '[]')
+         FROM output_reads JOIN provisions base ON base.id = base_id WHERE provision_id = p.id) AS reads,
+        ARRAY(SELECT DISTINCT reader.name FROM output_reads JOIN provisions reader ON reader.id = provision_id
+              WHERE base_id = p.id ORDER BY 1) AS read_by,
         p.state = 'failed' AND EXISTS (SELECT FROM operations WHERE id = p.operation_id AND state = 'cancelled') AS was_cancelled,
         CASE WHEN r.provision_id IS NOT NULL THEN r.basis IS DISTINCT FROM software_basis(p) ELSE false END AS is_unassessed,
         CASE WHEN r.provision_id IS NULL THEN EXISTS (SELECT FROM plans WHERE id = p.plan_id AND summary -> 'hasSoftware' = 'true')
@@ -47,7 +58,10 @@ struct Evidence {
     id: ProvisionId,
     state: ProvisionState,
     was_cancelled: bool,
-    stopped_machines: Vec<String>,
+    wanted_power: Json<WantedPower>,
+    actual_power: Json<Vec<ActualPower>>,
+    reads: Json<Vec<OutputRead>>,
+    read_by: Vec<String>,
     /// How many resources the last check found changed.
     drifted: i32,
     software: Option<Json<Vec<Condition>>>,
@@ -107,27 +121,45 @@ impl Evidence {
         health
             .conditions
             .extend(found.into_iter().filter_map(|(status, message)| Some(Condition::new(status, message?))));
-        if let Some(message) = stopped_message(&self.stopped_machines) {
-            health.conditions.push(Condition {
-                status: ProvisionStatus::Stopped,
-                message,
-                machines: self.stopped_machines,
-            });
-        }
+        health.conditions.extend(self.reads.iter().filter(|read| read.stale).map(|read| {
+            let message = format!("the output {} of {} has changed since the last apply", read.output, read.provision);
+            Condition::new(ProvisionStatus::Stale, message)
+        }));
+        health.conditions.extend(of_power(&power::of_machines(&self.wanted_power, &self.actual_power)));
         health.conditions.sort_by_key(|condition| condition.status);
         health.status = health.conditions.iter().map(|condition| condition.status).fold(health.status, Ord::min);
         health
     }
 }
 
-/// Says which machines are not running, if there are any.
-pub fn stopped_message(machines: &[String]) -> Option<String> {
+/// Says which machines are not running, and which run although they should not.
+pub fn of_power(machines: &[MachinePower]) -> Vec<Condition> {
+    let mut by_state: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    let mut awake = Vec::new();
+    for MachinePower { name, wanted, actual, .. } in machines {
+        match (wanted, actual) {
+            (Power::Running, Power::Running) => {}
+            (_, Power::Running) => awake.push(name.as_str()),
+            (Power::Running, _) => by_state.entry("not running".into()).or_default().push(name),
+            _ => by_state.entry(actual.to_string()).or_default().push(name),
+        }
+    }
+    let asleep = (!by_state.is_empty()).then(|| Condition {
+        status: ProvisionStatus::Stopped,
+        message: Vec::from_iter(by_state.iter().map(|(state, names)| sentence(names, state))).join("; "),
+        machines: machines.iter().filter(|it| it.actual != Power::Running).map(|it| it.name.clone()).collect(),
+    });
+    let awake = (!awake.is_empty())
+        .then(|| Condition::new(ProvisionStatus::Drifted, sentence(&awake, "running, and should not be")));
+    awake.into_iter().chain(asleep).collect()
+}
+
+fn sentence(machines: &[&str], state: &str) -> String {
     let named = machines[..machines.len().min(NAMED_MACHINES)].join(", ");
     match machines.len() {
-        0 => None,
-        1 => Some(format!("{named} is not running")),
-        2..=NAMED_MACHINES => Some(format!("{named} are not running")),
-        count => Some(format!("{named} and {} more are not running", count - NAMED_MACHINES)),
+        1 => format!("{named} is {state}"),
+        ..=NAMED_MACHINES => format!("{named} are {state}"),
+        count => format!("{named} and {} more are {state}", count - NAMED_MACHINES),
     }
 }
 
@@ -139,6 +171,7 @@ pub async fn complete(db: &PgPool, provisions: &mut [ProvisionResponse]) -> sqlx
     let mut by_id: HashMap<_, _> = all.into_iter().map(|evidence| (evidence.id, evidence)).collect();
     for provision in provisions {
         if let Some(evidence) = by_id.remove(&provision.object.id) {
+            (provision.reads, provision.read_by) = (evidence.reads.0.clone(), evidence.read_by.clone());
             // The state may have moved since it was read, and the status must not contradict it.
             provision.health = Evidence { state: provision.state, ..evidence }.health();
         }

@@ -6,7 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use shared_models::{CloudId, ResourceState};
+use shared_models::{CloudId, Power, ResourceState};
 use topology::kind::{Routing, Values};
 use topology::{HIDDEN, Kind, Path, Removal};
 
@@ -81,6 +81,15 @@ pub struct Details {
     pub reclaimed: bool,
     /// It was adopted from another installation, which may still have a row for it.
     pub was_taken_over: bool,
+    /// The power that Runnel last gave it, where that is not running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub switched_to: Option<Power>,
+    /// The path that its marker was made from, for as long as a move has not renewed that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub marker_path: Option<Path>,
+    /// Its path under the last plan that was applied whole when it was moved, with that plan's revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<(Path, Option<i32>)>,
     /// Only in the stored form: the id, where the row's own column has it masked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_id: Option<String>,
@@ -103,7 +112,7 @@ impl Record {
 
     /// The marker that its object carries.
     pub fn marker(&self, prefix: &Prefix) -> Marker {
-        prefix.marker(&self.key.path, self.serial())
+        prefix.marker(self.details.marker_path.as_ref().unwrap_or(&self.key.path), self.serial())
     }
 
     /// Whether it is the provision's own, and may hold something that cannot be made again.

@@ -10,16 +10,16 @@ use topology::software::Software;
 use topology::{Budget, EvalError, Evaluated, Expr, Kind, Machine, Topology};
 
 use crate::addresses;
+use crate::decide::Inputs;
 use crate::engine::World;
 use crate::json::Fields;
 use crate::ledger::{Ledger, Record};
+use crate::store::power::ActualPower;
 use crate::store::provisions::Provision;
 use crate::values::ActualValues;
 
 /// The metadata key by which a simulated cloud, which cannot have port 22, says where a server's SSH listens.
 const PORT_KEY: &str = "runnel:ssh_port";
-/// The statuses of a server that runs none of its own software.
-const STOPPED: [&str; 6] = ["SHUTOFF", "SHELVED", "SHELVED_OFFLOADED", "PAUSED", "SUSPENDED", "RESCUE"];
 
 /// Each output that can be evaluated, and why each of the others cannot.
 pub fn outputs(topology: &Topology, facts: &ActualValues<'_>) -> (Vec<(String, Evaluated)>, Vec<String>) {
@@ -79,7 +79,7 @@ pub fn is_up_to_date(world: &World<'_>, provision: &Provision) -> bool {
     problems.is_empty()
         && now == outputs(topology, &ActualValues { ledger: &stored, ..world.actual_values() }).0
         && machines(world) == *provision.machines
-        && stopped(world) == provision.stopped_machines
+        && power(world) == *provision.actual_power
         && ingress(topology, &world.ledger) == ingress(topology, &stored)
 }
 
@@ -152,14 +152,13 @@ pub fn machines(world: &World<'_>) -> Vec<DeployParameter> {
     all.into_iter().map(reach).collect()
 }
 
-/// The names of the machines that exist and are not running.
-pub fn stopped(world: &World<'_>) -> Vec<String> {
-    let is_stopped = |machine: &Machine| {
-        let server = world.ledger.current(&machine.server);
-        server.is_some_and(|server| STOPPED.contains(&server.details.observed.text("status")))
+/// The power of each machine that exists.
+pub fn power(inputs: &Inputs<'_>) -> Vec<ActualPower> {
+    let one = |(name, machine): (&String, &Machine)| {
+        let power = inputs.ledger.current(&machine.server)?.power()?;
+        Some(ActualPower { name: name.clone(), server: machine.server.clone(), power })
     };
-    let machines = world.plan.topology.machines.iter();
-    machines.filter(|(_, machine)| is_stopped(machine)).map(|(name, _)| name.clone()).collect()
+    inputs.plan.topology.machines.iter().filter_map(one).collect()
 }
 
 /// What a server's ports admit; none where that is not known, as with a borrowed group or no port security.

@@ -3,6 +3,7 @@
 //! They keep no progress of their own. Each call to another service carries an `Idempotency-Key` made from the
 //! operation's id, so a run that follows a crash gets the earlier run's plan and children back, and waits for them.
 
+mod chain;
 mod scale;
 mod steps;
 mod up;

@@ -2,7 +2,7 @@
 //!
 //! The apply itself has the deployer drain the machines that leave, and set up those that come.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -10,11 +10,12 @@ use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use service::{Caller, Core, Job, Json, NewOperation, Problem, Result, ServiceName};
 use shared_models::{
-    Consent, Loss, Operation, OperationKind, PlanId, PlanRequest, PlanResponse, PlannedGroup, Preview, PreviewRequest,
-    ProvisionRequest, ProvisionResponse, Rollout, ScaleRequest,
+    Consent, Loss, Operation, OperationKind, PlanId, PlanResponse, PlannedGroup, ProvisionRequest, ProvisionResponse,
+    Rollout, ScaleRequest,
 };
 
-use super::steps::{self, Stop};
+use super::chain::{self, Start};
+use super::steps::Stop;
 
 /// The operation's input.
 #[derive(Serialize, Deserialize)]
@@ -78,12 +79,14 @@ fn check(name: &str, ScaleRequest { group, size, .. }: &ScaleRequest, groups: &[
 pub async fn run(job: &Job, scaling: Scaling) -> Result<Rollout, Stop> {
     let (request, base) = (&scaling.request, scaling.base);
     let (name, provision_id) = (&job.operation.name, request.provision_id);
-    let sizes = BTreeMap::from([(request.group.clone(), request.size)]);
-    let replan = PlanRequest { name: name.clone(), base_plan_id: Some(base), sizes, ..PlanRequest::default() };
-    let plan = steps::plan(job, &replan).await?;
+    let terms = ProvisionRequest {
+        ignore_drain_failure: request.ignore_drain_failure,
+        ignore_quota: request.ignore_quota,
+        ..ProvisionRequest::default()
+    };
+    let previewed = chain::preview(job, Start::Request(Box::new(request.replan(name, base))), &terms).await?;
+    let (plan, preview) = (&previewed.plan, &previewed.preview);
     let plan_id = plan.object.id;
-    let preview = PreviewRequest::new(plan_id);
-    let preview: Preview = steps::post(job, ServiceName::Provisioner, "/v1/previews", &preview).await?;
 
     // Up to here nothing has held the provision; from here on, a change to it makes the preview stale.
     let path = format!("/v1/provisions/{provision_id}");
@@ -94,7 +97,7 @@ pub async fn run(job: &Job, scaling: Scaling) -> Result<Rollout, Stop> {
         )));
     }
     let losses: Vec<&Loss> = shared_models::losses(&preview.changes).collect();
-    let leaving = if losses.is_empty() { HashSet::new() } else { leaving_paths(job, &scaling, &plan).await? };
+    let leaving = if losses.is_empty() { HashSet::new() } else { leaving_paths(job, &scaling, plan).await? };
     let unasked: Vec<_> = losses.iter().filter(|loss| !is_allowed(request, &leaving, loss)).collect();
     if !unasked.is_empty() {
         let each: Vec<_> = unasked.iter().map(|loss| format!("{}: {loss}", loss.path)).collect();
@@ -104,14 +107,8 @@ pub async fn run(job: &Job, scaling: Scaling) -> Result<Rollout, Stop> {
             each.join("; ")
         )));
     }
-    let apply = ProvisionRequest {
-        preview_id: Some(preview.object.id),
-        consent: Some(Consent::to(losses)),
-        ignore_drain_failure: request.ignore_drain_failure,
-        ignore_quota: request.ignore_quota,
-        ..ProvisionRequest::default()
-    };
-    Ok(Rollout { plan_id, provision_id: steps::apply(job, &apply).await?, deployment_id: None })
+    let terms = ProvisionRequest { consent: Some(Consent::to(losses)), ..terms };
+    Ok(Rollout { plan_id, provision_id: previewed.apply(job, terms).await?, deployment_id: None })
 }
 
 /// Asking for fewer members is consent to lose those that leave, unless the request says itself what it consents to.

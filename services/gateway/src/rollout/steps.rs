@@ -3,10 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use service::{Job, NewEvent, Problem, ServiceName};
-use shared_models::{
-    Diagnostic, EventStatus, Operation, OperationState, PlanRequest, PlanResponse, ProvisionId, ProvisionRequest,
-    Severity,
-};
+use shared_models::{Diagnostic, EventStatus, Operation, OperationState, PlanRequest, PlanResponse, Severity};
 
 /// Why a rollout goes no further.
 pub enum Stop {
@@ -42,12 +39,6 @@ pub async fn plan(job: &Job, request: &PlanRequest) -> Result<PlanResponse, Stop
     let message = format!("planned, at {} {} an hour", cost.per_hour, cost.unit);
     job.emit(NewEvent::new(EventStatus::Info, message).details(serde_json::json!({ "planId": plan.object.id })));
     Ok(plan)
-}
-
-/// Applies a plan or a preview, and waits until that is done.
-pub async fn apply(job: &Job, request: &ProvisionRequest) -> Result<ProvisionId, Stop> {
-    let applied = run_child(job, ServiceName::Provisioner, "/v1/provisions", request).await?;
-    Ok(applied.subject_id.into())
 }
 
 /// Starts a child operation, and waits for it to succeed.

@@ -10,6 +10,7 @@ use shared_models::{
 };
 use uuid::Uuid;
 
+use super::chain::{self, Start};
 use super::steps::{self, Stop};
 
 /// Plan, provision and deploy
@@ -21,7 +22,7 @@ use super::steps::{self, Stop};
 pub async fn create_rollout(
     State(core): State<Core>,
     caller: Caller,
-    Json(mut request): Json<RolloutRequest>,
+    Json(request): Json<RolloutRequest>,
 ) -> Result<Response> {
     let owner = caller.acting_owner()?;
     let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
@@ -30,11 +31,12 @@ pub async fn create_rollout(
         (None, Some(id), None) => {
             core.peer(ServiceName::Planner, owner, caller.actor()).get::<PlanResponse>(&plan_path(id)).await?.name
         }
-        (None, None, Some(id)) => {
-            let preview: Preview = provisioner.get(&format!("/v1/previews/{id}")).await?;
-            request.plan_id = Some(preview.plan_id);
-            preview.name
+        (None, None, Some(_)) if !(request.replace.is_empty() && request.moves.is_empty()) => {
+            return Err(Problem::invalid(
+                "a preview is applied as it is: give `replace` and `moves` when you ask for it",
+            ));
         }
+        (None, None, Some(id)) => provisioner.get::<Preview>(&format!("/v1/previews/{id}")).await?.name,
         _ => return Err(Problem::invalid("give one of `plan`, `planId` and `previewId`")),
     };
     let existing: Page<ProvisionResponse> = provisioner.get_with("/v1/provisions", &[("name", &name)]).await?;
@@ -51,14 +53,12 @@ pub async fn create_rollout(
 }
 
 pub async fn run(job: &Job, request: RolloutRequest) -> Result<Rollout, Stop> {
-    let plan = match request.plan_id {
-        Some(id) => job.peer(ServiceName::Planner).get(&plan_path(id)).await?,
-        None => steps::plan(job, &request.plan.unwrap_or_default()).await?,
+    let start = match (request.preview_id, request.plan_id) {
+        (Some(id), _) => Start::Preview(id),
+        (None, Some(id)) => Start::Plan(id),
+        (None, None) => Start::Request(Box::new(request.plan.unwrap_or_default())),
     };
-    let plan_id = plan.object.id;
-    let apply = ProvisionRequest {
-        preview_id: request.preview_id,
-        plan_id: Some(plan_id).filter(|_| request.preview_id.is_none()),
+    let terms = ProvisionRequest {
         allow_data_loss: request.allow_data_loss,
         consent: request.consent,
         ignore_drain_failure: request.ignore_drain_failure,
@@ -66,8 +66,13 @@ pub async fn run(job: &Job, request: RolloutRequest) -> Result<Rollout, Stop> {
         resource_timeout_seconds: request.resource_timeout_seconds,
         script_id: request.script_id,
         key_pair_ids: request.key_pair_ids,
+        replace: request.replace,
+        moves: request.moves,
+        ..ProvisionRequest::default()
     };
-    let provision_id = steps::apply(job, &apply).await?;
+    let previewed = chain::preview(job, start, &terms).await?;
+    let provision_id = previewed.apply(job, terms).await?;
+    let (plan, plan_id) = (&previewed.plan, previewed.plan.object.id);
     if !plan.summary.has_software && request.lifecycle.is_none() {
         return Ok(Rollout { plan_id, provision_id, deployment_id: None });
     }

@@ -15,12 +15,13 @@ use shared_models::{
 use sqlx::PgConnection;
 
 use super::consent;
-use super::previews::{self, Findings, PREVIEWS, fetch_plan, look, provision_for};
+use super::look::{Asked, Findings, look};
+use super::previews::{self, PREVIEWS, fetch_plan, provision_for};
 use crate::app::App;
 use crate::decide::moved;
 use crate::store::provisions::{KeyUse, NewProvision, PROVISIONS, Plan, Provision};
 use crate::work::{self, Approval, FRESH, Terms};
-use crate::{keys, scripts};
+use crate::{keys, scripts, store};
 
 fn stale(reason: impl std::fmt::Display) -> Problem {
     Problem::conflict(format!("the preview is stale: {reason}; plan again")).of_type(ProblemType::StalePreview)
@@ -52,23 +53,28 @@ pub async fn apply_plan(
         }
         _ => return Err(Problem::invalid("give either previewId or planId")),
     };
+    if preview.is_some() && !(request.replace.is_empty() && request.moves.is_empty()) {
+        return Err(Problem::invalid("a preview is applied as it is: give `replace` and `moves` when you ask for it"));
+    }
+    let found = preview.as_ref().map(|preview| preview.findings(core)).transpose()?;
+    let replaces = !request.replace.is_empty() || found.as_ref().is_some_and(|it| !it.replacements.is_empty());
     let plan = fetch_plan(core, &caller, owner, plan_id).await?;
     let provision = provision_for(core, owner, &plan).await?;
     let mut tx = core.db.begin().await?;
-    if let Some(operation) = already_asked(core, &mut tx, &caller, provision.as_ref(), &plan).await? {
+    if let Some(operation) = already_asked(core, &mut tx, &caller, provision.as_ref(), &plan, replaces).await? {
         return caller.commit(tx, StatusCode::ACCEPTED, &operation).await;
     }
     drop(tx);
-    let Some(preview) = preview else {
-        let findings = look(&app, owner, provision.as_ref(), &plan, Default::default()).await?;
+    let Some((preview, mut findings)) = preview.zip(found) else {
+        let asked = Asked { replace: request.replace.clone(), moves: request.moves.clone(), ..Asked::default() };
+        let findings = look(&app, owner, provision.as_ref(), &plan, asked).await?;
         return start(&app, &caller, owner, seen(provision.as_ref()), &plan, findings, &request).await;
     };
-    let mut findings = preview.findings(core)?;
     request.script_id = request.script_id.or(findings.setup.script_id);
     request.key_pair_ids = request.key_pair_ids.or(findings.setup.key_pair_ids.take());
     // The operation makes no change that the preview lacks; this is for a refusal at once.
     if Utc::now() - preview.object.created_at > FRESH {
-        let now = look(&app, owner, provision.as_ref(), &plan, findings.adoptions.clone()).await?;
+        let now = look(&app, owner, provision.as_ref(), &plan, findings.again()).await?;
         let mut unseen = moved(&findings.changes, &now.changes, false);
         if unseen.is_empty() {
             unseen = unseen_losses(&findings.changes, &now.changes);
@@ -94,12 +100,14 @@ async fn follows(core: &Core, db: &mut PgConnection, provision: &Provision, plan
 }
 
 /// The operation that does what is asked for already: this parent's own child, or a running apply of this topology.
+/// The latter does not do what a request `replaces` on purpose.
 async fn already_asked(
     core: &Core,
     db: &mut PgConnection,
     caller: &Caller,
     provision: Option<&Provision>,
     plan: &Plan,
+    replaces: bool,
 ) -> Result<Option<Operation>> {
     let Some(provision) = provision else { return Ok(None) };
     if let Some(parent) = caller.operation()
@@ -111,6 +119,7 @@ async fn already_asked(
         Some(running)
             if running.kind == OperationKind::Apply
                 && !running.cancel_requested
+                && !replaces
                 && follows(core, db, provision, plan).await? =>
         {
             Ok(Some(running))
@@ -169,12 +178,14 @@ async fn start(
             (provision, now)
         }
     };
-    if let Some(operation) = already_asked(core, &mut tx, caller, Some(&provision), plan).await? {
+    let replaces = !findings.replacements.is_empty();
+    if let Some(operation) = already_asked(core, &mut tx, caller, Some(&provision), plan, replaces).await? {
         return caller.commit(tx, StatusCode::ACCEPTED, &operation).await;
     }
     if now != previewed && !(now.is_some() && follows(core, &mut tx, &provision, plan).await?) {
         return Err(stale(format_args!("{} has been applied or destroyed since", plan.name)));
     }
+    provision.check_not_held()?;
     let given = Consent::given(request.allow_data_loss, request.consent.as_ref());
     consent::check(&provision, &findings.changes, given.as_ref())?;
     check_quota(&findings, request)?;
@@ -184,6 +195,7 @@ async fn start(
         changes: findings.changes,
         settled_at,
         adoptions: findings.adoptions,
+        replacements: findings.replacements,
         terms: Terms {
             timeout_seconds: request.resource_timeout_seconds,
             ignore_drain_failure: request.ignore_drain_failure,
@@ -192,6 +204,8 @@ async fn start(
     let asker = (caller.actor(), caller.operation());
     let operation = work::enqueue(core, &mut tx, &provision, (OperationKind::Apply, json!(approval)), asker).await?;
     provision.add_revision(core, &mut tx, plan, Some(operation.object.id)).await?;
+    store::moves::rename(core, &mut tx, &provision, &findings.moves).await?;
+    store::output_reads::add(core, &mut tx, &provision, &plan.topology.reads).await?;
     provision.set_keys(&mut tx, &login_keys, KeyUse::Login).await?;
     if let Some(keys) = &request.key_pair_ids {
         provision.set_keys(&mut tx, keys, KeyUse::Installed).await?;

@@ -9,8 +9,11 @@ use serde_json::{Value, json};
 use service::{Access, Caller, Core, Json, Path, Problem, Result};
 use shared_models::{DestroyPreview, DestroyRequest, Operation, OperationKind, ProblemType, ProvisionId};
 
+use sqlx::PgExecutor;
+
 use super::consent;
 use crate::app::App;
+use crate::store::output_reads;
 use crate::store::provisions::{PROVISIONS, Provision};
 use crate::work::{self};
 
@@ -23,6 +26,16 @@ fn check_unprotected(provision: &Provision) -> Result<()> {
             .of_type(ProblemType::Protected)),
         false => Ok(()),
     }
+}
+
+/// Refuses an end that may not come, before it cancels anything.
+async fn check_may_end(db: impl PgExecutor<'_>, provision: &Provision, kind: OperationKind) -> Result<()> {
+    check_unprotected(provision)?;
+    if kind == OperationKind::Destroy {
+        provision.check_not_held()?;
+        output_reads::check_unread(db, provision).await?;
+    }
+    Ok(())
 }
 
 /// Destroy a provision
@@ -66,7 +79,7 @@ pub async fn destroy_with_consent(
     if let Some(given) = &request.consent {
         // Refused here, it cancels nothing and leaves the provision's state as it is.
         let provision: Provision = PROVISIONS.get(&app.core.db, &caller, id, Access::Act).await?;
-        check_unprotected(&provision)?;
+        check_may_end(&app.core.db, &provision, OperationKind::Destroy).await?;
         consent::check(&provision, &work::destroy::preview(&app, &provision).await?.changes, Some(given))?;
     }
     end(&app.core, &caller, id, OperationKind::Destroy, json!(request)).await
@@ -88,7 +101,7 @@ pub async fn forget_provision(
 
 /// Starts an operation of this kind in place of any other, or joins one that is under way.
 async fn end(core: &Core, caller: &Caller, id: ProvisionId, kind: OperationKind, input: Value) -> Result<Response> {
-    check_unprotected(&PROVISIONS.get(&core.db, caller, id, Access::Act).await?)?;
+    check_may_end(&core.db, &PROVISIONS.get(&core.db, caller, id, Access::Act).await?, kind).await?;
     let is_the_same = |running: &Operation| running.kind == kind && !running.cancel_requested;
     if let Some(running) = core.operation_in_progress(&core.db, id).await?.filter(|running| !is_the_same(running)) {
         let mut tx = core.db.begin().await?;
@@ -99,12 +112,11 @@ async fn end(core: &Core, caller: &Caller, id: ProvisionId, kind: OperationKind,
     }
     let mut tx = core.db.begin().await?;
     let provision: Provision = PROVISIONS.lock(&mut tx, caller, id).await?;
-    check_unprotected(&provision)?;
+    check_may_end(&mut *tx, &provision, kind).await?;
+    let asker = (caller.actor(), caller.operation());
     let operation = match core.operation_in_progress(&mut *tx, id).await?.filter(is_the_same) {
         Some(running) => running,
-        None => work::enqueue(core, &mut tx, &provision, (kind, input), (caller.actor(), caller.operation())).await?,
+        None => work::destroy::start(core, &mut tx, &provision, (kind, input), asker).await?,
     };
-    let update = "UPDATE provisions SET state = 'destroying', operation_id = $2, updated_at = now() WHERE id = $1";
-    sqlx::query(update).bind(id).bind(operation.object.id).execute(&mut *tx).await?;
     caller.commit(tx, StatusCode::ACCEPTED, &operation).await
 }

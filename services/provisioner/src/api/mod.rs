@@ -4,6 +4,9 @@ mod access;
 mod changes;
 mod consent;
 mod endings;
+mod look;
+mod output_reads;
+mod power;
 mod previews;
 mod provisions;
 mod recovery;
@@ -33,6 +36,9 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(provisions::list_history))
         .routes(routes!(changes::roll_back))
         .routes(routes!(changes::check_drift))
+        .routes(routes!(power::change_power))
+        .routes(routes!(power::get_console))
+        .routes(routes!(output_reads::give_outputs))
         .routes(routes!(access::get_outputs))
         .routes(routes!(access::get_provision_key))
         .routes(routes!(access::give_access))

@@ -3,48 +3,19 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
-use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, Sealed, ServiceName, Table};
-use shared_models::{
-    Change, OwnedObject, OwnerId, Page, PlanId, Preview, PreviewId, PreviewRequest, ProvisionId, ProvisionState,
-    Shortfall, SoftwarePreview,
-};
-use tokio_util::sync::CancellationToken;
+use shared_models::{OwnedObject, OwnerId, Page, PlanId, Preview, PreviewId, PreviewRequest, ProvisionId};
 use utoipa::IntoParams;
 
+pub use super::look::Findings;
+use super::look::{Asked, look};
 use super::software::{self, Setup};
 use crate::app::App;
-use crate::decide::{Adoptions, Decision, Options};
-use crate::engine::{World, check_no_twin, shortfalls};
-use crate::forecast::{Forecast, forecast};
-use crate::kinds::driver;
-use crate::report;
-use crate::secrets::Secrets;
-use crate::store;
+use crate::decide::Adoptions;
 use crate::store::provisions::{PROVISIONS, Plan, Provision};
 
 pub const PREVIEWS: Table = Table::new("previews", "preview");
-
-/// What a look at the cloud found.
-#[derive(Serialize, Deserialize)]
-pub struct Findings {
-    #[serde(flatten)]
-    pub adoptions: Adoptions,
-    pub changes: Vec<Change>,
-    pub unchanged: usize,
-    pub shortfalls: Vec<Shortfall>,
-    pub warnings: Vec<String>,
-    /// When the cloud was read, if it showed that applying would neither change nor report anything new.
-    pub settled_at: Option<DateTime<Utc>>,
-    #[serde(default)]
-    pub setup: Setup,
-    #[serde(default)]
-    pub software: SoftwarePreview,
-    /// What `software` is worked out from.
-    #[serde(skip)]
-    pub forecast: Forecast,
-}
 
 #[derive(sqlx::FromRow)]
 pub struct Row {
@@ -63,9 +34,21 @@ impl Row {
     }
 
     fn open(self, core: &Core) -> Result<Preview> {
-        let Findings { changes, unchanged, shortfalls, warnings, software, .. } = self.findings(core)?;
+        let Findings { changes, unchanged, shortfalls, warnings, software, suggested_moves, .. } =
+            self.findings(core)?;
         let Self { object, name, plan_id, provision_id, .. } = self;
-        Ok(Preview { object, name, plan_id, provision_id, changes, unchanged, shortfalls, warnings, software })
+        Ok(Preview {
+            object,
+            name,
+            plan_id,
+            provision_id,
+            changes,
+            unchanged,
+            shortfalls,
+            warnings,
+            software,
+            suggested_moves,
+        })
     }
 }
 
@@ -87,54 +70,6 @@ pub async fn provision_for(core: &Core, owner: OwnerId, plan: &Plan) -> Result<O
     }
 }
 
-/// Reads the cloud, and works out what applying the plan would do.
-pub async fn look(
-    app: &App,
-    owner: OwnerId,
-    provision: Option<&Provision>,
-    plan: &Plan,
-    adoptions: Adoptions,
-) -> Result<Findings> {
-    let began = store::now(&app.core).await?;
-    let world = World::observe(app, owner, provision, plan, &CancellationToken::new()).await?;
-    let options = Options { adoptions, ..Options::default() };
-    let mut decision = world.decide(&options).await?;
-    let ((shortfalls, unread), ()) =
-        futures::try_join!(shortfalls(&world, &decision), check_no_twin(&world, &decision))?;
-    decision.warnings.extend(unread);
-    let settled_at = is_settled(&world, &decision).await?.then_some(began);
-    let forecast = forecast(&world, &mut decision);
-    let (changes, unchanged, warnings) = (decision.changes, decision.unchanged, decision.warnings);
-    Ok(Findings {
-        adoptions: options.adoptions,
-        changes,
-        unchanged,
-        shortfalls,
-        warnings,
-        settled_at,
-        setup: Setup::default(),
-        software: SoftwarePreview::default(),
-        forecast,
-    })
-}
-
-/// Whether the provision is whole under this very plan, and the cloud and what is on record both agree with it.
-async fn is_settled(world: &World<'_>, decision: &Decision) -> Result<bool> {
-    let is_as_recorded = world.missing.gone.is_empty()
-        && world.reclaimed.keys.is_empty()
-        && !world.ledger.all().iter().any(|record| driver(record.kind).has_inherited_marker(&record.details.observed));
-    // What is stored of a provision with secrets is masked, so it cannot be compared.
-    let has_no_secrets = world.ledger.with_secrets(Secrets::is_empty);
-    let is_quiet = decision.changes.is_empty() && decision.removals.is_empty() && is_as_recorded && has_no_secrets;
-    let Some(provision) = world.provision.filter(|it| is_quiet && it.state == ProvisionState::Ready) else {
-        return Ok(false);
-    };
-    let current = provision.current_plan(&world.app.core).await?;
-    let is_same_plan = current.topology == world.plan.topology
-        && (current.cloud_id, &current.clouds) == (world.plan.cloud_id, &world.plan.clouds);
-    Ok(is_same_plan && report::is_up_to_date(world, provision))
-}
-
 /// Preview a plan
 ///
 /// Reads the live cloud and says what applying the plan would change. Nothing is changed.
@@ -149,7 +84,8 @@ pub async fn create_preview(
     let plan = fetch_plan(core, &caller, owner, request.plan_id).await?;
     let provision = provision_for(core, owner, &plan).await?;
     let adoptions = Adoptions { ids: request.adopt, secrets: request.adopt_secrets, take_over: request.take_over };
-    let mut findings = look(&app, owner, provision.as_ref(), &plan, adoptions).await?;
+    let asked = Asked { adoptions, replace: request.replace, moves: request.moves, ..Asked::default() };
+    let mut findings = look(&app, owner, provision.as_ref(), &plan, asked).await?;
     findings.setup = Setup { script_id: request.script_id, key_pair_ids: request.key_pair_ids };
     software::preview(core, owner, provision.as_ref(), &plan, &mut findings).await?;
     let mut tx = core.db.begin().await?;

@@ -15,7 +15,7 @@ use crate::cloud::Site;
 use crate::credentials::CLOUDS;
 use crate::engine::{World, recover};
 use crate::store::provisions::{NewProvision, PROVISIONS, Provision};
-use crate::store::{journal, ownership};
+use crate::store::{journal, output_reads, ownership};
 use crate::work;
 
 /// A cloud in which every provision's resources are seen.
@@ -104,6 +104,7 @@ pub async fn recover_provision(
         journal::insert(core, &mut tx, &provision, record).await?;
     }
     provision.add_revision(core, &mut tx, &plan, None).await?;
+    output_reads::add(core, &mut tx, &provision, &plan.topology.reads).await?;
     let ready = "WITH revision AS (UPDATE revisions SET state = 'succeeded' WHERE provision_id = $1)
                  UPDATE provisions SET state = 'ready' WHERE id = $1";
     sqlx::query(ready).bind(provision.id()).execute(&mut *tx).await?;

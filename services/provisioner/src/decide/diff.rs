@@ -115,6 +115,7 @@ impl Differ<'_> {
             _ if inputs.cloud_of(record).binding != cloud.binding => Some("it moves to another cloud".into()),
             _ if record.details.lookups.contains_key(OWN_NAME) => Some("it was borrowed, and is managed now".into()),
             Health::Failed(reason) => Some(format!("it has failed: {reason}")),
+            _ if self.options.replacements.covers(record) => Some("its replacement was asked for".into()),
             Health::Ready | Health::Busy => self.forced.replaced.get(path).cloned(),
         }
     }

@@ -10,10 +10,13 @@ mod generations;
 mod guards;
 mod inputs;
 pub mod losses;
+pub mod moves;
 mod planned_values;
 pub mod prepare;
 mod removal_order;
 mod removals;
+mod replacements;
+pub mod suggestions;
 #[cfg(test)]
 mod tests;
 mod usage;
@@ -33,6 +36,7 @@ pub use self::inputs::{Inputs, Missing};
 pub use self::planned_values::PlannedValues;
 use self::prepare::{Declaration, Prepared, dependency_graph};
 use self::removal_order::RemovalOrder;
+pub use self::replacements::Replacements;
 use crate::fault::{Fault, Result};
 use crate::ledger::{Key, Record};
 
@@ -52,6 +56,7 @@ pub enum Purpose {
 pub struct Options {
     pub purpose: Purpose,
     pub adoptions: Adoptions,
+    pub replacements: Replacements,
     /// The ids of the objects that the user has agreed to lose.
     pub given_up: HashSet<String>,
     /// Deletion policies for paths that the plan does not have, in place of those on record.

@@ -55,7 +55,12 @@ impl Run<'_> {
     }
 
     /// Saves a record unless the database has it just so.
-    async fn keep(&self, record: Record) -> Result<()> {
+    async fn keep(&self, mut record: Record) -> Result<()> {
+        if record.details.marker_path.is_some()
+            && Box::pin(self.world.renew_marker(&self.provision.prefix, &mut record)).await?
+        {
+            self.emit_move(&record);
+        }
         self.note_policy(&record).await?;
         // A row of format version 1 has a secret id in the clear.
         if self.world.stored.get(&record.key) != Some(&record) || record.has_secret_id() {
@@ -95,6 +100,10 @@ impl Run<'_> {
                 for other in self.world.ledger.generations(declaration.path).iter().filter(|it| it.key != record.key) {
                     self.supersede(&other.key).await?;
                 }
+            }
+            if record.needs_unshelving(&diff.differences) && self.provision.wanted_power.contains_key(declaration.path)
+            {
+                Box::pin(self.unshelve_for_change(&mut record, timeout)).await?;
             }
             if self.decision.removal_order.releasing.contains(&record.key) {
                 self.release(&record.key).await?;
@@ -223,6 +232,7 @@ impl Run<'_> {
         }
         let Health::Failed(reason) = driver.health(&record.details.observed) else { return Ok(()) };
         self.journal.save(record).await?;
+        Box::pin(super::console::report(self.job, self.world, record)).await;
         let request_id = driver.failed_request(&site.view(), record.id()).await;
         let suffix = request_id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
         Err(Fault { request_id, ..Fault::refused(format!("{reason}{suffix}")) })

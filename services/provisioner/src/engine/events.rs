@@ -54,6 +54,11 @@ impl Run<'_> {
         self.job.emit(self.event(path, status, message.as_ref()));
     }
 
+    /// Tells of a moved resource whose marker has been renewed.
+    pub(super) fn emit_move(&self, record: &Record) {
+        self.job.emit(self.event(&record.key.path, EventStatus::Succeeded, "moved").of_action(Action::Move));
+    }
+
     /// Runs one resource's work between the events that tell of it.
     pub(super) async fn with_events(
         &self,

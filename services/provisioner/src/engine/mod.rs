@@ -4,14 +4,17 @@
 //! names a kind: what differs between kinds is in their definitions and their drivers.
 
 mod answers;
+pub mod console;
 mod converge;
 mod create;
 mod events;
 mod fallback;
 mod gate;
 mod lost;
+mod moves;
 mod narrowing;
 mod observe;
+pub mod power;
 mod quota;
 mod reclaim;
 pub mod recover;

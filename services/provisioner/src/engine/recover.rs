@@ -108,6 +108,11 @@ pub async fn rebuild(world: &World<'_>, prefix: &Prefix, found: Vec<Marked>) -> 
     let graph = dependency_graph(&world.plan.topology)?;
     let mut by_path: HashMap<String, Vec<Marked>> = HashMap::new();
     found.into_iter().for_each(|it| by_path.entry(it.marker.path.clone()).or_default().push(it));
+    // What could not be given a new marker when it was moved still has that of its old path.
+    for (old, path) in former_paths(&world.plan.topology) {
+        let marked = by_path.remove(&path_hash(&old)).unwrap_or_default();
+        by_path.entry(path_hash(path)).or_default().extend(marked);
+    }
     let mut lost = Vec::new();
     for path in &graph.order {
         let declaration = Declaration::new(world, &graph, path)?;
@@ -136,6 +141,17 @@ pub async fn rebuild(world: &World<'_>, prefix: &Prefix, found: Vec<Marked>) -> 
     }
     link(&world.ledger, &strays);
     Ok(lost)
+}
+
+/// The paths that the topology's moves say its resources have had, each with the present one.
+fn former_paths(topology: &Topology) -> Vec<(String, &String)> {
+    let backwards = topology.moves.iter().map(|(old, new)| (new.clone(), old.clone())).collect();
+    let mut former = Vec::new();
+    for path in topology.resources.keys() {
+        let earlier = topology::moves::destinations(&backwards, path);
+        former.extend(earlier.filter(|old| !topology.resources.contains_key(old)).map(|old| (old, path)));
+    }
+    former
 }
 
 /// Records one declared resource, and says what is lost of it, if anything.

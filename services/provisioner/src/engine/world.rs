@@ -54,8 +54,13 @@ impl<'a> World<'a> {
         cancel: &CancellationToken,
     ) -> Result<Self> {
         let mut world = Self::load(app, owner, provision, plan, cancel).await?;
-        world.read(Search { declared: &plan.topology, is_final: false }).await?;
+        world.read_declared().await?;
         Ok(world)
+    }
+
+    /// Reads the clouds of a world that has only been loaded.
+    pub async fn read_declared(&mut self) -> Result<()> {
+        self.read(Search { declared: &self.inputs.plan.topology, is_final: false }).await
     }
 
     /// Reads the clouds for a destroy. `last` is what was last applied.

@@ -1,5 +1,7 @@
 //! Servers.
 
+mod power;
+
 use std::sync::Arc;
 use std::time::Duration;
 

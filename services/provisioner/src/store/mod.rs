@@ -2,7 +2,10 @@
 
 pub mod batch;
 pub mod journal;
+pub mod moves;
+pub mod output_reads;
 pub mod ownership;
+pub mod power;
 pub mod provisions;
 pub mod records;
 pub mod retained;

@@ -1,16 +1,18 @@
 //! The rows of `provisions` and `revisions`.
 
+use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
 use service::{Core, Problem, Result, Sealed, Table};
 use shared_models::internal::InternalPlan;
 use shared_models::{
-    CloudId, DeployParameter, DriftReport, DriftSchedule, KeyPairId, KeyValueHolder, OperationId, OwnedObject, OwnerId,
-    PlanId, ProvisionId, ProvisionResponse, ProvisionState, ScriptId,
+    CloudId, DeployParameter, DriftReport, DriftSchedule, Expiry, ExpiryAction, Hours, KeyPairId, KeyValueHolder,
+    OperationId, OwnedObject, OwnerId, PlanId, ProvisionId, ProvisionResponse, ProvisionState, ScriptId,
 };
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use topology::Topology;
 
+use super::power::{self, ActualPower, WantedPower};
 use crate::marker::Prefix;
 
 pub type Plan = InternalPlan<Topology>;
@@ -39,13 +41,22 @@ pub struct Provision {
     pub script_id: Option<ScriptId>,
     pub key_pair_ids: Vec<KeyPairId>,
     pub deployed: bool,
-    pub stopped_machines: Vec<String>,
     pub outputs: Json<Map<String, Value>>,
     /// With hidden addresses masked.
     pub machines: Json<Vec<DeployParameter>>,
     unmasked_machines: Option<Sealed>,
     pub drift: Option<Json<DriftReport>>,
     pub drift_schedule: Option<Json<DriftSchedule>>,
+    pub held_by: Option<String>,
+    pub wanted_power: Json<WantedPower>,
+    pub actual_power: Json<Vec<ActualPower>>,
+    pub expires_at: Option<DateTime<Utc>>,
+    pub expiry_action: ExpiryAction,
+    pub expired: bool,
+    pub expiry_notice_at: Option<DateTime<Utc>>,
+    pub hours: Option<Json<Hours>>,
+    pub hours_change_at: Option<DateTime<Utc>>,
+    pub power_retry_at: Option<DateTime<Utc>>,
 }
 
 impl From<Provision> for ProvisionResponse {
@@ -66,6 +77,13 @@ impl From<Provision> for ProvisionResponse {
             drift_schedule: row.drift_schedule.map(|schedule| schedule.0),
             drift: row.drift.map(|report| report.0),
             deploy_parameters: row.machines.0,
+            power: power::of_machines(&row.wanted_power, &row.actual_power),
+            expiry: row.expires_at.map(|at| Expiry { at, then: row.expiry_action, expired: row.expired }),
+            hours: row.hours.map(|hours| hours.0),
+            hours_change_at: row.hours_change_at,
+            held_by: row.held_by,
+            reads: Vec::new(),
+            read_by: Vec::new(),
         }
     }
 }
@@ -140,6 +158,14 @@ impl Provision {
     /// The plan last applied; a 409 for registered machines, which have none.
     pub async fn current_plan(&self, core: &Core) -> Result<Plan> {
         self.plan(core, &core.db, self.revision).await?.ok_or_else(|| self.has_no_plan())
+    }
+
+    /// Refuses to change the cloud of a provision that something else still manages.
+    pub fn check_not_held(&self) -> Result<()> {
+        match &self.held_by {
+            Some(reason) => Err(Problem::conflict(format!("{} cannot be changed: {reason}", self.name))),
+            None => Ok(()),
+        }
     }
 
     pub fn has_no_plan(&self) -> Problem {

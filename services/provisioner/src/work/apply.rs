@@ -6,9 +6,9 @@ use service::{Job, NewEvent, Outcome};
 use shared_models::{Change, EventStatus, Fate, Loss};
 
 use super::deployer::{self, Drain};
-use super::publish;
+use super::{power, publish};
 use crate::app::App;
-use crate::decide::{Adoptions, Decision, Options, moved};
+use crate::decide::{Adoptions, Decision, Options, Replacements, moved};
 use crate::engine::{Gate, Run, World};
 use crate::fault::{Fault, Result};
 use crate::store::{self, provisions::Provision};
@@ -24,6 +24,8 @@ pub struct Approval {
     pub settled_at: Option<DateTime<Utc>>,
     #[serde(flatten)]
     pub adoptions: Adoptions,
+    #[serde(default)]
+    pub replacements: Replacements,
     #[serde(flatten)]
     pub terms: Terms,
 }
@@ -53,16 +55,14 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
         Some(read_at) => store::now(&app.core).await? - read_at <= FRESH,
         None => false,
     };
-    if !is_settled {
-        reconcile(app, job, provision, approval).await?;
-    }
-
-    let mut tx = job.begin().await?;
-    let done =
-        "UPDATE provisions SET state = 'ready', good_revision = revision, last_good_plan_id = plan_id WHERE id = $1";
-    sqlx::query(done).bind(provision.id()).execute(&mut *tx).await?;
-    tx.commit().await?;
-    deployer::settle(job, provision).await?;
+    let work = async {
+        if !is_settled {
+            reconcile(app, job, provision, approval).await?;
+        }
+        mark_ready(job, provision).await?;
+        deployer::settle(job, provision).await
+    };
+    power::restore(app, job, provision, work.await).await?;
 
     let mut tx = job.begin().await?;
     let done = "UPDATE revisions SET state = 'succeeded' WHERE provision_id = $1 AND operation_id = $2";
@@ -70,12 +70,27 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
     Ok(job.finish(tx, Outcome::Succeeded(None)).await?)
 }
 
+/// Notes that the plan has been applied whole, and forgets what only earlier ones needed.
+async fn mark_ready(job: &Job, provision: &Provision) -> Result<()> {
+    let mut tx = job.begin().await?;
+    let done = sqlx::query(
+        "WITH unread AS (DELETE FROM output_reads WHERE provision_id = $1 AND revision < $2)
+         UPDATE provisions SET state = 'ready', good_revision = revision, last_good_plan_id = plan_id,
+             wanted_power = wanted_power - ARRAY(
+                 SELECT jsonb_object_keys(wanted_power) EXCEPT SELECT path FROM resources WHERE provision_id = $1)
+         WHERE id = $1",
+    );
+    done.bind(provision.id()).bind(provision.revision).execute(&mut *tx).await?;
+    Ok(tx.commit().await?)
+}
+
 async fn reconcile(app: &App, job: &Job, provision: &Provision, approval: Approval) -> Result<()> {
     let plan = provision.current_plan(&app.core).await?;
     let world = World::observe(app, job.owner(), Some(provision), &plan, &job.cancel).await?;
     let given_up = shared_models::losses(&approval.changes).filter(|loss| loss.fate != Fate::Wiped);
     let given_up = given_up.map(|loss| loss.resource_id.clone()).collect();
-    let options = Options { adoptions: approval.adoptions.clone(), given_up, ..Options::default() };
+    let (adoptions, replacements) = (approval.adoptions.clone(), approval.replacements.clone());
+    let options = Options { adoptions, replacements, given_up, ..Options::default() };
     let decision = world.decide(&options).await?;
     let unseen = moved(&approval.changes, &decision.changes, job.epoch > 1);
     if !unseen.is_empty() {

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use service::{Job, NewEvent, Outcome};
-use shared_models::{Consent, DestroyPreview, DestroyRequest, EventStatus, Loss};
+use service::{Core, Job, NewEvent, Outcome};
+use shared_models::{Consent, DestroyPreview, DestroyRequest, EventStatus, Loss, Operation, OperationKind};
+use sqlx::PgConnection;
 use tokio_util::sync::CancellationToken;
 use topology::{Presence, Topology};
 
 use super::deployer::{self, Drain};
-use super::publish;
+use super::{Asker, enqueue, publish};
 use crate::app::App;
 use crate::decide::{Decision, Options, Purpose};
 use crate::engine::{Gate, Run, World, sweep};
@@ -34,6 +35,20 @@ async fn decide_removal(world: &mut World<'_>, last: &Plan, purpose: Purpose) ->
     world.decide(&Options { purpose, policies, ..Options::default() }).await
 }
 
+/// Enqueues the destroy or the forgetting of a locked provision.
+pub async fn start(
+    core: &Core,
+    tx: &mut PgConnection,
+    provision: &Provision,
+    work: (OperationKind, serde_json::Value),
+    asker: Asker,
+) -> service::Result<Operation> {
+    let operation = enqueue(core, tx, provision, work, asker).await?;
+    let update = "UPDATE provisions SET state = 'destroying', operation_id = $2, updated_at = now() WHERE id = $1";
+    sqlx::query(update).bind(provision.id()).bind(operation.object.id).execute(tx).await?;
+    Ok(operation)
+}
+
 /// What a destroy would do now, if it had consent for all that it can lose.
 pub async fn preview(app: &App, provision: &Provision) -> Result<DestroyPreview> {
     let Some(last) = provision.plan(&app.core, &app.core.db, provision.revision).await? else {
@@ -48,6 +63,10 @@ pub async fn preview(app: &App, provision: &Provision) -> Result<DestroyPreview>
 
 pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<Outcome> {
     let DestroyRequest { consent, ignore_drain_failure } = job.input::<Option<_>>()?.unwrap_or_default();
+    // Protection may have been set since a timer began this.
+    if provision.protected {
+        return Err(Fault::refused(format!("{} is protected; lift that before you destroy it", provision.name)));
+    }
     let machine_ids = provision.machines.iter().map(|machine| machine.machine_id.clone()).collect();
     let drain = Drain { machine_ids, next_plan_id: None, ignores_failure: ignore_drain_failure };
     match provision.plan(&app.core, &app.core.db, provision.revision).await? {

@@ -7,13 +7,14 @@ use shared_models::{Action, Change, DriftReport, DriftRequest, OperationKind, Ow
 use sqlx::types::Json;
 
 use super::apply::{Terms, carry_out};
-use super::{deployer, enqueue};
+use super::{deployer, enqueue, power};
 use crate::app::App;
 use crate::decide::{Options, Purpose};
 use crate::engine::World;
 use crate::fault::{Fault, Result};
 use crate::health;
 use crate::report;
+use crate::store;
 use crate::store::provisions::{PROVISIONS, Provision};
 
 pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<Outcome> {
@@ -45,15 +46,29 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
             settled => settled,
         };
     }
-    let stopped = report::stopped(&world);
-    report.warnings.extend(health::stopped_message(&stopped));
+    if repair {
+        result = match power::restore(app, job, provision, result).await {
+            Err(fault) if fault.interrupted => return Err(fault),
+            restored => restored,
+        };
+    }
+    let machines = store::power::of_machines(&provision.wanted_power, &report::power(&world));
+    report.warnings.extend(health::of_power(&machines).into_iter().map(|condition| condition.message));
 
     let mut tx = job.begin().await?;
     // A mere check holds no lock, so an apply may have begun meanwhile, and its work is no drift.
-    let store =
-        "UPDATE provisions SET drift = $2, stopped_machines = $4 WHERE id = $1 AND revision = $3 AND state = 'ready'";
-    let store = sqlx::query(store).bind(provision.id()).bind(Json(&report)).bind(provision.revision).bind(stopped);
-    let stored = store.execute(&mut *tx).await?;
+    let update = "UPDATE provisions SET drift = $2 WHERE id = $1 AND revision = $3 AND state = 'ready'";
+    let update = sqlx::query(update).bind(provision.id()).bind(Json(&report)).bind(provision.revision);
+    let stored = update.execute(&mut *tx).await?;
+    // For the same reason, a power operation may know better than what was read here. A repair has stored it already.
+    let is_overtaken = sqlx::query_scalar(
+        "SELECT EXISTS (SELECT FROM operations WHERE subject = $1 AND kind = 'power' AND coalesce(finished_at, now()) > $2)",
+    );
+    let is_overtaken = is_overtaken.bind(provision.id()).bind(job.operation.object.created_at);
+    let is_overtaken: bool = is_overtaken.fetch_one(&mut *tx).await?;
+    if stored.rows_affected() > 0 && !is_overtaken && !repair {
+        store::power::store_actual(&mut tx, provision.id(), &world).await?;
+    }
     if let Err(fault) = result {
         tx.commit().await?;
         return Err(fault);
@@ -93,8 +108,9 @@ async fn start_one(core: &Core) -> service::Result<Option<()>> {
                    FROM provisions WHERE id = $1 FOR NO KEY UPDATE";
     if sqlx::query_scalar(is_idle).bind(id).fetch_optional(&mut *tx).await? == Some(true) {
         let provision: Provision = PROVISIONS.owned_by(&mut *tx, owner, id).await?;
-        let request =
-            DriftRequest { repair: provision.drift_schedule.as_ref().is_some_and(|schedule| schedule.repair) };
+        let request = DriftRequest {
+            repair: provision.held_by.is_none() && provision.drift_schedule.as_ref().is_some_and(|it| it.repair),
+        };
         enqueue(core, &mut tx, &provision, (OperationKind::Drift, json!(request)), (None, None)).await?;
         tx.commit().await?;
     }

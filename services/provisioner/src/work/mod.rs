@@ -5,6 +5,7 @@ mod deployer;
 pub mod destroy;
 pub mod drift;
 mod forget;
+pub mod power;
 
 use anyhow::bail;
 use openstack::Class;
@@ -19,6 +20,7 @@ use crate::engine::World;
 use crate::fault::Result;
 use crate::report;
 use crate::store::provisions::{PROVISIONS, Provision};
+use crate::store::{self, output_reads};
 
 /// Who asks for an operation: a user, a parent operation, both or (for scheduled work) neither.
 pub type Asker = (Option<UserId>, Option<OperationId>);
@@ -32,6 +34,9 @@ pub async fn enqueue(
     (actor, parent): Asker,
 ) -> service::Result<Operation> {
     let exclusive = kind != OperationKind::Drift || input["repair"] == true;
+    if exclusive && kind != OperationKind::Forget {
+        provision.check_not_held()?;
+    }
     let new =
         NewOperation::new(ServiceName::Provisioner, kind, provision.object.owner, provision.id(), &provision.name);
     core.enqueue(tx, NewOperation { actor, parent, exclusive, input, ..new }).await
@@ -46,6 +51,7 @@ impl Handler for App {
             OperationKind::Destroy => destroy::run(self, job, &provision).await,
             OperationKind::Drift => drift::run(self, job, &provision).await,
             OperationKind::Forget => forget::run(job, &provision).await,
+            OperationKind::Power => power::run(self, job, &provision).await,
             other => bail!("the operation `{other}` needs a newer Runnel"),
         };
         match outcome {
@@ -68,6 +74,9 @@ impl Handler for App {
 
 /// Leaves the provision of an apply or a destroy that did not get through in a state from which another carries on.
 async fn note_failure(job: &Job, tx: &mut PgConnection, state: &str) -> sqlx::Result<()> {
+    if state == "failed" {
+        power::retry_later(job, tx).await?;
+    }
     let update = sqlx::query(
         "WITH revision AS (UPDATE revisions SET state = $3 WHERE provision_id = $1 AND operation_id = $2)
          UPDATE provisions SET state = 'failed', updated_at = now()
@@ -91,9 +100,11 @@ pub async fn store_results(tx: &mut PgConnection, provision: ProvisionId, world:
     let masked: Vec<_> =
         world.ledger.with_secrets(|secrets| machines.iter().map(|machine| secrets.mask_machine(machine)).collect());
     let unmasked = (masked != machines).then(|| world.app.core.sealer.seal(&machines)).transpose()?;
-    let update = "UPDATE provisions SET outputs = $2, machines = $3, unmasked_machines = $4, stopped_machines = $5,
+    let digests = world.provision.map(|it| output_reads::digests(&world.app.core, it, &outputs)).transpose()?;
+    let update = "UPDATE provisions SET outputs = $2, machines = $3, unmasked_machines = $4, output_digests = $5,
              updated_at = now() WHERE id = $1";
     let update = sqlx::query(update).bind(provision).bind(Json(report::masked(&outputs))).bind(Json(masked));
-    update.bind(unmasked).bind(report::stopped(world)).execute(tx).await?;
+    update.bind(unmasked).bind(digests.map(Json)).execute(&mut *tx).await?;
+    store::power::store_actual(tx, provision, world).await?;
     Ok(problems)
 }
