@@ -31,9 +31,6 @@ UPDATE provisions SET actual_power = (
     FROM jsonb_array_elements(machines) machine)
 WHERE cloud_id IS NOT NULL;
 
--- A server's power as it was last read.
-ALTER TABLE resources ADD power text NOT NULL DEFAULT 'running' CHECK (power IN ('running', 'stopped', 'shelved'));
-
 -- The outputs of other provisions that a provision was applied with. A destroy of the base is refused; a forget is not.
 CREATE TABLE output_reads (
     provision_id uuid NOT NULL REFERENCES provisions ON DELETE CASCADE,

@@ -64,6 +64,9 @@ pub struct PlanRequest {
     /// The members that leave each group, by a machine's name, server id or address.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub remove: BTreeMap<String, Vec<String>>,
+    /// The names and ids that a Heat template sees. Later plans of the provision keep them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identities: Option<crate::StackIdentities>,
 }
 
 // Parameters may be secrets.

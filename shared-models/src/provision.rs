@@ -8,8 +8,8 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    Change, CloudId, Consent, KeyPairId, KeyValueHolder, OperationId, OperationState, OwnedObject, PlanId, PreviewId,
-    ProvisionId, RetainedId, ScriptId,
+    Change, CloudId, Consent, KeyPairId, KeyValueHolder, OperationId, OwnedObject, PlanId, PreviewId, ProvisionId,
+    RetainedId, ScriptId,
 };
 
 /// Creates or updates the provision that a plan names. Give `previewId` or `planId`.
@@ -39,6 +39,10 @@ pub struct ProvisionRequest {
     pub replace: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub moves: BTreeMap<String, String>,
+    /// Only an import's operation sends this: the hold that the provision is under from this apply on.
+    #[schema(ignore)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_by: Option<String>,
 }
 
 /// A provision.
@@ -182,20 +186,6 @@ pub enum ResourceState {
     Creating,
     Ready,
     Deleting,
-}
-
-/// One apply in a provision's history.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
-pub struct Revision {
-    #[cfg_attr(feature = "sqlx", sqlx(try_from = "i32"))]
-    pub number: u32,
-    pub plan_id: PlanId,
-    /// Null for the revision that a recovery made.
-    pub operation_id: Option<OperationId>,
-    pub state: OperationState,
-    pub created_at: DateTime<Utc>,
 }
 
 /// Changes a provision's settings. An absent field stays as it is.

@@ -51,6 +51,9 @@ pub async fn answer(core: &Core, caller: &Caller, owner: OwnerId, request: PlanR
         Some(provision) => Some(gatherer.previous(provision).await?),
         None => None,
     };
+    if request.identities.is_none() {
+        request.identities = previous.as_ref().and_then(|it| it.request.identities.clone());
+    }
     let common = Arc::new(Common { request, template, previous, public_url: core.public_url().parse().ok() });
     let clouds = candidates(&gatherer, &common, provision.as_ref(), base_cloud).await?;
 

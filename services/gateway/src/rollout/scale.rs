@@ -53,12 +53,19 @@ pub async fn create_scaling(
     let operation = NewOperation {
         actor: caller.actor(),
         parent: caller.operation(),
+        token_name: caller.token_name(),
+        summary: Some(summary(&request)),
         input: serde_json::to_value(Scaling { request, base, last_good })?,
         ..NewOperation::new(ServiceName::Gateway, OperationKind::Scale, owner, provision.object.id, &name)
     };
     let mut tx = core.db.begin().await?;
     let operation = core.enqueue(&mut tx, operation).await?;
     caller.commit(tx, StatusCode::ACCEPTED, &operation).await
+}
+
+fn summary(ScaleRequest { group, size, remove, .. }: &ScaleRequest) -> String {
+    let leaving = if remove.is_empty() { String::new() } else { format!(", without {}", remove.join(", ")) };
+    format!("scale {group} to {size}{leaving}")
 }
 
 fn check(name: &str, ScaleRequest { group, size, .. }: &ScaleRequest, groups: &[PlannedGroup]) -> Result<(), String> {

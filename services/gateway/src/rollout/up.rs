@@ -44,6 +44,8 @@ pub async fn create_rollout(
     let operation = NewOperation {
         actor: caller.actor(),
         parent: caller.operation(),
+        token_name: caller.token_name(),
+        summary: Some(format!("plan, apply and deploy {name}")),
         input: serde_json::to_value(request)?,
         ..NewOperation::new(ServiceName::Gateway, OperationKind::Up, owner, subject, &name)
     };

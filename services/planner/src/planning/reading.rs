@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use shared_models::{Catalog, Dialect, PlanRequest, TemplateBundle};
-use template::{Bundle, Options, Reading};
+use template::{Bundle, History, Options, Reading};
 use topology::workload::{Component, Connection};
 use topology::{Expr, Topology};
 
@@ -58,9 +58,13 @@ impl Source {
             parameters: request.parameters.clone(),
             project_id: catalog.project_id.clone(),
             zones: catalog.zones.clone(),
+            identities: request.identities.clone().unwrap_or_default(),
             ..Options::default()
         };
-        let Some(previous) = previous else { return Self::scaled(template, request, options, None) };
+        let Some(previous) = previous else {
+            let history = History { removed_members: options.identities.removed_members.clone(), ..History::default() };
+            return Self::scaled(template, request, Options { history, ..options }, None);
+        };
         let options = Options { history: history::of(previous, &options), ..options };
         let mut source = Self::scaled(template, request, options.clone(), Some(previous));
         history::warn_of_changed_urls(&mut source.reading, template, previous);

@@ -20,8 +20,8 @@ use super::previews::{self, PREVIEWS, fetch_plan, provision_for};
 use crate::app::App;
 use crate::decide::moved;
 use crate::store::provisions::{KeyUse, NewProvision, PROVISIONS, Plan, Provision};
-use crate::work::{self, Approval, FRESH, Terms};
-use crate::{keys, scripts, store};
+use crate::work::{self, Approval, Asker, FRESH, Terms};
+use crate::{history, keys, scripts, store};
 
 fn stale(reason: impl std::fmt::Display) -> Problem {
     Problem::conflict(format!("the preview is stale: {reason}; plan again")).of_type(ProblemType::StalePreview)
@@ -185,12 +185,22 @@ async fn start(
     if now != previewed && !(now.is_some() && follows(core, &mut tx, &provision, plan).await?) {
         return Err(stale(format_args!("{} has been applied or destroyed since", plan.name)));
     }
-    provision.check_not_held()?;
+    if request.held_by.is_some() && caller.operation().is_none() {
+        return Err(Problem::invalid("only an import can put a provision under a hold"));
+    }
+    if provision.held_by != request.held_by {
+        provision.check_not_held()?;
+        let hold = sqlx::query("UPDATE provisions SET held_by = $2 WHERE id = $1");
+        hold.bind(provision.id()).bind(&request.held_by).execute(&mut *tx).await?;
+    }
     let given = Consent::given(request.allow_data_loss, request.consent.as_ref());
     consent::check(&provision, &findings.changes, given.as_ref())?;
     check_quota(&findings, request)?;
     // What was read says nothing of a provision that has been applied since.
     let settled_at = findings.settled_at.filter(|_| now == previewed && provision.state == ProvisionState::Ready);
+    let is_rollback = provision.state == ProvisionState::Failed && provision.last_good_plan_id == Some(plan.id);
+    let summary = history::summarise(&findings.changes);
+    let asker = Asker::caller(caller, if is_rollback { format!("roll back: {summary}") } else { summary });
     let approval = Approval {
         changes: findings.changes,
         settled_at,
@@ -201,7 +211,6 @@ async fn start(
             ignore_drain_failure: request.ignore_drain_failure,
         },
     };
-    let asker = (caller.actor(), caller.operation());
     let operation = work::enqueue(core, &mut tx, &provision, (OperationKind::Apply, json!(approval)), asker).await?;
     provision.add_revision(core, &mut tx, plan, Some(operation.object.id)).await?;
     store::moves::rename(core, &mut tx, &provision, &findings.moves).await?;
@@ -267,7 +276,7 @@ pub async fn check_drift(
         &mut tx,
         &provision,
         (OperationKind::Drift, json!(request)),
-        (caller.actor(), caller.operation()),
+        Asker::caller(&caller, work::drift::summary(request)),
     )
     .await?;
     caller.commit(tx, StatusCode::ACCEPTED, &operation).await

@@ -17,6 +17,7 @@ use crate::app::App;
 use crate::engine::{World, console};
 use crate::store::power::Asleep;
 use crate::store::provisions::{PROVISIONS, Provision};
+use crate::work::Asker;
 use crate::work::power::{self, Switching};
 
 fn no_such_machine(provision: &Provision, topology: &Topology, name: &str) -> String {
@@ -85,7 +86,7 @@ pub async fn change_power(
         }
     }
     let switching = Switching { servers, reboots: action == PowerAction::Reboot, is_timed: false };
-    let asker = (caller.actor(), caller.operation());
+    let asker = Asker::caller(&caller, switching.summary(&format!("{action:?}").to_lowercase()));
     let operation = power::start(&core, &mut tx, &provision, (&wanted, &switching), asker).await?;
     if action == PowerAction::Start && provision.expired {
         crate::timers::clear_expiry(&mut tx, id).await?;

@@ -4,7 +4,7 @@ use axum::extract::State;
 use serde::Deserialize;
 use service::{Access, Caller, Core, Json, ListQuery, Path, Precondition, Problem, Query, Result};
 use shared_models::{
-    CloudId, Page, ProblemType, ProvisionId, ProvisionResource, ProvisionResponse, ProvisionUpdate, Revision,
+    CloudId, HistoryEntry, Page, ProblemType, ProvisionId, ProvisionResource, ProvisionResponse, ProvisionUpdate,
 };
 use sqlx::PgConnection;
 use utoipa::IntoParams;
@@ -172,14 +172,13 @@ pub async fn list_resources(
 
 /// List the plans that were applied to a provision
 #[utoipa::path(get, path = "/v1/provisions/{id}/history", params(("id" = ProvisionId, Path), Paging),
-    responses((status = OK, description = "One page, the newest first", body = Page<Revision>)))]
+    responses((status = OK, description = "One page, the newest first", body = Page<HistoryEntry>)))]
 pub async fn list_history(
     State(core): State<Core>,
     caller: Caller,
     Path(id): Path<ProvisionId>,
     Query(paging): Query<Paging>,
-) -> Result<Json<Page<Revision>>> {
-    let sql = "SELECT number, plan_id, operation_id, state, created_at FROM revisions
-               WHERE provision_id = $1 ORDER BY number DESC LIMIT $2 OFFSET $3";
+) -> Result<Json<Page<HistoryEntry>>> {
+    let sql = "SELECT * FROM history WHERE provision_id = $1 ORDER BY number DESC LIMIT $2 OFFSET $3";
     Ok(Json(paging.of(&core, &caller, id, sql).await?))
 }

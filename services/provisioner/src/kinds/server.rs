@@ -251,7 +251,12 @@ impl Driver for Server {
         object["ports"] = ports.iter().map(|port| port["id"].clone()).collect();
         // Before microversion 2.47 a server has only its flavor's id.
         if let Some(id) = object["flavor"].given("id").map(str::to_owned) {
-            object["flavor"]["original_name"] = json!(view.read_flavor(&id).await?.map(|flavor| flavor.name));
+            object["flavor"] = match view.read_flavor(&id).await? {
+                Some(it) => {
+                    json!({"id": id, "original_name": it.name, "vcpus": it.vcpus, "ram": it.ram_mib, "disk": it.disk_gib})
+                }
+                None => json!({"id": id, "original_name": null}),
+            };
         }
         Ok(())
     }

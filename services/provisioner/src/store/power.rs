@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use service::database::column;
 use shared_models::{MachinePower, Power, PowerCause, ProvisionId};
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -45,25 +44,10 @@ pub async fn set_wanted(tx: &mut PgConnection, provision: ProvisionId, wanted: &
     update.bind(provision).bind(Json(wanted)).execute(tx).await.map(drop)
 }
 
-/// Stores each server's power as the ledger has it.
+/// Stores each machine's power as the ledger has it.
 pub async fn store_actual(tx: &mut PgConnection, provision: ProvisionId, inputs: &Inputs<'_>) -> sqlx::Result<()> {
-    let records = inputs.ledger.all();
-    let servers: Vec<_> = records.iter().filter_map(|record| Some((&record.key, record.power()?))).collect();
     let machines = report::power(inputs);
     let stopped = Vec::from_iter(machines.iter().filter(|it| it.power != Power::Running).map(|it| it.name.as_str()));
-    sqlx::query(
-        "WITH server AS (
-             UPDATE resources r SET power = seen.power FROM unnest($4, $5, $6) AS seen (path, generation, power)
-             WHERE (r.provision_id, r.path, r.generation) = ($1, seen.path, seen.generation) AND r.power <> seen.power)
-         UPDATE provisions SET actual_power = $2, stopped_machines = $3 WHERE id = $1",
-    )
-    .bind(provision)
-    .bind(Json(&machines))
-    .bind(stopped)
-    .bind(column(&servers, |(key, _)| key.path.as_str()))
-    .bind(column(&servers, |(key, _)| key.generation.cast_signed()))
-    .bind(column(&servers, |(_, power)| power.to_string()))
-    .execute(tx)
-    .await
-    .map(drop)
+    let update = sqlx::query("UPDATE provisions SET actual_power = $2, stopped_machines = $3 WHERE id = $1");
+    update.bind(provision).bind(Json(&machines)).bind(stopped).execute(tx).await.map(drop)
 }

@@ -17,8 +17,8 @@ use crate::app::App;
 use crate::store::output_reads;
 use crate::store::power::{ActualPower, Asleep, WantedPower};
 use crate::store::provisions::{PROVISIONS, Provision};
-use crate::work::destroy;
 use crate::work::power::{self, Switching};
+use crate::work::{Asker, destroy};
 
 /// Looks at the timers for as long as the service runs.
 pub async fn forever(app: App) {
@@ -61,7 +61,8 @@ async fn act(core: &Core, owner: OwnerId, id: ProvisionId) -> Result<()> {
     } else if is_due(provision.power_retry_at) && !must_wait {
         turn.update("UPDATE provisions SET power_retry_at = NULL WHERE id = $1").await?;
         let switching = Switching { is_timed: true, ..Switching::default() };
-        power::start(core, &mut tx, &provision, (&provision.wanted_power, &switching), (None, None)).await?;
+        let asker = Asker::timer("try a timer's change of power again");
+        power::start(core, &mut tx, &provision, (&provision.wanted_power, &switching), asker).await?;
     }
     Ok(tx.commit().await?)
 }
@@ -116,7 +117,15 @@ impl Turn<'_> {
             return self.put_to_sleep(Asleep { power: Power::Shelved, cause: PowerCause::Expiry }).await;
         }
         let work = (OperationKind::Destroy, json!(DestroyRequest::default()));
-        destroy::start(self.core, self.tx, self.provision, work, (None, None)).await.map(drop)
+        destroy::start(
+            self.core,
+            self.tx,
+            self.provision,
+            work,
+            Asker::timer(format!("destroy {} (expired)", self.provision.name)),
+        )
+        .await
+        .map(drop)
     }
 
     async fn keep_hours(&mut self) -> Result<()> {
@@ -131,7 +140,7 @@ impl Turn<'_> {
         let mut wanted = provision.wanted_power.0.clone();
         let is_timed = |_: &String, asleep: &mut Asleep| asleep.cause != PowerCause::Request && !provision.expired;
         let servers: BTreeSet<_> = wanted.extract_if(.., is_timed).map(|(path, _)| path).collect();
-        self.switch(&wanted, servers).await
+        self.switch(&wanted, servers, "start", "hours").await
     }
 
     /// What someone has stopped on purpose keeps that as its cause, so that the next morning does not start it.
@@ -151,13 +160,15 @@ impl Turn<'_> {
                 && self.provision.actual_power.iter().any(is_asleep)
         };
         servers.retain(|server| !is_so_already(server));
-        self.switch(&wanted, servers).await
+        let verb = if asleep.power == Power::Shelved { "shelve" } else { "stop" };
+        self.switch(&wanted, servers, verb, if asleep.cause == PowerCause::Hours { "hours" } else { "expired" }).await
     }
 
-    async fn switch(&mut self, wanted: &WantedPower, servers: BTreeSet<String>) -> Result<()> {
+    async fn switch(&mut self, wanted: &WantedPower, servers: BTreeSet<String>, verb: &str, cause: &str) -> Result<()> {
         if !servers.is_empty() {
             let switching = Switching { servers, reboots: false, is_timed: true };
-            power::start(self.core, self.tx, self.provision, (wanted, &switching), (None, None)).await?;
+            let asker = Asker::timer(format!("{} ({cause})", switching.summary(verb)));
+            power::start(self.core, self.tx, self.provision, (wanted, &switching), asker).await?;
         }
         Ok(())
     }

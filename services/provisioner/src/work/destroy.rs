@@ -41,7 +41,7 @@ pub async fn start(
     tx: &mut PgConnection,
     provision: &Provision,
     work: (OperationKind, serde_json::Value),
-    asker: Asker,
+    asker: Asker<'_>,
 ) -> service::Result<Operation> {
     let operation = enqueue(core, tx, provision, work, asker).await?;
     let update = "UPDATE provisions SET state = 'destroying', operation_id = $2, updated_at = now() WHERE id = $1";

@@ -7,7 +7,7 @@ use shared_models::{Action, Change, DriftReport, DriftRequest, OperationKind, Ow
 use sqlx::types::Json;
 
 use super::apply::{Terms, carry_out};
-use super::{deployer, enqueue, power};
+use super::{Asker, deployer, enqueue, power};
 use crate::app::App;
 use crate::decide::{Options, Purpose};
 use crate::engine::World;
@@ -60,6 +60,9 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
     let update = "UPDATE provisions SET drift = $2 WHERE id = $1 AND revision = $3 AND state = 'ready'";
     let update = sqlx::query(update).bind(provision.id()).bind(Json(&report)).bind(provision.revision);
     let stored = update.execute(&mut *tx).await?;
+    if stored.rows_affected() > 0 {
+        crate::drift_notice::publish(&mut tx, provision, &report).await?;
+    }
     // For the same reason, a power operation may know better than what was read here. A repair has stored it already.
     let is_overtaken = sqlx::query_scalar(
         "SELECT EXISTS (SELECT FROM operations WHERE subject = $1 AND kind = 'power' AND coalesce(finished_at, now()) > $2)",
@@ -77,6 +80,10 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
         return Err(Fault::refused(format!("{} was changed while it was being checked", provision.name)));
     }
     Ok(job.finish(tx, Outcome::Succeeded(Some(json!(report)))).await?)
+}
+
+pub fn summary(request: DriftRequest) -> &'static str {
+    if request.repair { "repair drift" } else { "check drift" }
 }
 
 /// Starts the scheduled checks, for as long as the service runs.
@@ -111,7 +118,8 @@ async fn start_one(core: &Core) -> service::Result<Option<()>> {
         let request = DriftRequest {
             repair: provision.held_by.is_none() && provision.drift_schedule.as_ref().is_some_and(|it| it.repair),
         };
-        enqueue(core, &mut tx, &provision, (OperationKind::Drift, json!(request)), (None, None)).await?;
+        enqueue(core, &mut tx, &provision, (OperationKind::Drift, json!(request)), Asker::timer(summary(request)))
+            .await?;
         tx.commit().await?;
     }
     Ok(Some(()))

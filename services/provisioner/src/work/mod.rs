@@ -9,7 +9,7 @@ pub mod power;
 
 use anyhow::bail;
 use openstack::Class;
-use service::{Core, Handler, Job, NewOperation, Outcome, Problem, ServiceName};
+use service::{Caller, Core, Handler, Job, NewOperation, Outcome, Problem, ServiceName};
 use shared_models::{Operation, OperationId, OperationKind, ProvisionId, UserId};
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -22,8 +22,25 @@ use crate::report;
 use crate::store::provisions::{PROVISIONS, Provision};
 use crate::store::{self, output_reads};
 
-/// Who asks for an operation: a user, a parent operation, both or (for scheduled work) neither.
-pub type Asker = (Option<UserId>, Option<OperationId>);
+/// Who asks for an operation, and for what in one line.
+#[derive(Default)]
+pub struct Asker<'a> {
+    actor: Option<UserId>,
+    parent: Option<OperationId>,
+    token_name: Option<&'a str>,
+    summary: String,
+}
+
+impl<'a> Asker<'a> {
+    pub fn caller(caller: &'a Caller, summary: impl Into<String>) -> Self {
+        let (actor, parent, token_name) = (caller.actor(), caller.operation(), caller.token_name());
+        Self { actor, parent, token_name, summary: summary.into() }
+    }
+
+    pub fn timer(summary: impl Into<String>) -> Self {
+        Self { summary: summary.into(), ..Self::default() }
+    }
+}
 
 /// Enqueues an operation on a provision. All but a mere drift check wait for no other and let no other start.
 pub async fn enqueue(
@@ -31,15 +48,16 @@ pub async fn enqueue(
     tx: &mut PgConnection,
     provision: &Provision,
     (kind, input): (OperationKind, serde_json::Value),
-    (actor, parent): Asker,
+    Asker { actor, parent, token_name, summary }: Asker<'_>,
 ) -> service::Result<Operation> {
     let exclusive = kind != OperationKind::Drift || input["repair"] == true;
-    if exclusive && kind != OperationKind::Forget {
+    // An apply is checked by its route, since an import's own has to get through.
+    if exclusive && !matches!(kind, OperationKind::Forget | OperationKind::Apply) {
         provision.check_not_held()?;
     }
     let new =
         NewOperation::new(ServiceName::Provisioner, kind, provision.object.owner, provision.id(), &provision.name);
-    core.enqueue(tx, NewOperation { actor, parent, exclusive, input, ..new }).await
+    core.enqueue(tx, NewOperation { actor, parent, token_name, summary: Some(summary), exclusive, input, ..new }).await
 }
 
 #[service::async_trait]

@@ -28,6 +28,18 @@ pub struct Switching {
     pub is_timed: bool,
 }
 
+impl Switching {
+    /// What it does in one line, as in `shelve web, db`.
+    pub fn summary(&self, verb: &str) -> String {
+        const NAMED: usize = 5;
+        let named = Vec::from_iter(self.servers.iter().take(NAMED).map(String::as_str)).join(", ");
+        match self.servers.len().saturating_sub(NAMED) {
+            0 => format!("{verb} {named}"),
+            more => format!("{verb} {named} and {more} more"),
+        }
+    }
+}
+
 /// The paths of the provision's own servers.
 pub async fn servers(core: &Core, tx: &mut PgConnection, provision: &Provision) -> Result<BTreeSet<Path>> {
     let query = sqlx::query_as("SELECT * FROM resources WHERE provision_id = $1").bind(provision.id());
@@ -42,7 +54,7 @@ pub async fn start(
     tx: &mut PgConnection,
     provision: &Provision,
     (wanted, switching): (&WantedPower, &Switching),
-    asker: Asker,
+    asker: Asker<'_>,
 ) -> service::Result<Operation> {
     let operation = enqueue(core, tx, provision, (OperationKind::Power, json!(switching)), asker).await?;
     power::set_wanted(tx, provision.id(), wanted).await?;
