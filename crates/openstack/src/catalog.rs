@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 use url::Url;
 
-use crate::{CloudLogin, Error};
+use crate::{CloudLogin, Error, profile::Root};
 
 /// One of the OpenStack services that Runnel calls.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,20 +23,25 @@ pub enum Api {
     Image,
     /// Cinder.
     Volume,
+    /// Octavia.
+    LoadBalancer,
+    /// Designate.
+    Dns,
+    /// Swift.
+    ObjectStore,
+    /// Manila.
+    Share,
+    /// Barbican.
+    KeyManager,
+    /// Aodh.
+    Alarming,
+    /// Heat.
+    Orchestration,
 }
 
 impl Api {
-    const ALL: [Self; 5] = [Self::Identity, Self::Compute, Self::Network, Self::Image, Self::Volume];
-
-    /// Its service types in a catalog, the official one first.
     fn types(self) -> &'static [&'static str] {
-        match self {
-            Self::Identity => &["identity"],
-            Self::Compute => &["compute"],
-            Self::Network => &["network"],
-            Self::Image => &["image"],
-            Self::Volume => &["block-storage", "volumev3", "block-store", "volumev2", "volume"],
-        }
+        self.profile().types
     }
 
     pub(crate) fn from_type(name: &str) -> Option<Self> {
@@ -77,7 +82,11 @@ impl Endpoints {
             let stated = login.endpoints.iter().find(|(name, _)| Api::from_type(name) == Some(api));
             let listed = offered(api).find(|endpoint| region_of(endpoint).is_none_or(|name| name == region));
             if let Some(url) = stated.map(|(_, url)| url.as_str()).or_else(|| listed?["url"].as_str()) {
-                roots.insert(api, root(api, url, project_id)?);
+                match root(api, url, project_id) {
+                    Ok(root) => drop(roots.insert(api, root)),
+                    Err(error) if api.profile().is_core => return Err(error),
+                    Err(error) => tracing::debug!(%error, "a service of the catalog cannot be used"),
+                }
             }
         }
         Ok(Self { region, roots })
@@ -137,16 +146,11 @@ pub(crate) fn root(api: Api, text: &str, project_id: &str) -> Result<String, Err
         return Err(Error::refused(format!("the {api} URL must have no user, password, query or fragment")));
     }
     let url = url.as_str().trim_end_matches('/');
-    Ok(match (api, split_version(url)) {
-        (Api::Identity, (base, _, None)) => format!("{base}/v3"),
-        (Api::Identity, _) => format!("{url}/v3"),
-        (Api::Network, (base, _, None)) => format!("{base}/v2.0"),
-        (Api::Network, _) => format!("{url}/v2.0"),
-        (Api::Image, (base, _, None)) => format!("{base}/v2"),
-        (Api::Image, _) => format!("{url}/v2"),
-        (Api::Compute, (_, None, _)) => format!("{url}/v2.1"),
-        (Api::Volume, (_, None, _)) => format!("{url}/v3/{project_id}"),
-        (Api::Compute | Api::Volume, _) => url.to_owned(),
+    Ok(match (api.profile().root, split_version(url)) {
+        (Root::Version(version), (base, _, None)) => format!("{base}/{version}"),
+        (Root::Version(version), _) | (Root::Listed(version), (_, None, _)) => format!("{url}/{version}"),
+        (Root::ListedWithProject(version), (_, None, _)) => format!("{url}/{version}/{project_id}"),
+        (Root::Listed(_) | Root::ListedWithProject(_), _) => url.to_owned(),
     })
 }
 
@@ -186,6 +190,10 @@ mod tests {
             (Api::Compute, "https://c.example/v2.1/p", "https://c.example/v2.1/p"),
             (Api::Compute, "https://c.example/compute", "https://c.example/compute/v2.1"),
             (Api::Volume, "https://c.example/volume", "https://c.example/volume/v3/p"),
+            (Api::LoadBalancer, "https://c.example:9876/v2.0", "https://c.example:9876/v2"),
+            (Api::ObjectStore, "https://c.example/swift/v1/AUTH_p", "https://c.example/swift/v1/AUTH_p"),
+            (Api::ObjectStore, "https://c.example/swift/v1", "https://c.example/swift/v1"),
+            (Api::Share, "https://c.example/v2", "https://c.example/v2"),
         ] {
             assert_eq!(root(api, given, "p").unwrap(), expected);
         }

@@ -1,6 +1,7 @@
 //! The calls, and the rules for repeating them.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -16,13 +17,17 @@ use crate::{
     guard::LoopbackOnly,
     login::{Authenticator, Session},
     pace::{Pace, Priority},
-    transport::Transport,
+    profile::{NotFound, Versions},
+    transport::{Reply, Transport},
 };
 
 /// The newest minor microversions that Runnel is written against.
 const COMPUTE_CAP: u32 = 67;
 const VOLUME_CAP: u32 = 47;
 const ATTEMPTS: usize = 7;
+
+/// The headers of a request or a reply, by their names in lower case.
+pub type Headers = BTreeMap<String, String>;
 
 /// How a cloud is reached.
 #[derive(Clone)]
@@ -81,6 +86,7 @@ struct Call<'a> {
     api: Api,
     url: String,
     body: &'a Value,
+    headers: &'a Headers,
     microversion: u32,
     repeat: Repeat,
     /// Calls of one sort are expected to take about as long as each other.
@@ -198,6 +204,44 @@ impl Client {
         self.call(Method::PATCH, api, path, body, Repeat::Freely).await
     }
 
+    /// Sends a list of JSON Patch operations, as Glance takes its changes.
+    pub async fn patch_by_steps(&self, api: Api, path: &str, steps: &Value) -> Result<Value, Error> {
+        let headers = Headers::from([("content-type".into(), "application/openstack-images-v2.1-json-patch".into())]);
+        Ok(self.call_with(Method::PATCH, api, path, steps, &headers, Repeat::Freely).await?.0)
+    }
+
+    /// The headers that a HEAD is answered with.
+    pub async fn head(&self, api: Api, path: &str) -> Result<Headers, Error> {
+        let (_, reply) = self.call_with(Method::HEAD, api, path, &Value::Null, &Headers::new(), Repeat::Freely).await?;
+        let text = |value: &reqwest::header::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+        Ok(reply.headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect())
+    }
+
+    /// Makes something with a PUT of headers alone, which is not repeated. False if it was there already.
+    pub async fn put_headers(&self, api: Api, path: &str, headers: &Headers) -> Result<bool, Error> {
+        Ok(self.call_with(Method::PUT, api, path, &Value::Null, headers, Repeat::Never).await?.1.status == 201)
+    }
+
+    /// Changes something with an idempotent POST of headers alone.
+    pub async fn post_headers(&self, api: Api, path: &str, headers: &Headers) -> Result<(), Error> {
+        self.call_with(Method::POST, api, path, &Value::Null, headers, Repeat::Freely).await.map(drop)
+    }
+
+    /// What Keystone says of someone else's token, asked with that token alone and only once.
+    pub async fn validate_token(&self, token: &str) -> Result<Value, Error> {
+        let transport = &self.shared.transport;
+        let request = transport.http.get(format!("{}/auth/tokens?nocatalog", self.root(Api::Identity).await?));
+        let request = request.header("X-Auth-Token", token).header("X-Subject-Token", token);
+        let reply = transport.exchange(request.header("Accept", "application/json")).await?;
+        let document = serde_json::from_slice(&reply.body).ok().filter(|_| reply.status == 200);
+        document.ok_or_else(|| Error::from_reply(Api::Identity, &reply))
+    }
+
+    /// The URL that a service's paths are relative to.
+    pub async fn root(&self, api: Api) -> Result<String, Error> {
+        Ok(self.session().await?.endpoints.root(api)?.to_owned())
+    }
+
     /// Sends a DELETE. An object that is already gone counts as deleted.
     pub async fn delete(&self, api: Api, path: &str) -> Result<(), Error> {
         match self.call(Method::DELETE, api, path, &Value::Null, Repeat::Freely).await {
@@ -220,37 +264,61 @@ impl Client {
     }
 
     async fn microversion(&self, api: Api) -> Result<u32, Error> {
-        let (cell, major, cap) = match api {
-            Api::Compute => (&self.shared.compute_version, "2", self.compute_cap),
-            Api::Volume => (&self.shared.volume_version, "3", VOLUME_CAP),
-            _ => return Ok(0),
+        let Versions::Discovered { major, .. } = api.profile().versions else { return Ok(0) };
+        let (cell, cap) = match api {
+            Api::Compute => (&self.shared.compute_version, self.compute_cap),
+            _ => (&self.shared.volume_version, VOLUME_CAP),
         };
         let discover = || async {
             let [versioned, unversioned] = catalog::discovery_urls(self.session().await?.endpoints.root(api)?);
+            let headers = &Headers::new();
             let read = |url| {
                 let (method, sort) = (Method::GET, format!("{api} versions"));
-                self.send(Call { method, api, url, body: &Value::Null, microversion: 0, repeat: Repeat::Freely, sort })
+                self.send(Call {
+                    method,
+                    api,
+                    url,
+                    body: &Value::Null,
+                    headers,
+                    microversion: 0,
+                    repeat: Repeat::Freely,
+                    sort,
+                })
             };
             let document = match read(versioned).await {
                 Err(error) if matches!(error.status, Some(300..400 | 403..=405)) => read(unversioned).await,
                 outcome => outcome,
             };
-            let document = document.map_err(|error| error.before_call(&format!("cannot read the {api} versions")))?;
+            let (document, _) =
+                document.map_err(|error| error.before_call(&format!("cannot read the {api} versions")))?;
             Ok(catalog::highest_minor(&document, major))
         };
         self.unless_cancelled(Box::pin(cell.get_or_try_init(discover))).await.map(|highest| cap.min(*highest))
     }
 
     async fn call(&self, method: Method, api: Api, path: &str, body: &Value, repeat: Repeat) -> Result<Value, Error> {
-        let microversion = self.microversion(api).await?;
-        let url = format!("{}/{path}", self.session().await?.endpoints.root(api)?);
-        let collection = path.split(['/', '?']).next().unwrap_or_default();
-        let listing = path.contains("/detail");
-        let sort = format!("{method} {api} {collection} {} {listing}", path.matches('/').count());
-        Box::pin(self.send(Call { method, api, url, body, microversion, repeat, sort })).await
+        Ok(self.call_with(method, api, path, body, &Headers::new(), repeat).await?.0)
     }
 
-    async fn send(&self, call: Call<'_>) -> Result<Value, Error> {
+    async fn call_with(
+        &self,
+        method: Method,
+        api: Api,
+        path: &str,
+        body: &Value,
+        headers: &Headers,
+        repeat: Repeat,
+    ) -> Result<(Value, Reply), Error> {
+        let microversion = self.microversion(api).await?;
+        let url = format!("{}/{path}", self.session().await?.endpoints.root(api)?);
+        // Swift's paths start with users' own names, of which there is no end.
+        let collection = path.split(['/', '?']).next().filter(|_| api != Api::ObjectStore).unwrap_or_default();
+        let listing = path.contains("/detail");
+        let sort = format!("{method} {api} {collection} {} {listing}", path.matches('/').count());
+        Box::pin(self.send(Call { method, api, url, body, headers, microversion, repeat, sort })).await
+    }
+
+    async fn send(&self, call: Call<'_>) -> Result<(Value, Reply), Error> {
         let (first_failure, mut maybe_executed) = (OnceLock::new(), false);
         let has_time = || first_failure.get_or_init(Instant::now).elapsed() < self.shared.retry_timeout;
         let cancel = self.cancel.clone();
@@ -279,7 +347,7 @@ impl Client {
         &self,
         call: &Call<'_>,
         has_time: &(dyn Fn() -> bool + Sync),
-    ) -> Result<Value, Failure> {
+    ) -> Result<(Value, Reply), Failure> {
         let mut logged_in_again = false;
         loop {
             match self.send_once(call).await {
@@ -290,7 +358,7 @@ impl Client {
         }
     }
 
-    async fn send_once(&self, call: &Call<'_>) -> Result<Value, Failure> {
+    async fn send_once(&self, call: &Call<'_>) -> Result<(Value, Reply), Failure> {
         let Shared { transport, pace, authenticator, retry_timeout, .. } = &*self.shared;
         let turn = self.unless_cancelled(pace.turn(self.priority, *retry_timeout)).await.map_err(Failure::Stopped)?;
         // The token is taken after the wait for a turn, which it might not have outlasted.
@@ -302,8 +370,8 @@ impl Client {
             status if call.is_answered_by(status) => {
                 turn.succeeded(&call.sort, began.elapsed());
                 match serde_json::from_slice(&reply.body) {
-                    Ok(document) => Ok(document),
-                    Err(_) if call.method != Method::GET && is_bare(reply.status, &reply.body) => Ok(Value::Null),
+                    Ok(document) => Ok((document, reply)),
+                    Err(_) if call.is_acknowledged_by(&reply) => Ok((Value::Null, reply)),
                     Err(cause) => {
                         let message = format!("the reply of the {} service is not JSON: {cause}", call.api);
                         Err(Failure::Failed(Error { class: Class::Unknown, message, ..error() }))
@@ -318,7 +386,10 @@ impl Client {
                 authenticator.forget(&session).await;
                 Err(Failure::TokenRejected(error()))
             }
-            404 if call.method == Method::HEAD => Err(Failure::Failed(Error { class: Class::NotFound, ..error() })),
+            // The reply to a HEAD has no body to tell by.
+            404 if call.method == Method::HEAD && matches!(call.api.profile().not_found, NotFound::Body) => {
+                Err(Failure::Failed(Error { class: Class::NotFound, ..error() }))
+            }
             status => {
                 if status == 503 && reply.retry_after.is_some() {
                     pace.pause(reply.retry_after);
@@ -340,16 +411,27 @@ impl Call<'_> {
         (200..300).contains(&status) || (status == 300 && self.url.ends_with('/'))
     }
 
+    /// Whether a reply that is not JSON still answers the call. Swift lists nothing with a 204.
+    fn is_acknowledged_by(&self, reply: &Reply) -> bool {
+        match self.method {
+            Method::GET => self.api == Api::ObjectStore && reply.status == 204,
+            _ => is_bare(reply.status, &reply.body),
+        }
+    }
+
     fn request(&self, transport: &Transport, token: &str) -> reqwest::RequestBuilder {
         let request = transport.http.request(self.method.clone(), &self.url);
         let request = request.header("X-Auth-Token", token).header("Accept", "application/json");
-        let request = match (self.api, self.microversion) {
-            (_, 0) => request,
-            (Api::Volume, minor) => request.header("OpenStack-API-Version", format!("volume 3.{minor}")),
-            (_, minor) => request
-                .header("OpenStack-API-Version", format!("compute 2.{minor}"))
-                .header("X-OpenStack-Nova-API-Version", format!("2.{minor}")),
+        let request = match (self.api.profile().versions, self.microversion) {
+            (Versions::Fixed(header, version), _) => request.header(header, version),
+            (Versions::None, _) | (_, 0) => request,
+            (Versions::Discovered { name, major, legacy }, minor) => {
+                let request = request.header("OpenStack-API-Version", format!("{name} {major}.{minor}"));
+                legacy.into_iter().fold(request, |request, header| request.header(header, format!("{major}.{minor}")))
+            }
         };
+        let request =
+            self.headers.iter().fold(request, |request, (name, value)| request.header(name, value.as_bytes()));
         // A connection stays with one of Neutron's workers, and a write keeps that busy for seconds. A new one goes to a
         // worker that is free.
         let is_slow = self.api == Api::Network && !self.method.is_safe();
@@ -387,7 +469,8 @@ mod tests {
         let transport = Transport::new(&CloudLogin::default(), &Options::loopback()).unwrap();
         let closes = |(api, method)| {
             let (url, body, sort) = ("http://127.0.0.1/".to_owned(), &Value::Null, String::new());
-            let call = Call { method, api, url, body, microversion: 0, repeat: Repeat::Never, sort };
+            let call =
+                Call { method, api, url, body, headers: &Headers::new(), microversion: 0, repeat: Repeat::Never, sort };
             call.request(&transport, "token")
                 .build()
                 .unwrap()

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::{Api, transport::Reply};
+use crate::{Api, profile::NotFound, transport::Reply};
 
 /// The longest text that is quoted from a reply.
 const MESSAGE_LIMIT: usize = 600;
@@ -81,12 +81,20 @@ impl Error {
 
     pub(crate) fn from_reply(api: Api, reply: &Reply) -> Self {
         let document = serde_json::from_slice::<Value>(&reply.body).unwrap_or_default();
-        let fault = fault(&document, reply);
+        let fault = (api.profile().message)(&document).or_else(|| fault(&document, reply));
+        let is_own = match api.profile().not_found {
+            NotFound::Body => fault.is_some(),
+            NotFound::Header(name) => reply.headers.contains_key(name),
+            NotFound::Status => true,
+        };
+        let has_own_header = is_own && matches!(api.profile().not_found, NotFound::Header(_));
         let kind = fault.and(document["NeutronError"]["type"].as_str()).map(str::to_owned);
         // A user chooses the address, so anything may have answered, and its words are not for that user to read.
         let text = match fault {
             Some(text) => text.to_owned(),
-            None if reply.request_id.is_some() => without_markup(&String::from_utf8_lossy(&reply.body)),
+            None if reply.request_id.is_some() || has_own_header => {
+                without_markup(&String::from_utf8_lossy(&reply.body))
+            }
             None => format!("the reply from the address of the {api} service is not OpenStack's"),
         };
         let mut message: String = text.trim().chars().take(MESSAGE_LIMIT).collect();
@@ -97,7 +105,7 @@ impl Error {
         }
         let class = match classify(reply.status, kind.as_deref(), &message) {
             // A gateway with no backend also answers 404. Believing it would forget a resource that still exists.
-            Class::NotFound if fault.is_none() && api != Api::Image => Class::Refused,
+            Class::NotFound if !is_own => Class::Refused,
             class => class,
         };
         Self { class, status: Some(reply.status), kind, message, request_id: reply.request_id.clone() }
@@ -147,9 +155,25 @@ fn without_markup(page: &str) -> String {
     text.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
 }
 
-/// How Nova words a refusal for want of quota. The last is for unified limits.
-const OVER_QUOTA: [&str; 5] =
-    ["quota exceeded", "exceeds quota", "limit exceeded", "maximum number of", "is over a limit for"];
+/// How services word a 403 for want of quota.
+const OVER_QUOTA: [&str; 7] = [
+    "quota exceeded",
+    "exceeds quota",
+    "limit exceeded",
+    "maximum number of",
+    "is over a limit for",
+    "quota has been met",
+    "quota reached",
+];
+/// How they word a 409 for an object that is there already.
+const DUPLICATE: [&str; 6] = [
+    "already exists",
+    "duplicate",
+    "another listener on",
+    "another member on",
+    "pool already has a",
+    "listener already has a",
+];
 
 fn classify(status: u16, kind: Option<&str>, message: &str) -> Class {
     let message = message.to_lowercase();
@@ -166,7 +190,7 @@ fn classify(status: u16, kind: Option<&str>, message: &str) -> Class {
         (409, Some(kind)) if kind.contains("InUse") => Class::InUse,
         (409, Some(kind)) if kind.ends_with("Exists") => Class::Exists,
         (409, Some(_)) => Class::Refused,
-        (409, None) if says(&["already exists", "duplicate entry"]) => Class::Exists,
+        (409, None) if says(&DUPLICATE) => Class::Exists,
         (409, None) if says(&["is locked"]) => Class::Refused,
         (409 | 412, _) => Class::InUse,
         (407 | 429, _) => Class::Unreachable,
@@ -218,6 +242,24 @@ mod tests {
             let error = error(Api::Compute, status, json!({"fault": {"message": message}}));
             assert_eq!(error.class, class, "{message}");
             assert_eq!(error.to_string(), format!("{message} (HTTP {status}, req-1)"));
+        }
+    }
+
+    #[test]
+    fn each_service_spells_its_errors_in_its_own_way() {
+        let octavia = |text: &str| json!({"faultcode": "Client", "faultstring": text});
+        for (api, status, body, class) in [
+            (Api::LoadBalancer, 404, octavia("Pool 1 not found."), Class::NotFound),
+            (Api::LoadBalancer, 409, octavia("Load Balancer 1 is immutable and cannot be updated."), Class::InUse),
+            (Api::LoadBalancer, 409, octavia("This pool already has a health monitor"), Class::Exists),
+            (Api::LoadBalancer, 403, octavia("Quota has been met for resources: Pool"), Class::Quota),
+            (Api::Dns, 404, json!({"code": 404, "type": "zone_not_found"}), Class::NotFound),
+            (Api::Dns, 409, json!({"code": 409, "type": "duplicate_zone"}), Class::Exists),
+            (Api::KeyManager, 404, json!({"code": 404, "description": "Secret not found."}), Class::NotFound),
+            (Api::Alarming, 404, json!({"error_message": {"faultstring": "Alarm 1 not found"}}), Class::NotFound),
+            (Api::ObjectStore, 404, json!("no backend"), Class::Refused),
+        ] {
+            assert_eq!(error(api, status, &body).class, class, "{body}");
         }
     }
 

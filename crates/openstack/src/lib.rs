@@ -12,12 +12,13 @@ mod login;
 mod oidc;
 mod pace;
 mod paging;
+mod profile;
 mod tls;
 mod token_request;
 mod transport;
 
 pub use catalog::Api;
-pub use client::{Client, Options, segment};
+pub use client::{Client, Headers, Options, segment};
 pub use error::{Class, Error};
 pub use guard::{Barred, Guard};
 pub use login::Identity;

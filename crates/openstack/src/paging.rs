@@ -6,7 +6,7 @@ use backon::{ConstantBuilder, Retryable};
 use serde_json::Value;
 use url::form_urlencoded;
 
-use crate::{Api, Class, Client, Error};
+use crate::{Api, Class, Client, Error, profile::Paging};
 
 /// How often a list is read from its start before the cloud is taken to be changing too fast.
 const ATTEMPTS: usize = 20;
@@ -43,10 +43,8 @@ impl Client {
     ) -> Result<Vec<Value>, Interruption> {
         let refused = |message: String| Interruption::Failed(Error::refused(message));
         let mut query: Vec<_> = filters.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
-        if api == Api::Image && !filters.iter().any(|(name, _)| *name == "limit") {
-            // Glance's own page holds 25.
-            query.push(("limit".into(), "1000".into()));
-        }
+        let page_size = api.profile().page_size.filter(|_| filters.iter().all(|(name, _)| *name != "limit"));
+        query.extend(page_size.map(|size| ("limit".into(), size.into())));
         let (mut all, mut seen) = (Vec::new(), HashSet::new());
         loop {
             let mut page = self.get(api, &with_query(path, &query)).await.map_err(|error| {
@@ -54,13 +52,24 @@ impl Client {
                 let is_marker_gone = !seen.is_empty() && matches!(error.status, Some(400 | 404));
                 if is_marker_gone { Interruption::MarkerGone(error) } else { Interruption::Failed(error) }
             })?;
-            let Some(Value::Array(items)) = page.get_mut(key).map(Value::take) else {
+            let listed = match api.profile().paging {
+                Paging::Linked => page.get_mut(key).map(Value::take),
+                Paging::After(_) if page.is_null() => Some(Value::Array(Vec::new())),
+                Paging::After(_) => Some(page.take()),
+            };
+            let Some(Value::Array(items)) = listed else {
                 return Err(refused(format!("the {api} service answered {path} without a list of {key}")));
             };
             let was_empty = items.is_empty();
+            let position = match api.profile().paging {
+                // Only the position is taken from a link: it may name a host that must not be sent the token.
+                Paging::Linked => next_position(&page, key),
+                Paging::After(field) => {
+                    let last = items.last().and_then(|last| last[field].as_str());
+                    Vec::from_iter(last.map(|last| ("marker".to_owned(), last.to_owned())))
+                }
+            };
             all.extend(items);
-            // Only the position is taken from a link: it may name a host that must not be sent the token.
-            let position = next_position(&page, key);
             if position.is_empty() && page["truncated"] == true {
                 return Err(refused(format!("the {api} service cut its list of {key} short")));
             }

@@ -16,6 +16,7 @@ const BODY_LIMIT: usize = 128 << 20;
 #[derive(Default)]
 pub(crate) struct Reply {
     pub status: u16,
+    pub headers: reqwest::header::HeaderMap,
     pub body: Vec<u8>,
     pub request_id: Option<String>,
     pub retry_after: Option<Duration>,
@@ -67,6 +68,7 @@ impl Transport {
         let header = |name: &str| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
         let mut reply = Reply {
             status: response.status().as_u16(),
+            headers: response.headers().clone(),
             body: Vec::new(),
             request_id: header("x-openstack-request-id")
                 .or_else(|| header("x-compute-request-id"))

@@ -54,12 +54,23 @@ impl Gatherer {
         })
     }
 
+    /// The stored cloud that a template means. For a region, that is the one with the Keystone and the project of `home`.
+    fn named(&self, name: &str, home: &Site) -> Option<&CloudCredentials> {
+        let Some(region) = name.strip_prefix(topology::kind::REGION) else {
+            return self.clouds.iter().find(|cloud| cloud.name == name);
+        };
+        let is_there = |cloud: &&CloudCredentials| {
+            cloud.auth_url == home.auth_url && cloud.project_id == home.catalog.project_id && cloud.region == region
+        };
+        self.clouds.iter().filter(is_there).min_by_key(|cloud| (cloud.object.id != home.id, cloud.object.id))
+    }
+
     /// Those of the named clouds that are stored.
     pub async fn sites(&self, names: &BTreeSet<String>, home: &Site) -> Result<BTreeMap<String, Site>> {
-        let stored = self.clouds.iter().filter(|cloud| names.contains(&cloud.name));
-        let fetch = async |cloud: &CloudCredentials| match cloud.object.id == home.id {
-            true => Ok(home.clone()),
-            false => self.site(cloud).await,
+        let stored = names.iter().filter_map(|name| Some((name, self.named(name, home)?)));
+        let fetch = async |(name, cloud): (&String, &CloudCredentials)| {
+            let site = if cloud.object.id == home.id { home.clone() } else { self.site(cloud).await? };
+            Ok::<_, Problem>(Site { name: name.clone(), ..site })
         };
         let fetches: Vec<_> = stored.map(fetch).collect();
         Ok(try_join_all(fetches).await?.into_iter().map(|site| (site.name.clone(), site)).collect())

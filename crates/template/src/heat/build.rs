@@ -51,6 +51,8 @@ pub(super) struct Place {
     pub rolling: Option<Rolling>,
     /// The innermost group around it.
     pub group: Option<Path>,
+    /// Where its resources are made, if not in the provision's own cloud.
+    pub cloud: Option<String>,
 }
 
 /// The state of one reading.
@@ -85,6 +87,7 @@ impl<'a> Build<'a> {
             removal: Removal::Delete,
             rolling: None,
             group: None,
+            cloud: None,
         }
     }
 
@@ -96,6 +99,12 @@ impl<'a> Build<'a> {
             .entry(root.at.file.to_string())
             .or_insert_with(|| Template::new(self.reader, Node::clone(&root)).map(Rc::new));
         template.clone().filter(|template| self.charge(template.source.weight(), at))
+    }
+
+    /// A template that another holds as text.
+    pub fn inline_template(&self, name: &str, text: &str, at: &Position) -> Option<Rc<Template>> {
+        let root = self.charge(text.len(), at).then(|| self.reader.parse(name, text.as_bytes(), Keys::Resolved))??;
+        Template::new(self.reader, root).map(Rc::new).filter(|template| self.charge(template.source.weight(), at))
     }
 
     /// Whether a limit has been passed and reported, so that nothing more is worth computing.

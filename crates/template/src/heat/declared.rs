@@ -216,6 +216,7 @@ impl Declared<'_> {
 
     fn insert(&self, path: &str, mut resource: Resource) {
         resource.rolling = self.place.rolling.clone();
+        resource.cloud = self.place.cloud.clone();
         resource.origin = Some(self.request.at.origin());
         if self.build.hold(resource.bytes(), self.request.at) {
             let read: BTreeSet<&str> = resource.attributes.values().flat_map(Expr::references).collect();
@@ -278,6 +279,7 @@ impl Declared<'_> {
             removal: self.part_removal(),
             rolling: self.place.rolling.clone(),
             group: self.place.group.clone(),
+            cloud: self.place.cloud.clone(),
         };
         outline::note_place(self.build, &place);
         Some(place)
@@ -287,18 +289,30 @@ impl Declared<'_> {
         if ["OS::Heat::None", "OS::Heat::Value"].contains(&self.request.type_name) {
             return self.add_anchor(id, []);
         }
-        if self.of.kind.spec().attribute("name").is_none() {
+        if self.of.kind == Kind::Value {
             self.error(self.request.at, format!("`external_id` is not supported for {}", self.request.type_name));
             return Exports::unknown();
         }
         if let Some(node) = self.request.node {
             self.warning(&node.at, "the properties of a resource with an `external_id` are ignored");
         }
-        self.add(borrowed(self.of.kind, id))
+        let can_be_found =
+            self.of.kind.spec().collection().is_some_and(|it| it.key.is_empty() || it.named_by.is_some());
+        if can_be_found || self.of.kind == Kind::PoolMember {
+            return self.add(borrowed(self.of.kind, id));
+        }
+        // A relation, or a resource that is in no cloud, has no id to be read by. It stands for the id alone.
+        Exports { fields: None, unlisted: Unlisted::Always(NULL), ..self.add_anchor(id, []) }
     }
 
     fn entity(&self, type_name: String) -> Exports {
         let request = &self.request;
+        if self.place.cloud.is_some() {
+            self.error(
+                request.at,
+                format!("{type_name} is not supported in another region; give it a `provider` instead"),
+            );
+        }
         let Some(given) = partial::entries(&request.properties) else {
             if !is_unknown(&request.properties) {
                 self.error(request.at, "its properties must be a map whose keys are known before anything is created");

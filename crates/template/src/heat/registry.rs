@@ -13,6 +13,13 @@ use crate::{did_you_mean, entity};
 /// How many aliases one name may go through. Only a loop needs as many.
 const MAX_STEPS: usize = 64;
 
+/// How the names of some types once began, and how they do now.
+const OLD_NAMES: [(&str, &str); 3] = [
+    ("OS::Quantum", "OS::Neutron"),
+    ("OS::Neutron::LBaaS::", "OS::Octavia::"),
+    ("OS::Ceilometer::Gnocchi", "OS::Aodh::Gnocchi"),
+];
+
 /// Mappings for every resource, and those for resources of one name.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Registry {
@@ -176,8 +183,10 @@ impl Registry {
                 return Some(implementation);
             }
         }
-        if let Some(rest) = type_name.strip_prefix("OS::Quantum") {
-            return self.follow(&format!("OS::Neutron{rest}"), name, at, steps, last);
+        if let Some(now) =
+            OLD_NAMES.iter().find_map(|(old, now)| Some(format!("{now}{}", type_name.strip_prefix(old)?)))
+        {
+            return self.follow(&now, name, at, steps, last);
         }
         let entity =
             entity::type_names().any(|known| known == type_name).then(|| Implementation::Entity(type_name.to_owned()));

@@ -39,11 +39,14 @@ fn pointees<'a>(resource: &'a Resource, attribute: &str, field: &str) -> Vec<Poi
     resource.attributes.get(attribute).map(|expr| within(expr, field)).unwrap_or_default()
 }
 
-/// Whether it is a server for which Nova picks the network.
+/// Whether it is a server or a load balancer that names no network, and so gets the project's.
 pub(super) fn is_portless(resource: &Resource) -> bool {
-    resource.kind == Kind::Server
-        && resource.presence == Presence::Managed
-        && pointees(resource, "ports", "").is_empty()
+    let placing: &[&str] = match resource.kind {
+        Kind::Server => &["ports"],
+        Kind::LoadBalancer => &["vip_subnet_id", "vip_network_id"],
+        _ => return false,
+    };
+    resource.presence == Presence::Managed && placing.iter().all(|name| pointees(resource, name, "").is_empty())
 }
 
 /// The subnets, interfaces and gateways of a topology, by what they belong to.
@@ -53,6 +56,7 @@ pub(super) struct Implied<'a> {
     interfaces_of_subnet: HashMap<Pointee<'a>, Vec<&'a str>>,
     interfaces_of_router: HashMap<Pointee<'a>, Vec<&'a str>>,
     gateways_of_router: HashMap<Pointee<'a>, Vec<&'a str>>,
+    trunks_of_port: HashMap<Pointee<'a>, Vec<&'a str>>,
     subnets: Vec<&'a str>,
     /// The links that have been followed. Beyond [`MAX_STEPS`] no more are, and the topology is refused.
     steps: Cell<usize>,
@@ -68,6 +72,7 @@ impl<'a> Implied<'a> {
             interfaces_of_subnet,
             interfaces_of_router,
             gateways_of_router,
+            trunks_of_port: HashMap::new(),
             subnets,
             steps: Cell::new(0),
         };
@@ -82,6 +87,11 @@ impl<'a> Implied<'a> {
         for (path, resource) in joins.iter().filter(|(_, resource)| resource.kind == Kind::Subnet) {
             index.subnets.push(path);
             file(&mut index.subnets_of_network, pointees(resource, "network_id", ""), path);
+        }
+        // A trunk that is told to wait may be waiting for the very server.
+        let is_early = |it: &Resource| it.presence == Presence::Managed && it.depends_on.is_empty();
+        for (path, trunk) in resources.iter().filter(|(_, it)| it.kind == Kind::Trunk && is_early(it)) {
+            file(&mut index.trunks_of_port, pointees(trunk, "port_id", ""), path);
         }
         for (path, resource) in joins {
             let routers = pointees(resource, "router_id", "");
@@ -130,7 +140,8 @@ impl<'a> Implied<'a> {
     }
 
     fn subnets_of_port(&self, port: &'a Resource) -> Vec<Pointee<'a>> {
-        let stated = self.step(|| pointees(port, "fixed_ips", "subnet_id"));
+        let own = || [pointees(port, "fixed_ips", "subnet_id"), pointees(port, "vip_subnet_id", "")].concat();
+        let stated = self.step(own);
         if !stated.is_empty() {
             return stated;
         }
@@ -199,6 +210,11 @@ impl<'a> Implied<'a> {
                 self.path_to_outside(resource, "port_id"),
             ]
             .concat(),
+            // Some drivers make no trunk of a port that a server has.
+            Kind::Server if !self.trunks_of_port.is_empty() => {
+                self.listed(&self.trunks_of_port, pointees(resource, "ports", ""))
+            }
+            Kind::LoadBalancer => self.subnets_on(pointees(resource, "vip_network_id", "")),
             Kind::PortForward => self.path_to_outside(resource, "internal_port_id"),
             _ => Vec::new(),
         }

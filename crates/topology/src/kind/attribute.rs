@@ -39,7 +39,9 @@ impl Target {
         match self {
             Self::Kind(kind) => Some(kind),
             Self::ExternalNetwork => Some(Kind::Network),
-            Self::Flavor | Self::Image | Self::Domain => None,
+            Self::Image => Some(Kind::Image),
+            Self::Domain => Some(Kind::Domain),
+            Self::Flavor => None,
         }
     }
 }

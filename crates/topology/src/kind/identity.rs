@@ -1,4 +1,4 @@
-//! Keystone's projects, users, roles and catalog.
+//! Keystone's domains, projects, users, groups, roles and catalog.
 
 use super::attribute::{DESCRIPTION, NAME, TAGS, reference};
 use super::home::text;
@@ -6,6 +6,39 @@ use super::{Attribute as A, Claim, Collection, Home, Kind, Service, Shape, Spec,
 
 const ENABLED: A = A::interrupts("enabled", Shape::Flag).cleared_to("true");
 const DOMAIN: A = A::fixed("domain_id", Shape::Reference(Target::Domain));
+
+pub(super) static KEYSTONE_DOMAIN: Spec = Spec {
+    held_by: &[Kind::Project, Kind::User, Kind::Group, Kind::Role, Kind::RoleAssignment],
+    claims: |values| Claim::on("domain", values, &["name"]),
+    ..Spec::new(
+        "domain",
+        Home::Collection(Collection {
+            has_unique_names: true,
+            ..Collection::new(Service::Identity, "domains", "domain", "domains")
+        }),
+        &[NAME, DESCRIPTION, ENABLED],
+    )
+};
+
+pub(super) static GROUP: Spec = Spec {
+    held_by: &[Kind::RoleAssignment, Kind::GroupMembership],
+    claims: |values| Claim::on("group", values, &["name"]),
+    ..Spec::new(
+        "group",
+        Home::Collection(Collection {
+            has_unique_names: true,
+            ..Collection::new(Service::Identity, "groups", "group", "groups")
+        }),
+        &[NAME, DESCRIPTION, DOMAIN],
+    )
+};
+
+/// Its id is its path in Keystone.
+pub(super) static GROUP_MEMBERSHIP: Spec = Spec::new(
+    "group_membership",
+    Home::Relation(|values| Some(format!("groups/{}/users/{}", text(values, "group_id")?, text(values, "user_id")?))),
+    &[A::fixed("group_id", reference(Kind::Group)).required(), A::fixed("user_id", reference(Kind::User)).required()],
+);
 
 pub(super) static PROJECT: Spec = Spec {
     held_by: &[Kind::RoleAssignment],
@@ -21,7 +54,7 @@ pub(super) static PROJECT: Spec = Spec {
 };
 
 pub(super) static USER: Spec = Spec {
-    held_by: &[Kind::RoleAssignment],
+    held_by: &[Kind::RoleAssignment, Kind::GroupMembership],
     claims: |values| Claim::on("user", values, &["name"]),
     ..Spec::new(
         "user",
@@ -61,17 +94,19 @@ pub(super) static ROLE: Spec = Spec {
     )
 };
 
-/// Grants a role to a user on `project_id` or on `domain_id`.
+/// Grants a role to `user_id` or to `group_id`, on `project_id` or on `domain_id`.
 pub(super) static ROLE_ASSIGNMENT: Spec = Spec {
     claims: |values| {
         let scopes = ["project_id", "domain_id"];
-        scopes.iter().flat_map(|scope| Claim::on("grant", values, &["user_id", "role_id", scope])).collect()
+        let on = |holder| scopes.map(|scope| Claim::on("grant", values, &[holder, "role_id", scope])).concat();
+        ["user_id", "group_id"].map(on).concat()
     },
     ..Spec::new(
         "role_assignment",
         Home::Relation(grant_path),
         &[
-            A::fixed("user_id", reference(Kind::User)).required(),
+            A::fixed("user_id", reference(Kind::User)),
+            A::fixed("group_id", reference(Kind::Group)),
             A::fixed("role_id", reference(Kind::Role)).required(),
             A::fixed("project_id", reference(Kind::Project)),
             DOMAIN,
@@ -83,7 +118,9 @@ pub(super) static ROLE_ASSIGNMENT: Spec = Spec {
 fn grant_path(values: &Values) -> Option<String> {
     let on_project = text(values, "project_id").map(|project| format!("projects/{project}"));
     let scope = on_project.or_else(|| Some(format!("domains/{}", text(values, "domain_id")?)))?;
-    Some(format!("{scope}/users/{}/roles/{}", text(values, "user_id")?, text(values, "role_id")?))
+    let user = text(values, "user_id").map(|user| format!("users/{user}"));
+    let holder = user.or_else(|| Some(format!("groups/{}", text(values, "group_id")?)))?;
+    Some(format!("{scope}/{holder}/roles/{}", text(values, "role_id")?))
 }
 
 pub(super) static SERVICE: Spec = Spec {

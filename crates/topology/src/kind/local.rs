@@ -35,3 +35,45 @@ pub(super) static WAIT_CONDITION: Spec = Spec::new(
         A::in_place("count", Shape::Integer).cleared_to("1"),
     ],
 );
+
+/// What a server's agent polls for software deployments, at the sensitive field `url`.
+pub(super) static AGENT: Spec = Spec::new("agent", Home::Local, &[]);
+
+/// A config that a server's agent runs once. Any change makes another, which the agent sees as an update. Its fields
+/// are `deploy_stdout`, `deploy_stderr`, `deploy_status_code` and `outputs`.
+pub(super) static SOFTWARE_DEPLOYMENT: Spec = Spec {
+    echoes: true,
+    ..Spec::new(
+        "software_deployment",
+        Home::Local,
+        &[
+            A::fixed("server_id", Shape::Text).required(),
+            A::fixed("agent_id", Shape::Text).required(),
+            // An agent runs its configs in the order of their names.
+            A::fixed("name", Shape::Text).required(),
+            // `group`, `config`, `options`, `inputs` and `outputs`, as in a software config.
+            A::fixed("config", Shape::Map).required(),
+            A::fixed("input_values", Shape::Map).cleared_to("{}"),
+            // A map in the config that has only this key stands for the input that it names.
+            A::fixed("input_key", Shape::Text).cleared_to("null"),
+            A::fixed("actions", Shape::Set(&Shape::OneOf(&["CREATE", "UPDATE", "DELETE"]))).required(),
+            // When false, nothing waits for the agent's answer.
+            A::fixed("signals", Shape::Flag).required(),
+            // Inputs that say where it is declared: `deploy_stack_id` and `deploy_resource_name`.
+            A::at_creation("origin", Shape::Map),
+        ],
+    )
+};
+
+/// Takes its time, and fails, on request.
+pub(super) static TEST_RESOURCE: Spec = Spec::new(
+    "test_resource",
+    Home::Local,
+    &[
+        A::in_place("output", Shape::Text).cleared_to("\"\""),
+        A::in_place("fail", Shape::Flag).cleared_to("false"),
+        A::fixed("salt", Shape::Text).cleared_to("null"),
+        // Seconds, by `create`, `update` and `delete`.
+        A::in_place("waits", Shape::Map).cleared_to("{}"),
+    ],
+);

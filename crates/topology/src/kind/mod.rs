@@ -4,18 +4,23 @@
 //! the provision and the path.
 
 mod attribute;
+mod balancing;
 mod compute;
+mod dns;
 mod firewall;
 mod home;
 mod identity;
 mod local;
 mod network;
 mod routing;
+mod scaling;
+mod secrets;
+mod sharing;
 mod storage;
 
 pub use attribute::{Attribute, Effect, Shape, Target};
 pub use firewall::Rule;
-pub use home::{Collection, Home, IdScope, Identity, MarkerPlace, Service, States, UpdateVerb};
+pub use home::{Collection, Home, IdScope, Identity, MarkerPlace, REGION, Service, States, UpdateVerb};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -57,6 +62,10 @@ pub struct Spec {
     pub read_once: Option<&'static str>,
     /// Fields that the provisioner computes, and the attribute whose change moves them.
     pub derived: Option<(&'static [&'static str], &'static str)>,
+    /// Whether any of its fields may repeat any of its attributes, so that all are as sensitive as one of those.
+    pub echoes: bool,
+    /// The extension of Neutron's that a cloud needs for it.
+    pub extension: Option<&'static str>,
 }
 
 /// A kind's part in the way between a subnet and the outside.
@@ -96,6 +105,8 @@ impl Spec {
             inline: None,
             read_once: None,
             derived: None,
+            echoes: false,
+            extension: None,
         }
     }
 
@@ -202,6 +213,32 @@ kinds! {
     RandomString => local::RANDOM_STRING,
     WaitHandle => local::WAIT_HANDLE,
     WaitCondition => local::WAIT_CONDITION,
+    Domain => identity::KEYSTONE_DOMAIN,
+    Group => identity::GROUP,
+    GroupMembership => identity::GROUP_MEMBERSHIP,
+    Trunk => network::TRUNK,
+    RbacPolicy => network::RBAC_POLICY,
+    QosPolicy => network::QOS_POLICY,
+    LoadBalancer => balancing::LOAD_BALANCER,
+    Listener => balancing::LISTENER,
+    Pool => balancing::POOL,
+    PoolMember => balancing::POOL_MEMBER,
+    HealthMonitor => balancing::HEALTH_MONITOR,
+    L7Policy => balancing::L7_POLICY,
+    L7Rule => balancing::L7_RULE,
+    Zone => dns::ZONE,
+    RecordSet => dns::RECORD_SET,
+    Container => sharing::CONTAINER,
+    Share => sharing::SHARE,
+    ShareNetwork => sharing::SHARE_NETWORK,
+    Image => sharing::IMAGE,
+    Secret => secrets::SECRET,
+    SecretContainer => secrets::SECRET_CONTAINER,
+    ScalingPolicy => scaling::SCALING_POLICY,
+    Alarm => scaling::ALARM,
+    Agent => local::AGENT,
+    SoftwareDeployment => local::SOFTWARE_DEPLOYMENT,
+    TestResource => local::TEST_RESOURCE,
 }
 
 impl Kind {
@@ -223,9 +260,15 @@ impl Kind {
 
     /// How many kinds lie beneath it, by the longest chain of references. The deeper one of two is deleted first.
     pub fn depth(self) -> usize {
+        self.depth_beneath(&[])
+    }
+
+    /// Kinds can name each other, as a listener and its pool do, so a chain ends where it meets one of those `above`.
+    fn depth_beneath(self, above: &[Self]) -> usize {
+        let above = [above, &[self]].concat();
         let referenced = self.spec().attributes.iter().flat_map(|attribute| attribute.shape.targets());
-        let others = referenced.filter_map(Target::kind).filter(|kind| *kind != self);
-        others.map(|kind| kind.depth() + 1).max().unwrap_or(0)
+        let others = referenced.filter_map(Target::kind).filter(|kind| !above.contains(kind));
+        others.map(|kind| kind.depth_beneath(&above) + 1).max().unwrap_or(0)
     }
 
     /// The kind of this name.
@@ -250,7 +293,8 @@ mod tests {
             let parent = spec.inline.as_ref().map(|inline| inline.parent);
             let single = [spec.deleted_with, spec.takes_along, spec.host, parent, spec.derived.map(|(_, from)| from)];
             let key = spec.collection().map_or(&[][..], |collection| collection.key);
-            for name in single.iter().flatten().chain(spec.assigned).chain(spec.binding).chain(key) {
+            let locks = spec.collection().map_or(&[][..], |collection| collection.locks);
+            for name in single.iter().flatten().chain(spec.assigned).chain(spec.binding).chain(key).chain(locks) {
                 assert!(spec.attribute(name).is_some(), "{} has no `{name}`", spec.name);
             }
         }
@@ -261,8 +305,8 @@ mod tests {
         for kind in Kind::ALL {
             let Some(collection) = kind.spec().collection() else { continue };
             assert!(collection.marker.is_some() || !collection.key.is_empty(), "{kind}");
-            let parents = collection.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
-            parents.for_each(|parent| assert!(collection.key.contains(&parent), "{kind}"));
+            let is_keyed_by = |parent| collection.key.is_empty() || collection.key.contains(&parent);
+            assert!(collection.parent().is_none_or(is_keyed_by), "{kind}");
         }
     }
 

@@ -3,6 +3,8 @@
 use super::attribute::{ADMIN_STATE, DESCRIPTION, EXTRA, NAME, PROJECT, TAGS, reference};
 use super::{Attribute as A, Claim, Collection, Home, Kind, Service, Shape, Spec, Values, items};
 
+const QOS: A = A::in_place("qos_policy_id", reference(Kind::QosPolicy)).cleared_to("null");
+
 pub(super) static NETWORK: Spec = Spec {
     held_by: &[Kind::Subnet, Kind::Port, Kind::RouterGateway, Kind::FloatingIp],
     claims: |values| {
@@ -31,6 +33,7 @@ pub(super) static NETWORK: Spec = Spec {
             A::in_place("port_security_enabled", Shape::Flag).cleared_to("true"),
             A::in_place("dns_domain", Shape::Caseless).cleared_to("\"\""),
             A::in_place("mtu", Shape::Integer),
+            QOS,
             A::fixed("availability_zone_hints", Shape::Set(&Shape::Text)),
             A::fixed("provider:network_type", Shape::Text),
             A::fixed("provider:physical_network", Shape::Text),
@@ -72,7 +75,7 @@ const IPV6_MODE: Shape = Shape::OneOf(&["dhcpv6-stateful", "dhcpv6-stateless", "
 pub(super) static SUBNET: Spec = Spec {
     assigned: &["cidr"],
     deleted_with: Some("network_id"),
-    held_by: &[Kind::Port, Kind::RouterInterface],
+    held_by: &[Kind::Port, Kind::RouterInterface, Kind::LoadBalancer],
     claims: |values| {
         let range = values.get("cidr").and_then(|cidr| cidr.as_str()?.parse().ok());
         let on_network = Claim::on("addresses", values, &["network_id"]).into_iter();
@@ -116,7 +119,7 @@ const ADDRESS_PAIR: Shape =
 
 pub(super) static PORT: Spec = Spec {
     assigned: &["fixed_ips"],
-    held_by: &[Kind::RouterInterface, Kind::FloatingIpAssociation, Kind::PortForward],
+    held_by: &[Kind::RouterInterface, Kind::FloatingIpAssociation, Kind::PortForward, Kind::Trunk],
     claims: port_claims,
     ..Spec::new(
         "port",
@@ -142,6 +145,7 @@ pub(super) static PORT: Spec = Spec {
             A::in_place("port_security_enabled", Shape::Flag).cleared_to("true"),
             A::in_place("allowed_address_pairs", Shape::Set(&ADDRESS_PAIR)).cleared_to("[]"),
             A::in_place("dns_name", Shape::Caseless).cleared_to("\"\""),
+            QOS,
             A::interrupts("device_id", Shape::Text).cleared_to("\"\""),
             A::interrupts("device_owner", Shape::Text).cleared_to("\"\""),
             A::interrupts("binding:vnic_type", Shape::Text).cleared_to("\"normal\""),
@@ -155,3 +159,63 @@ fn port_claims(values: &Values) -> Vec<Claim> {
     claims.extend(Claim::on("mac", values, &["mac_address"]));
     claims
 }
+
+const SUB_PORT: Shape = Shape::Record(&[
+    A::fixed("port_id", reference(Kind::Port)).required(),
+    A::fixed("segmentation_type", Shape::Text).required(),
+    A::fixed("segmentation_id", Shape::Integer).required(),
+]);
+
+/// Carries the traffic of `sub_ports` through `port_id`, each under its own tag.
+pub(super) static TRUNK: Spec = Spec {
+    extension: Some("trunk"),
+    claims: |values| {
+        let ports = items(values, "sub_ports").iter().filter_map(|sub_port| sub_port.get("port_id"));
+        ports.chain(values.get("port_id")).map(|port| Claim::new("trunked", port)).collect()
+    },
+    ..Spec::new(
+        "trunk",
+        Home::Collection(Collection::new(Service::Network, "trunks", "trunk", "trunks")),
+        &[
+            NAME,
+            DESCRIPTION,
+            ADMIN_STATE,
+            A::fixed("port_id", reference(Kind::Port)).required(),
+            A::interrupts("sub_ports", Shape::Set(&SUB_PORT)).cleared_to("[]"),
+        ],
+    )
+};
+
+const RBAC_KEY: &[&str] = &["object_id", "action", "target_tenant"];
+
+/// Lets another project use an object. It has no description, so it is known by what it allows.
+pub(super) static RBAC_POLICY: Spec = Spec {
+    extension: Some("rbac-policies"),
+    claims: |values| Claim::on("access", values, RBAC_KEY),
+    ..Spec::new(
+        "rbac_policy",
+        Home::Collection(Collection {
+            key: RBAC_KEY,
+            marker: None,
+            named_by: None,
+            update: None,
+            ..Collection::new(Service::Network, "rbac-policies", "rbac_policy", "rbac_policies")
+        }),
+        &[
+            A::fixed("object_type", Shape::Text).required(),
+            A::fixed("object_id", Shape::Text).required(),
+            A::fixed("action", Shape::OneOf(&["access_as_shared", "access_as_external"])).required(),
+            A::fixed("target_tenant", Shape::Text).required(),
+        ],
+    )
+};
+
+/// Only operators make these, by default. Others name one on a network or a port.
+pub(super) static QOS_POLICY: Spec = Spec {
+    extension: Some("qos"),
+    ..Spec::new(
+        "qos_policy",
+        Home::Collection(Collection::new(Service::Network, "qos/policies", "policy", "policies")),
+        &[NAME, DESCRIPTION, PROJECT, A::in_place("shared", Shape::Flag).cleared_to("false")],
+    )
+};

@@ -14,7 +14,7 @@ pub(super) static VOLUME: Spec = Spec {
             details: "/detail",
             marker: Some(MarkerPlace::Metadata),
             // A volume is reserved for as long as its server is shelved.
-            states: Some(States { ready: &["available", "in-use", "reserved"], failed: "error" }),
+            states: Some(States::new(&["available", "in-use", "reserved"], "error")),
             ..Collection::new(Service::Volume, "volumes", "volume", "volumes")
         }),
         &[

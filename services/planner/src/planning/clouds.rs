@@ -28,10 +28,17 @@ pub fn check(source: &Source, input: &Input, notes: &mut Notes) {
         let mut users = topology.resources.values().filter(|resource| resource.cloud.as_ref() == Some(&name));
         let origin: Option<&Origin> = users.find_map(|resource| resource.origin.as_ref());
         let Some(site) = input.named.get(&name) else {
-            notes.error(
-                origin,
-                format!("no cloud called `{name}` is stored; add it first (command line: `runnel cloud add {name}`)"),
-            );
+            let message = match name.strip_prefix(topology::kind::REGION) {
+                Some(region) => format!(
+                    "no stored cloud is the project of `{}` in the region `{region}`; add one first, with the same \
+                     login (command line: `runnel cloud add`)",
+                    input.home.name
+                ),
+                None => format!(
+                    "no cloud called `{name}` is stored; add it first (command line: `runnel cloud add {name}`)"
+                ),
+            };
+            notes.error(origin, message);
             continue;
         };
         for mismatch in topology.clouds.get(&name).map(|expected| mismatches(expected, site)).unwrap_or_default() {

@@ -142,18 +142,25 @@ fn shuts(draft: &Draft, separate: &Rules, path: &str, port: u16) -> bool {
 
 /// Warns of wait conditions that no guest could signal, given the URL under which Runnel is published.
 pub fn check_signals(draft: &mut Draft, public_url: Option<&Url>) {
-    let Some(first) = draft.managed(Kind::WaitCondition).into_iter().next() else { return };
+    let awaited = [Kind::WaitCondition, Kind::SoftwareDeployment].into_iter();
+    let Some((kind, first)) =
+        awaited.flat_map(|kind| draft.managed(kind).into_iter().map(move |path| (kind, path))).next()
+    else {
+        return;
+    };
     let origin = draft.origin(&first);
     if public_url.is_none_or(is_local) {
-        let message = "a guest could not signal this wait condition: Runnel's URL names only its own host; \
-                       start the server with a `--public-url` that guests can reach";
+        let message = format!(
+            "a guest could not signal this {kind}: Runnel's URL names only its own host; \
+             start the server with a `--public-url` that guests can reach"
+        );
         draft.notes.warn(origin.as_ref(), message);
     }
     let resources = &draft.topology.resources;
     let servers = draft.managed(Kind::Server);
     let is_routed = resources.values().any(|resource| resource.kind == Kind::RouterInterface);
     if !is_routed && !servers.is_empty() && servers.iter().all(|path| is_on_own_networks(draft, &resources[path])) {
-        let message = "a guest could not signal this wait condition: no router joins the machines' networks";
+        let message = format!("a guest could not signal this {kind}: no router joins the machines' networks");
         draft.notes.warn(origin.as_ref(), message);
     }
 }

@@ -2,12 +2,14 @@
 
 mod gpus;
 mod quotas;
+mod service_quotas;
 
 use openstack::{Api, Client, Error};
 use serde_json::Value;
 use shared_models::{Catalog, CatalogEntry, CatalogNetwork, Flavor, Image, SiteSettings};
 
 pub use quotas::{is_compute_quota, quotas};
+pub use service_quotas::service_quotas;
 
 const GIB: u64 = 1 << 30;
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use topology::kind::Collection;
 
-use super::{Site, api, object_in};
+use super::{Site, api, object_in, wrapped};
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 
@@ -59,7 +59,7 @@ impl Site {
         } else {
             self.batches.give_way().await;
         }
-        let reply = self.client.post(api(collection.service), path, &json!({collection.one: body})).await?;
+        let reply = self.client.post(api(collection.service), path, &wrapped(collection.one, body)).await?;
         object_in(reply, collection.one)
     }
 

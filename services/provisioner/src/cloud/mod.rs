@@ -1,6 +1,7 @@
 //! The calls that the steps of one operation share on one cloud: reads, bulk creates, and one poll for all.
 
 mod bulk;
+mod queues;
 mod view;
 mod watch;
 
@@ -35,7 +36,19 @@ pub fn api(service: Service) -> Api {
         Service::Network => Api::Network,
         Service::Compute => Api::Compute,
         Service::Volume => Api::Volume,
+        Service::Image => Api::Image,
+        Service::LoadBalancer => Api::LoadBalancer,
+        Service::Dns => Api::Dns,
+        Service::ObjectStore => Api::ObjectStore,
+        Service::Share => Api::Share,
+        Service::KeyManager => Api::KeyManager,
+        Service::Alarming => Api::Alarming,
     }
+}
+
+/// The body of a request for one object: under `key`, or bare for the empty key.
+pub fn wrapped(key: &str, object: Value) -> Value {
+    if key.is_empty() { object } else { serde_json::json!({key: object}) }
 }
 
 /// The object under `key` in a reply, or the whole reply for the empty key. A success that has none, as a proxy in
@@ -56,6 +69,7 @@ pub struct Site {
     pub facts: Arc<CloudFacts>,
     /// Held while a router's whole list of routes is rewritten.
     pub routes: tokio::sync::Mutex<()>,
+    pub queues: queues::Queues,
     cancel: CancellationToken,
     batches: bulk::Batches,
     watches: Once<Kind, Arc<watch::Watch>>,
@@ -80,7 +94,7 @@ impl Site {
         let client = cloud.client.until(cancel.clone());
         let identity = client.identity().await.map_err(|error| Fault::from(error).about(&cloud.name))?;
         let mut services = HashSet::new();
-        for service in [Service::Identity, Service::Network, Service::Compute, Service::Volume] {
+        for service in Service::ALL {
             services.extend(client.has(api(service)).await?.then_some(service));
         }
         let facts = CloudFacts {
@@ -101,6 +115,7 @@ impl Site {
             facts: Arc::new(facts),
             cancel,
             routes: tokio::sync::Mutex::default(),
+            queues: queues::Queues::default(),
             batches: bulk::Batches::default(),
             watches: Once::default(),
         })

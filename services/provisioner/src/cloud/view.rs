@@ -67,12 +67,12 @@ impl View<'_> {
             let reply = self.client.get(api, path).await.or_gone()?;
             reply.map(|reply| object_in(reply, key)).transpose()
         };
-        self.objects.get(path.to_owned(), read).await
+        self.objects.get(format!("{api} {path}"), read).await
     }
 
     pub async fn list(&self, api: Api, path: &str, key: &str, query: &[(&str, &str)]) -> Result<Arc<Vec<Value>>> {
         let read = async { Ok(Arc::new(self.client.list(api, path, key, query).await?)) };
-        self.lists.get(format!("{path}{query:?}"), read).await
+        self.lists.get(format!("{api} {path}{query:?}"), read).await
     }
 
     /// Neutron's objects that have `value` in `field`. The filter is checked again, as a cloud may drop it silently.

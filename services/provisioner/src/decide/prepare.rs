@@ -13,7 +13,7 @@ use super::Inputs;
 use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
 use crate::json::{Fields, as_secrets};
-use crate::kinds::{Draft, driver};
+use crate::kinds::{Draft, check_offered, driver};
 use crate::ledger::{Details, Key, OWN_NAME, Record};
 use crate::marker::{ROOM_FOR_TEXT, digest};
 
@@ -150,6 +150,7 @@ impl<'a> Declaration<'a> {
 
     /// Evaluates the attributes and resolves their references. `earlier` has the look-ups of an existing resource.
     pub fn prepare(&self, scope: &dyn Scope, earlier: &BTreeMap<String, String>) -> Result<Prepared> {
+        check_offered(self.cloud, self.resource.kind)?;
         let mut prepared = Prepared::default();
         self.evaluate(scope, &mut prepared)?;
         let (declared, sensitive) = (prepared.partial.clone(), prepared.sensitive.clone());

@@ -55,8 +55,11 @@ pub async fn shortfalls(world: &World<'_>, decision: &Decision) -> Result<(Vec<S
     let (mut shortfalls, mut warnings) = (Vec::new(), Vec::new());
     for (cloud, needs) in tally.0.into_iter().filter(|(_, needs)| needs.values().any(|needed| *needed > 0)) {
         let site = &world.sites[&cloud];
-        let (quotas, unread) = crate::catalog::quotas(&site.client, |name| needs.contains_key(name)).await;
-        warnings.extend(unread);
+        let (mut quotas, unread) = crate::catalog::quotas(&site.client, |name| needs.contains_key(name)).await;
+        let (further, further_unread) =
+            crate::catalog::service_quotas(&site.client, |name| needs.contains_key(name)).await;
+        quotas.extend(further);
+        warnings.extend(unread.into_iter().chain(further_unread));
         for (name, needed) in needs.into_iter().filter(|(_, needed)| *needed > 0) {
             let (Some(quota), needed) = (quotas.get(name), needed.cast_unsigned()) else { continue };
             if let Some(limit) = quota.limit.filter(|limit| quota.used + needed > *limit) {

@@ -131,6 +131,11 @@ pub async fn list_marked(
             Ok(objects) => objects,
             // The cloud lacks the extension, and so has none of them.
             Err(fault) if fault.class == openstack::Class::NotFound => continue,
+            Err(fault)
+                if fault.class == openstack::Class::Denied && !expected.contains(&list) && needs_a_role(kind) =>
+            {
+                continue;
+            }
             Err(fault) if fault.class == openstack::Class::Denied || !expected.contains(&list) => {
                 warnings
                     .push(format!("could not look for {kind}s that are this provision's and not on record: {fault}"));
@@ -145,6 +150,11 @@ pub async fn list_marked(
         }
     }
     Ok((found, warnings))
+}
+
+/// Credentials that lack the role to list such a kind cannot have made one either.
+fn needs_a_role(kind: Kind) -> bool {
+    kind.spec().collection().is_some_and(|collection| collection.service.needs_a_role())
 }
 
 /// Puts into the ledger those of `found` that nothing on record accounts for.

@@ -1,4 +1,4 @@
-//! Keystone's projects, users, roles, grants, services and endpoints.
+//! Keystone's domains, projects, users, groups, roles, grants, services and endpoints.
 
 use async_trait::async_trait;
 use openstack::Api;
@@ -10,11 +10,39 @@ use super::rest::Rest;
 use super::{Desired, Draft, Driver, Scope, delete_at, driver, require_one_of};
 use crate::cloud::{Site, View};
 use crate::facts::CloudFacts;
-use crate::fault::Result;
+use crate::fault::{Fault, OrGone, Result};
 use crate::json::Fields;
 
+const DOMAINS: Rest = Rest::new(Kind::Domain);
 const PROJECTS: Rest = Rest::new(Kind::Project);
 const ROLES: Rest = Rest::new(Kind::Role);
+
+pub struct Domain;
+
+#[async_trait]
+impl Driver for Domain {
+    fn kind(&self) -> Kind {
+        Kind::Domain
+    }
+
+    async fn holders(&self, view: &View<'_>, object: &Value) -> Result<Vec<(Kind, Value)>> {
+        let mut holders = Vec::new();
+        for kind in [Kind::Project, Kind::User, Kind::Group, Kind::Role] {
+            let listed = super::rest(kind)?.list_where(view, &[("domain_id", object.text("id"))]).await?;
+            holders.extend(listed.iter().filter(|it| it["domain_id"] == object["id"]).map(|it| (kind, it.clone())));
+        }
+        Ok(holders)
+    }
+
+    /// Keystone deletes only a disabled domain, and with it all that is in it.
+    async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
+        if let Some((kind, holder)) = self.holders(&site.view(), object).await?.first() {
+            return Err(Fault::in_use(format!("it still has the {kind} {}", holder.text("id"))));
+        }
+        DOMAINS.update(site, object, Values::from_iter([("enabled".into(), false.into())])).await.or_gone()?;
+        DOMAINS.delete(site, object).await
+    }
+}
 
 pub struct Project;
 
@@ -78,16 +106,20 @@ impl Driver for Role {
     }
 }
 
-/// Its id is the grant's path in Keystone.
-pub struct Assignment;
+/// A grant or a membership. Its id is its path in Keystone.
+pub struct Relation(pub Kind);
 
 #[async_trait]
-impl Driver for Assignment {
+impl Driver for Relation {
     fn kind(&self) -> Kind {
-        Kind::RoleAssignment
+        self.0
     }
 
     fn complete(&self, _: &CloudFacts, draft: Draft<'_>) -> Result<()> {
+        if self.0 == Kind::GroupMembership {
+            return Ok(());
+        }
+        require_one_of(draft.wanted, ["user_id", "group_id"])?;
         require_one_of(draft.wanted, ["project_id", "domain_id"])
     }
 

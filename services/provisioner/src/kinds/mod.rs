@@ -3,21 +3,34 @@
 //! A kind is defined in `topology::kind`. The defaults of [`Driver`] serve any REST collection from that definition, so
 //! only what is irregular has code here.
 
+mod alarm;
+mod balancer;
 mod cascade;
+mod container;
+pub mod deployment;
+mod dns;
 mod firewall;
 mod floating;
 mod identity;
+mod image;
 mod key_pair;
 mod local;
+mod locks;
+mod members;
 pub mod names;
 mod network;
+pub mod policy;
 mod polling;
 mod rest;
 mod router;
+mod secret;
 mod server;
 mod server_group;
 mod server_update;
+mod share;
 mod storage;
+mod test_resource;
+mod trunk;
 pub mod wait;
 
 use std::sync::{Arc, LazyLock};
@@ -26,7 +39,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 use topology::diff::{Difference, Wanted};
-use topology::kind::{Identity, Values};
+use topology::kind::{Identity, Service, Values};
 use topology::{Effect, Kind, Removal};
 
 pub use self::cascade::Cascade;
@@ -43,7 +56,9 @@ pub fn driver(kind: Kind) -> &'static dyn Driver {
     match kind {
         Kind::Project => &identity::Project,
         Kind::Role => &identity::Role,
-        Kind::RoleAssignment => &identity::Assignment,
+        Kind::RoleAssignment => &identity::Relation(Kind::RoleAssignment),
+        Kind::GroupMembership => &identity::Relation(Kind::GroupMembership),
+        Kind::Domain => &identity::Domain,
         Kind::Endpoint => &identity::Endpoint,
         Kind::Network => &network::Network,
         Kind::Subnet => &network::Subnet,
@@ -65,6 +80,23 @@ pub fn driver(kind: Kind) -> &'static dyn Driver {
         Kind::RandomString => &local::RandomString,
         Kind::WaitHandle => &wait::Handle,
         Kind::WaitCondition => &wait::Condition,
+        Kind::Trunk => &trunk::Trunk,
+        Kind::LoadBalancer => &balancer::Balancer,
+        Kind::Listener => &balancer::Listener,
+        Kind::Pool => &balancer::Pool,
+        Kind::PoolMember => &members::Member,
+        Kind::Zone => &dns::Zone,
+        Kind::RecordSet => &dns::RecordSet,
+        Kind::Container => &container::Container,
+        Kind::Share => &share::Share,
+        Kind::Image => &image::Image,
+        Kind::Secret => &secret::Stored(Kind::Secret),
+        Kind::SecretContainer => &secret::Stored(Kind::SecretContainer),
+        Kind::ScalingPolicy => &policy::Policy,
+        Kind::Alarm => &alarm::Alarm,
+        Kind::Agent => &deployment::Agent,
+        Kind::SoftwareDeployment => &deployment::Deployment,
+        Kind::TestResource => &test_resource::TestResource,
         _ => &REGULAR[kind as usize],
     }
 }
@@ -416,6 +448,28 @@ pub trait Driver: Sync {
 
 fn rest(kind: Kind) -> Result<Rest> {
     Rest::of(kind).ok_or_else(|| Fault::refused(format!("a {kind} cannot be listed or found by name")))
+}
+
+/// Refuses a kind whose service, or whose extension of Neutron's, the cloud lacks.
+pub fn check_offered(cloud: &CloudFacts, kind: Kind) -> Result<()> {
+    let lacks = |what: &str| {
+        Err(Fault::refused(format!("the cloud {} has no {what}, so it cannot make this {kind}", cloud.name)))
+    };
+    let service = kind.spec().collection().map(|it| it.service).filter(|service| *service != Service::Identity);
+    match (service, kind.spec().extension) {
+        (Some(service), _) if !cloud.services.contains(&service) => lacks(service.offering()),
+        (_, Some(alias)) if !cloud.has_extension(alias)? => lacks(&format!("`{alias}` extension")),
+        _ => Ok(()),
+    }
+}
+
+/// Refuses to delete a parent while another provision has any of these children, which the cloud would delete with it.
+async fn refuse_to_take_along(site: &Site, kind: Kind, children: &[Value]) -> Result<()> {
+    let ids: Vec<_> = children.iter().map(|child| child.text("id")).filter(|id| !site.ledger.has_known(id)).collect();
+    match crate::store::ownership::known(&site.core, site.id, kind, &ids).await?.into_iter().min() {
+        Some(id) => Err(Fault::refused(format!("it has the {kind} {id}, which is another provision's"))),
+        None => Ok(()),
+    }
 }
 
 /// The failure for an object that went away while it was being worked on.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use topology::Kind;
 use topology::diff::Difference;
-use topology::kind::{Service, Values};
+use topology::kind::Values;
 
 use super::rest::{MARKER_KEY, POLICY_KEY, Rest};
 use super::server::{marked_metadata, metadata_as_text};
@@ -93,10 +93,7 @@ impl Driver for Volume {
         Kind::Volume
     }
 
-    fn complete(&self, cloud: &CloudFacts, draft: Draft<'_>) -> Result<()> {
-        if !cloud.services.contains(&Service::Volume) {
-            return Err(Fault::refused(format!("the cloud {} has no block storage", cloud.name)));
-        }
+    fn complete(&self, _: &CloudFacts, draft: Draft<'_>) -> Result<()> {
         if !["size", "snapshot_id", "source_volid", "backup_id"].iter().any(|name| is_set(draft.wanted, name)) {
             return Err(Fault::refused("needs a `size`"));
         }

@@ -39,11 +39,24 @@ pub fn accepts(generated: &Values, token: &str) -> bool {
         && expiry.is_some_and(|expiry| expiry > Utc::now().timestamp())
 }
 
-fn issue(base_url: &str, expiry: i64) -> Values {
-    let mut generated = Values::from_iter([("signing_key".into(), hex::encode(rand::random::<[u8; 32]>()).into())]);
-    let claim = format!("{}.{expiry}", Uuid::new_v4());
+/// A new signing key, and the URL that it signs for this handle.
+fn sign(base_url: &str, handle: Uuid, expiry: i64) -> (Values, String) {
+    let generated = Values::from_iter([("signing_key".into(), hex::encode(rand::random::<[u8; 32]>()).into())]);
+    let claim = format!("{handle}.{expiry}");
     let signature = hex::encode(hmac::sign(&key(&generated), claim.as_bytes()));
-    let url = format!("{}/v1/signals/{claim}.{signature}", base_url.trim_end_matches('/'));
+    (generated, format!("{}/v1/signals/{claim}.{signature}", base_url.trim_end_matches('/')))
+}
+
+/// The fields `url`, which ends in `route` and works for as long as its resource exists, and `handle`, that resource's id.
+pub(super) fn issue_lasting(site: &Site, route: &str) -> Values {
+    let handle = Uuid::new_v4();
+    let (mut generated, url) = sign(&site.core.public_url(), handle, i64::MAX);
+    generated.extend([("url".into(), (url + route).into()), ("handle".into(), handle.to_string().into())]);
+    generated
+}
+
+fn issue(base_url: &str, expiry: i64) -> Values {
+    let (mut generated, url) = sign(base_url, Uuid::new_v4(), expiry);
     // Runnel may be restarting, and a guest's network may come up late.
     let retries = "--retry 120 --retry-delay 2 --retry-all-errors";
     let curl = format!("curl -i --fail {retries} -X POST -H 'Content-Type: application/json' {url}");

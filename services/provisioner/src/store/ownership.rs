@@ -26,6 +26,7 @@ pub(super) fn id_reach(kind: Kind) -> &'static str {
     match kind.id_scope() {
         IdScope::Cloud => "cloud",
         IdScope::User => "user",
+        IdScope::Project => "project",
         IdScope::Local => "local",
     }
 }
@@ -34,7 +35,7 @@ pub(super) fn id_reach(kind: Kind) -> &'static str {
 /// the cloud `$3`.
 macro_rules! same_objects {
     () => {
-        "id_digest = ANY($1) AND kind = $2 AND ($4 <> 'user' OR id_scope = id_scope($3, $4))"
+        "id_digest = ANY($1) AND kind = $2 AND ($4 NOT IN ('user', 'project') OR id_scope = id_scope($3, $4))"
     };
 }
 

@@ -50,3 +50,15 @@ pub async fn forget_failures(core: &Core, handle: Uuid) -> Result<()> {
     sqlx::query("DELETE FROM signals WHERE handle = $1 AND NOT succeeded").bind(handle).execute(&core.db).await?;
     Ok(())
 }
+
+/// Stores a signal of Runnel's own under the handle that is a resource's id.
+pub async fn note(core: &Core, handle: Uuid, signal: &Signal) -> Result<()> {
+    let query =
+        sqlx::query_scalar("SELECT provision_id FROM resources WHERE resource_id = $1").bind(handle.to_string());
+    hear(core, query.fetch_one(&core.db).await?, handle, signal).await.map(drop)
+}
+
+pub async fn forget(core: &Core, handle: Uuid) -> Result<()> {
+    sqlx::query("DELETE FROM signals WHERE handle = $1").bind(handle).execute(&core.db).await?;
+    Ok(())
+}

@@ -1,4 +1,4 @@
-//! Software configs: text for a server's user data. They make nothing; a server that names one gets its text.
+//! Software configs. They make nothing: a server that names one gets its text, and a deployment all of it.
 
 use topology::function::heat::Function as F;
 use topology::{Expr, Kind};
@@ -7,26 +7,47 @@ use super::ResourceType;
 use crate::heat::declared::Declared;
 use crate::heat::exports::Exports;
 use crate::heat::partial;
-use crate::heat::schema::{Property, list, map, text};
+use crate::heat::schema::{Property, any, flag, list, map, text};
 
-const FOR_DEPLOYMENTS: &str = "only a software deployment reads it";
 const GROUP: Property = text("group");
+const OPTIONS: Property = map("options");
+const NAME: Property = text("name").required();
+const TYPE: Property = text("type").one_of(&["String", "Number", "CommaDelimitedList", "Json", "Boolean"]);
+const INPUTS: Property =
+    list("inputs").of(&[NAME, TYPE, text("description"), any("default"), flag("replace_on_change")]);
+const OUTPUTS: Property = list("outputs").of(&[NAME, TYPE, text("description"), flag("error_output")]);
 
 const fn config(name: &'static str, properties: &'static [Property], lower: fn(&Declared) -> Exports) -> ResourceType {
-    ResourceType { makes: "text for user data", lower, ..ResourceType::new(name, Kind::Value, properties) }
+    ResourceType {
+        makes: "a config for user data or a deployment",
+        lower,
+        ..ResourceType::new(name, Kind::Value, properties)
+    }
 }
 
 pub(super) const TYPES: &[ResourceType] = &[
+    config("OS::Heat::SoftwareConfig", &[GROUP, text("config").or("\"\""), OPTIONS, INPUTS, OUTPUTS], |declared| {
+        keep(declared, declared.properties.value("config"))
+    }),
+    config("OS::Heat::StructuredConfig", &[GROUP, map("config").or("{}"), OPTIONS, INPUTS, OUTPUTS], |declared| {
+        define(declared, declared.properties.get("group"), declared.properties.value("config"))
+    }),
     config(
-        "OS::Heat::SoftwareConfig",
+        "OS::Heat::SoftwareComponent",
         &[
-            GROUP,
-            text("config").or("\"\""),
-            map("options").ignored(FOR_DEPLOYMENTS),
-            list("inputs").ignored(FOR_DEPLOYMENTS),
-            list("outputs").ignored(FOR_DEPLOYMENTS),
+            list("configs").required().of(&[
+                list("actions").or(r#"["CREATE", "UPDATE"]"#),
+                text("config").required(),
+                text("tool").required(),
+            ]),
+            OPTIONS,
+            INPUTS,
+            OUTPUTS,
         ],
-        |declared| keep(declared, declared.properties.value("config")),
+        |declared| {
+            let parts = declared.properties.records("configs").iter().map(|part| partial::map(part.values()));
+            define(declared, Some("component".into()), partial::map([("configs", partial::list(parts))]))
+        },
     ),
     config("OS::Heat::CloudConfig", &[map("cloud_config").or("{}")], |declared| {
         keep(declared, declared.call(F::CloudConfig, vec![declared.properties.value("cloud_config")], "cloud_config"))
@@ -46,15 +67,21 @@ pub(super) const TYPES: &[ResourceType] = &[
     ),
 ];
 
-fn keep(declared: &Declared, text: Expr) -> Exports {
-    // `group` names the tool that a deployment would run. Heat's own examples give these two for user data.
-    let group = declared.properties.get(GROUP.name).as_ref().and_then(partial::text);
-    if group.is_some_and(|group| !["ungrouped", "Heat::Ungrouped"].contains(&group.as_str())) {
-        declared.warning(declared.properties.place(GROUP.name), format!("`group` is ignored: {FOR_DEPLOYMENTS}"));
-    }
+/// Notes a config for the deployments that name it.
+fn define(declared: &Declared, group: Option<Expr>, config: Expr) -> Exports {
+    let stated =
+        ["options", "inputs", "outputs"].into_iter().filter_map(|name| Some((name, declared.properties.get(name)?)));
+    let definition =
+        partial::map(stated.chain(group.map(|group| ("group", group))).chain([("config", config.clone())]));
     let reference = declared.build.uuid(&declared.path);
-    declared.build.shared.borrow_mut().configs.insert(reference.clone(), text.clone());
-    declared.add_anchor(reference.into(), []).with("config", text)
+    declared.build.shared.borrow_mut().definitions.insert(reference.clone(), definition);
+    declared.add_anchor(reference.into(), []).with("config", config)
+}
+
+/// The same for one that is text, which a server can boot with too.
+fn keep(declared: &Declared, text: Expr) -> Exports {
+    declared.build.shared.borrow_mut().configs.insert(declared.build.uuid(&declared.path), text.clone());
+    define(declared, declared.properties.get(GROUP.name), text)
 }
 
 /// The text of the config that this value refers to, if it refers to one.

@@ -25,7 +25,6 @@ const ROLLING: &[Property] = &[integer("min_in_service").or("0").at_least(0), BA
 const MEMBER: &[Property] = &[text("type").required(), map("properties").or("{}"), map("metadata").or("{}")];
 /// The most resources of a creation batch that each member of the next waits for directly.
 const MAX_DIRECT_WAITS: usize = 16;
-pub(super) const NO_POLICIES: &str = "the group keeps its size until it is scaled (command line: `runnel scale`)";
 
 pub(super) const TYPES: &[ResourceType] = &[
     ResourceType {
@@ -59,7 +58,7 @@ pub(super) const TYPES: &[ResourceType] = &[
                 integer("min_size").required().at_least(0),
                 integer("max_size").required().at_least(0),
                 integer("desired_capacity").at_least(0),
-                integer("cooldown").ignored(NO_POLICIES),
+                integer("cooldown").at_least(0),
                 map("rolling_updates").or("{}").of(ROLLING),
             ],
         )
@@ -186,10 +185,15 @@ pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Exports> {
             return None;
         }
         batch.extend(member.paths.clone());
-        exports.insert(name, Rc::new(member));
+        let known_as = build.reader.options.identities.members.get(&format!("{}{name}", place.prefix)).cloned();
+        exports.insert(known_as.unwrap_or(name), Rc::new(member));
     }
     let anchor =
         declared.add_anchor(build.uuid(&place.prefix).into(), exports.values().flat_map(|member| member.paths.clone()));
+    let cooldown = ["cooldown", "Cooldown"].iter().find_map(|name| declared.properties.get(name));
+    for reference in [build.uuid(&place.prefix), place.name] {
+        build.shared.borrow_mut().groups.insert(reference, (declared.path.clone(), cooldown.clone()));
+    }
     group.map(|_| Exports { fields: None, members: exports, ..anchor })
 }
 

@@ -1,10 +1,10 @@
-//! Keystone's projects, users, roles and catalog.
+//! Keystone's domains, projects, users, groups, roles and catalog.
 
 use topology::{Expr, Kind, Path, Resource};
 
 use super::ResourceType;
 use crate::heat::declared::Declared;
-use crate::heat::schema::{Fields, Property, flag, list, missing, text};
+use crate::heat::schema::{Fields, Property, flag, list, text};
 
 const NAME: Property = text("name").kept();
 const DESCRIPTION: Property = text("description").kept();
@@ -25,10 +25,15 @@ pub(super) const TYPES: &[ResourceType] = &[
     },
     ResourceType {
         fields: &["name", "default_project_id", "domain_id", "enabled", "password_expires_at"],
-        makes: "user, with role assignments",
+        makes: "user, with role assignments and memberships",
         lower: |declared| {
             let mut exports = declared.add(declared.resource());
-            exports.paths.extend(grant_roles(declared, &declared.id()));
+            exports.paths.extend(grant_roles(declared, "user_id", &declared.id()));
+            for (index, group) in declared.items(&declared.properties, "groups").into_iter().enumerate() {
+                let membership =
+                    Resource::new(Kind::GroupMembership).with("group_id", group).with("user_id", declared.id());
+                exports.paths.push(declared.add_part(&format!("group{index}"), membership));
+            }
             exports
         },
         ..ResourceType::new(
@@ -43,15 +48,36 @@ pub(super) const TYPES: &[ResourceType] = &[
                 text("password").kept(),
                 text("default_project").to("default_project_id"),
                 ROLES,
-                missing("groups"),
+                list("groups"),
             ],
         )
+    },
+    ResourceType::new("OS::Keystone::Domain", Kind::Domain, &[NAME, DESCRIPTION, ENABLED]),
+    ResourceType {
+        makes: "group, with role assignments",
+        lower: |declared| {
+            let mut exports = declared.add(declared.resource());
+            exports.paths.extend(grant_roles(declared, "group_id", &declared.id()));
+            exports
+        },
+        ..ResourceType::new("OS::Keystone::Group", Kind::Group, &[NAME, OWN_DOMAIN, DESCRIPTION, ROLES])
+    },
+    ResourceType {
+        makes: "role assignments",
+        lower: |declared| {
+            let grants = grant_roles(declared, "group_id", &declared.properties.value("group"));
+            declared.add_anchor(declared.request.name.into(), grants)
+        },
+        ..ResourceType::new("OS::Keystone::GroupRoleAssignment", Kind::Value, &[text("group").required(), ROLES])
     },
     ResourceType::new("OS::Keystone::Role", Kind::Role, &[NAME, DOMAIN]),
     ResourceType {
         makes: "role assignments",
         lower: |declared| {
-            declared.add_anchor(declared.request.name.into(), grant_roles(declared, &declared.properties.value("user")))
+            declared.add_anchor(
+                declared.request.name.into(),
+                grant_roles(declared, "user_id", &declared.properties.value("user")),
+            )
         },
         ..ResourceType::new("OS::Keystone::UserRoleAssignment", Kind::Value, &[text("user").required(), ROLES])
     },
@@ -74,10 +100,10 @@ pub(super) const TYPES: &[ResourceType] = &[
     ),
 ];
 
-fn grant_roles(declared: &Declared, user: &Expr) -> Vec<Path> {
+fn grant_roles(declared: &Declared, attribute: &str, holder: &Expr) -> Vec<Path> {
     let grant = |(index, role): (usize, &Fields)| {
         declared.exactly_one(role, &["project", "domain"]);
-        let assignment = Resource::new(Kind::RoleAssignment).with("user_id", user.clone());
+        let assignment = Resource::new(Kind::RoleAssignment).with(attribute, holder.clone());
         declared.add_part(
             &format!("role{index}"),
             role.copied().fold(assignment, |assignment, (name, value, _)| assignment.with(name, value)),

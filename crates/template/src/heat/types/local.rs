@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use topology::function::heat::{Function as F, Type};
-use topology::{Expr, Kind, Removal, Resource};
+use topology::{Effect, Expr, Kind, Removal, Resource};
 
 use super::ResourceType;
 use crate::expression::is_unknown;
@@ -10,7 +10,7 @@ use crate::heat::declared::Declared;
 use crate::heat::exports::{Exports, Unlisted};
 use crate::heat::parameter::TYPES as PARAMETER_TYPES;
 use crate::heat::partial::{self, NULL};
-use crate::heat::schema::{any, integer, list, number, text};
+use crate::heat::schema::{any, flag, integer, list, map, missing, number, text};
 use crate::heat::version::{Release, Version};
 
 const CLASS_NAMES: &[&str] =
@@ -22,6 +22,26 @@ pub(in crate::heat) const PLACEHOLDER: ResourceType =
 
 pub(super) const TYPES: &[ResourceType] = &[
     PLACEHOLDER,
+    ResourceType {
+        fields: &["output"],
+        lower: test_resource,
+        ..ResourceType::new(
+            "OS::Heat::TestResource",
+            Kind::TestResource,
+            &[
+                text("value").or("\"test_string\"").to("output"),
+                flag("fail").or("false").kept(),
+                flag("update_replace").or("false"),
+                text("update_replace_value"),
+                number("wait_secs").or("0"),
+                map("action_wait_secs").of(&[number("create"), number("update"), number("delete")]),
+                number("attr_wait_secs").ignored("an attribute is read at once"),
+                number("constraint_prop_secs").ignored("a constraint is checked at once"),
+                missing("client_name"),
+                missing("entity_name"),
+            ],
+        )
+    },
     ResourceType {
         lower: value,
         ..ResourceType::new(
@@ -105,6 +125,19 @@ fn placeholder(declared: &Declared) -> Exports {
         _ => declared.add_anchor(reference, []),
     };
     Exports { unlisted: Unlisted::Always(NULL), ..exports }
+}
+
+fn test_resource(declared: &Declared) -> Exports {
+    let properties = &declared.properties;
+    let own = |action| properties.records("action_wait_secs").first().and_then(|waits| waits.get(action));
+    let waits = ["create", "update", "delete"]
+        .map(|action| (action, own(action).unwrap_or_else(|| properties.value("wait_secs"))));
+    let mut resource = declared.resource().with("waits", partial::map(waits));
+    resource.attributes.extend(properties.get("update_replace_value").map(|value| ("salt".to_owned(), value)));
+    if declared.is(properties, "update_replace", true) {
+        resource.effects.extend(["output", "fail", "waits"].map(|name| (name.to_owned(), Effect::Replaces)));
+    }
+    declared.add(resource)
 }
 
 fn value(declared: &Declared) -> Exports {

@@ -2,24 +2,31 @@
 
 mod compute;
 mod config;
+mod data;
+mod deployment;
 mod ec2;
+mod elb;
 mod firewall;
 mod group;
 mod identity;
 mod local;
 pub(super) mod nested;
 pub(super) mod network;
+mod octavia;
+mod policy;
 mod removed;
 mod routing;
 mod scaling;
 mod server;
 mod storage;
+mod swift;
 mod vpc;
 
 use std::collections::HashMap;
 
 pub(super) use local::PLACEHOLDER;
 use topology::function::heat::{Function as F, Type};
+use topology::kind::Identity;
 use topology::{Expr, Kind, Path};
 
 use super::declared::Declared;
@@ -79,9 +86,7 @@ impl ResourceType {
     pub fn attribute(&self, path: &str, name: &str) -> Option<Expr> {
         let field = |name: &str| Expr::attribute(path, name);
         if name == "show" {
-            let is_local =
-                matches!(self.kind, Kind::Value | Kind::RandomString | Kind::WaitHandle | Kind::WaitCondition);
-            Some(if is_local { NULL } else { field(name) })
+            Some(if self.kind.identity() == Identity::Local { NULL } else { field(name) })
         } else if self.as_text.contains(&name) {
             Some(partial::deferred(F::Parameter(Type::String), vec![field(name)]))
         } else if let Some((_, source)) = self.renamed.iter().find(|(shown, _)| *shown == name) {
@@ -102,6 +107,12 @@ impl ResourceType {
 pub(super) struct Shared {
     /// The text of each software config, by its reference.
     configs: HashMap<String, Expr>,
+    /// All that a deployment needs of each software config, by its reference.
+    definitions: HashMap<String, Expr>,
+    /// The path and the cooldown of each group, by its reference.
+    groups: HashMap<String, (Path, Option<Expr>)>,
+    /// The pools of each of AWS's load balancers, by its reference.
+    balancers: HashMap<String, Vec<elb::Backend>>,
     /// By reference.
     launch_configurations: HashMap<String, LaunchConfiguration>,
     /// Each route table's VPC and path.
@@ -114,7 +125,8 @@ pub(super) fn all() -> impl Iterator<Item = &'static ResourceType> {
     let of_heat = [local::TYPES, config::TYPES, nested::TYPES, group::TYPES, scaling::TYPES];
     let of_neutron = [network::TYPES, routing::TYPES, firewall::TYPES];
     let others = [server::TYPES, compute::TYPES, storage::TYPES, identity::TYPES, ec2::TYPES, vpc::TYPES];
-    of_heat.into_iter().chain(of_neutron).chain(others).flatten()
+    let services = [octavia::TYPES, elb::TYPES, policy::TYPES, data::TYPES, swift::TYPES, deployment::TYPES];
+    of_heat.into_iter().chain(of_neutron).chain(others).chain(services).flatten()
 }
 
 pub(super) fn named(name: &str) -> Option<&'static ResourceType> {

@@ -21,7 +21,7 @@ pub(super) const FIXED_IP: &[Property] =
     &[text("subnet").formerly("subnet_id").to("subnet_id"), text("ip_address").format("ip_addr").kept()];
 const PORT_SECURITY: Property = flag("port_security_enabled").kept();
 const DNS_DOMAIN: Property = text("dns_domain").format("dns_domain").kept();
-const QOS: Property = text("qos_policy");
+const QOS: Property = text("qos_policy").to("qos_policy_id");
 const IPV6_MODES: &[&str] = &["dhcpv6-stateful", "dhcpv6-stateless", "slaac"];
 const MAC: Property = text("mac_address").format("mac_addr").kept();
 const ADDRESS_PAIRS: Property =
@@ -37,13 +37,52 @@ pub(super) const PORT_EXTRAS: &[Property] =
     &[VALUE_SPECS, ADMIN_STATE, MAC, ADDRESS_PAIRS, VNIC, PORT_SECURITY, QOS, UPLINK, NO_FIXED_IPS];
 
 /// Properties that the kinds have no attribute for, and the request's fields that they are sent as.
-const PASSED_ON: [(&str, &str); 3] = [
-    ("qos_policy", "qos_policy_id"),
-    ("segment", "segment_id"),
-    ("propagate_uplink_status", "propagate_uplink_status"),
-];
+const PASSED_ON: [(&str, &str); 2] =
+    [("segment", "segment_id"), ("propagate_uplink_status", "propagate_uplink_status")];
 
 pub(super) const TYPES: &[ResourceType] = &[
+    ResourceType {
+        lower: |declared| declared.add(declared.resource()).with("port_id", declared.properties.value("port")),
+        ..ResourceType::new(
+            "OS::Neutron::Trunk",
+            Kind::Trunk,
+            &[
+                text("port").required().to("port_id"),
+                list("sub_ports")
+                    .of(&[
+                        text("port").required().to("port_id"),
+                        text("segmentation_type").required().one_of(&["vlan"]).kept(),
+                        integer("segmentation_id").required().between(1, 4094).kept(),
+                    ])
+                    .kept(),
+                NAME,
+                text("description").kept(),
+                ADMIN_STATE,
+            ],
+        )
+    },
+    ResourceType {
+        reference: "cloud_id",
+        ..ResourceType::new(
+            "OS::Neutron::RBACPolicy",
+            Kind::RbacPolicy,
+            &[
+                text("object_type").required().kept(),
+                text("object_id").required().kept(),
+                text("action").required().kept(),
+                text("target_tenant").required().kept(),
+                missing("tenant_id"),
+            ],
+        )
+    },
+    ResourceType {
+        fields: &["rules"],
+        ..ResourceType::new(
+            "OS::Neutron::QoSPolicy",
+            Kind::QosPolicy,
+            &[NAME, text("description").kept(), flag("shared").kept(), TENANT],
+        )
+    },
     ResourceType::new(
         "OS::Neutron::SubnetPool",
         Kind::SubnetPool,
@@ -306,5 +345,5 @@ pub(in crate::heat) fn behind_port(topology: &Topology, path: &str) -> Option<Re
         let fixed = pick(Expr::attribute(owner, "fixed_ips"), &index.into())?;
         borrowed(Kind::Subnet, pick(fixed, &"subnet_id".into())?)
     };
-    Some(Resource { origin: port.origin.clone(), ..found })
+    Some(Resource { origin: port.origin.clone(), cloud: port.cloud.clone(), ..found })
 }

@@ -9,7 +9,7 @@ use topology::{Effect, Expr, Kind};
 
 use super::ResourceType;
 use super::ec2::{BLOCK_DEVICES, PAIR, TAGS};
-use super::group::{self, Members, NO_POLICIES, RollingUpdate, count};
+use super::group::{self, Members, RollingUpdate, count};
 use crate::heat::declared::Declared;
 use crate::heat::exports::Exports;
 use crate::heat::partial::{self, NULL};
@@ -59,11 +59,11 @@ pub(super) const TYPES: &[ResourceType] = &[
                 integer("MinSize").required().at_least(0),
                 integer("MaxSize").required().at_least(0),
                 integer("DesiredCapacity").at_least(0),
-                integer("Cooldown").ignored(NO_POLICIES),
+                integer("Cooldown").at_least(0),
                 list("VPCZoneIdentifier"),
                 TAGS,
                 missing("InstanceId"),
-                missing("LoadBalancerNames"),
+                list("LoadBalancerNames"),
                 unimplemented("HealthCheckGracePeriod"),
                 unimplemented("HealthCheckType"),
             ],
@@ -79,7 +79,7 @@ pub(super) const TYPES: &[ResourceType] = &[
         ..ResourceType::new(
             "OS::Heat::InstanceGroup",
             Kind::Value,
-            &[ZONES, CONFIGURATION, integer("Size").required().at_least(0), TAGS, missing("LoadBalancerNames")],
+            &[ZONES, CONFIGURATION, integer("Size").required().at_least(0), TAGS, list("LoadBalancerNames")],
         )
     },
 ];
@@ -152,7 +152,9 @@ fn instances(declared: &Declared, size: Option<Group>, policy: &str, labels: &[&
             rolling_update,
             creation_batch: None,
         };
-        let exports = group::lower(declared, &members)?;
+        let mut exports = group::lower(declared, &members)?;
+        let balanced = super::elb::balance(declared, &exports);
+        exports.paths.extend(balanced);
         if rolling_update.is_none() {
             keep_as_launched(declared, &exports);
         }

@@ -3,7 +3,7 @@
 use topology::function::heat::{Function as F, UserDataFormat, python};
 use topology::{Effect, Expr, Kind, Machine, Path, Removal, Resource};
 
-use super::{ResourceType, config, network};
+use super::{ResourceType, config, deployment, network};
 use crate::expression::contains;
 use crate::heat::declared::Declared;
 use crate::heat::exports::Exports;
@@ -40,7 +40,7 @@ const DEVICE_V2: &[Property] = &[
     SIZE,
     DELETE,
 ];
-const NO_POLLING: &str = "Runnel has no metadata server for an agent to poll";
+const NO_POLLING: &str = "Runnel serves a guest only its software deployments";
 
 /// Each update policy, the attribute that it governs, and the values that change what the kind would do.
 const POLICIES: [(&str, &str, &str, Effect); 4] = [
@@ -80,9 +80,12 @@ pub(super) const TYPES: &[ResourceType] = &[ResourceType {
             text("flavor_update_policy").one_of(&["RESIZE", "REPLACE"]),
             text("image_update_policy").one_of(&["REBUILD", "REPLACE", "REBUILD_PRESERVE_EPHEMERAL"]),
             text("user_data_update_policy").one_of(&["REPLACE", "IGNORE", "REBUILD"]),
-            text("software_config_transport")
-                .one_of(&["POLL_SERVER_CFN", "POLL_SERVER_HEAT", "POLL_TEMP_URL", "ZAQAR_MESSAGE"])
-                .ignored(NO_POLLING),
+            text("software_config_transport").one_of(&[
+                "POLL_SERVER_CFN",
+                "POLL_SERVER_HEAT",
+                "POLL_TEMP_URL",
+                "ZAQAR_MESSAGE",
+            ]),
             text("admin_user").ignored("the image decides the login user, as it does under Heat"),
             missing("personality"),
             missing("reservation_id"),
@@ -225,10 +228,8 @@ pub(super) fn with_user_data(
     }
     let text = config.filter(|_| format != UserDataFormat::CfnTools).unwrap_or(given);
     if format == UserDataFormat::SoftwareConfig {
-        declared.warning(
-            declared.properties.place("user_data_format"),
-            format!("the user data runs at boot, but nothing is deployed later: {NO_POLLING}"),
-        );
+        // Whichever transport is named, the agent is told to poll a signed URL.
+        declared.properties.given("software_config_transport");
     } else if let Some(agent) = ["cfn-hup", "cfn-get-metadata", "os-collect-config"]
         .into_iter()
         .find(|agent| mentions(&text, agent) || mentions(metadata, agent))
@@ -254,6 +255,13 @@ pub(super) fn with_user_data(
     };
     let server = server.with("user_data", package(&NULL));
     let known = metadata.constant();
+    // While the format hangs on a parameter with no value, deployments have to be checked as if it had an agent.
+    if format == UserDataFormat::SoftwareConfig || !is_sure {
+        if known.as_ref().is_some_and(|known| known.is_object()) {
+            package(metadata);
+        }
+        return server.with("boot_metadata", deployment::with_agent(declared, metadata));
+    }
     if format == UserDataFormat::Raw || known.as_ref().is_some_and(|known| !python::truthy(known) || !known.is_object())
     {
         return server;

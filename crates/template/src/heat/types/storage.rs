@@ -7,7 +7,7 @@ use super::ResourceType;
 use crate::heat::declared::Declared;
 use crate::heat::exports::Exports;
 use crate::heat::partial;
-use crate::heat::schema::{flag, integer, map, missing, text};
+use crate::heat::schema::{flag, integer, map, text};
 
 pub(super) const TYPES: &[ResourceType] = &[
     ResourceType {
@@ -47,7 +47,7 @@ pub(super) const TYPES: &[ResourceType] = &[
                 map("metadata").kept(),
                 map("scheduler_hints").kept(),
                 flag("read_only").kept(),
-                missing("multiattach"),
+                flag("multiattach"),
             ],
         )
     },
@@ -66,6 +66,10 @@ fn volume(declared: &Declared) -> Exports {
     let properties = &declared.properties;
     declared.at_most_one(properties, &["image", "snapshot_id", "source_volid", "backup_id"]);
     declared.at_least_one(properties, &["size", "snapshot_id", "source_volid", "backup_id"]);
+    if declared.is(properties, "multiattach", true) {
+        let advice = "`multiattach` is ignored: Cinder goes by the `volume_type` alone, which must allow it";
+        declared.warning(properties.place("multiattach"), advice);
+    }
     let metadata = partial::list([Expr::attribute(&declared.path, "metadata")]);
     declared
         .add(declared.resource())
