@@ -104,6 +104,15 @@ impl Table {
         Ok(T::from_row(&query.fetch_optional(db).await?.ok_or_else(|| self.not_found(id))?)?)
     }
 
+    /// The object with this id, whoever owns it. For a route that checks the caller's rights itself.
+    pub async fn by_id<T>(&self, db: impl PgExecutor<'_>, id: impl Into<Uuid>) -> Result<Option<T>>
+    where
+        T: for<'r> FromRow<'r, PgRow>,
+    {
+        let row = sqlx::query(self.select("id = $1")).bind(id.into()).fetch_optional(db).await?;
+        Ok(row.as_ref().map(T::from_row).transpose()?)
+    }
+
     /// One owner's newest object with this name.
     pub async fn named<T>(&self, db: impl PgExecutor<'_>, owner: OwnerId, name: &str) -> Result<Option<T>>
     where
@@ -205,7 +214,8 @@ impl Table {
         let mut users = Vec::new();
         for (table, query) in references {
             let names: Vec<String> = sqlx::query_scalar(AssertSqlSafe(query)).bind(id).fetch_all(&mut *db).await?;
-            let kind = table.trim_end_matches('s').replace('_', " ");
+            let singular = table.strip_suffix("ches").map(|stem| format!("{stem}ch"));
+            let kind = singular.unwrap_or_else(|| table.trim_end_matches('s').to_owned()).replace('_', " ");
             users.extend(names.into_iter().map(|name| UsedBy { kind: kind.clone(), name }));
         }
         users.dedup();
