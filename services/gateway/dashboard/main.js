@@ -3,11 +3,14 @@
 import { messageOf } from "./lib/format.js";
 import { html, render, useErrorBoundary } from "./lib/html.js";
 import { IDLE, useLoad } from "./lib/load.js";
+import { returnFromProvider } from "./lib/provider.js";
 import { useRoute } from "./lib/route.js";
 import { loadAccount } from "./lib/session.js";
-import { state, useSharedState } from "./lib/state.js";
+import { refuse, state, useSharedState } from "./lib/state.js";
 import { Empty, NotFound, whenLoaded } from "./ui/status.js";
 import { Account } from "./views/accounts/account.js";
+import { Device } from "./views/accounts/device.js";
+import { Invitation } from "./views/accounts/invitations.js";
 import { SignIn, SignInAgain } from "./views/accounts/sign-in.js";
 import { Teams } from "./views/accounts/teams.js";
 import { Tokens } from "./views/accounts/tokens.js";
@@ -18,6 +21,10 @@ import { Deployment } from "./views/deployment/deployment.js";
 import { AllDeployments } from "./views/deployment/list.js";
 import { KeyPairs } from "./views/key-pairs.js";
 import { Playbooks, Scripts } from "./views/library.js";
+import { Catalog } from "./views/offerings/catalog.js";
+import { Launch, Launches } from "./views/offerings/launches.js";
+import { Offering } from "./views/offerings/offering.js";
+import { Publish } from "./views/offerings/publish.js";
 import { Operation, Operations } from "./views/operations.js";
 import { Overview } from "./views/overview.js";
 import { Plans } from "./views/plan/list.js";
@@ -34,12 +41,19 @@ const VIEWS = new Map(
   Object.entries({
     "": Overview,
     account: Account,
+    catalog: Catalog,
     clouds: Clouds,
     "clouds/new": NewCloud,
     "clouds/:id": Cloud,
     deployments: AllDeployments,
     "deployments/:id": Deployment,
+    device: Device,
+    "invitation/:id": Invitation,
     "key-pairs": KeyPairs,
+    launches: Launches,
+    "launches/:id": Launch,
+    "offerings/new": Publish,
+    "offerings/:id": Offering,
     operations: Operations,
     "operations/:id": Operation,
     plans: Plans,
@@ -67,7 +81,8 @@ function View({ route: { parts, query } }) {
   return view ? html`<${view} id=${id} tab=${tab} query=${query} />` : html`<${NotFound}>There is no such page.<//>`;
 }
 
-function App() {
+/** @param {{failure: unknown}} props Why the provider's sign-in, from which the browser has just come back, failed. */
+function App({ failure }) {
   useSharedState();
   const route = useRoute();
   // Reading it again and again notices a change of role or team, and that the server is back.
@@ -76,14 +91,17 @@ function App() {
     [state.token, state.doubts, state.offline],
     () => IDLE,
   );
-  if (!state.token || (state.expired && !state.user)) return html`<${SignIn} />`;
+  const [section = "", id] = route.parts;
+  if (!state.token || (state.expired && !state.user))
+    return html`<${SignIn} invitation=${section === "invitation" ? id : undefined} failure=${failure} />`;
   if (!state.user) return html`<main class="alone">${whenLoaded(account, () => null)}</main>`;
   // A view starts afresh for another object, a list also for another workspace, and a form each time that it is opened.
-  const [section = "", id] = route.parts;
   const place = `${section}/${id === "new" ? route.entry : (id ?? state.workspace)}?${route.query}`;
   return html`
     <${Shell} section=${section} place=${place}><${View} key=${place} route=${route} /><//>
     ${state.expired && html`<${SignInAgain} />`}`;
 }
 
-render(html`<${App} />`, /** @type {HTMLElement} */ (document.getElementById("app")));
+const failure = await returnFromProvider();
+if (failure && state.token) refuse(failure);
+render(html`<${App} failure=${failure} />`, /** @type {HTMLElement} */ (document.getElementById("app")));

@@ -33,12 +33,12 @@ export const withQuery = (path, query) => (query ? `${path}?${new URLSearchParam
  * @returns {Promise<any>}
  */
 export async function send(method, path, body, headers = {}) {
-  const token = path === "tokens" ? null : state.token;
+  const token = /^(tokens$|sign-in|invitation-lookups)/.test(path) ? null : state.token;
   if (token && state.expired) throw new ApiError(401, { detail: "your session has ended; sign in again" });
   const team = state.teams.find(({ id }) => id === state.workspace);
   if (token) headers.authorization = `Bearer ${token}`;
   // Accounts belong to no workspace, and must stay readable for someone who has just left the team.
-  const isAboutAccounts = /^(tokens|me|users|teams|api-tokens)\b/.test(path);
+  const isAboutAccounts = /^(tokens|me|users|teams|api-tokens|sign-ins?|invitations?|device)\b/.test(path);
   if (team && !isAboutAccounts) headers["runnel-team"] = team.name;
   if (body !== undefined) headers["content-type"] = "application/json";
 

@@ -2,11 +2,16 @@
 
 import { get, list, send } from "./api.js";
 import { useLayoutEffect } from "./html.js";
+import { redirect } from "./route.js";
 import { EVERYONE, notify, state, update } from "./state.js";
 
 /** @param {string} username @param {string} password */
 export async function signIn(username, password) {
-  const { token } = await send("POST", "tokens", { username, password });
+  keepToken((await send("POST", "tokens", { username, password })).token);
+}
+
+/** @param {string} token */
+export function keepToken(token) {
   localStorage.setItem("runnel.token", token);
   update({ token, expired: false });
 }
@@ -39,8 +44,11 @@ export async function loadAccount() {
   /** @type {[Api<"User">, Api<"Team">[]]} */
   const [user, readable] = await Promise.all([get("me"), list("teams", {})]);
   if (state.user && state.user.id !== user.id) return startAfresh();
-  const teams = readable.filter((team) => team.members.some(({ id }) => id === user.id));
-  const access = JSON.stringify([user.role, teams]);
+  const joined = readable.filter((team) => team.members.some(({ id }) => id === user.id));
+  // A launcher reads none of the team's objects, so it is no workspace of theirs.
+  const teams = joined.filter((team) => team.members.some(({ id, role }) => id === user.id && role !== "launcher"));
+  const access = JSON.stringify([user.role, joined]);
+  if (!state.user && !location.hash && joined.length && !teams.length) redirect("catalog");
   if (access === state.access) return;
   const isOpen = state.workspace === EVERYONE ? user.role === "admin" : teams.some(({ id }) => id === state.workspace);
   const left = !isOpen && state.teams.find(({ id }) => id === state.workspace);

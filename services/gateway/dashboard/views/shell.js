@@ -15,6 +15,10 @@ const LINKS = {
     ["templates", "Templates", "file"],
     ["clouds", "Clouds", "cloud"],
   ],
+  Launch: [
+    ["catalog", "Catalog", "globe"],
+    ["launches", "Launches", "server"],
+  ],
   History: [
     ["operations", "Operations", "activity"],
     ["plans", "Plans", "network"],
@@ -70,7 +74,7 @@ export function Shell({ section, place, children }) {
     scrollTo(0, 0);
     if (!document.activeElement?.matches(".sidebar select")) toContent();
   }, [place]);
-  const current = section === "provisions" ? "" : section;
+  const current = { provisions: "", offerings: "catalog" }[section] ?? section;
   /** @param {string[]} link */
   const link = ([path, label, icon]) =>
     (path !== "users" || isAdmin()) &&

@@ -9,6 +9,7 @@ import { Form } from "../../ui/form.js";
 import { Card, Copyable, Heading } from "../../ui/page.js";
 
 export function Account() {
+  const issuer = state.user?.issuer;
   const username = state.user?.username ?? "";
   /** @param {Values} values */
   const change = async ({ currentPassword, newPassword, again }) => {
@@ -22,15 +23,16 @@ export function Account() {
   return html`
     <${Heading} title=${username} about=${isAdmin() ? "An admin of this server" : "Your account"} />
     <${Card} title="The command line" note="It does all that this dashboard does.">
-      <div class="padded"><${Copyable} text="runnel login ${address} --username ${username}" /></div>
+      <div class="padded"><${Copyable} text="runnel login ${address} ${issuer ? "--browser" : `--username ${username}`}" /></div>
     <//>
     <${Card} title="Password">
+      ${issuer ? html`<p class="padded">You sign in through <code>${issuer}</code>, so Runnel has no password of yours.</p>` : html`
       <${Form} key=${state.token} submit="Change password" onSubmit=${change}>
         <div class="fields">
           <${Field} label="Current password" name="currentPassword" type="password" autocomplete="current-password" required />
           <${Field} label="New password" name="newPassword" minlength="8" type="password" autocomplete="new-password" required />
           <${Field} label="New password again" name="again" type="password" autocomplete="new-password" required />
         </div>
-      <//>
+      <//>`}
     <//>`;
 }

@@ -10,11 +10,7 @@ import { Field, FieldError, NameField } from "../../ui/fields.js";
 import { Card, Heading, table } from "../../ui/page.js";
 import { Empty, whenLoaded } from "../../ui/status.js";
 import { useList } from "../collection.js";
-
-const ROLES = [
-  ["viewer", "Viewer: reads the team's objects"],
-  ["operator", "Operator: also changes them, and the members"],
-];
+import { Invitations, ROLES } from "./invitations.js";
 
 export function Teams() {
   const loaded = useList("teams", { all: "true" });
@@ -29,7 +25,8 @@ export function Teams() {
 }
 
 /** @param {{team: Api<"Team">, onChange: () => void}} props */
-function Team({ team: { id, name, members }, onChange }) {
+function Team({ team, onChange }) {
+  const { id, name, members } = team;
   /** @param {string} username */
   const path = (username) => `teams/${id}/members/${encodeURIComponent(username)}`;
   /** @param {Values} member */
@@ -57,23 +54,24 @@ function Team({ team: { id, name, members }, onChange }) {
       <//>`
     }
     ${(mayAct(id) || isAdmin()) && html`<${DeleteButton} path="teams/${id}" name=${name} onDone=${onChange}>All that the team has stored goes with it.<//>`}`;
-  return html`<${Card} title=${name} note=${count(members.length, "member")} actions=${actions}>
+  return html`<${Card} title=${name} note=${me?.role === "launcher" ? "You and its operators" : count(members.length, "member")} actions=${actions}>
     ${table(members, {
       Member: ({ username }) => html`<b>${username}</b>`,
       Role: ({ role }) => capital(role),
       ">": ({ username, role }) => {
-        const other = role === "viewer" ? "operator" : "viewer";
-        const change = () => put({ username, role: other });
+        /** @param {string} other */
+        const change = (other) => () => put({ username, role: other });
         if (!mayAct(id)) return null;
         return username === me?.username
           ? html`<${FormButton} label="Make viewer" look="quiet" title="Become a viewer of ${name}?" submit="Become a viewer" danger
-              onSubmit=${change}><p>You can no longer change the team's objects or members, so you cannot undo this.</p><//>`
+              onSubmit=${change("viewer")}><p>You can no longer change the team's objects or members, so you cannot undo this.</p><//>`
           : html`<div class="actions">
-              <${ActionButton} look="quiet" run=${change}>Make ${other}<//>
+              ${ROLES.map(([other]) => other !== role && html`<${ActionButton} look="quiet" run=${change(other)}>Make ${other}<//>`)}
               <${FormButton} label="Remove" look="quiet danger" title="Remove ${username} from ${name}?" submit="Remove" danger
                 onSubmit=${() => remove(path(username)).then(onChange)}><p>They lose access to the team's objects at once.</p><//>
             </div>`;
       },
     })}
-  <//>`;
+  <//>
+  ${mayAct(id) && html`<${Invitations} team=${team} />`}`;
 }

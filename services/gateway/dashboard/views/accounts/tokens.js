@@ -1,28 +1,35 @@
 /** @file API tokens. */
 
-import { post } from "../../lib/api.js";
+import { send } from "../../lib/api.js";
 import { html, useState } from "../../lib/html.js";
+import { state } from "../../lib/state.js";
 import { DeleteButton, FormButton } from "../../ui/dialog.js";
-import { Check, Field, NameField } from "../../ui/fields.js";
+import { Field, NameField } from "../../ui/fields.js";
 import { Copyable } from "../../ui/page.js";
 import { Badge, Banner, Time } from "../../ui/status.js";
 import { collection, useList } from "../collection.js";
 
 const DAY = 86400000;
+const ACCESS = [
+  ["write", "Read and write"],
+  ["plan", "Plan only: it also checks for drift, and changes no cloud"],
+  ["read", "Read only: it changes nothing and sees no secret"],
+];
 
 export function Tokens() {
   /** @type {import("../../lib/load.js").Loaded<Api<"ApiToken">[]>} */
   const loaded = useList("api-tokens", {});
   const [made, setMade] = useState(/** @type {Api<"NewApiToken"> | null} */ (null));
   /** @param {Values} values */
-  const create = async ({ name, days, readOnly }) => {
-    setMade(
-      await post("api-tokens", {
-        name,
-        readOnly: Boolean(readOnly),
-        expiresAt: new Date(Date.now() + Number(days) * DAY),
-      }),
-    );
+  const create = async ({ name, days, access, provision, team }) => {
+    const request = {
+      name,
+      readOnly: access === "read",
+      planOnly: access === "plan",
+      provision: provision || null,
+      expiresAt: new Date(Date.now() + Number(days) * DAY),
+    };
+    setMade(await send("POST", "api-tokens", request, team ? { "runnel-team": team } : {}));
     loaded.reload();
   };
   /** @param {string} id */
@@ -42,12 +49,18 @@ export function Tokens() {
     actions: html`<${FormButton} label="Create token" look="primary" icon="plus" title="Create an API token" submit="Create" onSubmit=${create}>
       <${NameField} />
       <${Field} label="Days until it expires" name="days" type="number" min="1" max="3650" initial="90" required />
-      <${Check} label="Read only: it changes nothing and sees no secret" name="readOnly" />
+      <${Field} label="Access" name="access" options=${ACCESS} />
+      <${Field} label="Only this provision" name="provision" placeholder="Any" hint="Its name. It need not exist yet." />
+      ${state.teams.length > 0 && html`<${Field} label="Whose provision" name="team" initial=${state.workspace} options=${[["", "Yours"], ...state.teams.map(({ id, name }) => [id, `Team ${name}`])]} />`}
     <//>`,
   };
   return collection(loaded, page, {
     Name: ({ name }) => html`<b>${name}</b>`,
-    Access: ({ readOnly }) => (readOnly ? "Read only" : "Read and write"),
+    Access: ({ readOnly, planOnly }) => (readOnly ? "Read only" : planOnly ? "Plan only" : "Read and write"),
+    Provision: ({ provision, provisionOwner }) => {
+      const team = state.teams.find(({ id }) => id === provisionOwner);
+      return provision ? `${provision}${team ? ` of team ${team.name}` : ""}` : "Any";
+    },
     Expires: ({ expiresAt }) =>
       Date.parse(expiresAt) < Date.now() ? html`<${Badge} status="expired" />` : html`<${Time} at=${expiresAt} />`,
     ">": ({ id, name }) =>

@@ -38,6 +38,7 @@ export function Users() {
   return collection(loaded, page, {
     Username: ({ username }) => html`<b>${username}</b>`,
     Role: ({ role }) => capital(role),
+    "Signs in with": ({ issuer }) => (issuer ? new URL(issuer).host : "A password"),
     State: ({ disabled }) => html`<${Badge} status=${disabled ? "disabled" : "active"} />`,
     Added: ({ createdAt }) => html`<${Time} at=${createdAt} />`,
     ">": ({ id, username, role, disabled }) => {
