@@ -81,7 +81,13 @@ pub struct OfferingLimits {
 
 impl Default for OfferingLimits {
     fn default() -> Self {
-        Self { per_person: 1, total: None, lifetime_seconds: 7 * 86_400, max_lifetime_seconds: None, then: ExpiryAction::Shelve }
+        Self {
+            per_person: 1,
+            total: None,
+            lifetime_seconds: 7 * 86_400,
+            max_lifetime_seconds: None,
+            then: ExpiryAction::Shelve,
+        }
     }
 }
 

@@ -31,7 +31,9 @@ impl OfferingCommands {
         match self {
             Self::Offering(command) => command.run(context).await,
             Self::Launch(command) => command.run(context).await,
-            Self::Launches { command } => command.unwrap_or(launches::LaunchesCommand::List { offering: None }).run(context).await,
+            Self::Launches { command } => {
+                command.unwrap_or(launches::LaunchesCommand::List { offering: None }).run(context).await
+            }
         }
     }
 }
@@ -51,14 +53,23 @@ async fn find(context: &Context, api: &Api, name: &str) -> Result<Offering> {
     }
     match found[..] {
         [only] => Ok(only.clone()),
-        [] => bail!("there is no offering `{name}`{}", template::did_you_mean(name, all.iter().map(|it| it.name.as_str()))),
+        [] => bail!(
+            "there is no offering `{name}`{}",
+            template::did_you_mean(name, all.iter().map(|it| it.name.as_str()))
+        ),
         _ => {
-            let each: Vec<_> = found.iter().map(|it| format!("{} ({})", it.object.id, it.team.as_deref().unwrap_or("no team"))).collect();
+            let each: Vec<_> = found
+                .iter()
+                .map(|it| format!("{} ({})", it.object.id, it.team.as_deref().unwrap_or("no team")))
+                .collect();
             bail!("several offerings are named `{name}`; choose with --team, or by id: {}", each.join(", "))
         }
     }
 }
 
 fn price(cost: Option<&HourlyCost>) -> String {
-    cost.map_or_else(|| "not priced".into(), |cost| format!("{} {} an hour", (cost.per_hour * 1e4).round() / 1e4, cost.currency))
+    cost.map_or_else(
+        || "not priced".into(),
+        |cost| format!("{} {} an hour", (cost.per_hour * 1e4).round() / 1e4, cost.currency),
+    )
 }

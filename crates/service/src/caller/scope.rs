@@ -139,19 +139,16 @@ impl Scope {
         if has("adopt") || !(self.covers_path(core, parts).await? || BY_BODY.contains(&route)) {
             return Err(self.refusal());
         }
-        let plan = match (route, body.get("plan")) {
-            ("/v1/plans", _) => Some(&body),
-            (_, None | Some(Value::Null)) => None,
-            (_, Some(plan)) => Some(plan.as_object().ok_or_else(|| self.refusal())?),
-        };
-        if plan.is_some_and(|plan| plan.get("name").and_then(Value::as_str) != Some(name)) {
+        // The planner has to see the token itself, to keep it from other provisions' outputs.
+        if body.get("plan").is_some_and(|plan| !plan.is_null()) {
+            return Err(Problem::forbidden("this API token has to make its plan first, and then give `planId`"));
+        }
+        if route == "/v1/plans" && body.get("name").and_then(Value::as_str) != Some(name) {
             return Err(self.refusal());
         }
-        for object in [&body].into_iter().chain(plan) {
-            for (member, table) in REFERENCES {
-                if let Some(id) = object.get(member).filter(|id| !id.is_null()) {
-                    self.check_object(core, table, id.as_str().unwrap_or_default()).await?;
-                }
+        for (member, table) in REFERENCES {
+            if let Some(id) = body.get(member).filter(|id| !id.is_null()) {
+                self.check_object(core, table, id.as_str().unwrap_or_default()).await?;
             }
         }
         Ok(())

@@ -29,7 +29,10 @@ pub fn routes() -> OpenApiRouter<Core> {
 
 /// The launch as it is once no other request is changing it.
 async fn lock(tx: &mut PgConnection, launch: &LaunchRow) -> Result<LaunchRow> {
-    sqlx::query("SELECT FROM launches WHERE id = $1 FOR NO KEY UPDATE").bind(launch.object.id).execute(&mut *tx).await?;
+    sqlx::query("SELECT FROM launches WHERE id = $1 FOR NO KEY UPDATE")
+        .bind(launch.object.id)
+        .execute(&mut *tx)
+        .await?;
     LAUNCHES.owned_by(tx, launch.object.owner, launch.object.id).await
 }
 
@@ -56,7 +59,12 @@ async fn set_expiry(core: &Core, caller: &Caller, launch: &LaunchRow, at: DateTi
 }
 
 /// Before machines are started or made: the launch must have time left, and a timer that ends it.
-async fn ensure_time_left(core: &Core, caller: &Caller, launch: &LaunchRow, provision: Option<&ProvisionResponse>) -> Result<()> {
+async fn ensure_time_left(
+    core: &Core,
+    caller: &Caller,
+    launch: &LaunchRow,
+    provision: Option<&ProvisionResponse>,
+) -> Result<()> {
     let Some(end) = view::end(launch, provision) else { return Ok(()) };
     if end <= Utc::now() {
         return Err(Problem::conflict(format!("the lifetime of {} has ended; extend it first", launch.name)));
@@ -77,15 +85,22 @@ async fn power(core: &Core, caller: &Caller, launch: &LaunchRow, action: PowerAc
         ensure_time_left(core, caller, launch, provision.as_ref()).await?;
     }
     // A reboot has to name its machines.
-    let machines = provision.into_iter().filter(|_| action == PowerAction::Reboot).flat_map(|provision| provision.power);
+    let machines =
+        provision.into_iter().filter(|_| action == PowerAction::Reboot).flat_map(|provision| provision.power);
     let request = PowerRequest { action, machines: machines.map(|machine| machine.name).collect() };
     let provisioner = core.peer_for(ServiceName::Provisioner, launch.object.owner, caller);
-    let operation: Operation = provisioner.post(&path, &request).await.map_err(|problem| told(caller, launch, problem))?;
+    let operation: Operation =
+        provisioner.post(&path, &request).await.map_err(|problem| told(caller, launch, problem))?;
     // An update or a destroy that has begun meanwhile stays the one that the launch shows.
     let update = "UPDATE launches SET operation_id = $2, task = 'power', updated_at = now(),
                          failure = CASE WHEN deployed_version IS DISTINCT FROM version THEN failure END
                   WHERE id = $1 AND operation_id IS NOT DISTINCT FROM $3";
-    sqlx::query(update).bind(launch.object.id).bind(operation.object.id).bind(launch.operation_id).execute(&core.db).await?;
+    sqlx::query(update)
+        .bind(launch.object.id)
+        .bind(operation.object.id)
+        .bind(launch.operation_id)
+        .execute(&core.db)
+        .await?;
     Ok(())
 }
 
@@ -129,7 +144,10 @@ async fn extend_launch(
         None if from + TimeDelta::seconds(1) <= limit => wanted.min(limit),
         _ => {
             let limit = limit.format("%Y-%m-%d %H:%M UTC");
-            return Err(Problem::conflict(format!("{} lets this launch last until {limit}; an operator can give it longer", launch.offering)));
+            return Err(Problem::conflict(format!(
+                "{} lets this launch last until {limit}; an operator can give it longer",
+                launch.offering
+            )));
         }
     };
     set_expiry(&core, &caller, &launch, at).await?;
@@ -170,10 +188,17 @@ async fn update_launch(
     let (asked, mut given) = (&offering.summary.questions, launch.answers(&core)?);
     // An answer is kept only while it is as secret as it was.
     let was_hidden = |name: &str| launch.summary.questions.iter().any(|old| old.name == name && old.hidden);
-    given.retain(|name, _| asked.iter().any(|question| question.name == *name && (question.hidden || !was_hidden(name))));
+    given.retain(|name, _| {
+        asked.iter().any(|question| question.name == *name && (question.hidden || !was_hidden(name)))
+    });
     given.extend(change.parameters);
     let answers = questions::answers(asked, &given).map_err(Problem::invalid)?;
-    let work = Work::Apply(Target { version: offering.version, answers, key: key.or(launch.key_pair_id), allow_data_loss: change.allow_data_loss });
+    let work = Work::Apply(Target {
+        version: offering.version,
+        answers,
+        key: key.or(launch.key_pair_id),
+        allow_data_loss: change.allow_data_loss,
+    });
     job::enqueue(&core, &mut tx, &caller, &launch, Task::Update, work).await?;
     let launch = LAUNCHES.owned_by(&mut *tx, launch.object.owner, id).await?;
     caller.commit(tx, StatusCode::ACCEPTED, &view::describe(&core, &caller, launch, provision)?).await

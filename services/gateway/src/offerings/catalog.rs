@@ -15,9 +15,12 @@ use super::store::{OFFERINGS, OfferingRow, require_launcher};
 use crate::accounts::teams::visible_owners;
 
 pub fn routes() -> OpenApiRouter<Core> {
-    OpenApiRouter::new()
-        .routes(routes!(create_offering, list_offerings))
-        .routes(routes!(get_offering, replace_offering, update_offering, delete_offering))
+    OpenApiRouter::new().routes(routes!(create_offering, list_offerings)).routes(routes!(
+        get_offering,
+        replace_offering,
+        update_offering,
+        delete_offering
+    ))
 }
 
 /// Whose offerings or launches a list has.
@@ -28,7 +31,12 @@ pub fn listed_owners(caller: &Caller, query: &ListQuery) -> Option<Vec<OwnerId>>
 fn describe(caller: &Caller, row: OfferingRow) -> Offering {
     let (owner, yours) = (row.object.owner, row.held_by(caller.actor()));
     let OfferingRow { object, name, team, cloud_id, version, description, limits, open, summary, holders } = row;
-    let setup = OfferingSetup { cloud_id, parameters: summary.parameters, deployments: summary.deployments, reveal: summary.reveal };
+    let setup = OfferingSetup {
+        cloud_id,
+        parameters: summary.parameters,
+        deployments: summary.deployments,
+        reveal: summary.reveal,
+    };
     Offering {
         object,
         name,
@@ -47,7 +55,13 @@ fn describe(caller: &Caller, row: OfferingRow) -> Offering {
 }
 
 /// Stores the version that the offering's row has just been given the number of.
-async fn add_version(core: &Core, tx: &mut PgConnection, owner: OwnerId, id: OfferingId, version: &Version) -> Result<OfferingRow> {
+async fn add_version(
+    core: &Core,
+    tx: &mut PgConnection,
+    owner: OwnerId,
+    id: OfferingId,
+    version: &Version,
+) -> Result<OfferingRow> {
     let insert = "INSERT INTO offering_versions (offering_id, number, summary, definition)
                   SELECT id, version, $2, $3 FROM offerings WHERE id = $1";
     let definition = core.sealer.seal(&version.definition)?;
@@ -60,7 +74,11 @@ async fn add_version(core: &Core, tx: &mut PgConnection, owner: OwnerId, id: Off
 /// For the team in `Runnel-Team`. The template is planned first, and one that cannot be is a 422 with `diagnostics`.
 #[utoipa::path(post, path = "/v1/offerings", request_body = OfferingRequest,
     responses((status = CREATED, description = "The offering", body = Offering)))]
-async fn create_offering(State(core): State<Core>, caller: Caller, Json(request): Json<OfferingRequest>) -> Result<Response> {
+async fn create_offering(
+    State(core): State<Core>,
+    caller: Caller,
+    Json(request): Json<OfferingRequest>,
+) -> Result<Response> {
     let (owner, id) = (caller.named_owner(), OfferingId::generate());
     caller.require(owner, Access::Act)?;
     let (name, limits) = (request.name.clone(), request.limits.unwrap_or_default());
@@ -85,7 +103,11 @@ async fn create_offering(State(core): State<Core>, caller: Caller, Json(request)
 /// With `all`, those of every team that you are in, in whatever role.
 #[utoipa::path(get, path = "/v1/offerings", params(ListQuery),
     responses((status = OK, description = "One page", body = Page<Offering>)))]
-async fn list_offerings(State(core): State<Core>, caller: Caller, Query(query): Query<ListQuery>) -> Result<Json<Page<Offering>>> {
+async fn list_offerings(
+    State(core): State<Core>,
+    caller: Caller,
+    Query(query): Query<ListQuery>,
+) -> Result<Json<Page<Offering>>> {
     let page = OFFERINGS.list_among(&core.db, listed_owners(&caller, &query), &query, |_| {}).await?;
     Ok(Json(page.map(|row| describe(&caller, row))))
 }
@@ -121,7 +143,13 @@ async fn replace_offering(
     }
     let update = "UPDATE offerings SET version = version + 1, cloud_id = $2, description = $3,
                   limits = coalesce($4, limits), updated_at = now() WHERE id = $1";
-    sqlx::query(update).bind(id).bind(version.cloud).bind(&version.description).bind(limits.map(Jsonb)).execute(&mut *tx).await?;
+    sqlx::query(update)
+        .bind(id)
+        .bind(version.cloud)
+        .bind(&version.description)
+        .bind(limits.map(Jsonb))
+        .execute(&mut *tx)
+        .await?;
     let row = add_version(&core, &mut tx, owner, id, &version).await?;
     tx.commit().await?;
     Ok(Json(describe(&caller, row)))
@@ -149,7 +177,13 @@ async fn update_offering(
     change.limits.as_ref().map(publish::check_limits).transpose()?;
     let update = "UPDATE offerings SET description = coalesce($2, description), limits = coalesce($3, limits),
                   open = coalesce($4, open), updated_at = now() WHERE id = $1";
-    sqlx::query(update).bind(id).bind(change.description).bind(change.limits.map(Jsonb)).bind(change.open).execute(&core.db).await?;
+    sqlx::query(update)
+        .bind(id)
+        .bind(change.description)
+        .bind(change.limits.map(Jsonb))
+        .bind(change.open)
+        .execute(&core.db)
+        .await?;
     Ok(Json(describe(&caller, OfferingRow::find(&core, &caller, id).await?)))
 }
 

@@ -28,7 +28,9 @@ const SOFTWARE: &str = "its software could not be installed";
 pub enum Work {
     Apply(Target),
     /// Once the operation that it has cancelled has ended.
-    Destroy { after: Option<OperationId> },
+    Destroy {
+        after: Option<OperationId>,
+    },
 }
 
 /// What the launch is to be. Its row says so only once the apply has begun, so a refused update leaves no trace.
@@ -40,7 +42,14 @@ pub struct Target {
     pub allow_data_loss: bool,
 }
 
-pub async fn enqueue(core: &Core, tx: &mut PgConnection, caller: &Caller, launch: &LaunchRow, task: Task, work: Work) -> Result<()> {
+pub async fn enqueue(
+    core: &Core,
+    tx: &mut PgConnection,
+    caller: &Caller,
+    launch: &LaunchRow,
+    task: Task,
+    work: Work,
+) -> Result<()> {
     let (offering, person) = (&launch.offering, &launch.username);
     let summary = match task {
         Task::Launch => format!("launch {offering} for {person}"),
@@ -52,7 +61,13 @@ pub async fn enqueue(core: &Core, tx: &mut PgConnection, caller: &Caller, launch
         token_name: caller.token_name(),
         summary: Some(summary),
         input: serde_json::to_value(work)?,
-        ..NewOperation::new(ServiceName::Gateway, OperationKind::Launch, launch.object.owner, launch.object.id, &launch.name)
+        ..NewOperation::new(
+            ServiceName::Gateway,
+            OperationKind::Launch,
+            launch.object.owner,
+            launch.object.id,
+            &launch.name,
+        )
     };
     let operation = core.enqueue(tx, new).await?;
     let update = "UPDATE launches SET operation_id = $2, task = $3, updated_at = now() WHERE id = $1";
@@ -64,7 +79,10 @@ pub async fn enqueue(core: &Core, tx: &mut PgConnection, caller: &Caller, launch
 enum Stop {
     Cancelled,
     /// `told` is for the launcher, and `cause` for those who may see the cloud.
-    Failed { told: &'static str, cause: String },
+    Failed {
+        told: &'static str,
+        cause: String,
+    },
     /// A part of Runnel is away, or at fault.
     Problem(Problem),
 }
@@ -81,7 +99,9 @@ fn refused(told: &'static str) -> impl Fn(Problem) -> Stop {
         let told = match problem.kind {
             _ if problem.status == StatusCode::SERVICE_UNAVAILABLE => return Stop::Problem(problem),
             ProblemType::Quota => "the team's quota has no room for it",
-            ProblemType::DataLoss => "nothing was changed, since machines or volumes would lose their data; allow that to go ahead (command line: --allow-data-loss)",
+            ProblemType::DataLoss => {
+                "nothing was changed, since machines or volumes would lose their data; allow that to go ahead (command line: --allow-data-loss)"
+            }
             ProblemType::Protected => "an operator has protected it",
             _ => told,
         };
@@ -129,7 +149,8 @@ async fn record(job: &Job, tx: &mut PgConnection, failure: Option<&str>) -> sqlx
 
 /// Ties the launch to the provision that this operation has applied. From then on, it goes when that does.
 async fn link_provision(job: &Job, tx: &mut PgConnection) -> sqlx::Result<bool> {
-    let update = "UPDATE launches SET provision_id = p.id FROM operations child JOIN provisions p ON p.id = child.subject
+    let update =
+        "UPDATE launches SET provision_id = p.id FROM operations child JOIN provisions p ON p.id = child.subject
                   WHERE launches.id = $1 AND child.parent_id = $2 AND child.kind = 'apply'";
     Ok(sqlx::query(update).bind(job.operation.subject_id).bind(job.id()).execute(tx).await?.rows_affected() > 0)
 }
@@ -158,10 +179,12 @@ async fn apply(job: &Job, launch: &LaunchRow, target: &Target) -> Result<(), Sto
         let (path, expiry) = (format!("/v1/provisions/{provision}/expiry"), launch.expiry(at));
         provisioner.put::<Value>(&path, &expiry).await.map_err(refused("its lifetime could not be set"))?;
     }
-    let plan_id = sqlx::query_scalar::<_, Option<uuid::Uuid>>("SELECT plan_id FROM provisions WHERE id = $1").bind(provision);
+    let plan_id =
+        sqlx::query_scalar::<_, Option<uuid::Uuid>>("SELECT plan_id FROM provisions WHERE id = $1").bind(provision);
     let plan_id = plan_id.fetch_optional(&job.core.db).await?.flatten().ok_or(Stop::Cancelled)?;
     let plan: PlanResponse = job.peer(ServiceName::Planner).get(&format!("/v1/plans/{plan_id}")).await?;
-    let cost = sqlx::query("UPDATE launches SET cost = $2 WHERE id = $1 AND (SELECT fence($3, $4))").bind(launch.object.id);
+    let cost =
+        sqlx::query("UPDATE launches SET cost = $2 WHERE id = $1 AND (SELECT fence($3, $4))").bind(launch.object.id);
     cost.bind(hourly_cost(&plan.summary.cost).map(Json)).bind(job.id()).bind(job.epoch).execute(&job.core.db).await?;
     succeed(job, child, MACHINES).await?;
 
@@ -175,7 +198,12 @@ async fn apply(job: &Job, launch: &LaunchRow, target: &Target) -> Result<(), Sto
     Ok(())
 }
 
-async fn begin_apply(job: &Job, launch: &LaunchRow, target: &Target, definition: &Definition) -> Result<Operation, Stop> {
+async fn begin_apply(
+    job: &Job,
+    launch: &LaunchRow,
+    target: &Target,
+    definition: &Definition,
+) -> Result<Operation, Stop> {
     let offering: OfferingRow = OFFERINGS.owned_by(&job.core.db, job.owner(), launch.offering_id).await?;
     let request = PlanRequest {
         name: launch.name.clone(),
@@ -189,38 +217,61 @@ async fn begin_apply(job: &Job, launch: &LaunchRow, target: &Target, definition:
     let plan: PlanResponse = planned.map_err(refused("it could not be planned with these answers"))?;
     let provisioner = job.peer(ServiceName::Provisioner);
     let request = PreviewRequest {
-        adopt: if launch.provision_id.is_none() { retained_volumes(job, &plan, offering.cloud_id).await? } else { BTreeMap::new() },
+        adopt: if launch.provision_id.is_none() {
+            retained_volumes(job, &plan, offering.cloud_id).await?
+        } else {
+            BTreeMap::new()
+        },
         key_pair_ids: target.key.map(|key| vec![key]),
         ..PreviewRequest::new(plan.object.id)
     };
     let preview: Preview = provisioner.post("/v1/previews", &request).await.map_err(refused(MACHINES))?;
     if preview.provision_id != launch.provision_id {
-        return Err(Stop::Failed { told: MACHINES, cause: format!("the provision {} is not this launch's", launch.name) });
+        return Err(Stop::Failed {
+            told: MACHINES,
+            cause: format!("the provision {} is not this launch's", launch.name),
+        });
     }
     if job.cancel.is_cancelled() {
         return Err(Stop::Cancelled);
     }
-    let request = ProvisionRequest { preview_id: Some(preview.object.id), allow_data_loss: target.allow_data_loss, ..ProvisionRequest::default() };
+    let request = ProvisionRequest {
+        preview_id: Some(preview.object.id),
+        allow_data_loss: target.allow_data_loss,
+        ..ProvisionRequest::default()
+    };
     provisioner.post("/v1/provisions", &request).await.map_err(refused(MACHINES))
 }
 
 /// The volumes that this person's earlier launch of the same name left behind: the newest for each path.
 async fn retained_volumes(job: &Job, plan: &PlanResponse, cloud: CloudId) -> Result<BTreeMap<String, String>> {
-    let retained: Vec<RetainedObject> = job.peer(ServiceName::Provisioner).list("/v1/retained", &[("name", &plan.name)]).await?;
-    let is_planned = |it: &RetainedObject| plan.summary.resources.iter().any(|planned| (&planned.path, &planned.kind) == (&it.path, &it.kind));
-    let volumes = retained.into_iter().rev().filter(|it| it.kind == "volume" && it.cloud_id == Some(cloud) && is_planned(it));
+    let retained: Vec<RetainedObject> =
+        job.peer(ServiceName::Provisioner).list("/v1/retained", &[("name", &plan.name)]).await?;
+    let is_planned = |it: &RetainedObject| {
+        plan.summary.resources.iter().any(|planned| (&planned.path, &planned.kind) == (&it.path, &it.kind))
+    };
+    let volumes =
+        retained.into_iter().rev().filter(|it| it.kind == "volume" && it.cloud_id == Some(cloud) && is_planned(it));
     Ok(volumes.map(|it| (it.path, it.resource_id)).collect())
 }
 
 /// Runs the offering's deployments that the launch has not had, and ends those that the offering has dropped.
-async fn deploy_standing(job: &Job, launch: &LaunchRow, provision: ProvisionId, definition: &Definition) -> Result<(), Stop> {
+async fn deploy_standing(
+    job: &Job,
+    launch: &LaunchRow,
+    provision: ProvisionId,
+    definition: &Definition,
+) -> Result<(), Stop> {
     let had = match launch.deployed_version {
         Some(version) => Definition::load(&job.core, launch.offering_id, version).await?.deployments,
         None => Vec::new(),
     };
     let (deployer, path) = (job.peer(ServiceName::Deployer), format!("/v1/provisions/{provision}/software"));
-    for standing in deployer.get::<shared_models::Page<StandingDeployment>>(&path).await.map_err(refused(SOFTWARE))?.items {
-        let is_dropped = had.iter().any(|it| it.name == standing.name) && definition.deployments.iter().all(|it| it.name != standing.name);
+    for standing in
+        deployer.get::<shared_models::Page<StandingDeployment>>(&path).await.map_err(refused(SOFTWARE))?.items
+    {
+        let is_dropped = had.iter().any(|it| it.name == standing.name)
+            && definition.deployments.iter().all(|it| it.name != standing.name);
         if let Some(id) = standing.id.filter(|_| is_dropped) {
             deployer.delete::<()>(&format!("/v1/deployments/{id}/standing")).await.map_err(refused(SOFTWARE))?;
         }

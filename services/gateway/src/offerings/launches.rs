@@ -8,7 +8,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use service::token::digest;
 use service::{Caller, Core, Json, ListQuery, Path, Problem, Query, Result, ServiceName};
-use shared_models::{KeyPair, KeyPairId, KeyPairRequest, Launch, LaunchId, LaunchRequest, OfferingId, OwnerId, Page, UserId};
+use shared_models::{
+    KeyPair, KeyPairId, KeyPairRequest, Launch, LaunchId, LaunchRequest, OfferingId, OwnerId, Page, UserId,
+};
 use sqlx::PgConnection;
 use topology::HIDDEN;
 use utoipa::IntoParams;
@@ -21,7 +23,10 @@ use super::{catalog, questions, upkeep, view};
 use crate::accounts::user_of;
 
 pub fn routes() -> OpenApiRouter<Core> {
-    OpenApiRouter::new().routes(routes!(create_launch, list_launches)).routes(routes!(get_launch)).routes(routes!(get_launch_secrets))
+    OpenApiRouter::new()
+        .routes(routes!(create_launch, list_launches))
+        .routes(routes!(get_launch))
+        .routes(routes!(get_launch_secrets))
 }
 
 /// Launch an offering
@@ -29,7 +34,11 @@ pub fn routes() -> OpenApiRouter<Core> {
 /// Read the launch until its `state` is no longer `launching`. A limit that has been reached is a 409.
 #[utoipa::path(post, path = "/v1/launches", request_body = LaunchRequest,
     responses((status = ACCEPTED, description = "The launch", body = Launch)))]
-async fn create_launch(State(core): State<Core>, caller: Caller, Json(request): Json<LaunchRequest>) -> Result<Response> {
+async fn create_launch(
+    State(core): State<Core>,
+    caller: Caller,
+    Json(request): Json<LaunchRequest>,
+) -> Result<Response> {
     let (user, offering) = (user_of(&caller)?, OfferingRow::find(&core, &caller, request.offering_id).await?);
     let owner = offering.object.owner;
     require_launcher(&caller, owner)?;
@@ -54,7 +63,10 @@ fn check_room(offering: &OfferingRow, user: UserId) -> Result<()> {
         return Err(Problem::conflict(format!("{name} is closed to new launches")));
     }
     if offering.held_by(Some(user)) >= limits.per_person as usize {
-        return Err(Problem::conflict(format!("{name} allows each person {}, and you have reached that; destroy one of yours first", limits.per_person)));
+        return Err(Problem::conflict(format!(
+            "{name} allows each person {}, and you have reached that; destroy one of yours first",
+            limits.per_person
+        )));
     }
     match limits.total.filter(|total| offering.holders.len() >= *total as usize) {
         Some(total) => Err(Problem::conflict(format!("{name} allows {total} in all, and all are taken"))),
@@ -75,12 +87,20 @@ pub async fn store_key(core: &Core, caller: &Caller, owner: OwnerId, public_key:
 }
 
 /// Launches of one offering take turns here, which is what holds the limits when many come at once.
-async fn insert(core: &Core, tx: &mut PgConnection, caller: &Caller, owner: OwnerId, request: &LaunchRequest, key: KeyPairId) -> Result<LaunchRow> {
+async fn insert(
+    core: &Core,
+    tx: &mut PgConnection,
+    caller: &Caller,
+    owner: OwnerId,
+    request: &LaunchRequest,
+    key: KeyPairId,
+) -> Result<LaunchRow> {
     let (id, user) = (LaunchId::generate(), user_of(caller)?);
     let offering = catalog::lock(tx, owner, request.offering_id).await?;
     check_room(&offering, user)?;
     let answers = questions::answers(&offering.summary.questions, &request.parameters).map_err(Problem::invalid)?;
-    let failed = "DELETE FROM launches WHERE (offering_id, user_id) = ($1, $2) AND provision_id IS NULL AND failure IS NOT NULL";
+    let failed =
+        "DELETE FROM launches WHERE (offering_id, user_id) = ($1, $2) AND provision_id IS NULL AND failure IS NOT NULL";
     sqlx::query(failed).bind(request.offering_id).bind(user).execute(&mut *tx).await?;
     let name = free_name(tx, &offering, user).await?;
     sqlx::query(
@@ -107,9 +127,14 @@ async fn insert(core: &Core, tx: &mut PgConnection, caller: &Caller, owner: Owne
 /// A person's launches of an offering get the same names each time, by which they find the volumes that they retained.
 /// The digest keeps those from anyone who later has the same username.
 async fn free_name(tx: &mut PgConnection, offering: &OfferingRow, user: UserId) -> Result<String> {
-    let username: String = sqlx::query_scalar("SELECT username FROM users WHERE id = $1").bind(user).fetch_one(&mut *tx).await?;
+    let username: String =
+        sqlx::query_scalar("SELECT username FROM users WHERE id = $1").bind(user).fetch_one(&mut *tx).await?;
     let username = username.split(['@', '+']).next().unwrap_or_default();
-    let stem = format!("{:.20}-{username:.16}-{}", offering.name, hex::encode(&digest(&format!("{} {user}", offering.name))[..4]));
+    let stem = format!(
+        "{:.20}-{username:.16}-{}",
+        offering.name,
+        hex::encode(&digest(&format!("{} {user}", offering.name))[..4])
+    );
     let taken = "SELECT name FROM launches WHERE owner_id = $1 AND starts_with(name, $2)
                  UNION SELECT name FROM provisions WHERE owner_id = $1 AND starts_with(name, $2)";
     let taken: Vec<String> = sqlx::query_scalar(taken).bind(offering.object.owner).bind(&stem).fetch_all(tx).await?;
@@ -139,7 +164,11 @@ async fn list_launches(
     query.all |= filter.offering_id.is_some();
     let page = LAUNCHES.list_among(&core.db, catalog::listed_owners(&caller, &query), &query, |sql| {
         if let Some(owners) = caller.readable_owners() {
-            sql.push(" AND (owner_id = ANY(").push_bind(owners).push(") OR user_id = ").push_bind(caller.actor()).push(")");
+            sql.push(" AND (owner_id = ANY(")
+                .push_bind(owners)
+                .push(") OR user_id = ")
+                .push_bind(caller.actor())
+                .push(")");
         }
         if let Some(offering) = filter.offering_id {
             sql.push(" AND offering_id = ").push_bind(offering);
@@ -162,7 +191,11 @@ async fn get_launch(State(core): State<Core>, caller: Caller, Path(id): Path<Lau
 /// These are the sensitive outputs that its offering reveals. The read is logged.
 #[utoipa::path(get, path = "/v1/launches/{id}/secrets", params(("id" = LaunchId, Path)),
     responses((status = OK, description = "Each output by name", body = Object)))]
-async fn get_launch_secrets(State(core): State<Core>, caller: Caller, Path(id): Path<LaunchId>) -> Result<Json<Map<String, Value>>> {
+async fn get_launch_secrets(
+    State(core): State<Core>,
+    caller: Caller,
+    Path(id): Path<LaunchId>,
+) -> Result<Json<Map<String, Value>>> {
     let launch = LaunchRow::find_to_change(&core, &caller, id).await?;
     let provisioner = core.peer_for(ServiceName::Provisioner, launch.object.owner, &caller);
     let path = format!("{}/outputs", launch.provision_path()?);
@@ -174,8 +207,10 @@ async fn get_launch_secrets(State(core): State<Core>, caller: Caller, Path(id): 
     outputs.retain(|name, _| launch.summary.reveal.contains(name));
     // An output that is revealed by mistake must not give away what was fixed and hidden.
     let fixed = Definition::load(&core, launch.offering_id, launch.version).await?.parameters;
-    let hidden = fixed.iter().filter(|(name, _)| launch.summary.parameters.get(*name).is_some_and(|shown| shown == HIDDEN));
-    let hidden: Vec<String> = hidden.map(|(_, value)| questions::as_text(value)).filter(|text| !text.is_empty()).collect();
+    let hidden =
+        fixed.iter().filter(|(name, _)| launch.summary.parameters.get(*name).is_some_and(|shown| shown == HIDDEN));
+    let hidden: Vec<String> =
+        hidden.map(|(_, value)| questions::as_text(value)).filter(|text| !text.is_empty()).collect();
     for value in outputs.values_mut().filter(|value| holds_any(value, &hidden)) {
         *value = HIDDEN.into();
     }

@@ -31,7 +31,10 @@ pub fn check_limits(limits: &OfferingLimits) -> Result<()> {
     const TEN_YEARS: u32 = 3650 * 86_400;
     let longest = limits.max_lifetime_seconds.unwrap_or(limits.lifetime_seconds);
     let faults = [
-        (limits.per_person == 0 || limits.total == Some(0), "a limit must be 1 or more; to allow none, close the offering"),
+        (
+            limits.per_person == 0 || limits.total == Some(0),
+            "a limit must be 1 or more; to allow none, close the offering",
+        ),
         (limits.lifetime_seconds == 0 || longest > TEN_YEARS, "a lifetime must be more than 0, and at most ten years"),
         (longest < limits.lifetime_seconds, "the longest lifetime must not be shorter than the lifetime"),
     ];
@@ -39,7 +42,8 @@ pub fn check_limits(limits: &OfferingLimits) -> Result<()> {
 }
 
 pub async fn prepare(core: &Core, caller: &Caller, owner: OwnerId, request: OfferingRequest) -> Result<Version> {
-    let OfferingRequest { name, description, cloud, template, mut parameters, ask, deployments, reveal, limits } = request;
+    let OfferingRequest { name, description, cloud, template, mut parameters, ask, deployments, reveal, limits } =
+        request;
     check_name(&name)?;
     limits.as_ref().map(check_limits).transpose()?;
     check_deployments(&deployments)?;
@@ -53,7 +57,8 @@ pub async fn prepare(core: &Core, caller: &Caller, owner: OwnerId, request: Offe
 
     let mut asked: Vec<Question> = Vec::new();
     for ask in &ask {
-        let parameter = declared(&ask.name).ok_or_else(|| Problem::invalid(format!("the template has no parameter `{}`", ask.name)))?;
+        let parameter = declared(&ask.name)
+            .ok_or_else(|| Problem::invalid(format!("the template has no parameter `{}`", ask.name)))?;
         if asked.iter().any(|question| question.name == ask.name) {
             return Err(Problem::invalid(format!("`{}` is asked for twice", ask.name)));
         }
@@ -93,12 +98,16 @@ fn check_deployments(deployments: &[OfferedDeployment]) -> Result<()> {
         check_name(name)?;
         // A stored one could be replaced or deleted, and a version never changes.
         let is_whole = match (playbook, script) {
-            (Some(run), None) => run.playbook_id.is_none() && run.contents.is_some() != run.folder.is_some() && !run.check,
+            (Some(run), None) => {
+                run.playbook_id.is_none() && run.contents.is_some() != run.folder.is_some() && !run.check
+            }
             (None, Some(run)) => run.script_id.is_none() && run.contents.is_some(),
             _ => false,
         };
         if !is_whole {
-            return Err(Problem::invalid(format!("the deployment `{name}` needs the contents of one playbook or one script")));
+            return Err(Problem::invalid(format!(
+                "the deployment `{name}` needs the contents of one playbook or one script"
+            )));
         }
         if deployments[..index].iter().any(|earlier| earlier.name == *name) {
             return Err(Problem::invalid(format!("two deployments are named `{name}`")));
@@ -129,20 +138,29 @@ async fn try_plan(planner: &Peer, request: &PlanRequest) -> Result<(PlanResponse
 /// Plans with a probe for each free text, and refuses one that lands where it would choose an object or a host.
 /// A condition may hide such a place, so each listed value and each end of a range is tried too.
 async fn check_texts(planner: &Peer, mut request: PlanRequest, asked: &[Question]) -> Result<()> {
-    let texts: Vec<_> = asked.iter().filter(|question| is_text(question)).map(|question| question.name.as_str()).collect();
+    let texts: Vec<_> =
+        asked.iter().filter(|question| is_text(question)).map(|question| question.name.as_str()).collect();
     if texts.is_empty() {
         return Ok(());
     }
     request.parameters.extend(texts.iter().enumerate().map(|(index, name)| ((*name).to_owned(), probe(index).into())));
     let others = asked.iter().flat_map(|question| {
-        let values = question.allowed.iter().cloned().chain(question.min.into_iter().chain(question.max).map(Value::from));
+        let values =
+            question.allowed.iter().cloned().chain(question.min.into_iter().chain(question.max).map(Value::from));
         values.filter(|value| *value != sample(question)).map(|value| Some((question.name.clone(), value)))
     });
     for other in [None].into_iter().chain(others).collect::<Vec<_>>() {
         let mut request = request.clone();
         request.parameters.extend(other);
         let (_, topology) = try_plan(planner, &request).await.map_err(|problem| match problem.status.as_u16() {
-            422 => Problem { detail: format!("the template cannot be planned with any text for {}, so list the values to allow: {}", texts.join(", "), problem.detail), ..problem },
+            422 => Problem {
+                detail: format!(
+                    "the template cannot be planned with any text for {}, so list the values to allow: {}",
+                    texts.join(", "),
+                    problem.detail
+                ),
+                ..problem
+            },
             _ => problem,
         })?;
         for (index, name) in texts.iter().enumerate() {

@@ -12,7 +12,11 @@ pub fn question(ask: &Ask, parameter: &ParameterDescription, given: Option<Value
     match [!allowed.is_empty(), has_range, ask.text].into_iter().filter(|bound| *bound).count() {
         0 if parameter.type_name.eq_ignore_ascii_case("boolean") => allowed = vec![true.into(), false.into()],
         0 if !parameter.allowed_values.is_empty() => allowed.clone_from(&parameter.allowed_values),
-        0 => return Err(format!("`{name}` needs bounds: a list of values, a range or plain text (command line: --ask {name}=a,b or =1..8 or =text)")),
+        0 => {
+            return Err(format!(
+                "`{name}` needs bounds: a list of values, a range or plain text (command line: --ask {name}=a,b or =1..8 or =text)"
+            ));
+        }
         1 => {}
         _ => return Err(format!("`{name}` takes only one of a list of values, a range and plain text")),
     }
@@ -20,10 +24,21 @@ pub fn question(ask: &Ask, parameter: &ParameterDescription, given: Option<Value
         return Err(format!("the range of `{name}` needs a least and a greatest value, in that order"));
     }
     if parameter.hidden && (given.is_some() || !allowed.is_empty()) {
-        return Err(format!("`{name}` is hidden, and a question would show its default or its values; fix it, or ask for text"));
+        return Err(format!(
+            "`{name}` is hidden, and a question would show its default or its values; fix it, or ask for text"
+        ));
     }
     let (label, description) = (parameter.label.clone(), parameter.description.clone());
-    let question = Question { name: name.clone(), label, description, allowed, min: ask.min, max: ask.max, default: None, hidden: parameter.hidden };
+    let question = Question {
+        name: name.clone(),
+        label,
+        description,
+        allowed,
+        min: ask.min,
+        max: ask.max,
+        default: None,
+        hidden: parameter.hidden,
+    };
     let default = match given {
         Some(given) => Some(check(&question, &given)?),
         None => parameter.default.as_ref().and_then(|default| check(&question, default).ok()),
@@ -69,7 +84,8 @@ pub fn as_text(value: &Value) -> String {
 /// Templates paste parameters into scripts and YAML, where none of these characters starts a command or an option.
 fn is_plain(text: &str) -> bool {
     let is_word = |word: &str| {
-        word.starts_with(|c: char| c.is_alphanumeric()) && word.chars().all(|c| c.is_alphanumeric() || "._-@+".contains(c))
+        word.starts_with(|c: char| c.is_alphanumeric())
+            && word.chars().all(|c| c.is_alphanumeric() || "._-@+".contains(c))
     };
     text.chars().count() <= LONGEST_TEXT && text.split(' ').all(is_word)
 }
@@ -77,7 +93,9 @@ fn is_plain(text: &str) -> bool {
 fn bounds(question: &Question) -> String {
     match question.min.zip(question.max) {
         Some((min, max)) => format!("a whole number from {min} to {max}"),
-        None if is_text(question) => format!("up to {LONGEST_TEXT} characters, in words that start with a letter or digit and have only those and . _ - @ +"),
+        None if is_text(question) => format!(
+            "up to {LONGEST_TEXT} characters, in words that start with a letter or digit and have only those and . _ - @ +"
+        ),
         None => format!("one of {}", question.allowed.iter().map(as_text).collect::<Vec<_>>().join(", ")),
     }
 }

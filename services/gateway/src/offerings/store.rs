@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use service::{Access, Caller, Core, Problem, Result, Sealed, Table};
 use shared_models::{
-    CloudId, ExpiryRequest, HourlyCost, KeyPairId, LaunchId, OfferedDeployment, OfferingId, OfferingLimits, OperationId, OwnedObject,
-    OwnerId, ProvisionId, Question, TemplateBundle, UserId,
+    CloudId, ExpiryRequest, HourlyCost, KeyPairId, LaunchId, OfferedDeployment, OfferingId, OfferingLimits,
+    OperationId, OwnedObject, OwnerId, ProvisionId, Question, TemplateBundle, UserId,
 };
 use sqlx::PgExecutor;
 use sqlx::types::Json;
@@ -52,7 +52,8 @@ pub struct Definition {
 
 impl Definition {
     pub async fn load(core: &Core, offering: OfferingId, version: i32) -> Result<Self> {
-        let query = sqlx::query_scalar("SELECT definition FROM offering_versions WHERE (offering_id, number) = ($1, $2)");
+        let query =
+            sqlx::query_scalar("SELECT definition FROM offering_versions WHERE (offering_id, number) = ($1, $2)");
         let sealed: Sealed = query.bind(offering).bind(version).fetch_one(&core.db).await?;
         Ok(core.sealer.open(&sealed)?)
     }
@@ -185,7 +186,8 @@ impl LaunchRow {
     }
 
     pub fn busy(&self) -> Problem {
-        Problem::conflict(format!("{} is busy; wait until that has ended", self.name)).of_type(shared_models::ProblemType::Busy)
+        Problem::conflict(format!("{} is busy; wait until that has ended", self.name))
+            .of_type(shared_models::ProblemType::Busy)
     }
 
     pub fn expiry(&self, at: DateTime<Utc>) -> ExpiryRequest {

@@ -36,7 +36,12 @@ pub fn is_stopped(provision: Option<&ProvisionResponse>) -> bool {
     provision.is_some_and(|provision| provision.power.iter().any(|machine| machine.actual != Power::Running))
 }
 
-pub fn describe(core: &Core, caller: &Caller, launch: LaunchRow, provision: Option<ProvisionResponse>) -> Result<Launch> {
+pub fn describe(
+    core: &Core,
+    caller: &Caller,
+    launch: LaunchRow,
+    provision: Option<ProvisionResponse>,
+) -> Result<Launch> {
     let sees_cloud = caller.may(launch.object.owner, Access::Read);
     let (state, message) = state(&launch, provision.as_ref());
     let message = message.map(|message| match &launch.error {
@@ -90,7 +95,9 @@ fn state(launch: &LaunchRow, provision: Option<&ProvisionResponse>) -> (LaunchSt
         (_, _, Some(failure)) => (LaunchState::Failed, Some(failure.as_str())),
         (_, None, _) => (LaunchState::Destroying, None),
         _ if launch.error.is_some() => (LaunchState::Failed, Some("its machines could not be stopped or started")),
-        (_, Some(Status::Failed | Status::Cancelled | Status::SoftwareFailed), _) => (LaunchState::Failed, Some("the last change to it failed")),
+        (_, Some(Status::Failed | Status::Cancelled | Status::SoftwareFailed), _) => {
+            (LaunchState::Failed, Some("the last change to it failed"))
+        }
         _ if is_stopped && end(launch, provision).is_some_and(|end| end <= Utc::now()) => (LaunchState::Expired, None),
         _ if is_stopped => (LaunchState::Stopped, None),
         _ => (LaunchState::Ready, None),
@@ -105,7 +112,8 @@ fn machine(machine: &DeployParameter) -> LaunchMachine {
 
 /// People paste this into a shell, so it is made only of plain words.
 fn ssh_command(machine: &DeployParameter) -> Option<String> {
-    let is_plain = |text: &str| !text.starts_with('-') && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-:".contains(c));
+    let is_plain =
+        |text: &str| !text.starts_with('-') && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-:".contains(c));
     let login = |user: &str, address: &str| (is_plain(user) && is_plain(address)).then(|| format!("{user}@{address}"));
     let mut words = vec!["ssh".to_owned()];
     if let Some(jump) = &machine.jump_host {

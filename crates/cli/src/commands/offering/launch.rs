@@ -41,7 +41,8 @@ impl Launch {
         let api = context.api()?;
         let offering = find(context, &api, &self.offering).await?;
         let public_key = public_key(&self.key.map_or_else(usual_key, Ok)?)?;
-        let request = LaunchRequest { offering_id: offering.object.id, public_key, parameters: self.answers.into_map() };
+        let request =
+            LaunchRequest { offering_id: offering.object.id, public_key, parameters: self.answers.into_map() };
         let launch: shared_models::Launch = api.post("/v1/launches", &request).await?;
         output::note(format_args!("Launching {} ({}).", launch.name, price(offering.cost.as_ref())));
         launches::follow(context, &api, &launch).await
@@ -51,12 +52,18 @@ impl Launch {
 fn usual_key() -> Result<PathBuf> {
     let folder = std::env::home_dir().unwrap_or_default().join(".ssh");
     let mut usual = ["id_ed25519.pub", "id_ecdsa.pub", "id_rsa.pub"].into_iter().map(|name| folder.join(name));
-    usual.find(|path| path.exists()).context("you have no public key in ~/.ssh; make one with `ssh-keygen`, or name one with --key")
+    usual
+        .find(|path| path.exists())
+        .context("you have no public key in ~/.ssh; make one with `ssh-keygen`, or name one with --key")
 }
 
 /// The key in a file. A private one is refused here, so that it never leaves this machine.
 pub fn public_key(path: &Path) -> Result<String> {
     let text = output::read_text(path)?;
-    ensure!(!text.contains("PRIVATE KEY") && !text.contains("Private-Lines"), "{} is a private key; give its public half, which ends in .pub", path.display());
+    ensure!(
+        !text.contains("PRIVATE KEY") && !text.contains("Private-Lines"),
+        "{} is a private key; give its public half, which ends in .pub",
+        path.display()
+    );
     Ok(text.trim().to_owned())
 }

@@ -82,10 +82,15 @@ impl Which {
     async fn find(&self, context: &Context, api: &Api) -> Result<Launch> {
         let (name, all) = (&self.launch, api.list::<Launch>("/v1/launches", &[reach(context)]).await?);
         let me: User = api.get("/v1/me").await?;
-        let is_meant = |it: &&Launch| it.name == *name || it.object.id.to_string() == *name || it.offering == *name && it.user_id == me.id;
+        let is_meant = |it: &&Launch| {
+            it.name == *name || it.object.id.to_string() == *name || it.offering == *name && it.user_id == me.id
+        };
         match all.iter().filter(is_meant).collect::<Vec<_>>()[..] {
             [only] => Ok(only.clone()),
-            [] => bail!("there is no launch `{name}`{}", template::did_you_mean(name, all.iter().map(|it| it.name.as_str()))),
+            [] => bail!(
+                "there is no launch `{name}`{}",
+                template::did_you_mean(name, all.iter().map(|it| it.name.as_str()))
+            ),
             ref several => {
                 let each: Vec<_> = several.iter().map(|it| format!("{} ({})", it.name, it.object.id)).collect();
                 bail!("`{name}` could be any of {}; name one", each.join(", "))
@@ -97,7 +102,9 @@ impl Which {
 impl LaunchesCommand {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let api = context.api()?;
-        let path = async |which: Which, rest: &str| anyhow::Ok(format!("/v1/launches/{}/{rest}", which.find(context, &api).await?.object.id));
+        let path = async |which: Which, rest: &str| {
+            anyhow::Ok(format!("/v1/launches/{}/{rest}", which.find(context, &api).await?.object.id))
+        };
         let power = async |which, action| api.post(&path(which, "power").await?, &LaunchPower { action }).await;
         let launch: Launch = match self {
             Self::List { offering } => return list(context, &api, offering).await,
@@ -107,9 +114,13 @@ impl LaunchesCommand {
             }
             Self::Secrets(which) => {
                 let secrets: Map<String, Value> = api.get(&path(which, "secrets").await?).await?;
-                return context.print(&secrets, || if secrets.is_empty() { "Its offering reveals none.".into() } else { pairs("output", &secrets) });
+                return context.print(&secrets, || {
+                    if secrets.is_empty() { "Its offering reveals none.".into() } else { pairs("output", &secrets) }
+                });
             }
-            Self::Stop { which, shelve } => power(which, if shelve { PowerAction::Shelve } else { PowerAction::Stop }).await?,
+            Self::Stop { which, shelve } => {
+                power(which, if shelve { PowerAction::Shelve } else { PowerAction::Stop }).await?
+            }
             Self::Start(which) => power(which, PowerAction::Start).await?,
             Self::Reboot(which) => power(which, PowerAction::Reboot).await?,
             Self::Extend { which, by } => {
@@ -118,9 +129,15 @@ impl LaunchesCommand {
             }
             Self::Update { which, answers, key, allow_data_loss } => {
                 let public_key = key.as_deref().map(public_key).transpose()?;
-                api.post(&path(which, "update").await?, &LaunchUpdate { parameters: answers.into_map(), public_key, allow_data_loss }).await?
+                api.post(
+                    &path(which, "update").await?,
+                    &LaunchUpdate { parameters: answers.into_map(), public_key, allow_data_loss },
+                )
+                .await?
             }
-            Self::Destroy { which, yes } => return destroy(context, &api, &which.find(context, &api).await?, yes).await,
+            Self::Destroy { which, yes } => {
+                return destroy(context, &api, &which.find(context, &api).await?, yes).await;
+            }
         };
         follow(context, &api, &launch).await
     }
@@ -128,12 +145,21 @@ impl LaunchesCommand {
 
 async fn list(context: &Context, api: &Api, offering: Option<String>) -> Result<ExitCode> {
     let all: Vec<Launch> = match offering {
-        Some(name) => api.list("/v1/launches", &[("offeringId", &super::find(context, api, &name).await?.object.id.to_string())]).await?,
+        Some(name) => {
+            api.list("/v1/launches", &[("offeringId", &super::find(context, api, &name).await?.object.id.to_string())])
+                .await?
+        }
         None => api.list("/v1/launches", &[reach(context)]).await?,
     };
     let rows = all.iter().map(|it| {
         let version = format!("{}{}", it.version, if it.outdated { " (outdated)" } else { "" });
-        [it.name.clone(), it.username.clone(), word(&it.state), version, it.expires_at.map_or_else(|| "never".into(), output::time)]
+        [
+            it.name.clone(),
+            it.username.clone(),
+            word(&it.state),
+            version,
+            it.expires_at.map_or_else(|| "never".into(), output::time),
+        ]
     });
     context.print_list(&all, || match all.is_empty() {
         true => "No launches.".into(),
@@ -143,7 +169,10 @@ async fn list(context: &Context, api: &Api, offering: Option<String>) -> Result<
 
 async fn destroy(context: &Context, api: &Api, launch: &Launch, yes: bool) -> Result<ExitCode> {
     let Launch { name, username, machines, .. } = launch;
-    output::confirm(&format!("Destroy {name} of {username}, and lose the data of {}?", output::count(machines.len(), "machine")), yes)?;
+    output::confirm(
+        &format!("Destroy {name} of {username}, and lose the data of {}?", output::count(machines.len(), "machine")),
+        yes,
+    )?;
     api.delete::<Value>(&format!("/v1/launches/{}", launch.object.id)).await?;
     if let Some(left) = settled(api, launch.object.id).await? {
         bail!("{name} is still there: {}", left.message.unwrap_or_default());
@@ -176,7 +205,8 @@ pub fn failure(launch: &Launch) -> Option<String> {
 /// Waits for the work on a launch, and shows how to reach it.
 pub async fn follow(context: &Context, api: &Api, launch: &Launch) -> Result<ExitCode> {
     let name = &launch.name;
-    let launch = settled(api, launch.object.id).await?.with_context(|| format!("{name} has been destroyed meanwhile"))?;
+    let launch =
+        settled(api, launch.object.id).await?.with_context(|| format!("{name} has been destroyed meanwhile"))?;
     if let Some(failure) = failure(&launch) {
         let hint = if launch.operation_id.is_none() { "; the team's operators can see more" } else { "" };
         bail!("{name} has failed: {failure}{hint}");
@@ -193,18 +223,25 @@ fn describe(launch: &Launch) -> String {
     let Launch { name, offering, version, .. } = launch;
     let message = launch.message.as_ref().map(|message| format!(" ({message})")).unwrap_or_default();
     let newer = if launch.outdated { "; `runnel launches update` brings a newer one" } else { "" };
-    let end = launch.expires_at.map_or_else(|| "never".into(), |at| format!("{}; then {}", output::time(at), word(&launch.then)));
+    let end = launch
+        .expires_at
+        .map_or_else(|| "never".into(), |at| format!("{}; then {}", output::time(at), word(&launch.then)));
     let head = format!(
         "{name}: {}{message}\nOffering:  {offering}, version {version}{newer}\nCost:      {}\nExpires:   {end}",
         word(&launch.state),
         price(launch.cost.as_ref()),
     );
-    let logins = launch.machines.iter().map(|it| [it.name.clone(), it.ssh.clone().or(it.address.clone()).unwrap_or_default()]);
+    let logins =
+        launch.machines.iter().map(|it| [it.name.clone(), it.ssh.clone().or(it.address.clone()).unwrap_or_default()]);
     view::paragraphs([
         head,
         if launch.machines.is_empty() { String::new() } else { output::table(&["machine", "to log in"], logins) },
         pairs("output", &launch.outputs),
         pairs("parameter", &launch.parameters),
-        if launch.secrets.is_empty() { String::new() } else { format!("For {}: runnel launches secrets {name}", launch.secrets.join(", ")) },
+        if launch.secrets.is_empty() {
+            String::new()
+        } else {
+            format!("For {}: runnel launches secrets {name}", launch.secrets.join(", "))
+        },
     ])
 }

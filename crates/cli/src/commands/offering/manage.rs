@@ -78,12 +78,14 @@ impl OfferingCommand {
         let api = context.api()?;
         let find = async |name: &str| find(context, &api, name).await;
         let set_open = async |name: &str, open| {
-            api.patch(&path(&find(name).await?), &OfferingUpdate { open: Some(open), ..OfferingUpdate::default() }).await
+            api.patch(&path(&find(name).await?), &OfferingUpdate { open: Some(open), ..OfferingUpdate::default() })
+                .await
         };
         let offering: Offering = match self {
             Self::Add { name, cloud, contents } => {
                 let (request, sources) = contents.request(name, cloud, OfferingLimits::default())?;
-                let made: Offering = api.post("/v1/offerings", &request).await.map_err(|error| sources.explain(error))?;
+                let made: Offering =
+                    api.post("/v1/offerings", &request).await.map_err(|error| sources.explain(error))?;
                 if made.team.is_none() {
                     output::warn("without --team, only you can launch it");
                 }
@@ -97,18 +99,25 @@ impl OfferingCommand {
             }
             Self::Limit { name, limits } => {
                 let old = find(&name).await?;
-                api.patch(&path(&old), &OfferingUpdate { limits: Some(limits.over(old.limits)), ..OfferingUpdate::default() }).await?
+                api.patch(
+                    &path(&old),
+                    &OfferingUpdate { limits: Some(limits.over(old.limits)), ..OfferingUpdate::default() },
+                )
+                .await?
             }
             Self::Show { name } => find(&name).await?,
             Self::Close { name } => set_open(&name, false).await?,
             Self::Open { name } => set_open(&name, true).await?,
             Self::List => return list(context, &api).await,
             Self::StopAll { name } => return change_all(context, &api, &find(&name).await?, BulkAction::Stop).await,
-            Self::ShelveAll { name } => return change_all(context, &api, &find(&name).await?, BulkAction::Shelve).await,
+            Self::ShelveAll { name } => {
+                return change_all(context, &api, &find(&name).await?, BulkAction::Shelve).await;
+            }
             Self::StartAll { name } => return change_all(context, &api, &find(&name).await?, BulkAction::Start).await,
             Self::DestroyAll { name, yes } => {
                 let offering = find(&name).await?;
-                let question = format!("Destroy all {} launches of {name}, with their machines and data?", offering.launches);
+                let question =
+                    format!("Destroy all {} launches of {name}, with their machines and data?", offering.launches);
                 output::confirm(&question, yes || offering.setup.is_none())?;
                 return change_all(context, &api, &offering, BulkAction::Destroy).await;
             }
@@ -135,12 +144,15 @@ async fn list(context: &Context, api: &Api) -> Result<ExitCode> {
 
 /// Begins the work on every launch, waits for all of it, and fails if any part did.
 async fn change_all(context: &Context, api: &Api, offering: &Offering, action: BulkAction) -> Result<ExitCode> {
-    let Page::<BulkResult> { mut items, .. } = api.post(&format!("{}/launches", path(offering)), &BulkRequest { action }).await?;
+    let Page::<BulkResult> { mut items, .. } =
+        api.post(&format!("{}/launches", path(offering)), &BulkRequest { action }).await?;
     for item in items.iter_mut().filter(|item| item.error.is_none()) {
         item.error = launches::settled(api, item.launch_id).await?.as_ref().and_then(launches::failure);
     }
     let rows = items.iter().map(|item| [item.name.clone(), item.error.clone().unwrap_or_else(|| "done".into())]);
-    context.print_list(&items, || if items.is_empty() { "No launches.".into() } else { output::table(&["launch", "result"], rows) })?;
+    context.print_list(&items, || {
+        if items.is_empty() { "No launches.".into() } else { output::table(&["launch", "result"], rows) }
+    })?;
     Ok(if items.iter().any(|item| item.error.is_some()) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
@@ -151,7 +163,10 @@ fn taken(offering: &Offering) -> String {
 
 /// A length of time as an option would give it.
 fn span(seconds: u32) -> String {
-    let (unit, size) = [('d', 86_400), ('h', 3600), ('m', 60)].into_iter().find(|(_, size)| seconds.is_multiple_of(*size)).unwrap_or(('s', 1));
+    let (unit, size) = [('d', 86_400), ('h', 3600), ('m', 60)]
+        .into_iter()
+        .find(|(_, size)| seconds.is_multiple_of(*size))
+        .unwrap_or(('s', 1));
     format!("{}{unit}", seconds / size)
 }
 
@@ -165,7 +180,10 @@ fn bounds(question: &Question) -> String {
 
 fn describe(offering: &Offering) -> String {
     let Offering { name, version, limits, questions, .. } = offering;
-    let extension = limits.max_lifetime_seconds.map(|most| format!(", which can be extended to {}", span(most))).unwrap_or_default();
+    let extension = limits
+        .max_lifetime_seconds
+        .map(|most| format!(", which can be extended to {}", span(most)))
+        .unwrap_or_default();
     let head = format!(
         "{name}, version {version}\nCost:      {}\nLaunches:  {}; {} for each person\nLifetime:  {}{extension}; then {}",
         price(offering.cost.as_ref()),
@@ -178,11 +196,20 @@ fn describe(offering: &Offering) -> String {
         let about = it.description.as_deref().or(it.label.as_deref()).unwrap_or_default().trim();
         [it.name.clone(), bounds(it), it.default.as_ref().map(word).unwrap_or_default(), about.to_owned()]
     });
-    let fixed: Vec<_> = offering.setup.iter().flat_map(|setup| &setup.parameters).map(|(name, value)| [name.clone(), word(value)]).collect();
+    let fixed: Vec<_> = offering
+        .setup
+        .iter()
+        .flat_map(|setup| &setup.parameters)
+        .map(|(name, value)| [name.clone(), word(value)])
+        .collect();
     view::paragraphs([
         head,
         offering.description.as_deref().unwrap_or_default().trim().to_owned(),
-        if questions.is_empty() { String::new() } else { output::table(&["asks for", "values", "default", "about"], asked) },
+        if questions.is_empty() {
+            String::new()
+        } else {
+            output::table(&["asks for", "values", "default", "about"], asked)
+        },
         if fixed.is_empty() { String::new() } else { output::table(&["fixed", "value"], fixed) },
     ])
 }

@@ -44,12 +44,14 @@ impl Contents {
     pub fn request(self, name: String, cloud: String, limits: OfferingLimits) -> Result<(OfferingRequest, Sources)> {
         let sources = self.template.gather(&self.file, Some(&name))?;
         let named = |path: &PathBuf| {
-            let name = folder::name_of(path, None).with_context(|| format!("{} gives no name for a deployment", path.display()))?;
+            let name = folder::name_of(path, None)
+                .with_context(|| format!("{} gives no name for a deployment", path.display()))?;
             anyhow::Ok(OfferedDeployment { name, ..OfferedDeployment::default() })
         };
         let mut deployments = Vec::new();
         for path in &self.scripts {
-            let script = ScriptRun { contents: Some(output::read_text(path)?), become_root: true, ..ScriptRun::default() };
+            let script =
+                ScriptRun { contents: Some(output::read_text(path)?), become_root: true, ..ScriptRun::default() };
             deployments.push(OfferedDeployment { script: Some(script), ..named(path)? });
         }
         for path in &self.playbooks {
@@ -117,10 +119,14 @@ impl Limits {
 fn ask(text: &str) -> Result<Ask, String> {
     let Some((name, bounds)) = text.split_once('=') else { return Ok(Ask { name: text.to_owned(), ..Ask::default() }) };
     let ask = Ask { name: name.to_owned(), ..Ask::default() };
-    let whole = |text: &str| text.parse().map(Some).map_err(|_| format!("`{text}` is not a whole number; a range is as 1..8"));
+    let whole =
+        |text: &str| text.parse().map(Some).map_err(|_| format!("`{text}` is not a whole number; a range is as 1..8"));
     Ok(match bounds.split_once("..") {
         Some((min, max)) => Ask { min: whole(min)?, max: whole(max)?, ..ask },
         None if bounds == "text" => Ask { text: true, ..ask },
-        None => Ask { allowed: bounds.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Value::from).collect(), ..ask },
+        None => Ask {
+            allowed: bounds.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Value::from).collect(),
+            ..ask
+        },
     })
 }
