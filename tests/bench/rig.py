@@ -116,13 +116,13 @@ class Sandbox(Processes):
 
 
 class Runnel(Processes):
-    """The four services as four processes on a private Postgres. `settings` are environment variables."""
+    """A process for each of `serves`, on a private Postgres. `settings` are environment variables."""
 
-    def __init__(self, binary, **settings):
+    def __init__(self, binary, serves=SERVICES, **settings):
         super().__init__(binary)
-        urls = {name: f"http://127.0.0.1:{free_port()}" for name in SERVICES}
-        self.url, self.data = urls["gateway"], self.folder / "data"
-        self.environment |= {f"RUNNEL_{name.upper()}_URL": urls[name] for name in SERVICES[1:]}
+        urls = {name: f"http://127.0.0.1:{free_port()}" for name in serves}
+        self.url, self.data = urls[serves[0]], self.folder / "data"
+        self.environment |= {f"RUNNEL_{name.upper()}_URL": urls[name] for name in serves[1:]}
         self.environment |= {"RUNNEL_ADMIN_PASSWORD": PASSWORD, "RUNNEL_DATA_DIR": str(self.data),
                              "RUNNEL_PUBLIC_URL": self.url, "RUNNEL_URL": self.url,
                              "RUNNEL_ALLOWED_HOSTS": "127.0.0.0/8,198.18.0.0/16", **settings}

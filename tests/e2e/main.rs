@@ -2,6 +2,7 @@
 
 pub mod harness;
 
+mod accounting;
 mod accounts;
 mod cli;
 mod cloud_client;

@@ -5,6 +5,7 @@ mod arguments;
 mod commands;
 mod context;
 mod fetch;
+mod help;
 mod needs;
 mod output;
 mod progress;
@@ -16,7 +17,7 @@ mod view;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::{api::Usage, context::Context};
 
@@ -27,7 +28,7 @@ const WRONG_USAGE: u8 = 2;
 #[command(
     name = "runnel",
     version,
-    after_help = "Exit status: 0 success, 1 refused or failed, 2 wrong usage, 3 drift found."
+    after_help = "Exit status: 0 success, 1 refused or failed, 2 wrong usage, 3 drift found, or changes under `plan --exit-code`."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -191,7 +192,8 @@ impl Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let Cli { command, context } = Cli::parse();
+    let arguments = help::grouped(Cli::command()).get_matches();
+    let Cli { command, context } = Cli::from_arg_matches(&arguments).unwrap_or_else(|error| error.exit());
     Box::pin(command.run(&context)).await.unwrap_or_else(|error| {
         output::note(format_args!("error: {error:#}"));
         context.print_error(&error);
