@@ -15,7 +15,12 @@ const ICONS = [
   [/^floating/, "globe"],
   [/^security/, "shield"],
   [/^key/, "key"],
-  [/^volume/, "disk"],
+  [/^(volume|share|container|image)/, "disk"],
+  [/^(load_balancer|listener|pool|health|l7|trunk)/, "router"],
+  [/^(zone|record|dns)/, "globe"],
+  [/^(secret|rbac)/, "lock"],
+  [/^(alarm|scaling)/, "activity"],
+  [/^software/, "code"],
   [/^(user|role|project)/, "user"],
 ];
 

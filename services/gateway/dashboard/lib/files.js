@@ -3,11 +3,14 @@
 /** @typedef {{files: Record<string, string>, binaryFiles: Record<string, string>}} Contents */
 /** @typedef {[path: string, file: File][]} Upload Files by their paths within the folder that they came in. */
 
-/** Refuses what is not UTF-8, where `File.text` would quietly damage it. @param {File} file */
+/** The encodings that a byte order mark announces, by its first two bytes. @type {Record<string, string>} */
+const MARKED = { "255,254": "utf-16le", "254,255": "utf-16be" };
+
+/** Refuses what is not text, where `File.text` would quietly damage it. @param {File} file */
 export async function readText(file) {
-  const bytes = await file.arrayBuffer();
+  const bytes = new Uint8Array(await file.arrayBuffer());
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    return new TextDecoder(MARKED[bytes.subarray(0, 2).join()] ?? "utf-8", { fatal: true }).decode(bytes);
   } catch {
     throw new Error(`the file ${file.name} is not UTF-8 text`);
   }

@@ -8,7 +8,7 @@ import { Icon } from "./icon.js";
 const TONES = {
   ok: "ready succeeded ok create adopt active inSync repaired current",
   busy: "applying destroying running creating deleting working started deploying",
-  warn: "changed update replace drifted warning interrupting ignored unknown stopped stale missing softwareStale softwareMissing checkFailed",
+  warn: "changed update move replace drifted warning interrupting ignored unknown stopped stale missing softwareStale softwareMissing checkFailed",
   bad: "failed unreachable timedOut delete losesData error expired softwareFailed",
 };
 

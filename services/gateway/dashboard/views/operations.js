@@ -21,6 +21,7 @@ const TITLES = {
   deploy: "Deployment",
   drift: "Drift check",
   settle: "Software update",
+  power: "Change of power",
 };
 
 /** @param {Api<"Operation">} operation */
@@ -33,6 +34,10 @@ const fullTitleOf = (operation) => `${titleOf(operation)} of ${operation.name}`;
 export const rootOf = async (operation) =>
   operation.parentId ? rootOf(await get(`operations/${operation.parentId}`)) : operation;
 
+/** The person and their token, or the timer. @param {{actorName?: string | null, tokenName?: string | null}} work */
+export const whoAsked = ({ actorName, tokenName }) =>
+  html`<span>${actorName ?? "Runnel"}${tokenName && html` <span class="muted">with the token ${tokenName}</span>`}</span>`;
+
 /** @type {Record<string, (operation: Api<"Operation">) => Children>} */
 const COLUMNS = {
   Operation: (one) =>
@@ -40,6 +45,7 @@ const COLUMNS = {
   Provision: ({ kind, name, provisionId, provisionName }) =>
     provisionId ? html`<a href="#/provisions/${provisionId}">${provisionName}</a>` : kind === "deploy" ? "–" : name,
   State: ({ state }) => html`<${Badge} status=${state} />`,
+  By: whoAsked,
   ">Took": ({ createdAt, finishedAt }) => elapsed(createdAt, finishedAt),
   ">Started": ({ createdAt }) => html`<${Time} at=${createdAt} />`,
 };
@@ -117,7 +123,7 @@ export function Operation({ id, query }) {
     return html`
       <${Heading} title=${fullTitleOf(operation)} parent=${["Operations", "operations"]}
           badge=${html`<${Badge} status=${operation.state} />`}
-          about=${html`Started <${Time} at=${operation.createdAt} /> · ${elapsed(operation.createdAt, operation.finishedAt)}`}>
+          about=${html`${operation.summary && `${capital(operation.summary)} · `}Started <${Time} at=${operation.createdAt} /> by ${whoAsked(operation)} · ${elapsed(operation.createdAt, operation.finishedAt)}`}>
         ${operation.parentId && html`<a class="button" href="#/operations/${operation.parentId}">Open parent operation</a>`}
         ${operation.kind === "deploy" && provisionId && html`<a class="button" href="#/deployments/${operation.subjectId}">Open deployment</a>`}
         ${provisionId && html`<a class="button" href="#/provisions/${provisionId}">Open provision</a>`}

@@ -11,6 +11,7 @@ import { Badge, Empty, Time, toneOf, whenLoaded } from "../ui/status.js";
 import { OwnedTable } from "./collection.js";
 import { operationsTable } from "./operations.js";
 import { DriftBadge } from "./provision/drift.js";
+import { RegisterButton } from "./provision/register.js";
 import { Examples } from "./templates/list.js";
 
 /** @typedef {Api<"ProvisionResponse"> & {plan: Plan | null}} Row */
@@ -35,6 +36,7 @@ export function Overview() {
     : html`<${Card}><${Empty} icon="server" title="No provisions">Nothing has been provisioned in this workspace.<//><//>`;
   return html`
     <${Heading} title="Overview">
+      ${mayAct() && html`<${RegisterButton} />`}
       ${mayAct() && Boolean(loaded.data?.rows.length) && html`<a class="button primary" href="#/plans/new"><${Icon} name="plus" />New provision</a>`}
     <//>
     ${whenLoaded(

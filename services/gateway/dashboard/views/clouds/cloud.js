@@ -11,9 +11,10 @@ import { DeleteButton } from "../../ui/dialog.js";
 import { EditForm, Form } from "../../ui/form.js";
 import { Card, facts, Heading, Tabs, table } from "../../ui/page.js";
 import { Empty, Warnings, whenLoaded } from "../../ui/status.js";
+import { CloudCheck } from "./check.js";
 import { useCredentials } from "./credentials.js";
 import { Prices } from "./prices.js";
-import { SiteFields, siteOf } from "./site.js";
+import { SiteFields, sitePatch } from "./site.js";
 
 /** @param {{id: string, tab?: string}} props */
 export function Cloud({ id, tab = "" }) {
@@ -22,8 +23,17 @@ export function Cloud({ id, tab = "" }) {
   useWorkspaceOf(loaded.data?.owner);
   return whenLoaded(loaded, (cloud) => {
     const isOperator = mayAct(cloud.owner);
-    const tabs = [["", "Usage"], ["prices", "Prices"], ...(isOperator ? [["settings", "Settings"]] : [])];
-    const view = { prices: Prices, settings: isOperator ? Settings : Usage }[tab] ?? Usage;
+    const tabs = [
+      ["", "Quotas"],
+      ["prices", "Prices"],
+      ...(isOperator
+        ? [
+            ["check", "Check"],
+            ["settings", "Settings"],
+          ]
+        : []),
+    ];
+    const view = { prices: Prices, ...(isOperator && { check: CloudCheck, settings: Settings }) }[tab] ?? Quotas;
     return html`
       <${Heading} title=${cloud.name} parent=${["Clouds", "clouds"]} about="OpenStack project “${cloud.projectName}”${cloud.region && ` · ${cloud.region}`}">
         ${
@@ -49,7 +59,7 @@ function meter([name, { used, limit }]) {
 }
 
 /** @param {{cloud: Api<"CloudCredentials">}} props */
-function Usage({ cloud }) {
+function Quotas({ cloud }) {
   /** @type {import("../../lib/load.js").Loaded<Api<"Catalog"> | null>} */
   const loaded = useLoad(async () => (mayAct(cloud.owner) ? get(`credentials/${cloud.id}/catalog`) : null), [cloud.id]);
   /** @param {Api<"Catalog">} catalog */
@@ -66,6 +76,8 @@ function Usage({ cloud }) {
         ">Cores": ({ vcpus }) => vcpus,
         ">Memory": ({ ramMib }) => memory(ramMib),
         ">Disk": ({ diskGib }) => `${diskGib} GiB`,
+        ">GPUs": ({ gpus }) =>
+          gpus?.count ? [gpus.count, gpus.model ?? gpus.vendor].filter(Boolean).join(" × ") : "–",
       })}<//>
       <${Card} title="Images">${table(images, {
         Name: ({ name }) => html`<b>${name}</b>`,
@@ -92,7 +104,7 @@ function Settings({ cloud, onChange }) {
   return html`
     <${Card} title="Site settings" note="How machines are set up here, unless a template says otherwise.">
       <${EditForm} name="site" version=${cloud.updatedAt} submit="Save settings" onReload=${onChange}
-        onSave=${(values, condition) => save({ site: siteOf(values) }, condition)}><${SiteFields} site=${cloud.site} /><//>
+        onSave=${(values, condition) => save({ site: sitePatch(values, cloud.site) }, condition)}><${SiteFields} site=${cloud.site} /><//>
     <//>
     <${Card} title="New credentials" note="They must be for the same cloud, project and region.">
       <${Form} key=${cloud.updatedAt} submit="Replace credentials" onSubmit=${(values) => credentials.submit(values, replace)}>${credentials.fields}<//>

@@ -8,6 +8,7 @@ import { go } from "../../lib/route.js";
 import { FormButton } from "../../ui/dialog.js";
 import { Check, Field, FileField } from "../../ui/fields.js";
 import { whenLoaded } from "../../ui/status.js";
+import { ClusterOptions, clusterOptionsOf } from "./cluster-options.js";
 
 /** For each kind: its label, what its file is called, and the field of the request that takes the file's text. */
 const KINDS = {
@@ -31,17 +32,25 @@ function variablesOf(label, text) {
 }
 
 /** A field that the form did not have stays out of the request. @param {Values} values */
-function requestOf({ kind, name, stored, text, machines, variables, secrets, become, check, offline, force, once }) {
+function requestOf(values) {
+  const { kind, name, stored, text, machines, variables, secrets, once, newMachinesOnly } = values;
   const run = {
+    ...clusterOptionsOf(values),
     ...(stored && { [`${kind}Id`]: stored }),
     ...(text && { [KINDS[/** @type {Kind} */ (kind)][2]]: text }),
     ...(variables && { variables: variablesOf("variables", variables) }),
     ...(secrets && { secretVariables: variablesOf("secret variables", secrets) }),
     ...Object.fromEntries(
-      Object.entries({ become, check, offline, force }).flatMap(([flag, isOn]) => (isOn ? [[flag, true]] : [])),
+      ["become", "check", "offline", "force", "clusterOnly"].flatMap((flag) => (values[flag] ? [[flag, true]] : [])),
     ),
   };
-  return { name: name || undefined, machines: split(machines ?? ""), once: Boolean(once), [kind]: run };
+  return {
+    name: name || undefined,
+    machines: split(machines ?? ""),
+    once: Boolean(once),
+    newMachinesOnly: Boolean(newMachinesOnly),
+    [kind]: run,
+  };
 }
 
 /** @param {import("../provision/provision.js").Props} props */
@@ -109,10 +118,14 @@ function Options({ kind }) {
       </div>
       ${
         isCluster
-          ? html`<${Check} name="offline" label="Offline: the programs and images are on the machines already" />`
+          ? html`<${ClusterOptions} kind=${kind} />`
           : html`<${Check} name="become" label="Run as root" /><${Check} name="once" label="Only this once: not on machines that come later" />`
       }
-      ${kind === "playbook" && html`<${Check} name="check" label="Only report what would change" />`}
+      ${
+        kind === "playbook" &&
+        html`<${Check} name="check" label="Only report what would change" />
+        <${Check} name="newMachinesOnly" label="Once on each machine: not again when others come or go" />`
+      }
     </div>
   </details>`;
 }

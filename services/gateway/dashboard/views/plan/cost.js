@@ -26,7 +26,8 @@ export function Cost({ plan: { machines = [], cost, comparison = [] } }) {
           {
             Machine: ({ name, components = [] }) =>
               html`<span><b>${name}</b> <span class="muted">${components.join(", ")}</span></span>`,
-            Flavor: ({ flavor }) => flavor ?? "Known after apply",
+            Flavor: ({ flavor, fallbacks = [] }) =>
+              html`<span>${flavor ?? "Known after apply"}${fallbacks.length > 0 && html` <span class="muted">or, for want of a host, ${fallbacks.join(", ")}</span>`}</span>`,
             Size: sizeOf,
             Image: ({ image }) => image ?? "–",
             ">An hour": ({ perHour }) => (perHour == null ? "Not priced" : number(perHour)),

@@ -15,14 +15,15 @@ import { Empty, whenLoaded } from "../../ui/status.js";
 import { ForOperators } from "../collection.js";
 import { Examples } from "../templates/list.js";
 import { Parameters, parametersOf } from "./parameters.js";
+import { Logins, loginsOf } from "./surgery.js";
 
 /** The choices that are no object's id. */
 const CURRENT = "current";
 const CHEAPEST = "cheapest";
 
-/** Holds a plan against the cloud, and opens the review. @param {string} planId @param {Record<string, string>} [query] */
-export async function review(planId, query) {
-  const preview = await post("previews", { planId });
+/** Holds a plan against the cloud, and opens the review. @param {string} planId @param {Record<string, string>} [query] @param {Partial<Api<"PreviewRequest">>} [request] */
+export async function review(planId, query, request) {
+  const preview = await post("previews", { planId, ...request });
   go(withQuery(`plans/${planId}`, { preview: preview.id, ...query }));
 }
 
@@ -94,6 +95,8 @@ function Request({ clouds, templates, provision, base, inputs, query }) {
       deadlineSeconds: minutes && minutes * 60,
       budget: optionalNumber(values.budget),
       maxMachines: optionalNumber(values.maxMachines),
+      fallbackMargin: optionalNumber(values.fallbackMargin),
+      logins: loginsOf(values, base?.logins),
       reoptimise: Boolean(values.reoptimise),
       refreshImages: Boolean(values.refreshImages),
     });
@@ -133,7 +136,10 @@ function Request({ clouds, templates, provision, base, inputs, query }) {
                 initial=${inputs?.deadlineSeconds && inputs.deadlineSeconds / 60} hint="Overrides the template's own, and any parameter for it." />
               <${Field} label="Budget" name="budget" type="number" min="0" step="any" initial=${inputs?.budget} hint="For an hour, or one scheduled run." />
               <${Field} label="Most machines" name="maxMachines" type="number" min="1" initial=${inputs?.maxMachines} />
+              <${Field} label="Stand-in margin (%)" name="fallbackMargin" type="number" min="0" step="any" placeholder="25" initial=${base?.fallbackMargin}
+                hint="How much dearer a flavor may be when the chosen one has no host." />
             </div>
+            <${Logins} logins=${base?.logins} />
             ${
               provision &&
               html`<${Check} name="reoptimise" label="Choose flavors and placement afresh" />

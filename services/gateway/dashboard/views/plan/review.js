@@ -19,6 +19,7 @@ import { Cost } from "./cost.js";
 import { Gantt } from "./gantt.js";
 import { provisionOf, review } from "./new.js";
 import { changesSoftware, SoftwareChanges } from "./software.js";
+import { SuggestedMoves, SurgeryButton } from "./surgery.js";
 
 /** @typedef {{plan: Plan, preview?: Api<"Preview">}} Reviewed */
 
@@ -52,6 +53,7 @@ export function Review({ id, query }) {
         ${
           mayAct(plan.owner) &&
           html`<a class="button" href="#/plans/new?base=${id}">Change</a>
+            <${SurgeryButton} plan=${plan} isUpdate=${Boolean(provision)} />
             <${ActionButton} look=${preview ? "" : "primary"} run=${again}>${preview ? "Preview again" : "Preview changes"}<//>
             ${preview && html`<${ApplyButton} plan=${plan} preview=${preview} ignoreDrainFailure=${ignoreDrainFailure} />`}`
         }
@@ -63,6 +65,7 @@ export function Review({ id, query }) {
         <//>`
       }
       ${losses.length > 0 && provision?.protected && html`<${Protected} provision=${provision} />`}
+      ${mayAct(plan.owner) && html`<${SuggestedMoves} plan=${plan} moves=${preview?.suggestedMoves} />`}
       <${Warnings} warnings=${[...(plan.diagnostics ?? []).map((found) => `In ${placed(found)}`), ...(preview?.warnings ?? [])]} />
       <${Totals} plan=${plan} preview=${preview} />
       ${

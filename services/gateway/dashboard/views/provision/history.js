@@ -5,20 +5,22 @@ import { html } from "../../lib/html.js";
 import { useLoad } from "../../lib/load.js";
 import { Card, table } from "../../ui/page.js";
 import { Badge, Empty, Time, whenLoaded } from "../../ui/status.js";
-import { operationsTable } from "../operations.js";
+import { operationsTable, whoAsked } from "../operations.js";
 
 /** @param {import("./provision.js").Props} props */
 export function History({ provision, operations }) {
-  /** @type {import("../../lib/load.js").Loaded<Api<"Revision">[]>} */
+  /** @type {import("../../lib/load.js").Loaded<Api<"HistoryEntry">[]>} */
   const loaded = useLoad(
     () => list(`provisions/${provision.id}/history`, {}),
     [provision.operationId, provision.state],
   );
-  /** @param {Api<"Revision">[]} revisions */
+  /** @param {Api<"HistoryEntry">[]} revisions */
   const draw = (revisions) =>
     table(revisions, {
       Revision: ({ number }) => html`<b>${number}</b>`,
       State: ({ state }) => html`<${Badge} status=${state} />`,
+      What: ({ summary }) => summary ?? "–",
+      By: whoAsked,
       Applied: ({ createdAt }) => html`<${Time} at=${createdAt} />`,
       ">": ({ planId, operationId }) => html`<div class="actions">
         ${operationId && html`<a class="button quiet" href="#/operations/${operationId}">Timeline</a>`}

@@ -7,7 +7,9 @@ import { mayAct } from "../../lib/session.js";
 import { state } from "../../lib/state.js";
 import { ActionButton } from "../../ui/dialog.js";
 import { Card, Copyable, table } from "../../ui/page.js";
-import { Badge, Empty } from "../../ui/status.js";
+import { Empty } from "../../ui/status.js";
+import { Inputs } from "./inputs.js";
+import { ConsoleButton, PowerBadge, PowerButton } from "./power.js";
 import { softwareOn, useSoftware } from "./software.js";
 
 /** What the API shows in place of a sensitive value. */
@@ -21,7 +23,7 @@ export const stoppedMachines = ({ conditions = [] }) =>
   conditions.flatMap(({ status, machines = [] }) => (status === "stopped" ? machines : []));
 
 /** @param {import("./provision.js").Props} props */
-export function Machines({ provision, deployments }) {
+export function Machines({ provision, deployments, running, reload }) {
   const software = useSoftware({ provision, deployments }).data ?? [];
   const team = state.teams.find(({ id }) => id === provision.owner);
   const machines = provision.deployParameters.toSorted((a, b) => naturally(a.name, b.name));
@@ -30,8 +32,8 @@ export function Machines({ provision, deployments }) {
       ${
         machines.length
           ? table(machines, {
-              Name: ({ name, role }) =>
-                html`<span><b>${name}</b> <span class="muted">${role}</span> ${stoppedMachines(provision).includes(name) && html`<${Badge} status="stopped" />`}</span>`,
+              Name: ({ name, role }) => html`<span><b>${name}</b> <span class="muted">${role}</span></span>`,
+              Power: ({ name }) => html`<${PowerBadge} power=${provision.power?.find((one) => one.name === name)} />`,
               Flavor: ({ flavor }) => flavor ?? "–",
               Address: ({ address, user, port, jumpHost }) =>
                 address
@@ -41,11 +43,19 @@ export function Machines({ provision, deployments }) {
               Software: ({ name }) => softwareOn(name, software),
               SSH: ({ name }) =>
                 html`<${Copyable} text="runnel ${team ? `--team ${team.name} ` : ""}ssh ${provision.name} ${quoted(name)}" />`,
+              ">": ({ name, serverId }) =>
+                serverId &&
+                mayAct(provision.owner) &&
+                html`<div class="actions">
+                  <${PowerButton} provision=${provision} machine=${name} disabled=${running.length > 0} reload=${reload} />
+                  <${ConsoleButton} provision=${provision} machine=${name} />
+                </div>`,
             })
           : html`<${Empty} icon="server" title="No machines">They appear here once an apply has made them.<//>`
       }
     <//>
-    <${Outputs} key=${provision.updatedAt} provision=${provision} />`;
+    <${Outputs} key=${provision.updatedAt} provision=${provision} />
+    <${Inputs} provision=${provision} />`;
 }
 
 /** @param {{provision: Api<"ProvisionResponse">}} props */

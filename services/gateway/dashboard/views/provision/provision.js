@@ -15,6 +15,7 @@ import { Drift } from "./drift.js";
 import { History } from "./history.js";
 import { Live } from "./live.js";
 import { Machines } from "./machines.js";
+import { PowerButton } from "./power.js";
 import { ScaleButton } from "./scale.js";
 import { Settings } from "./settings.js";
 import { Situation } from "./situation.js";
@@ -107,6 +108,7 @@ export function Provision({ id, tab = "" }) {
         ${
           isOperator &&
           html`<${DestroyButton} ...${props} />
+            ${Boolean(provision.power?.length) && html`<${PowerButton} ...${props} disabled=${running.length > 0} />`}
             ${Boolean(plan?.groups?.length) && html`<${ScaleButton} ...${props} disabled=${running.some(({ root }) => root.kind !== "deploy")} />`}
             ${plan && html`<a class="button" href="#/plans/new?provision=${id}">Update</a>`}
             <${DeployButton} ...${props} />`

@@ -1,10 +1,11 @@
-/** @file A provision's protection and its regular drift checks. */
+/** @file A provision's protection, its regular drift checks and its timers. */
 
 import { send, withQuery } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
 import { Check, Field } from "../../ui/fields.js";
 import { EditForm } from "../../ui/form.js";
 import { Card } from "../../ui/page.js";
+import { Timers } from "./timers.js";
 
 /** @param {import("./provision.js").Props} props */
 export function Settings({ provision, plan, reload }) {
@@ -17,7 +18,7 @@ export function Settings({ provision, plan, reload }) {
       driftSchedule,
     });
   };
-  return html`<div class="narrow"><${Card} title="Settings">
+  return html`<div class="narrow stack"><${Card} title="Settings">
     <${EditForm} name="settings" version=${provision.updatedAt} submit="Save settings" onSave=${save} onReload=${reload}>
       <${Check} name="guarded" label="Protected: refuse to destroy it or to lose its data" initial=${provision.protected} />
       ${
@@ -27,5 +28,6 @@ export function Settings({ provision, plan, reload }) {
           <${Check} name="repair" label="Repair what a regular check finds, where that loses no data" initial=${schedule?.repair} />`
       }
     <//>
-  <//></div>`;
+  <//>
+  ${plan && html`<${Timers} provision=${provision} reload=${reload} />`}</div>`;
 }

@@ -9,8 +9,10 @@ import { RunAgainButton } from "../deployment/list.js";
 import { CancelButton, titleOf } from "../operations.js";
 import { review } from "../plan/new.js";
 import { DestroyButton } from "./destroy.js";
+import { PowerButton } from "./power.js";
 import { ScaleButton } from "./scale.js";
 import { UpdateSoftwareButton } from "./software.js";
+import { ExpiryBanner } from "./timers.js";
 
 /** @typedef {import("./provision.js").Props} Props */
 
@@ -28,6 +30,8 @@ export function Situation(props) {
   const { provision, running, reload } = props;
   const isChanging = running.some(({ root }) => root.kind !== "deploy");
   return html`
+    ${provision.heldBy && html`<${Banner} tone="warn" title="It cannot be changed at present"><p>${sentence(provision.heldBy)}</p><//>`}
+    <${ExpiryBanner} provision=${provision} reload=${reload} />
     ${running.map((one) => html`<${Running} key=${one.root.id} ...${one} reload=${reload} />`)}
     ${!isChanging && html`<${Failures} ...${props} /><${Conditions} provision=${provision} reload=${reload} />`}`;
 }
@@ -51,12 +55,16 @@ function Failures(props) {
 }
 
 /** All that the server knows to be not as declared. @param {Pick<Props, "provision" | "reload">} props */
-function Conditions({ provision: { id, owner, conditions = [] }, reload }) {
+function Conditions({ provision, reload }) {
+  const { id, owner, conditions = [] } = provision;
   const lasting = conditions.filter(({ status }) => status !== "deploying");
   const ofSoftware = lasting.some(({ status }) => status.startsWith("software"));
-  const ofCloud = lasting.some(({ status }) => !status.startsWith("software"));
+  /** @param {...string} wanted */
+  const has = (...wanted) => lasting.some(({ status }) => wanted.includes(status));
   const actions = html`
-    ${ofCloud && link(`provisions/${id}/drift`, "Open drift")}
+    ${has("drifted", "checkFailed") && link(`provisions/${id}/drift`, "Open drift")}
+    ${has("stopped") && mayAct(owner) && html`<${PowerButton} provision=${provision} label="Change power" reload=${reload} />`}
+    ${has("stale") && mayAct(owner) && link(`plans/new?provision=${id}`, "Update")}
     ${ofSoftware && mayAct(owner) && html`<${UpdateSoftwareButton} provisionId=${id} label="Bring software up to date" onDone=${reload} />`}`;
   return (
     lasting.length > 0 &&
@@ -102,6 +110,7 @@ function WaysOn({ operation, ...props }) {
   }
   if (operation.kind === "drift") return link(`provisions/${id}/drift`, "Open drift");
   if (operation.kind === "settle") return null;
+  if (operation.kind === "power") return html`<${PowerButton} ...${props} label="Try again" />`;
   if (operation.kind === "scale") return html`<${ScaleButton} ...${props} label="Scale again" />`;
   if (operation.kind !== "apply" || !planId) return link(`plans/new?provision=${id}`, "Plan again");
   return html`

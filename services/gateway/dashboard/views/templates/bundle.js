@@ -1,7 +1,7 @@
 /** @file A template's files, and which of an upload's files is the one to start from. */
 
 /** @typedef {import("../../lib/files.js").Contents} Contents */
-/** @typedef {Contents & {entry: string, environments: string[]}} Bundle */
+/** @typedef {Contents & {entry: string, environments: string[], addOns?: string[]}} Bundle */
 
 const TEMPLATE =
   /(heat_template_version|tosca_definitions_version|AWSTemplateFormatVersion|HeatTemplateFormatVersion)["']?\s*:|^\s*"?Resources"?\s*:/m;
@@ -15,7 +15,14 @@ export function without(bundle, path) {
   /** @param {Record<string, string>} files */
   const others = (files) => Object.fromEntries(Object.entries(files).filter(([name]) => name !== path));
   const environments = bundle.environments.filter((name) => name !== path);
-  return { entry: bundle.entry, files: others(bundle.files), binaryFiles: others(bundle.binaryFiles), environments };
+  const addOns = bundle.addOns?.filter((name) => name !== path);
+  return {
+    entry: bundle.entry,
+    files: others(bundle.files),
+    binaryFiles: others(bundle.binaryFiles),
+    environments,
+    addOns,
+  };
 }
 
 /** @param {string} path @param {string} text */
@@ -53,6 +60,7 @@ export function including(bundle, added) {
   return {
     entry,
     environments: isBlank && found.length === 1 ? found : bundle.environments,
+    addOns: bundle.addOns,
     files: { ...kept.files, ...added.files },
     binaryFiles: { ...kept.binaryFiles, ...added.binaryFiles },
   };

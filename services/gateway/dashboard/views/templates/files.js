@@ -33,12 +33,18 @@ export function Files({ bundle, open, diagnostics, goal, onOpen, onChange }) {
     if (!paths.includes(name)) write(name, "");
     onOpen(name);
   };
-  const isEnvironment = bundle.environments.includes(path);
-  const environments = isEnvironment
-    ? bundle.environments.filter((name) => name !== path)
-    : [...bundle.environments, path];
+  /** Puts the open file in one of the bundle's lists, or takes it out. @param {"environments" | "addOns"} list @param {string} label */
+  const role = (list, label) => {
+    const others = bundle[list]?.filter((name) => name !== path) ?? [];
+    const isIn = Boolean(bundle[list]?.includes(path));
+    const toggle = () => onChange({ ...bundle, [list]: isIn ? others : [...others, path] });
+    return html`<label class="check"><input type="checkbox" checked=${isIn} onChange=${toggle} />${label}</label>`;
+  };
   /** @param {string} name */
-  const roleOf = (name) => (name === bundle.entry ? "main" : bundle.environments.includes(name) && "environment");
+  const roleOf = (name) => {
+    if (name === bundle.entry) return "main";
+    return bundle.environments.includes(name) ? "environment" : bundle.addOns?.includes(name) && "add-on";
+  };
   /** @param {string} name */
   const tab = (name) => html`<button type="button" aria-pressed=${name === path} onClick=${() => onOpen(name)}>
     ${name}${paths.length > 1 && html`<small class="muted">${roleOf(name)}</small>`}${diagnostics.some(({ file, severity }) => file === name && severity === "error") && html`<span class="key bad"><span class="unseen">has errors</span></span>`}
@@ -61,7 +67,7 @@ export function Files({ bundle, open, diagnostics, goal, onOpen, onChange }) {
         ${
           path !== bundle.entry &&
           html`<button type="button" class="quiet" onClick=${() => onChange({ ...bundle, entry: path })}>Make main</button>
-            <label class="check"><input type="checkbox" checked=${isEnvironment} onChange=${() => onChange({ ...bundle, environments })} />Heat environment</label>
+            ${role("environments", "Heat environment")}${role("addOns", "TOSCA add-on")}
             <button type="button" class="quiet danger" onClick=${() => onChange(without(bundle, path))}>Remove file</button>`
         }
       </div>
