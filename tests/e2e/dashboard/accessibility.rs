@@ -53,9 +53,9 @@ async fn no_view_has_a_serious_problem() {
     browser.sign_in("ann").await;
 
     let lists = "account clouds clouds/new deployments key-pairs operations plans plans/new playbooks retained scripts \
-                 teams templates templates/new tokens users";
+                 teams templates templates/new tokens users usage webhooks benchmarks";
     let mut views: Vec<String> = lists.split(' ').chain([""]).map(str::to_owned).collect();
-    views.extend(["", "prices", "settings"].map(|tab| format!("clouds/{cloud}/{tab}")));
+    views.extend(["", "prices", "check", "settings"].map(|tab| format!("clouds/{cloud}/{tab}")));
     let tabs = ["", "machines", "deployments", "drift", "history", "settings"];
     views.extend(tabs.map(|tab| format!("provisions/{provision}/{tab}")));
     views.extend([
@@ -70,8 +70,8 @@ async fn no_view_has_a_serious_problem() {
         browser.finds("//h1").await;
         check(&browser, &view).await;
     }
-    browser.open(&format!("/#/provisions/{provision}")).await;
-    for dialog in ["Destroy", "Scale", "Deploy"] {
+    browser.open(&format!("/#/provisions/{provision}/settings")).await;
+    for dialog in ["Destroy", "Scale", "Deploy", "Power", "Set expiry", "Set hours"] {
         browser.click(dialog).await;
         browser.finds("//dialog//form").await;
         check(&browser, dialog).await;

@@ -11,10 +11,11 @@ import { Badge, Empty, Time, toneOf, whenLoaded } from "../ui/status.js";
 import { OwnedTable } from "./collection.js";
 import { operationsTable } from "./operations.js";
 import { DriftBadge } from "./provision/drift.js";
+import { presentCost } from "./provision/power.js";
 import { RegisterButton } from "./provision/register.js";
 import { Examples } from "./templates/list.js";
 
-/** @typedef {Api<"ProvisionResponse"> & {plan: Plan | null}} Row */
+/** @typedef {Api<"ProvisionResponse"> & {plan?: Plan, cost?: Api<"Cost">}} Row */
 
 async function load() {
   /** @type {[Api<"ProvisionResponse">[], Api<"Page_Operation">]} */
@@ -24,7 +25,10 @@ async function load() {
   ]);
   /** @type {Row[]} */
   const rows = await Promise.all(
-    provisions.map(async (one) => ({ ...one, plan: one.planId ? await getPlan(one.planId) : null })),
+    provisions.map(async (one) => {
+      const plan = one.planId ? await getPlan(one.planId) : undefined;
+      return { ...one, plan, cost: plan && presentCost(one, plan) };
+    }),
   );
   return { rows, operations: recent.items.filter(({ parentId }) => !parentId).slice(0, 8) };
 }
@@ -56,7 +60,7 @@ function Totals({ rows }) {
   const troubles = [...Map.groupBy(troubled, words)].map(([status, all]) => `${all.length} ${status}`);
   // Prices in different units are never added up.
   const byUnit = Map.groupBy(
-    rows.flatMap(({ plan }) => plan?.cost ?? []),
+    rows.flatMap(({ cost }) => cost ?? []),
     ({ unit }) => unit,
   );
   const [first, ...others] = [...byUnit].map(([unit, costs]) => ({
@@ -69,7 +73,7 @@ function Totals({ rows }) {
     <${Figure} label="Machines" value=${number(rows.reduce((sum, row) => sum + row.deployParameters.length, 0))}
       note="on ${count(new Set(rows.flatMap(({ cloudId }) => cloudId ?? [])).size, "cloud")}" />
     <${Figure} label="Cost an hour" value=${first ? amountOf(first) : "–"} unit=${first && unitOf(first)}
-      note=${others.map((cost) => `and ${amountOf(cost).toLowerCase()} ${unitOf(cost)}`).join(" ") || "as planned"} />
+      note=${others.map((cost) => `and ${amountOf(cost).toLowerCase()} ${unitOf(cost)}`).join(" ") || "without what is shelved"} />
     <${Figure} label="Need attention" value=${troubled.length} note=${troubles.join(", ") || "nothing is amiss"} />
   </div>`;
 }
@@ -81,8 +85,8 @@ const COLUMNS = {
   Drift: (provision) => html`<${DriftBadge} provision=${provision} />`,
   Cloud: ({ plan }) => plan?.cloud ?? "Registered machines",
   ">Machines": ({ deployParameters }) => deployParameters.length,
-  ">Cost an hour": ({ plan }) =>
-    plan ? html`<span>${amountOf(plan.cost)} <span class="muted">${unitOf(plan.cost)}</span></span>` : "–",
+  ">Cost an hour": ({ cost }) =>
+    cost ? html`<span>${amountOf(cost)} <span class="muted">${unitOf(cost)}</span></span>` : "–",
   ">Changed": ({ updatedAt }) => html`<${Time} at=${updatedAt} />`,
 };
 

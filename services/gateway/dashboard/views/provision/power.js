@@ -19,6 +19,14 @@ const ACTIONS = {
 /** @type {Record<string, string>} */
 const CAUSES = { hours: "outside its hours", expiry: "expired" };
 
+/** What a provision costs now: its plan's cost, less that of the machines that are shelved. @param {Api<"ProvisionResponse">} provision @param {Plan} plan @returns {Api<"Cost">} */
+export function presentCost({ power = [] }, { cost }) {
+  const shelved = new Set(power.flatMap(({ server, actual }) => (actual === "shelved" ? server : [])));
+  const items = cost.items.filter(({ path }) => !shelved.has(path));
+  const perHour = items.reduce((sum, item) => sum + item.perHour, 0);
+  return { ...cost, items, perHour, unpriced: cost.unpriced.filter((path) => !shelved.has(path)) };
+}
+
 /** A machine's real power, and the wanted one where that differs. @param {{power?: Api<"MachinePower">}} props */
 export function PowerBadge({ power }) {
   if (!power) return "–";

@@ -15,7 +15,7 @@ import { Drift } from "./drift.js";
 import { History } from "./history.js";
 import { Live } from "./live.js";
 import { Machines } from "./machines.js";
-import { PowerButton } from "./power.js";
+import { PowerButton, presentCost } from "./power.js";
 import { ScaleButton } from "./scale.js";
 import { Settings } from "./settings.js";
 import { Situation } from "./situation.js";
@@ -96,10 +96,11 @@ export function Provision({ id, tab = "" }) {
       settings: isOperator && { label: "Settings", view: Settings },
     }).flatMap(([path, one]) => (one ? [{ path, ...one }] : []));
     const current = tabs.find(({ path }) => path === tab) ?? tabs[0];
+    const cost = plan && presentCost(provision, plan);
     const about = [
       plan?.cloud,
       count(provision.deployParameters.length, "machine"),
-      plan && (unitOf(plan.cost) ? `${amountOf(plan.cost)} ${plan.cost.unit} an hour as planned` : amountOf(plan.cost)),
+      cost && (unitOf(cost) ? `${amountOf(cost)} ${cost.unit} an hour` : amountOf(cost)),
     ];
     const badges = html`<${Badge} status=${provision.status} />
       ${provision.protected && html`<${Badge} status="protected" />`}`;
