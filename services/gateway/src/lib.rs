@@ -50,5 +50,6 @@ pub async fn start(core: Core, behind: &[(ServiceName, OpenApi)]) -> anyhow::Res
         .plain_routes(proxy::routes(behind).with_state(core.clone()))
         .handler(work::Dispatcher)
         .task(webhooks::deliver_forever(core.clone()))
+        .task(offerings::upkeep(core.clone()))
         .task(prune::hourly(core)))
 }

@@ -16,7 +16,9 @@ async fn every_site_setting_is_saved_and_can_be_taken_out_again() {
     for label in ["More site settings", "Add an alias", "Add GPU flavors"] {
         browser.click(label).await;
     }
-    for (label, value) in [("Size", "t2.small"), ("Flavor", "m1.small"), ("Flavors", "m1.xl*"), ("GPUs", "2"), ("Model", "A100")] {
+    for (label, value) in
+        [("Size", "t2.small"), ("Flavor", "m1.small"), ("Flavors", "m1.xl*"), ("GPUs", "2"), ("Model", "A100")]
+    {
         browser.fill(label, value).await;
     }
     browser.click("Save settings").await;
@@ -32,7 +34,8 @@ async fn every_site_setting_is_saved_and_can_be_taken_out_again() {
         browser.fill(label, " ").await;
     }
     browser.click("Save settings").await;
-    let left = eventually("the alias goes", async || Some(site().await).filter(|it| it["flavorAliases"] == json!({}))).await;
+    let left =
+        eventually("the alias goes", async || Some(site().await).filter(|it| it["flavorAliases"] == json!({}))).await;
     assert_eq!(left["gpuFlavors"]["m1.xl*"]["count"], 2);
     browser.close().await;
 }
@@ -40,7 +43,8 @@ async fn every_site_setting_is_saved_and_can_be_taken_out_again() {
 #[tokio::test]
 async fn a_volume_is_adopted_and_a_login_is_overridden() {
     let rig = Rig::on(Runnel::start().await).await;
-    let template = "heat_template_version: 2018-08-31\nresources:\n  data: {type: OS::Cinder::Volume, properties: {size: 1}}";
+    let template =
+        "heat_template_version: 2018-08-31\nresources:\n  data: {type: OS::Cinder::Volume, properties: {size: 1}}";
     let provision = rig.provide(template, json!({})).await;
     let volume = rig.sandbox.list("volume").remove(0).id;
     rig.ann.succeeded(&rig.ann.post(&format!("/v1/provisions/{provision}/forget"), json!({})).await.ok()).await;
@@ -75,7 +79,9 @@ async fn machines_are_registered_and_a_swarm_is_asked_for_with_a_registry_login(
     rig.ann.create("/v1/key-pairs", json!({"name": "door"})).await;
     let browser = rig.browser("/").await;
     browser.click("Register machines").await;
-    for (label, value) in [("Provision name", "old"), ("Machine", "one"), ("Address", "127.0.0.1"), ("User", "ann"), ("Port", "1")] {
+    for (label, value) in
+        [("Provision name", "old"), ("Machine", "one"), ("Address", "127.0.0.1"), ("User", "ann"), ("Port", "1")]
+    {
         browser.fill(label, value).await;
     }
     browser.click("Register").await;
@@ -89,7 +95,9 @@ async fn machines_are_registered_and_a_swarm_is_asked_for_with_a_registry_login(
     browser.choose("What to deploy", "A Docker Swarm").await;
     browser.click("Options").await;
     browser.click("Add a registry login").await;
-    for (label, value) in [("Registry", "registry.test"), ("User", "ann"), ("Password", " pass "), ("Address between nodes", "floating")] {
+    for (label, value) in
+        [("Registry", "registry.test"), ("User", "ann"), ("Password", " pass "), ("Address between nodes", "floating")]
+    {
         browser.fill(label, value).await;
     }
     browser.click_at("//dialog//button[@type='submit']").await;

@@ -58,8 +58,7 @@ async function exchange(url, request) {
     const isJson = response.headers.get("content-type")?.includes("json");
     // Runnel's own errors are JSON, so this is a reverse proxy with nothing behind it.
     if (response.status >= 502 && !isJson) return null;
-    const text = () => (response.ok ? response.text() : null);
-    return { ok: response.ok, status: response.status, document: await (isJson ? response.json() : text()) };
+    return { ok: response.ok, status: response.status, document: isJson ? await response.json() : null };
   } catch {
     return null;
   }

@@ -25,8 +25,9 @@ function firstOfMonth(months) {
 /** @param {Pick<Total, "cost" | "currency">} total */
 const costOf = ({ cost, currency }) => (cost == null ? "Not priced" : `${number(cost)} ${currency}`);
 
-export function Usage() {
-  const [asked, ask] = useState({ by: "provision", from: firstOfMonth(0), to: "" });
+/** With `?by`, it starts with that grouping. @param {{query: URLSearchParams}} props */
+export function Usage(props) {
+  const [asked, ask] = useState({ by: props.query.get("by") ?? "provision", from: firstOfMonth(0), to: "" });
   const query = { ...inWorkspace(), ...Object.fromEntries(Object.entries(asked).filter(([, value]) => value)) };
   /** @type {import("../lib/load.js").Loaded<Api<"UsageReport">>} */
   const loaded = useLoad(() => get("usage", query), [query]);
