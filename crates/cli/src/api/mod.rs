@@ -12,6 +12,9 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use backon::{ConstantBuilder, Retryable};
+use client::Service::Gateway;
+use client::provisioner::{CLOUDS, PROVISIONS};
+use client::{Call, Client};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::{Serialize, de::DeserializeOwned};
 use shared_models::{CloudCredentials, Page, ProvisionResponse};
@@ -91,7 +94,7 @@ impl Api {
 
     /// Reads one object, with a query string.
     pub async fn query<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<T> {
-        self.json(self.request(Method::GET, path).query(query)).await
+        self.exchange(filtered(path, query)).await
     }
 
     /// Reads a reply that is not JSON.
@@ -99,56 +102,45 @@ impl Api {
         Ok(self.send(self.request(Method::GET, path)).await?.text().await?)
     }
 
-    /// Sends a POST under an idempotency key, which makes it safe to repeat.
+    /// Sends a POST.
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
-        self.json(self.request(Method::POST, path).header("idempotency-key", Uuid::new_v4().to_string()).json(body))
-            .await
+        self.exchange(Gateway.post(path, body)).await
     }
 
     /// Sends a PUT.
     pub async fn put<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
-        self.json(self.request(Method::PUT, path).json(body)).await
+        self.exchange(Gateway.put(path, body)).await
     }
 
     /// Sends a PATCH.
     pub async fn patch<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
-        self.json(self.request(Method::PATCH, path).json(body)).await
+        self.exchange(Gateway.patch(path, body)).await
     }
 
     /// Sends a DELETE. A reply with no body reads as `()`.
     pub async fn delete<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.json(self.request(Method::DELETE, path)).await
+        self.exchange(Gateway.delete(path)).await
     }
 
     /// Reads every page of a list.
-    pub async fn list<T: DeserializeOwned>(&self, path: &str, filters: &[(&str, &str)]) -> Result<Vec<T>> {
-        Ok(self.list_first(path, filters, usize::MAX).await?.items)
+    pub async fn list<T: DeserializeOwned + Send>(&self, path: &str, filters: &[(&str, &str)]) -> Result<Vec<T>> {
+        self.all(filtered(path, filters)).await
     }
 
     /// Reads a list as far as its first `limit` items.
-    pub async fn list_first<T: DeserializeOwned>(
+    pub async fn list_first<T: DeserializeOwned + Send>(
         &self,
         path: &str,
         filters: &[(&str, &str)],
         limit: usize,
     ) -> Result<Page<T>> {
-        let (mut all, mut cursor) = (Vec::new(), None::<String>);
-        loop {
-            let size = (limit - all.len()).min(1000).to_string();
-            let position = [("limit", size.as_str())].into_iter().chain(cursor.as_deref().map(|next| ("cursor", next)));
-            let page: Page<T> = self.query(path, &filters.iter().copied().chain(position).collect::<Vec<_>>()).await?;
-            all.extend(page.items);
-            if page.next.is_none() || all.len() >= limit {
-                return Ok(Page { items: all, next: page.next });
-            }
-            cursor = page.next;
-        }
+        self.first(filtered(path, filters), limit).await
     }
 
     /// The newest object of this name in the collection at `path`, or else the one with this id.
     pub async fn find<T: DeserializeOwned>(&self, path: &str, noun: &str, name: &str) -> Result<T> {
         if let Some(found) = self.list_first(path, &[("name", name)], 1).await?.items.into_iter().next() {
-            return Ok(found);
+            return serde_json::from_value(found).with_context(|| format!("cannot read the {noun} `{name}`"));
         }
         if name.parse::<Uuid>().is_ok() {
             return self.get(&format!("{path}/{name}")).await;
@@ -161,12 +153,12 @@ impl Api {
 
     /// A provision, by its name or id.
     pub async fn provision(&self, name: &str) -> Result<ProvisionResponse> {
-        self.find("/v1/provisions", "provision", name).await
+        self.find(PROVISIONS.path, "provision", name).await
     }
 
     /// A cloud, by its name or id.
     pub async fn cloud(&self, name: &str) -> Result<CloudCredentials> {
-        self.find("/v1/credentials", "cloud", name).await
+        self.find(CLOUDS.path, "cloud", name).await
     }
 
     /// A request with this client's token and team.
@@ -181,7 +173,16 @@ impl Api {
         request
     }
 
-    async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+    /// Every service is reached through the gateway. A POST goes under an idempotency key, so it is safe to repeat.
+    async fn exchange<T: DeserializeOwned>(&self, call: Call<T>) -> Result<T> {
+        let client::Request { method, path, query, body, .. } = call.request;
+        let mut request = self.request(method.clone(), &path).query(&query);
+        if method == Method::POST {
+            request = request.header("idempotency-key", Uuid::new_v4().to_string());
+        }
+        if let Some(body) = body {
+            request = request.json(&body);
+        }
         let body = self.send(request).await?.bytes().await.context("the server's reply broke off")?;
         serde_json::from_slice(if body.is_empty() { b"null" } else { &body })
             .with_context(|| format!("cannot read the reply of {}; is it a Runnel of this version?", self.url))
@@ -226,6 +227,18 @@ impl Api {
         }
         Failure { error: problem.into(), may_pass: is_away || (status == StatusCode::TOO_MANY_REQUESTS && soon) }
     }
+}
+
+impl Client for Api {
+    type Error = anyhow::Error;
+
+    async fn call<T: DeserializeOwned + Send>(&self, call: Call<T>) -> Result<T> {
+        self.exchange(call).await
+    }
+}
+
+fn filtered<T>(path: &str, query: &[(&str, &str)]) -> Call<T> {
+    query.iter().fold(Gateway.get(path), |call, (name, value)| call.with(name, value))
 }
 
 /// rustls names most faults of a certificate only in its debug form.

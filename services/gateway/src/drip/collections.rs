@@ -1,38 +1,55 @@
 //! What all of v1.0's collections have: `GET /ids`, `DELETE /{id}` and `DELETE /all`.
 
+use client::Named;
+use client::deployer::{ANSIBLE_OUTPUTS, BENCHMARKS, DEPLOYMENTS, PLAYBOOKS};
+use client::planner::TEMPLATES;
+use client::provisioner::{CLOUDS, FOREIGN_CREDENTIALS, KEY_PAIRS, PROVISIONS, SCRIPTS};
 use service::{Json, Path, Result};
 use uuid::Uuid;
 
 use super::api::Api;
-use super::session::{Named, Scope, Session, found};
+use super::credentials::Credential;
+use super::session::{Scope, Session, found};
 use super::{credentials, deployments, parse_id, plans};
+
+/// One of the services' own collections.
+type Native = client::Collection<Uuid, Named>;
+
+/// What one of DRIP's collections holds.
+#[derive(Clone, Copy)]
+enum Holds {
+    /// OpenStack's and other providers'.
+    Credentials,
+    Plans,
+    Deployments,
+    Just(Native),
+}
 
 /// One of DRIP's collections.
 #[derive(Clone, Copy)]
 struct Collection {
     path: &'static str,
     noun: &'static str,
-    /// The service's own collection.
-    native: &'static str,
+    holds: Holds,
     /// What a delete answers before the id. DRIP spaces it in three ways.
     deleted: &'static str,
 }
 
-const fn collection(path: &'static str, noun: &'static str, native: &'static str) -> Collection {
-    Collection { path, noun, native, deleted: "Deleted : " }
+const fn collection(path: &'static str, noun: &'static str, holds: Holds) -> Collection {
+    Collection { path, noun, holds, deleted: "Deleted : " }
 }
 
 const COLLECTIONS: [Collection; 10] = [
-    Collection { deleted: "Deleted :", ..collection("credentials/cloud", "credential", credentials::CLOUDS) },
-    Collection { deleted: "Deleted: ", ..collection("keys", "key pair", credentials::KEYS) },
-    Collection { deleted: "Deleted: ", ..collection("script", "script", "/v1/scripts") },
-    collection("tosca", "template", "/v1/templates"),
-    collection("planner", "plan", plans::PLANS),
-    collection("provisioner", "provision", "/v1/provisions"),
-    collection("deployer", "deployment", deployments::DEPLOYMENTS),
-    collection("deployer/configuration", "configuration", "/v1/playbooks"),
-    collection("deployer/ansible", "Ansible output", "/v1/ansible-outputs"),
-    collection("benchmark", "benchmark", "/v1/benchmarks"),
+    Collection { deleted: "Deleted :", ..collection("credentials/cloud", "credential", Holds::Credentials) },
+    Collection { deleted: "Deleted: ", ..collection("keys", "key pair", Holds::Just(KEY_PAIRS.of_any_kind())) },
+    Collection { deleted: "Deleted: ", ..collection("script", "script", Holds::Just(SCRIPTS.of_any_kind())) },
+    collection("tosca", "template", Holds::Just(TEMPLATES.of_any_kind())),
+    collection("planner", "plan", Holds::Plans),
+    collection("provisioner", "provision", Holds::Just(PROVISIONS.of_any_kind())),
+    collection("deployer", "deployment", Holds::Deployments),
+    collection("deployer/configuration", "configuration", Holds::Just(PLAYBOOKS.of_any_kind())),
+    collection("deployer/ansible", "Ansible output", Holds::Just(ANSIBLE_OUTPUTS.of_any_kind())),
+    collection("benchmark", "benchmark", Holds::Just(BENCHMARKS.of_any_kind())),
 ];
 
 pub fn add(api: &mut Api) {
@@ -48,33 +65,38 @@ pub fn add(api: &mut Api) {
 }
 
 /// The ids in one of the services' collections, oldest first.
-pub async fn native_ids(session: &Session, path: &str, scope: Scope) -> Result<Vec<Uuid>> {
-    let mut ids = Vec::from_iter(session.list::<Named>(path, scope, &[]).await?.into_iter().map(|object| object.id));
+pub async fn native_ids(session: &Session, native: Native, scope: Scope) -> Result<Vec<Uuid>> {
+    let mut ids = Vec::from_iter(session.list(native.list(), scope).await?.into_iter().map(|object| object.id));
     ids.sort();
     Ok(ids)
 }
 
 impl Collection {
     async fn ids(self, session: &Session, scope: Scope) -> Result<Vec<Uuid>> {
-        let mut ids = match self.native {
-            credentials::CLOUDS => {
-                let foreign = native_ids(session, credentials::FOREIGN, scope).await?;
-                [native_ids(session, self.native, scope).await?, foreign].concat()
+        let mut ids = match self.holds {
+            Holds::Credentials => {
+                let foreign = native_ids(session, FOREIGN_CREDENTIALS.of_any_kind(), scope).await?;
+                [native_ids(session, CLOUDS.of_any_kind(), scope).await?, foreign].concat()
             }
-            plans::PLANS => plans::ids(session, scope).await?,
-            deployments::DEPLOYMENTS => deployments::ids(session, scope).await?,
-            _ => native_ids(session, self.native, scope).await?,
+            Holds::Plans => plans::ids(session, scope).await?,
+            Holds::Deployments => deployments::ids(session, scope).await?,
+            Holds::Just(native) => native_ids(session, native, scope).await?,
         };
         ids.sort();
         Ok(ids)
     }
 
     async fn remove(self, session: &Session, id: Uuid) -> Result<()> {
-        match self.native {
-            credentials::CLOUDS => session.delete(&credentials::find(session, id).await?.path()).await,
-            plans::PLANS => plans::delete(session, id).await,
-            native => session.delete(&format!("{native}/{id}")).await,
-        }
+        let call = match self.holds {
+            Holds::Credentials => match credentials::find(session, id).await? {
+                Credential::OpenStack(_) => CLOUDS.delete(id.into()),
+                Credential::Foreign(_) => FOREIGN_CREDENTIALS.delete(id.into()),
+            },
+            Holds::Plans => return plans::delete(session, id).await,
+            Holds::Deployments => DEPLOYMENTS.delete(id.into()),
+            Holds::Just(native) => native.delete(id),
+        };
+        session.delete(call).await
     }
 
     async fn delete(self, session: Session, id: String) -> Result<String> {

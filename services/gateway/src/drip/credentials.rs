@@ -1,20 +1,20 @@
 //! `/credentials/cloud` and `/keys`.
 
+use client::Client;
+use client::provisioner::{self, CLOUDS, FOREIGN_CREDENTIALS, KEY_PAIRS};
 use drip::credentials::{self, OPENSTACK, Request};
 use drip::v1::{self, Key, KeyType};
 use serde_json::json;
 use service::{Access, Json, Path, Problem, Result};
-use shared_models::{CloudCredentials, ForeignCredentials, KeyPair, KeyPairId, Labels, OwnerId};
+use shared_models::{
+    CloudCredentials, CloudUpdate, ForeignCredentials, ForeignCredentialsUpdate, KeyPair, KeyPairId, Labels, OwnerId,
+};
 use uuid::Uuid;
 
 use super::api::Api;
 use super::documents::Upload;
 use super::session::{Scope, Session};
 use super::{new_name, parse_id};
-
-pub const CLOUDS: &str = "/v1/credentials";
-pub const FOREIGN: &str = "/v1/foreign-credentials";
-pub const KEYS: &str = "/v1/key-pairs";
 
 pub fn add(api: &mut Api) {
     api.post("credentials/cloud", "Store credentials; OpenStack's are tried first", create)
@@ -39,11 +39,16 @@ pub enum Credential {
 }
 
 impl Credential {
-    /// Where the provisioner has it.
-    pub fn path(&self) -> String {
+    async fn add_labels(&self, session: &Session, labels: Labels) -> Result<()> {
         match self {
-            Self::OpenStack(cloud) => format!("{CLOUDS}/{}", cloud.object.id),
-            Self::Foreign(foreign) => format!("{FOREIGN}/{}", foreign.object.id),
+            Self::OpenStack(cloud) => {
+                let change = CloudUpdate { labels, ..CloudUpdate::default() };
+                session.call(provisioner::update_cloud(cloud.object.id, &change)).await.map(drop)
+            }
+            Self::Foreign(foreign) => {
+                let change = ForeignCredentialsUpdate { labels };
+                session.call(provisioner::update_foreign_credentials(foreign.object.id, &change)).await.map(drop)
+            }
         }
     }
 
@@ -62,7 +67,7 @@ impl Credential {
         };
         let mut keys = Vec::new();
         for id in credentials::login_keys(labels) {
-            keys.extend(session.find::<KeyPair>(&format!("{KEYS}/{id}")).await?);
+            keys.extend(session.find(KEY_PAIRS.get(id)).await?);
         }
         Ok(keys)
     }
@@ -80,23 +85,23 @@ impl Credential {
 }
 
 pub async fn find(session: &Session, id: Uuid) -> Result<Credential> {
-    if let Some(cloud) = session.find(&format!("{CLOUDS}/{id}")).await? {
-        return Ok(Credential::OpenStack(cloud));
+    if let Some(cloud) = session.find(CLOUDS.get(id.into())).await? {
+        return Ok(Credential::OpenStack(Box::new(cloud)));
     }
-    let foreign = session.find(&format!("{FOREIGN}/{id}")).await?;
+    let foreign = session.find(FOREIGN_CREDENTIALS.get(id.into())).await?;
     foreign.map(Credential::Foreign).ok_or_else(|| Problem::not_found(format!("there is no credential {id}")))
 }
 
 /// The user's OpenStack clouds, oldest first. There is at least one.
 pub async fn clouds(session: &Session) -> Result<Vec<CloudCredentials>> {
-    let mut clouds: Vec<CloudCredentials> = session.list(CLOUDS, Scope::Own, &[]).await?;
+    let mut clouds = session.list(CLOUDS.list(), Scope::Own).await?;
     if clouds.is_empty() {
         let none = || {
             Problem::bad_request(format!(
                 "store credentials with the provider `{OPENSTACK}` first: a plan is made for a cloud"
             ))
         };
-        let foreign = session.list(FOREIGN, Scope::Own, &[]).await?.pop().ok_or_else(none)?;
+        let foreign = session.list(FOREIGN_CREDENTIALS.list(), Scope::Own).await?.pop().ok_or_else(none)?;
         clouds.push(Credential::Foreign(foreign).driven()?);
     }
     clouds.reverse();
@@ -107,7 +112,7 @@ pub async fn clouds(session: &Session) -> Result<Vec<CloudCredentials>> {
 pub async fn key_pairs(session: &Session, ids: Vec<String>) -> Result<Vec<KeyPair>> {
     let mut pairs = Vec::new();
     for id in ids {
-        let pair: KeyPair = session.get(&format!("{KEYS}/{}", parse_id::<Uuid>(&id, "key pair")?)).await?;
+        let pair = session.call(KEY_PAIRS.get(parse_id(&id, "key pair")?)).await?;
         session.caller.require(pair.object.owner, Access::Act)?;
         if !pairs.contains(&pair) {
             pairs.push(pair);
@@ -117,7 +122,8 @@ pub async fn key_pairs(session: &Session, ids: Vec<String>) -> Result<Vec<KeyPai
 }
 
 pub async fn store_key(session: &Session, pair: v1::KeyPair) -> Result<KeyPairId> {
-    Ok(session.create(KEYS, &pair.into_request(new_name()).map_err(Problem::bad_request)?).await?.into())
+    let request = pair.into_request(new_name()).map_err(Problem::bad_request)?;
+    Ok(session.call(provisioner::create_key_pair(&request)).await?.object.id)
 }
 
 /// Stores key pairs for `then` to use. If that or any of them fails, none is kept.
@@ -136,7 +142,7 @@ pub async fn with_new_keys<T, Then: Future<Output = Result<T>>>(
     let outcome = outcome.await;
     if outcome.is_err() {
         for id in ids {
-            if let Err(problem) = session.delete(&format!("{KEYS}/{id}")).await {
+            if let Err(problem) = session.delete(KEY_PAIRS.delete(id)).await {
                 session.warn(format!("the key pair {id} is left over: {problem}"));
             }
         }
@@ -148,10 +154,10 @@ pub async fn store(session: &Session, given: v1::CloudCredentials, keys: Vec<Key
     match credentials::request(given, new_name(), &keys).map_err(Problem::bad_request)? {
         Request::Foreign(request) => {
             session.warn(format!("Runnel drives only OpenStack, so it cannot provision on {}", request.provider));
-            session.create(FOREIGN, &request).await
+            Ok(session.call(provisioner::create_foreign_credentials(&request)).await?.object.id.into())
         }
         Request::OpenStack(request) => {
-            let cloud: CloudCredentials = session.post(CLOUDS, &request).await?;
+            let cloud = session.call(provisioner::create_cloud(&request)).await?;
             cloud.warnings.iter().for_each(|warning| session.warn(warning));
             Ok(cloud.object.id.into())
         }
@@ -185,11 +191,8 @@ async fn upload_key(session: Session, Path(id): Path<String>, file: Upload) -> R
     let domain = file.name.rsplit_once('.').map_or(&*file.name, |(stem, _)| stem).to_owned();
     let key = Key { name: Some(file.name), ..Key::new(KeyType::Private, file.text, Some(domain)) };
     let pair = v1::KeyPair { private_key: Some(key), ..v1::KeyPair::default() };
-    let (session, path) = (&session, credential.path());
-    let attach = |keys: Vec<KeyPairId>| async move {
-        let labels: Labels = credentials::login_key_labels(&keys);
-        session.patch(&path, &json!({"labels": labels})).await
-    };
+    let session = &session;
+    let attach = |keys: Vec<KeyPairId>| credential.add_labels(session, credentials::login_key_labels(&keys));
     with_new_keys(session, vec![pair], attach).await?;
     Ok(id.to_string())
 }
@@ -212,7 +215,7 @@ async fn create_key(session: Session, Json(pair): Json<v1::KeyPair>) -> Result<S
 }
 
 async fn read_key(session: Session, Path(id): Path<String>) -> Result<Json<v1::KeyPair>> {
-    let pair: KeyPair = session.get(&format!("{KEYS}/{}", parse_id::<Uuid>(&id, "key pair")?)).await?;
+    let pair = session.call(KEY_PAIRS.get(parse_id(&id, "key pair")?)).await?;
     Ok(Json(v1::KeyPair::stored(session.owned(&pair.object).await?, &pair)))
 }
 

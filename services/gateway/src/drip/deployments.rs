@@ -1,21 +1,21 @@
 //! `/deployer`.
 
+use client::deployer::{self, DEPLOYMENTS};
+use client::{Client, provisioner};
 use drip::v1::{self, Key, KeyType};
 use drip::yaml;
 use serde::Deserialize;
 use serde_json::json;
 use service::{Access, Json, Path, Problem, Query, Result};
 use shared_models::{
-    ClusterService, DeployRequest, DeployResponse, DeploymentKind, Kubeconfig, KubernetesRun, LoginKeys,
-    OperationState, Page, PlaybookRun, ProvisionId, SwarmRun,
+    ClusterService, DeployRequest, DeployResponse, DeploymentKind, KubernetesRun, OperationState, PlaybookRun,
+    ProvisionId, ServiceScaleRequest, SwarmRun,
 };
 use uuid::Uuid;
 
 use super::api::Api;
 use super::session::{Scope, Session};
 use super::{compute, documents, outputs, parse_id, provisions, required};
-
-pub const DEPLOYMENTS: &str = "/v1/deployments";
 
 pub fn add(api: &mut Api) {
     api.post("deployer/deploy", "Run a playbook, or form a cluster", create).takes::<v1::DeployRequest>();
@@ -38,7 +38,7 @@ pub async fn ids(session: &Session, scope: Scope) -> Result<Vec<Uuid>> {
         DeploymentKind::Swarm => !deployment.standing && deployment.name.starts_with("scale-"),
         _ => false,
     };
-    let all: Vec<DeployResponse> = session.list(DEPLOYMENTS, scope, &[]).await?;
+    let all = session.list(DEPLOYMENTS.list(), scope).await?;
     Ok(all.iter().filter(|deployment| !is_step(deployment)).map(|deployment| deployment.object.id.into()).collect())
 }
 
@@ -80,7 +80,7 @@ pub async fn deploy(
         }
         _ => return Err(Problem::bad_request("`managerType` must be ansible, swarm or kubernetes")),
     }
-    let id = session.finish(session.post(DEPLOYMENTS, &request).await?).await?;
+    let id = session.run(deployer::deploy(&request)).await?;
     get(session, id).await?.warnings.iter().for_each(|warning| session.warn(warning));
     Ok(id)
 }
@@ -94,7 +94,7 @@ async fn create(session: Session, Json(request): Json<v1::DeployRequest>) -> Res
 }
 
 pub async fn get(session: &Session, id: Uuid) -> Result<DeployResponse> {
-    session.get(&format!("{DEPLOYMENTS}/{id}")).await
+    session.call(DEPLOYMENTS.get(id.into())).await
 }
 
 /// What opens the cluster that a deployment formed: the master's SSH key for a Swarm, and `admin.conf` for
@@ -103,15 +103,12 @@ pub async fn cluster_credential(session: &Session, deployment: &DeployResponse) 
     let id = deployment.provision_id;
     match deployment.kind {
         _ if deployment.state != OperationState::Succeeded => Ok(None),
-        DeploymentKind::Kubernetes => {
-            Ok(Some(session.get::<Kubeconfig>(&format!("/v1/clusters/{id}/kubeconfig")).await?.kubeconfig))
-        }
+        DeploymentKind::Kubernetes => Ok(Some(session.call(deployer::kubeconfig(id)).await?.kubeconfig)),
         DeploymentKind::Swarm => {
             let machines = provisions::get(session, id.into()).await?.deploy_parameters;
             let masters = v1::masters(machines.iter().map(|machine| machine.role.as_deref()));
             let Some(master) = masters.iter().position(|is_master| *is_master) else { return Ok(None) };
-            let path = format!("{}/{id}/private-key", provisions::PROVISIONS);
-            Ok(Some(session.get_with::<LoginKeys>(&path, &[("machine", &machines[master].name)]).await?.private_key))
+            Ok(Some(session.call(provisioner::login_keys(id, &machines[master].name)).await?.private_key))
         }
         _ => Ok(None),
     }
@@ -124,7 +121,7 @@ async fn services(session: &Session, deployment: &DeployResponse) -> Result<Vec<
         DeploymentKind::Lifecycle => "template_".to_owned(),
         _ => return Err(Problem::bad_request("this deployment is not to a Swarm, so it has no services")),
     };
-    let all: Page<ClusterService> = session.get(&format!("/v1/clusters/{}/services", deployment.provision_id)).await?;
+    let all = session.call(deployer::services(deployment.provision_id)).await?;
     let own = |service: ClusterService| Some((service.name.strip_prefix(&stack)?.to_owned(), service));
     Ok(all.items.into_iter().filter_map(own).collect())
 }
@@ -207,8 +204,7 @@ async fn scale(session: Session, Json(request): Json<v1::ScaleRequest>) -> Resul
     let service = service(&session, &deployment, &name).await?.name;
     // The name has come from one of the user's machines, and goes into a path.
     service::check_name(&service)?;
-    let path = format!("/v1/clusters/{}/services/{service}/scale", deployment.provision_id);
-    session.finish(session.post(&path, &json!({"replicas": replicas})).await?).await?;
+    session.run(deployer::scale_service(deployment.provision_id, &service, &ServiceScaleRequest { replicas })).await?;
     Ok(id.to_string())
 }
 

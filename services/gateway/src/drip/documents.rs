@@ -7,11 +7,13 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use axum::extract::{FromRequest, Multipart, Request};
 use axum::response::{IntoResponse, Response};
 use chrono::Utc;
+use client::deployer::{self, PLAYBOOKS};
+use client::provisioner::{self, SCRIPTS};
+use client::{Client, planner};
 use drip::{v1, yaml};
 use serde::Deserialize;
-use serde_json::json;
 use service::{Json, Path, Problem, Query, Result};
-use shared_models::{PlaybookBundle, Script, ScriptRequest, TemplateBundle, TemplateRequest, ToscaRepresentation};
+use shared_models::{PlaybookRequest, ScriptRequest, TemplateBundle, TemplateRequest};
 use uuid::Uuid;
 
 use super::api::Api;
@@ -115,7 +117,8 @@ fn plain(file: &str) -> String {
 }
 
 pub async fn store_script(session: &Session, name: Option<&str>, contents: String) -> Result<Uuid> {
-    session.create("/v1/scripts", &ScriptRequest { name: stored_name(name), contents }).await
+    let request = ScriptRequest { name: stored_name(name), contents };
+    Ok(session.call(provisioner::create_script(&request)).await?.object.id.into())
 }
 
 async fn post_script(session: Session, Json(script): Json<v1::Script>) -> Result<String> {
@@ -127,10 +130,9 @@ async fn upload_script(session: Session, file: Upload) -> Result<String> {
 }
 
 async fn read_script(session: Session, Path(id): Path<String>) -> Result<Json<v1::Script>> {
-    let path = format!("/v1/scripts/{}", parse_id::<Uuid>(&id, "script")?);
-    let mut script: Script = session.get(&path).await?;
+    let mut script = session.call(SCRIPTS.get(parse_id(&id, "script")?)).await?;
     if session.acts_for(script.object.owner) {
-        script = session.get(&format!("{path}/source")).await?;
+        script = session.call(provisioner::script_source(script.object.id)).await?;
     }
     let object = session.owned(&script.object).await?;
     Ok(Json(v1::Script { object, name: Some(script.name), contents: script.contents }))
@@ -149,7 +151,7 @@ pub fn bundle(text: String) -> TemplateBundle {
 
 async fn store_template(session: &Session, file: Option<&str>, text: &str) -> Result<String> {
     let request = TemplateRequest { name: stored_name(file), template: bundle(yaml::unescape(text).into_owned()) };
-    let stored: ToscaRepresentation = session.post("/v1/templates", &request).await?;
+    let stored = session.call(planner::create_template(&request)).await?;
     stored.diagnostics.iter().for_each(|warning| session.warn(warning));
     Ok(stored.object.id.to_string())
 }
@@ -163,7 +165,7 @@ async fn upload_template(session: Session, file: Upload) -> Result<String> {
 }
 
 async fn template(session: &Session, id: &str) -> Result<TemplateBundle> {
-    session.get(&format!("/v1/templates/{}/source", parse_id::<Uuid>(id, "template")?)).await
+    session.call(planner::template_source(parse_id(id, "template")?)).await
 }
 
 async fn read_template(session: Session, Path(id): Path<String>, Query(format): Query<Format>) -> Result<Response> {
@@ -190,7 +192,8 @@ async fn transform(session: Session, Path(id): Path<String>, Query(wanted): Quer
 async fn store_configuration(session: &Session, file: Option<&str>, text: &str) -> Result<String> {
     let text = yaml::unescape(text).into_owned();
     let text = compute(move || yaml::to_json("the configuration", &text).map(|_| text)).await?;
-    Ok(session.create("/v1/playbooks", &json!({"name": stored_name(file), "contents": text})).await?.to_string())
+    let request = PlaybookRequest { name: stored_name(file), contents: Some(text), folder: None };
+    Ok(session.call(deployer::create_playbook(&request)).await?.object.id.to_string())
 }
 
 async fn post_configuration(session: Session, Text(text): Text) -> Result<String> {
@@ -203,8 +206,8 @@ async fn upload_configuration(session: Session, file: Upload) -> Result<String> 
 
 /// The text of a configuration: of a playbook's folder, the playbook itself.
 pub async fn configuration(session: &Session, id: Uuid) -> Result<String> {
-    let described: shared_models::PlaybookRepresentation = session.get(&format!("/v1/playbooks/{id}")).await?;
-    let mut folder: PlaybookBundle = session.get(&format!("/v1/playbooks/{id}/source")).await?;
+    let described = session.call(PLAYBOOKS.get(id.into())).await?;
+    let mut folder = session.call(deployer::playbook_source(id.into())).await?;
     folder.files.remove(&described.entry).ok_or_else(|| Problem::conflict("this playbook was not stored as text"))
 }
 

@@ -2,21 +2,18 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use client::Client;
+use client::deployer::{ANSIBLE_OUTPUTS, BENCHMARKS, DEPLOYMENTS};
+use client::provisioner::PROVISIONS;
 use drip::credentials::OPENSTACK;
 use drip::v1::{self, Whereabouts};
 use serde::Deserialize;
 use service::{Json, Path, Query, Result};
 use shared_models::{AnsibleOutput, Benchmark, CloudId, DeployResponse, DeploymentId, ProvisionId, ProvisionResponse};
-use uuid::Uuid;
 
 use super::api::Api;
-use super::deployments::DEPLOYMENTS;
-use super::provisions::PROVISIONS;
 use super::session::{Scope, Session};
 use super::{parse_id, plans};
-
-const OUTPUTS: &str = "/v1/ansible-outputs";
-const BENCHMARKS: &str = "/v1/benchmarks";
 
 pub fn add(api: &mut Api) {
     api.get("deployer/ansible", "List the results of the tasks that ran a command", search)
@@ -49,7 +46,7 @@ impl Translator {
         flavor: Option<String>,
     ) -> Result<Whereabouts> {
         if let Some(id) = provision.filter(|id| !self.provisions.contains_key(id)) {
-            let read = self.session.find(&format!("{PROVISIONS}/{id}")).await?;
+            let read = self.session.find(PROVISIONS.get(id)).await?;
             self.provisions.insert(id, read);
         }
         let provision = provision.and_then(|id| self.provisions[&id].as_ref());
@@ -83,9 +80,9 @@ impl Translator {
     async fn benchmark(&mut self, benchmark: Benchmark) -> Result<v1::Benchmark> {
         let (mut output, mut deployment) = (None::<AnsibleOutput>, None::<DeployResponse>);
         if let Some(id) = benchmark.ansible_output_id {
-            output = self.session.find(&format!("{OUTPUTS}/{id}")).await?;
+            output = self.session.find(ANSIBLE_OUTPUTS.get(id)).await?;
         } else if let Some(id) = benchmark.deployment_id {
-            deployment = self.session.find(&format!("{DEPLOYMENTS}/{id}")).await?;
+            deployment = self.session.find(DEPLOYMENTS.get(id)).await?;
         }
         let provision = output.as_ref().map(|it| it.provision_id).or(deployment.map(|it| it.provision_id));
         let place = self.locate(provision, benchmark.cloud_id, &benchmark.machine, benchmark.flavor).await?;
@@ -94,7 +91,7 @@ impl Translator {
 }
 
 pub async fn of_deployment(session: &Session, id: DeploymentId) -> Result<Vec<v1::AnsibleOutput>> {
-    let outputs = session.list(OUTPUTS, Scope::Readable, &[("deploymentId", &id.to_string())]).await?;
+    let outputs = session.list(ANSIBLE_OUTPUTS.list().with("deploymentId", id), Scope::Readable).await?;
     Translator::new(session).outputs(outputs).await
 }
 
@@ -109,30 +106,30 @@ struct Search {
 }
 
 async fn search(session: Session, Query(Search { command }): Query<Search>) -> Result<Json<Vec<v1::AnsibleOutput>>> {
-    let mut outputs: Vec<AnsibleOutput> = session.list(OUTPUTS, Scope::Visible, &[("command", &command)]).await?;
+    let mut outputs = session.list(ANSIBLE_OUTPUTS.list().with("command", &command), Scope::Visible).await?;
     outputs.retain(|output| program(output) == Some(&command) || output.result.cmd.first() == Some(&command));
     Translator::new(&session).outputs(outputs).await.map(Json)
 }
 
 async fn commands(session: Session) -> Result<Json<BTreeSet<String>>> {
-    let outputs: Vec<AnsibleOutput> = session.list(OUTPUTS, Scope::Visible, &[]).await?;
+    let outputs = session.list(ANSIBLE_OUTPUTS.list(), Scope::Visible).await?;
     Ok(Json(outputs.iter().filter_map(program).map(str::to_owned).collect()))
 }
 
 async fn read(session: Session, Path(id): Path<String>) -> Result<Json<v1::AnsibleOutput>> {
-    let output = session.get(&format!("{OUTPUTS}/{}", parse_id::<Uuid>(&id, "Ansible output")?)).await?;
+    let output = session.call(ANSIBLE_OUTPUTS.get(parse_id(&id, "Ansible output")?)).await?;
     Translator::new(&session).output(output).await.map(Json)
 }
 
 async fn benchmarks(session: Session) -> Result<Json<Vec<v1::Benchmark>>> {
     let (mut translator, mut translated) = (Translator::new(&session), Vec::new());
-    for benchmark in session.list::<Benchmark>(BENCHMARKS, Scope::Visible, &[]).await?.into_iter().rev() {
+    for benchmark in session.list(BENCHMARKS.list(), Scope::Visible).await?.into_iter().rev() {
         translated.push(translator.benchmark(benchmark).await?);
     }
     Ok(Json(translated))
 }
 
 async fn read_benchmark(session: Session, Path(id): Path<String>) -> Result<Json<v1::Benchmark>> {
-    let benchmark = session.get(&format!("{BENCHMARKS}/{}", parse_id::<Uuid>(&id, "benchmark")?)).await?;
+    let benchmark = session.call(BENCHMARKS.get(parse_id(&id, "benchmark")?)).await?;
     Translator::new(&session).benchmark(benchmark).await.map(Json)
 }

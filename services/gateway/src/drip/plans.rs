@@ -6,25 +6,26 @@
 use std::collections::HashSet;
 
 use axum::response::{IntoResponse, Response};
+use client::Client;
+use client::planner::{self, PLANS, TEMPLATES};
+use client::provisioner::{self, CLOUDS, PROVISIONS};
 use drip::credentials::OPENSTACK;
 use drip::plan::{Files, Plan};
 use drip::yaml;
 use serde::Deserialize;
-use service::{Access, Json, Path, Problem, Query, Result, ServiceName};
-use shared_models::internal::InternalPlan;
-use shared_models::{Catalog, CloudCredentials, CloudId, OwnerId, PlanId, PlanRequest, PlanResponse};
+use service::{Access, Json, Path, Problem, Query, Result};
+use shared_models::{CloudCredentials, CloudId, OwnerId, PlanId, PlanRequest, PlanResponse};
 use topology::Topology;
 use uuid::Uuid;
 
 use super::actions::Action;
 use super::api::Api;
-use super::credentials::{self, CLOUDS};
+use super::credentials;
 use super::documents::{Format, Text};
-use super::provisions::{self, PROVISIONS};
-use super::session::{Named, Scope, Session, found};
+use super::provisions;
+use super::session::{Scope, Session, found};
 use super::{compute, is_generated, new_name, parse_id};
-
-pub const PLANS: &str = "/v1/plans";
+use crate::services::Services;
 
 pub fn add(api: &mut Api) {
     let (path, summary) = ("planner/plan/{tosca_id}", "Make a new plan of a template");
@@ -49,7 +50,7 @@ impl Stored {
         if let Some(action) = found(Action::get(session, id, access).await)? {
             return Ok(Self::Uploaded(action));
         }
-        let plan: Box<PlanResponse> = session.get(&format!("{PLANS}/{id}")).await?;
+        let plan = Box::new(session.call(PLANS.get(id.into())).await?);
         session.caller.require(plan.object.owner, access)?;
         Ok(Self::Planned(plan))
     }
@@ -74,7 +75,7 @@ impl Stored {
         // Scaling moves a provision on to a later plan, which a repeat must not undo.
         if let Self::Planned(plan) = self
             && is_generated(&plan.name)
-            && let Some(id) = session.named(PROVISIONS, plan.object.owner, &plan.name).await?.pop()
+            && let Some(id) = session.named(PROVISIONS.of_any_kind(), plan.object.owner, &plan.name).await?.pop()
         {
             let made = provisions::get(session, id).await?;
             let is_named = clouds.iter().any(|cloud| Some(cloud.object.id) == made.cloud_id);
@@ -126,13 +127,13 @@ async fn attempt(
 ) -> Result<PlanResponse> {
     let mut warnings = Vec::new();
     if let Some(plan) = uploaded.cloned() {
-        let catalog: Catalog = session.get(&format!("{CLOUDS}/{cloud}/catalog")).await?;
+        let catalog = session.call(provisioner::catalog(cloud)).await?;
         let template = compute(move || plan.template(&catalog)).await?;
         request.template = Some(template.bundle);
         warnings.extend(template.warnings);
     }
     request.cloud = Some(cloud.to_string());
-    let plan: PlanResponse = session.post(PLANS, &request).await?;
+    let plan = session.call(planner::plan(&request)).await?;
     warnings.extend(plan.summary.diagnostics.iter().map(ToString::to_string));
     warnings.iter().for_each(|warning| session.warn(warning));
     Ok(plan)
@@ -140,15 +141,15 @@ async fn attempt(
 
 /// What DRIP calls a cloud's domain: its region, or its name where it has none.
 pub async fn domain(session: &Session, cloud: CloudId) -> Result<Option<String>> {
-    let cloud: Option<CloudCredentials> = session.find(&format!("{CLOUDS}/{cloud}")).await?;
+    let cloud = session.find(CLOUDS.get(cloud)).await?;
     Ok(cloud.map(|cloud| if cloud.region.is_empty() { cloud.name } else { cloud.region }))
 }
 
 /// The documents of a plan that the user has read.
 pub async fn describe(session: &Session, plan: &PlanResponse) -> Result<Plan> {
     // A plan's summary lacks its address ranges and its containers' images.
-    let planner = session.core.peer(ServiceName::Planner, plan.object.owner, session.caller.actor());
-    let whole: InternalPlan<Topology> = planner.get(&format!("/internal/plans/{}", plan.object.id)).await?;
+    let services = Services::for_owner(&session.core, plan.object.owner, Some(&session.caller));
+    let whole = services.call(planner::whole_plan::<Topology>(plan.object.id)).await?;
     let domain = domain(session, plan.cloud_id).await?;
     Ok(Plan::describe(plan, &whole.topology, domain.as_deref().unwrap_or(&plan.summary.cloud)))
 }
@@ -156,7 +157,7 @@ pub async fn describe(session: &Session, plan: &PlanResponse) -> Result<Plan> {
 pub async fn ids(session: &Session, scope: Scope) -> Result<Vec<Uuid>> {
     let (mut ids, mut seen) = (Vec::new(), HashSet::new());
     let actions = Action::list(session, scope).await?;
-    let plans = session.list::<Named>(PLANS, scope, &[]).await?.into_iter().rev();
+    let plans = session.list(PLANS.of_any_kind().list(), scope).await?.into_iter().rev();
     for (id, owner, name) in actions.into_iter().chain(plans.map(|plan| (plan.id, plan.owner, plan.name))) {
         ids.extend((!is_generated(&name) || seen.insert((owner, name))).then_some(id));
     }
@@ -167,16 +168,16 @@ pub async fn delete(session: &Session, id: Uuid) -> Result<()> {
     let stored = Stored::find(session, id, Access::Act).await?;
     let (owner, name) = (stored.owner(), stored.name());
     if !is_generated(name) {
-        return session.delete(&format!("{PLANS}/{id}")).await;
+        return session.delete(PLANS.delete(id.into())).await;
     }
     // Registered machines have the plan's name with a suffix.
-    let all: Vec<Named> = session.list(PROVISIONS, Scope::Readable, &[]).await?;
+    let all = session.list(PROVISIONS.of_any_kind().list(), Scope::Readable).await?;
     let users = all.iter().filter(|it| it.owner == owner && it.name.split('.').next() == Some(name));
     if let Some(provision) = users.map(|it| it.id).min() {
         return Err(Problem::conflict(format!("this plan is in use by the provision {provision}")));
     }
-    for plan in session.named(PLANS, owner, name).await?.into_iter().rev() {
-        session.delete(&format!("{PLANS}/{plan}")).await?;
+    for plan in session.named(PLANS.of_any_kind(), owner, name).await?.into_iter().rev() {
+        session.delete(PLANS.delete(plan.into())).await?;
     }
     match &stored {
         Stored::Uploaded(action) => action.delete(session).await,
@@ -193,7 +194,7 @@ struct Preferences {
 
 async fn create(session: Session, Path(id): Path<String>, Query(wanted): Query<Preferences>) -> Result<String> {
     let id: Uuid = parse_id(&id, "template")?;
-    let template: Named = session.get(&format!("/v1/templates/{id}")).await?;
+    let template = session.call(TEMPLATES.of_any_kind().get(id)).await?;
     session.caller.require(template.owner, Access::Act)?;
     let preferred = wanted.preferred_provider.filter(|it| !it.is_empty() && !it.eq_ignore_ascii_case(OPENSTACK));
     let clouds = match preferred.as_deref().and_then(|text| text.parse().ok()) {

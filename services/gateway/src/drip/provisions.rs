@@ -1,24 +1,24 @@
 //! `/provisioner`.
 
-use axum::extract::State;
+use client::planner::PLANS;
+use client::provisioner::{self, PROVISIONS};
+use client::{Client, gateway};
 use drip::credentials::OPENSTACK;
 use drip::plan::Plan;
 use drip::v1;
 use service::{Access, Json, Path, Problem, Result};
 use shared_models::{
-    CloudCredentials, KeyPair, KeyPairId, PlanResponse, ProvisionRequest, ProvisionResponse, RegisteredMachine,
-    RegistrationRequest, ScaleRequest, ScriptId,
+    CloudCredentials, KeyPair, KeyPairId, ProvisionRequest, ProvisionResponse, RegisteredMachine, RegistrationRequest,
+    ScaleRequest, ScriptId,
 };
 use uuid::Uuid;
 
 use super::actions::Action;
 use super::api::Api;
 use super::credentials::{self, Credential};
-use super::plans::{self, PLANS, Stored};
-use super::session::{Session, reply_of};
+use super::plans::{self, Stored};
+use super::session::Session;
 use super::{is_generated, new_name, parse_id, required};
-
-pub const PROVISIONS: &str = "/v1/provisions";
 
 pub fn add(api: &mut Api) {
     api.post("provisioner/provision", "Provision a plan", create).takes::<v1::ProvisionRequest>();
@@ -30,7 +30,7 @@ pub fn add(api: &mut Api) {
 }
 
 pub async fn get(session: &Session, id: Uuid) -> Result<ProvisionResponse> {
-    session.get(&format!("{PROVISIONS}/{id}")).await
+    session.call(PROVISIONS.get(id.into())).await
 }
 
 /// Provisions a plan and waits for that. A plan has one provision, so a repeat joins or completes the first.
@@ -45,7 +45,7 @@ pub async fn apply(
     let key_pair_ids = (!keys.is_empty()).then_some(keys);
     let plan_id = Some(plan.for_clouds(session, clouds).await?);
     let request = ProvisionRequest { plan_id, script_id, key_pair_ids, ..ProvisionRequest::default() };
-    session.finish(session.post(PROVISIONS, &request).await?).await
+    session.run(provisioner::apply(&request)).await
 }
 
 /// The plan, the credentials and the key pairs that a request names.
@@ -92,13 +92,13 @@ pub async fn documents(session: &Session, provision: &ProvisionResponse) -> Resu
     let action = Action::named(session, owner, name).await?;
     let id = match &action {
         Some(action) => Some(action.id),
-        None if is_generated(name) => session.named(PLANS, owner, name).await?.first().copied(),
+        None if is_generated(name) => session.named(PLANS.of_any_kind(), owner, name).await?.first().copied(),
         None => provision.plan_id.map(Uuid::from),
     };
     let Some(current) = provision.plan_id else {
         return Ok((Plan::of_registered(provision).provisioned(provision, &[]), id));
     };
-    let current: PlanResponse = session.get(&format!("{PLANS}/{current}")).await?;
+    let current = session.call(PLANS.get(current)).await?;
     let plan = match action {
         Some(action) => action.plan(session).await?,
         None => plans::describe(session, &current).await?,
@@ -181,7 +181,7 @@ async fn register(session: Session, Json(given): Json<v1::ProvisionResponse>) ->
     let machines = machines.into_iter().enumerate().map(|(number, machine)| registered(number, machine, &keys));
     let name = if is_generated(plan.name()) { format!("{}.{}", plan.name(), new_name()) } else { new_name() };
     let request = RegistrationRequest { name, machines: machines.collect::<Result<_>>()? };
-    Ok(session.create("/v1/registrations", &request).await?.to_string())
+    Ok(session.call(provisioner::register(&request)).await?.object.id.to_string())
 }
 
 /// The id, the name and the number that a request to scale must have.
@@ -202,10 +202,7 @@ async fn scale(session: Session, Json(request): Json<v1::ScaleRequest>) -> Resul
         None => vec![topology],
     };
     for group in groups {
-        let request = ScaleRequest::new(id.into(), group, size);
-        let started =
-            crate::rollout::create_scaling(State(session.core.clone()), session.caller.clone(), Json(request));
-        session.finish(reply_of(started.await?).await?).await?;
+        session.run(gateway::scale(&ScaleRequest::new(id.into(), group, size))).await?;
     }
     Ok(id.to_string())
 }

@@ -6,21 +6,22 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::response::Response;
+use client::{Call, Client, Collection, Named};
 use drip::v1::Owned;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use service::token::Bearer;
-use service::{Access, Caller, Core, Peer, Problem, Result, ServiceName};
-use shared_models::{Operation, OperationState, OwnedObject, OwnerId};
+use service::{Access, Caller, Core, Problem, Result};
+use shared_models::{Operation, OperationState, OwnedObject, OwnerId, Page};
 use uuid::Uuid;
+
+use crate::services::Services;
 
 /// The user behind a call. Cheap to clone.
 #[derive(Clone)]
 pub struct Session {
     pub core: Core,
     pub caller: Caller,
-    bearer: Bearer,
+    services: Services,
     notes: Arc<Mutex<Notes>>,
 }
 
@@ -28,15 +29,6 @@ pub struct Session {
 struct Notes {
     warnings: Vec<String>,
     owner_names: HashMap<OwnerId, String>,
-}
-
-/// What most of the services' objects have.
-#[derive(Deserialize)]
-pub struct Named {
-    pub id: Uuid,
-    pub owner: OwnerId,
-    #[serde(default)]
-    pub name: String,
 }
 
 /// Whose objects a list holds.
@@ -57,9 +49,17 @@ impl FromRequestParts<()> for Session {
     }
 }
 
+impl Client for Session {
+    type Error = Problem;
+
+    async fn call<T: DeserializeOwned + Send>(&self, call: Call<T>) -> Result<T> {
+        self.services.call(call).await
+    }
+}
+
 impl Session {
     pub fn new(core: Core, caller: Caller, bearer: Bearer) -> Self {
-        Self { core, caller, bearer, notes: Arc::default() }
+        Self { services: Services::new(&core, bearer), core, caller, notes: Arc::default() }
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
@@ -89,65 +89,38 @@ impl Session {
         scope == Scope::Readable || scope == Scope::Visible && self.caller.is_admin()
     }
 
-    /// The service that has this path.
-    fn peer(&self, path: &str) -> Peer {
-        let service = match path.split('/').nth(2).unwrap_or_default() {
-            "templates" | "plans" => ServiceName::Planner,
-            "playbooks" | "deployments" | "ansible-outputs" | "benchmarks" | "clusters" => ServiceName::Deployer,
-            _ => ServiceName::Provisioner,
-        };
-        self.core.peer_as(service, self.bearer.clone())
+    /// Like [`Client::call`], with nothing in place of a 404.
+    pub async fn find<T: DeserializeOwned + Send>(&self, call: Call<T>) -> Result<Option<T>> {
+        found(self.call(call).await)
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.peer(path).get(path).await
+    /// Makes a call that starts an operation, and [finishes](Self::finish) that.
+    pub async fn run(&self, call: Call<Operation>) -> Result<Uuid> {
+        self.finish(self.call(call).await?).await
     }
 
-    pub async fn get_with<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<T> {
-        self.peer(path).get_with(path, query).await
-    }
-
-    /// Like [`Session::get`], with nothing in place of a 404.
-    pub async fn find<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
-        found(self.get(path).await)
-    }
-
-    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &(impl Serialize + Sync)) -> Result<T> {
-        self.peer(path).post(path, body).await
-    }
-
-    /// POSTs, and gives the id of what was made.
-    pub async fn create(&self, path: &str, body: &(impl Serialize + Sync)) -> Result<Uuid> {
-        Ok(self.post::<Named>(path, body).await?.id)
-    }
-
-    pub async fn patch(&self, path: &str, body: &(impl Serialize + Sync)) -> Result<()> {
-        self.peer(path).patch::<Named>(path, body).await.map(drop)
-    }
-
-    /// DELETEs, and waits for the operation if that starts one.
-    pub async fn delete(&self, path: &str) -> Result<()> {
-        match self.peer(path).delete(path).await? {
+    /// Deletes an object, and waits for the operation if that starts one.
+    pub async fn delete(&self, call: Call<Option<Operation>>) -> Result<()> {
+        match self.call(call).await? {
             Some(operation) => self.finish(operation).await.map(drop),
             None => Ok(()),
         }
     }
 
     /// Every page of a list.
-    pub async fn list<T: DeserializeOwned>(&self, path: &str, scope: Scope, filter: &[(&str, &str)]) -> Result<Vec<T>> {
-        let all = if self.lists_all(scope) { "true" } else { "false" };
-        self.peer(path).list(path, &[filter, &[("all", all)]].concat()).await
+    pub async fn list<T: DeserializeOwned + Send>(&self, list: Call<Page<T>>, scope: Scope) -> Result<Vec<T>> {
+        self.all(list.with("all", self.lists_all(scope))).await
     }
 
     /// One owner's objects of one name, oldest first.
-    pub async fn named(&self, path: &str, owner: OwnerId, name: &str) -> Result<Vec<Uuid>> {
-        let all: Vec<Named> = self.list(path, Scope::Readable, &[("name", name)]).await?;
+    pub async fn named(&self, collection: Collection<Uuid, Named>, owner: OwnerId, name: &str) -> Result<Vec<Uuid>> {
+        let all = self.list(collection.named(name), Scope::Readable).await?;
         Ok(all.into_iter().rev().filter(|object| object.owner == owner).map(|object| object.id).collect())
     }
 
     /// Waits for an operation to succeed, and gives the id of what it worked on. The operation has its own time
     /// limits, and outlives this call.
-    pub async fn finish(&self, operation: Operation) -> Result<Uuid> {
+    async fn finish(&self, operation: Operation) -> Result<Uuid> {
         let (id, subject, kind) = (operation.object.id, operation.subject_id, operation.kind);
         let ended = self.core.stopping.run_until_cancelled(self.core.await_operation(id)).await;
         let stopping = || Problem::unavailable(format!("the server is stopping; the {kind} of {subject} goes on"));
@@ -181,11 +154,4 @@ pub fn found<T>(result: Result<T>) -> Result<Option<T>> {
         Err(problem) if problem.status == StatusCode::NOT_FOUND => Ok(None),
         other => other.map(Some),
     }
-}
-
-/// The reply of one of the gateway's own handlers, which are called in place: its public address may be out of its
-/// own reach.
-pub async fn reply_of<T: DeserializeOwned>(response: Response) -> Result<T> {
-    let body = axum::body::to_bytes(response.into_body(), usize::MAX).await.map_err(Problem::internal)?;
-    Ok(serde_json::from_slice(&body)?)
 }

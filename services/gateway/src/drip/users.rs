@@ -1,15 +1,16 @@
 //! `/manager/v1.0/user`.
 
-use axum::extract::State;
 use axum::http::StatusCode;
+use client::Client;
+use client::gateway::{self, USERS};
 use drip::v1;
-use service::{Json, ListQuery, Path, Problem, Query, Result};
+use service::{Json, Path, Problem, Result};
 use shared_models::{User, UserId, UserRequest, UserRole, UserUpdate};
 
 use super::api::Api;
-use super::session::{Session, reply_of};
+use super::session::Session;
 use super::{parse_id, required};
-use crate::accounts::{login, password, users};
+use crate::accounts::{login, password};
 
 pub fn add(api: &mut Api) {
     let path = |rest: &str| format!("/manager/v1.0/user/{rest}");
@@ -34,21 +35,20 @@ fn role(roles: &[String]) -> Result<UserRole> {
 }
 
 pub async fn create(session: &Session, username: String, password: String, role: UserRole) -> Result<UserId> {
-    let request = Json(UserRequest { username, password, role });
-    match users::create_user(State(session.core.clone()), session.caller.clone(), request).await {
-        Ok(reply) => Ok(reply_of::<User>(reply).await?.id),
+    match session.call(gateway::create_user(&UserRequest { username, password, role })).await {
+        Ok(user) => Ok(user.id),
         Err(problem) if problem.status == StatusCode::CONFLICT => Err(Problem::bad_request(problem.detail)),
         Err(problem) => Err(problem),
     }
 }
 
 async fn update(session: &Session, id: UserId, change: UserUpdate) -> Result<()> {
-    users::update_user(State(session.core.clone()), session.caller.clone(), Path(id), Json(change)).await.map(drop)
+    session.call(gateway::update_user(id, &change)).await.map(drop)
 }
 
 async fn get(session: &Session, id: &str) -> Result<User> {
     session.require_admin()?;
-    Ok(users::get_user(State(session.core.clone()), session.caller.clone(), Path(parse_id(id, "user")?)).await?.0)
+    session.call(USERS.get(parse_id(id, "user")?)).await
 }
 
 async fn register(session: Session, Json(user): Json<v1::User>) -> Result<String> {
@@ -97,16 +97,7 @@ async fn read(session: Session, Path(id): Path<String>) -> Result<Json<v1::User>
 }
 
 async fn list(session: &Session, name: Option<String>) -> Result<Vec<User>> {
-    let (mut query, mut all) = (ListQuery { name, limit: Some(1000), ..ListQuery::default() }, Vec::new());
-    loop {
-        let Json(page) =
-            users::list_users(State(session.core.clone()), session.caller.clone(), Query(query.clone())).await?;
-        all.extend(page.items);
-        query.cursor = page.next.and_then(|cursor| cursor.parse().ok());
-        if query.cursor.is_none() {
-            return Ok(all);
-        }
-    }
+    session.all(name.map_or_else(|| USERS.list(), |name| USERS.named(&name))).await
 }
 
 async fn ids(session: Session) -> Result<Json<Vec<UserId>>> {
@@ -119,6 +110,6 @@ async fn all(session: Session) -> Result<Json<Vec<v1::User>>> {
 
 async fn delete(session: Session, Path(id): Path<String>) -> Result<String> {
     let id = get(&session, &id).await?.id;
-    users::delete_user(State(session.core), session.caller, Path(id)).await?;
+    session.delete(USERS.delete(id)).await?;
     Ok(format!("Deleted : {id}"))
 }

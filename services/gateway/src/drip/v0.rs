@@ -3,6 +3,8 @@
 use axum::extract::{FromRequest, Request};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use client::planner::PLANS;
+use client::provisioner::{KEY_PAIRS, PROVISIONS};
 use drip::credentials::OPENSTACK;
 use drip::plan::{Files, Plan, TOP_FILE};
 use drip::v0::{self, Attribute, Configure, LoginKey, Outcome};
@@ -15,8 +17,8 @@ use super::actions::Action;
 use super::api::Api;
 use super::collections::native_ids;
 use super::documents::{self, Text};
-use super::plans::{self, PLANS, Stored};
-use super::provisions::{self, PROVISIONS};
+use super::plans::{self, Stored};
+use super::provisions;
 use super::session::{Scope, Session};
 use super::{compute, credentials, deployments, new_name, users};
 
@@ -120,7 +122,7 @@ async fn plan(session: Session, Xml(given): Xml<v0::Plan>) -> Result<Response> {
         PlanRequest { name: new_name(), template: Some(documents::bundle(given.file)), ..PlanRequest::default() };
     let plan = plans::plan_on(&session, &clouds[..1], request, None).await?;
     let described = plans::describe(&session, &plan).await;
-    session.delete(&format!("{PLANS}/{}", plan.object.id)).await?;
+    session.delete(PLANS.delete(plan.object.id)).await?;
     let plan = described?;
     let mut files = vec![Attribute::document(TOP_FILE, 0, &plan.level_0())];
     files.extend(plan.level_1().map(|(name, document)| Attribute::document(name, 1, document)));
@@ -134,7 +136,7 @@ async fn upload(session: Session, Xml(given): Xml<v0::Upload>) -> Result<String>
     });
     let files = files.await?;
     let cloud = credentials::clouds(&session).await?[0].object.id;
-    let keys = native_ids(&session, credentials::KEYS, Scope::Own).await?;
+    let keys = native_ids(&session, KEY_PAIRS.of_any_kind(), Scope::Own).await?;
     let id = Action::create(&session, &files, Some(cloud), &keys).await?;
     Ok(format!("Success: Infrastructure files are uploaded! Action number: {id}"))
 }
@@ -164,7 +166,7 @@ async fn execute(session: Session, Xml(given): Xml<v0::Execute>) -> Result<Respo
         Some(id) => vec![credentials::find(&session, id.into()).await?.driven()?],
         None => credentials::clouds(&session).await?,
     };
-    let stored = native_ids(&session, credentials::KEYS, Scope::Own).await?;
+    let stored = native_ids(&session, KEY_PAIRS.of_any_kind(), Scope::Own).await?;
     let (name, mut keys, script) =
         (format!("provisioned_{}", action.id), action.key_pair_ids.clone(), action.script_id);
     for gone in keys.extract_if(.., |key| !stored.contains(&key.0)) {
@@ -177,7 +179,7 @@ async fn execute(session: Session, Xml(given): Xml<v0::Execute>) -> Result<Respo
 
 async fn deploy(session: Session, manager: &'static str, given: v0::Deploy) -> Result<Response> {
     let action = Action::to_use(&session, &given.action).await?;
-    let provision = session.named(PROVISIONS, action.owner, &action.name).await?.pop();
+    let provision = session.named(PROVISIONS.of_any_kind(), action.owner, &action.name).await?.pop();
     let provision = provision.ok_or_else(|| Problem::conflict("this action has no machines; execute it first"))?;
     let id = deployments::deploy(&session, provision.into(), manager, None).await?;
     let credential = deployments::cluster_credential(&session, &deployments::get(&session, id).await?).await?;

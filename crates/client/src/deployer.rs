@@ -1,0 +1,41 @@
+//! Playbooks, deployments and clusters.
+
+use shared_models::{
+    AnsibleOutput, AnsibleOutputId, Benchmark, BenchmarkId, ClusterService, DeployRequest, DeployResponse,
+    DeploymentId, Kubeconfig, Operation, Page, PlaybookBundle, PlaybookId, PlaybookRepresentation, PlaybookRequest,
+    ProvisionId, ServiceScaleRequest,
+};
+
+use crate::Service::Deployer;
+use crate::{Call, Collection};
+
+pub const PLAYBOOKS: Collection<PlaybookId, PlaybookRepresentation> = Collection::new(Deployer, "/v1/playbooks");
+pub const DEPLOYMENTS: Collection<DeploymentId, DeployResponse> = Collection::new(Deployer, "/v1/deployments");
+pub const ANSIBLE_OUTPUTS: Collection<AnsibleOutputId, AnsibleOutput> =
+    Collection::new(Deployer, "/v1/ansible-outputs");
+pub const BENCHMARKS: Collection<BenchmarkId, Benchmark> = Collection::new(Deployer, "/v1/benchmarks");
+
+pub fn create_playbook(request: &PlaybookRequest) -> Call<PlaybookRepresentation> {
+    Deployer.post(PLAYBOOKS.path, request)
+}
+
+pub fn playbook_source(id: PlaybookId) -> Call<PlaybookBundle> {
+    Deployer.get(PLAYBOOKS.at(id, "/source"))
+}
+
+pub fn deploy(request: &DeployRequest) -> Call<Operation> {
+    Deployer.post(DEPLOYMENTS.path, request)
+}
+
+pub fn kubeconfig(cluster: ProvisionId) -> Call<Kubeconfig> {
+    Deployer.get(format!("/v1/clusters/{cluster}/kubeconfig"))
+}
+
+pub fn services(cluster: ProvisionId) -> Call<Page<ClusterService>> {
+    Deployer.get(format!("/v1/clusters/{cluster}/services"))
+}
+
+/// `service` goes into the path, so it has to be a checked name.
+pub fn scale_service(cluster: ProvisionId, service: &str, request: &ServiceScaleRequest) -> Call<Operation> {
+    Deployer.post(format!("/v1/clusters/{cluster}/services/{service}/scale"), request)
+}

@@ -1,0 +1,135 @@
+//! Clouds, keys, scripts, previews and provisions.
+
+use serde_json::{Map, Value};
+use shared_models::stack::{
+    Adoption, AdoptionRequest, Evaluation, KeystoneToken, LiveStack, ReleaseStep, StackQuery, TokenHolder,
+};
+use shared_models::{
+    Catalog, CloudCredentials, CloudId, CloudRequest, CloudUpdate, DriftRequest, ForeignCredentials,
+    ForeignCredentialsRequest, ForeignCredentialsUpdate, HeatStack, KeyPair, KeyPairId, KeyPairRequest, LoginKeys,
+    Operation, Page, PowerRequest, Preview, PreviewId, PreviewRequest, ProvisionId, ProvisionRequest,
+    ProvisionResource, ProvisionResponse, RegistrationRequest, RollbackRequest, Script, ScriptId, ScriptRequest,
+};
+
+use crate::Service::Provisioner;
+use crate::{Call, Collection};
+
+pub const CLOUDS: Collection<CloudId, CloudCredentials> = Collection::new(Provisioner, "/v1/credentials");
+pub const FOREIGN_CREDENTIALS: Collection<CloudId, ForeignCredentials> =
+    Collection::new(Provisioner, "/v1/foreign-credentials");
+pub const KEY_PAIRS: Collection<KeyPairId, KeyPair> = Collection::new(Provisioner, "/v1/key-pairs");
+pub const SCRIPTS: Collection<ScriptId, Script> = Collection::new(Provisioner, "/v1/scripts");
+pub const PREVIEWS: Collection<PreviewId, Preview> = Collection::new(Provisioner, "/v1/previews");
+pub const PROVISIONS: Collection<ProvisionId, ProvisionResponse> = Collection::new(Provisioner, "/v1/provisions");
+
+pub fn create_cloud(request: &CloudRequest) -> Call<CloudCredentials> {
+    Provisioner.post(CLOUDS.path, request)
+}
+
+pub fn update_cloud(id: CloudId, change: &CloudUpdate) -> Call<CloudCredentials> {
+    Provisioner.patch(CLOUDS.at(id, ""), change)
+}
+
+pub fn catalog(id: CloudId) -> Call<Catalog> {
+    Provisioner.get(CLOUDS.at(id, "/catalog"))
+}
+
+pub fn create_foreign_credentials(request: &ForeignCredentialsRequest) -> Call<ForeignCredentials> {
+    Provisioner.post(FOREIGN_CREDENTIALS.path, request)
+}
+
+pub fn update_foreign_credentials(id: CloudId, change: &ForeignCredentialsUpdate) -> Call<ForeignCredentials> {
+    Provisioner.patch(FOREIGN_CREDENTIALS.at(id, ""), change)
+}
+
+pub fn create_key_pair(request: &KeyPairRequest) -> Call<KeyPair> {
+    Provisioner.post(KEY_PAIRS.path, request)
+}
+
+pub fn create_script(request: &ScriptRequest) -> Call<Script> {
+    Provisioner.post(SCRIPTS.path, request)
+}
+
+/// The script with its text.
+pub fn script_source(id: ScriptId) -> Call<Script> {
+    Provisioner.get(SCRIPTS.at(id, "/source"))
+}
+
+pub fn preview(request: &PreviewRequest) -> Call<Preview> {
+    Provisioner.post(PREVIEWS.path, request)
+}
+
+pub fn apply(request: &ProvisionRequest) -> Call<Operation> {
+    Provisioner.post(PROVISIONS.path, request)
+}
+
+pub fn register(request: &RegistrationRequest) -> Call<ProvisionResponse> {
+    Provisioner.post("/v1/registrations", request)
+}
+
+pub fn roll_back(id: ProvisionId, request: &RollbackRequest) -> Call<Operation> {
+    Provisioner.post(PROVISIONS.at(id, "/rollback"), request)
+}
+
+pub fn check_drift(id: ProvisionId, request: &DriftRequest) -> Call<Operation> {
+    Provisioner.post(PROVISIONS.at(id, "/drift"), request)
+}
+
+pub fn power(id: ProvisionId, request: &PowerRequest) -> Call<Operation> {
+    Provisioner.post(PROVISIONS.at(id, "/power"), request)
+}
+
+pub fn destroy(id: ProvisionId) -> Call<Operation> {
+    Provisioner.delete(PROVISIONS.at(id, ""))
+}
+
+pub fn resources(id: ProvisionId) -> Call<Page<ProvisionResource>> {
+    Provisioner.get(PROVISIONS.at(id, "/resources"))
+}
+
+/// Sends a signal to a URL that a resource has given out.
+pub fn signal(url: &str, body: &Value) -> Option<Call<Value>> {
+    Some(Provisioner.post(&url[url.rfind("/v1/")?..], body))
+}
+
+/// What a server's agent is given at its URL.
+pub fn agent_metadata(url: &str) -> Option<Call<Map<String, Value>>> {
+    Some(Provisioner.get(&url[url.rfind("/v1/")?..]))
+}
+
+pub fn login_keys(id: ProvisionId, machine: &str) -> Call<LoginKeys> {
+    Provisioner.get(PROVISIONS.at(id, "/private-key")).with("machine", machine)
+}
+
+/// The stack of this name or id that the cloud's Heat has, if any. It is for services only, as are all below.
+pub fn find_stack(cloud: CloudId, name: &str) -> Call<Option<HeatStack>> {
+    Provisioner.get(format!("/internal/credentials/{cloud}/stack")).with("name", name)
+}
+
+/// Gives nothing for a stack that is being deleted, or has been.
+pub fn read_stack(cloud: CloudId, query: &StackQuery) -> Call<Option<LiveStack>> {
+    Provisioner.post(format!("/internal/credentials/{cloud}/stack"), query)
+}
+
+pub fn match_stack(request: &AdoptionRequest) -> Call<Adoption> {
+    Provisioner.post("/internal/adoptions", request)
+}
+
+/// The names of the outputs that the provision gives otherwise than the stack does.
+pub fn compare_outputs(id: ProvisionId, stack: &HeatStack) -> Call<Vec<String>> {
+    Provisioner.post(format!("/internal/provisions/{id}/compare"), stack)
+}
+
+/// Takes the next step in making Heat let go.
+pub fn release(id: ProvisionId, stack: &HeatStack) -> Call<ReleaseStep> {
+    Provisioner.post(format!("/internal/provisions/{id}/release"), stack)
+}
+
+pub fn evaluate(id: ProvisionId, evaluation: &Evaluation) -> Call<Vec<Value>> {
+    Provisioner.post(format!("/internal/provisions/{id}/values"), evaluation)
+}
+
+/// Gives nothing for a token that the cloud's Keystone does not accept.
+pub fn validate_token(cloud: CloudId, token: &KeystoneToken) -> Call<Option<TokenHolder>> {
+    Provisioner.post(format!("/internal/credentials/{cloud}/tokens"), token)
+}
