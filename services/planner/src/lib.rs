@@ -5,6 +5,7 @@
 mod examples;
 mod gather;
 mod inputs;
+mod outlines;
 mod parameters;
 mod planning;
 mod plans;
@@ -23,6 +24,7 @@ fn routes() -> OpenApiRouter<Core> {
     templates::routes()
         .merge(plans::routes())
         .merge(inputs::routes())
+        .merge(outlines::routes())
         .merge(price_lists::routes())
         .merge(schedules::routes())
         .merge(examples::routes())

@@ -1,6 +1,7 @@
 //! `runnel cloud`: stored credentials and site settings.
 
 mod check;
+mod heat_entry;
 mod import;
 mod secrets;
 mod site;
@@ -38,6 +39,8 @@ pub enum CloudCommand {
     Catalog { name: String },
     /// Say what will and will not work on a cloud, and which site setting mends it; it changes nothing
     Check { name: String },
+    /// Print a clouds.yaml whose entry `runnel` points `openstack stack` at Runnel
+    HeatEntry { name: String },
     /// Change site settings
     Set {
         name: String,
@@ -78,6 +81,7 @@ impl CloudCommand {
                 context.print(&catalog, || describe(&catalog))
             }
             Self::Check { name } => check::run(context, &api, &name).await,
+            Self::HeatEntry { name } => heat_entry::run(context, &api, &name).await,
             Self::Set { name, unset, site } => {
                 let mut paths = Vec::new();
                 if !unset.is_empty() {
