@@ -81,6 +81,14 @@ fn overlay(old: &mut Value, new: Value, depth: usize) {
 /// One of a bundle's environments, with its registry's files named as the bundle knows them.
 fn environment(bundle: &TemplateBundle, name: &str) -> Result<Value> {
     let mut document = parse(bundle, name)?;
+    let is_map = |value: &Value| value.is_object() || value.is_null();
+    if !is_map(&document)
+        || !["parameters", "parameter_defaults", "resource_registry"].iter().all(|it| is_map(&document[it]))
+    {
+        return Err(Error::invalid(format_args!(
+            "{name}: an environment is a map, as are its parameters and its registry"
+        )));
+    }
     let mut waiting = Vec::from_iter(document.get_mut("resource_registry"));
     while let Some(value) = waiting.pop() {
         match value {
