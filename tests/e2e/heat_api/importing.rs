@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use service::ServiceName;
 
 use super::fake_heat::{FakeHeat, PASSWORD, TOKEN};
+use crate::dashboard::browser::Browser;
 use crate::harness::{Cli, Ran, Runnel, eventually, text};
 
 const IMPORT: &str = "import shop --heat-stack old --cloud uni";
@@ -146,4 +147,26 @@ async fn an_import_resumes_after_a_kill_at_each_of_its_steps() {
     assert_eq!(admin.succeeded(&operation).await["result"]["lingeringStacks"][0]["id"], "nested");
     assert!(!world.heat.stack().has_lost_resources && world.ids() == ids);
     assert_eq!(admin.list("/v1/provisions").await[0]["heldBy"], Value::Null);
+}
+
+#[tokio::test]
+async fn a_stack_is_imported_from_the_dashboard() {
+    let world = World::start().await;
+    let browser = Browser::signed_in(&world.runnel, "admin", "/").await;
+    browser.click("Import from Heat").await;
+    browser.fill("Stack", "old").await;
+    browser.fill("Provision name", "shop").await;
+    browser.click_at("//input[@name='release']").await;
+    browser.click("Preview").await;
+    browser.fill("token", "wrong").await;
+    browser.click("Preview").await;
+    browser.sees("is not the one that the stack has").await;
+    browser.fill("token", TOKEN).await;
+    browser.click("Preview").await;
+    browser.sees("inner/net").await;
+    assert!(world.sandbox.writes().is_empty());
+    browser.click("Import and release").await;
+    browser.sees("keeps the nested stack old-inner").await;
+    assert_eq!(world.heat.stack().status, "DELETE_COMPLETE");
+    browser.close().await;
 }
