@@ -220,7 +220,7 @@ pub struct Launch {
     pub user_id: UserId,
     pub username: String,
     pub state: LaunchState,
-    /// What is being done, or what has failed. The cause is given only to those who may see the cloud.
+    /// What is being done; or, once nothing is, why the last change failed. The cause is given only to those who may see the cloud.
     pub message: Option<String>,
     /// Its answers, with hidden ones masked.
     #[schema(value_type = Object)]

@@ -15,6 +15,7 @@ import { SignIn, SignInAgain } from "./views/accounts/sign-in.js";
 import { Teams } from "./views/accounts/teams.js";
 import { Tokens } from "./views/accounts/tokens.js";
 import { Users } from "./views/accounts/users.js";
+import { Benchmarks } from "./views/benchmarks.js";
 import { Cloud } from "./views/clouds/cloud.js";
 import { Clouds, NewCloud } from "./views/clouds/list.js";
 import { Deployment } from "./views/deployment/deployment.js";
@@ -35,12 +36,15 @@ import { Retained } from "./views/retained.js";
 import { Shell } from "./views/shell.js";
 import { Templates } from "./views/templates/list.js";
 import { NewTemplate, Template } from "./views/templates/template.js";
+import { Usage } from "./views/usage.js";
+import { Webhooks } from "./views/webhooks.js";
 
 /** The views by their paths. Each is given `id`, `tab` and `query`. */
 const VIEWS = new Map(
   Object.entries({
     "": Overview,
     account: Account,
+    benchmarks: Benchmarks,
     catalog: Catalog,
     clouds: Clouds,
     "clouds/new": NewCloud,
@@ -68,7 +72,9 @@ const VIEWS = new Map(
     "templates/new": NewTemplate,
     "templates/:id": Template,
     tokens: Tokens,
+    usage: Usage,
     users: Users,
+    webhooks: Webhooks,
   }),
 );
 

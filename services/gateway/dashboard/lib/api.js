@@ -58,7 +58,8 @@ async function exchange(url, request) {
     const isJson = response.headers.get("content-type")?.includes("json");
     // Runnel's own errors are JSON, so this is a reverse proxy with nothing behind it.
     if (response.status >= 502 && !isJson) return null;
-    return { ok: response.ok, status: response.status, document: isJson ? await response.json() : null };
+    const text = () => (response.ok ? response.text() : null);
+    return { ok: response.ok, status: response.status, document: await (isJson ? response.json() : text()) };
   } catch {
     return null;
   }

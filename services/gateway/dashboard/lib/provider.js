@@ -25,9 +25,13 @@ export async function returnFromProvider() {
   const show = (view) => history.replaceState(null, "", location.pathname + view);
   show(from);
   try {
-    if (!secret) throw new Error("this sign-in has been used, or began in another tab or at another address; sign in again");
+    if (!secret)
+      throw new Error("this sign-in has been used, or began in another tab or at another address; sign in again");
     // The provider's description is left out, since anyone can write one into a link.
-    if (answer.has("error")) throw new Error(`the identity provider did not sign you in (${answer.get("error")?.match(/^\w{1,40}$/) ?? "error"})`);
+    if (answer.has("error"))
+      throw new Error(
+        `the identity provider did not sign you in (${answer.get("error")?.match(/^\w{1,40}$/) ?? "error"})`,
+      );
     const [state, code, issuer] = ["state", "code", "iss"].map((name) => answer.get(name));
     const { token } = await send("POST", "sign-in-completions", { secret, state, code: code ?? "", issuer });
     keepToken(token);

@@ -23,7 +23,9 @@ const LINKS = {
     ["operations", "Operations", "activity"],
     ["plans", "Plans", "network"],
     ["deployments", "All deployments", "box"],
+    ["benchmarks", "Benchmarks", "activity"],
     ["retained", "Retained", "disk"],
+    ["usage", "Usage", "list"],
   ],
   Library: [
     ["key-pairs", "Key pairs", "key"],
@@ -32,6 +34,7 @@ const LINKS = {
   ],
   Access: [
     ["tokens", "API tokens", "lock"],
+    ["webhooks", "Webhooks", "router"],
     ["teams", "Teams", "team"],
     ["users", "Users", "user"],
   ],

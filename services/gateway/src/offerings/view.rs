@@ -45,7 +45,7 @@ pub fn describe(
     let sees_cloud = caller.may(launch.object.owner, Access::Read);
     let (state, message) = state(&launch, provision.as_ref());
     let message = message.map(|message| match &launch.error {
-        Some(cause) if sees_cloud && state == LaunchState::Failed => format!("{message}: {cause}"),
+        Some(cause) if sees_cloud && !state.is_busy() => format!("{message}: {cause}"),
         _ => message,
     });
     let mut parameters = launch.answers(core)?;
@@ -82,6 +82,10 @@ fn state(launch: &LaunchRow, provision: Option<&ProvisionResponse>) -> (LaunchSt
     use ProvisionStatus as Status;
     let status = provision.map(|provision| provision.health.status);
     let is_stopped = is_stopped(provision);
+    // A change that was refused leaves a launch that works, and its message says why.
+    let is_whole = launch.deployed_version == Some(launch.version);
+    let failure =
+        launch.failure.as_deref().or(launch.error.as_ref().map(|_| "its machines could not be stopped or started"));
     let step = match status {
         None => "planning",
         Some(Status::Applying) => "making its machines",
@@ -92,15 +96,16 @@ fn state(launch: &LaunchRow, provision: Option<&ProvisionResponse>) -> (LaunchSt
         (Some(Task::Launch), ..) => (LaunchState::Launching, Some(step)),
         (Some(Task::Update), ..) => (LaunchState::Changing, Some("updating")),
         (Some(Task::Power), ..) | (_, Some(Status::Applying | Status::Deploying), _) => (LaunchState::Changing, None),
-        (_, _, Some(failure)) => (LaunchState::Failed, Some(failure.as_str())),
+        (_, _, Some(failure)) if !is_whole => (LaunchState::Failed, Some(failure.as_str())),
         (_, None, _) => (LaunchState::Destroying, None),
-        _ if launch.error.is_some() => (LaunchState::Failed, Some("its machines could not be stopped or started")),
         (_, Some(Status::Failed | Status::Cancelled | Status::SoftwareFailed), _) => {
-            (LaunchState::Failed, Some("the last change to it failed"))
+            (LaunchState::Failed, failure.or(Some("the last change to it failed")))
         }
-        _ if is_stopped && end(launch, provision).is_some_and(|end| end <= Utc::now()) => (LaunchState::Expired, None),
-        _ if is_stopped => (LaunchState::Stopped, None),
-        _ => (LaunchState::Ready, None),
+        _ if is_stopped && end(launch, provision).is_some_and(|end| end <= Utc::now()) => {
+            (LaunchState::Expired, failure)
+        }
+        _ if is_stopped => (LaunchState::Stopped, failure),
+        _ => (LaunchState::Ready, failure),
     };
     (state, message.map(str::to_owned))
 }

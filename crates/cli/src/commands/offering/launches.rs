@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Context as _, Result, bail};
 use serde_json::{Map, Value, json};
-use shared_models::{Launch, LaunchExtension, LaunchId, LaunchPower, LaunchState, LaunchUpdate, PowerAction, User};
+use shared_models::{Launch, LaunchExtension, LaunchId, LaunchPower, LaunchUpdate, PowerAction, User};
 
 use super::{
     launch::{Answers, public_key},
@@ -198,18 +198,14 @@ pub async fn settled(api: &Api, id: LaunchId) -> Result<Option<Launch>> {
     }
 }
 
-pub fn failure(launch: &Launch) -> Option<String> {
-    (launch.state == LaunchState::Failed).then(|| launch.message.clone().unwrap_or_default())
-}
-
 /// Waits for the work on a launch, and shows how to reach it.
 pub async fn follow(context: &Context, api: &Api, launch: &Launch) -> Result<ExitCode> {
     let name = &launch.name;
     let launch =
         settled(api, launch.object.id).await?.with_context(|| format!("{name} has been destroyed meanwhile"))?;
-    if let Some(failure) = failure(&launch) {
+    if let Some(failure) = &launch.message {
         let hint = if launch.operation_id.is_none() { "; the team's operators can see more" } else { "" };
-        bail!("{name} has failed: {failure}{hint}");
+        bail!("{name}: {failure}{hint}");
     }
     context.print(&launch, || describe(&launch))
 }

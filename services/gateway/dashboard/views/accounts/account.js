@@ -26,13 +26,17 @@ export function Account() {
       <div class="padded"><${Copyable} text="runnel login ${address} ${issuer ? "--browser" : `--username ${username}`}" /></div>
     <//>
     <${Card} title="Password">
-      ${issuer ? html`<p class="padded">You sign in through <code>${issuer}</code>, so Runnel has no password of yours.</p>` : html`
+      ${
+        issuer
+          ? html`<p class="padded">You sign in through <code>${issuer}</code>, so Runnel has no password of yours.</p>`
+          : html`
       <${Form} key=${state.token} submit="Change password" onSubmit=${change}>
         <div class="fields">
           <${Field} label="Current password" name="currentPassword" type="password" autocomplete="current-password" required />
           <${Field} label="New password" name="newPassword" minlength="8" type="password" autocomplete="new-password" required />
           <${Field} label="New password again" name="again" type="password" autocomplete="new-password" required />
         </div>
-      <//>`}
+      <//>`
+      }
     <//>`;
 }

@@ -24,7 +24,8 @@ export const ROLES = [
 ];
 
 /** @param {string} [token] @returns {import("../../lib/load.js").Loaded<Api<"TeamPlace"> | null>} */
-export const useInvitation = (token) => useLoad(async () => (token ? send("POST", "invitation-lookups", { token }) : null), [token]);
+export const useInvitation = (token) =>
+  useLoad(async () => (token ? send("POST", "invitation-lookups", { token }) : null), [token]);
 
 /** Where a new member goes first. @param {Api<"TeamPlace">} place */
 export const homeOf = ({ role }) => (role === "launcher" ? "catalog" : "teams");
@@ -56,7 +57,12 @@ export function Invitations({ team }) {
   const [made, setMade] = useState(/** @type {Api<"NewInvitation"> | null} */ (null));
   /** @param {Values} values */
   const create = async ({ name, role, uses, days }) => {
-    const request = { name: name || null, role, uses: Number(uses), expiresAt: new Date(Date.now() + Number(days) * DAY) };
+    const request = {
+      name: name || null,
+      role,
+      uses: Number(uses),
+      expiresAt: new Date(Date.now() + Number(days) * DAY),
+    };
     setMade(await send("POST", "invitations", request, { "runnel-team": team.id }));
     loaded.reload();
   };
@@ -76,7 +82,10 @@ export function Invitations({ team }) {
           Label: ({ name }) => html`<b>${name}</b>`,
           Role: ({ role }) => capital(role),
           "Uses left": ({ usesLeft }) => usesLeft,
-          Expires: ({ expiresAt }) => (Date.parse(expiresAt) < Date.now() ? html`<${Badge} status="expired" />` : html`<${Time} at=${expiresAt} />`),
+          Expires: ({ expiresAt }) =>
+            Date.parse(expiresAt) < Date.now()
+              ? html`<${Badge} status="expired" />`
+              : html`<${Time} at=${expiresAt} />`,
           ">": ({ id, name }) =>
             html`<${DeleteButton} label="Revoke" path="invitations/${id}" name="the invitation ${name}" onDone=${loaded.reload}>The link stops working. Those who have used it stay in the team.<//>`,
         })

@@ -26,7 +26,9 @@ const useProvider = () => useLoad(() => get("sign-in-options"), []).data?.provid
 export function SignIn({ invitation, failure }) {
   const provider = useProvider();
   const { data: place, error } = useInvitation(invitation);
-  const about = place ? `You are invited to the team ${place.team}, as ${place.role}.` : "Plan, provision and deploy on OpenStack.";
+  const about = place
+    ? `You are invited to the team ${place.team}, as ${place.role}.`
+    : "Plan, provision and deploy on OpenStack.";
   const leave = () => (place ? goToProvider(invitation, `#/${homeOf(place)}`) : goToProvider());
   const refusal = error ?? failure;
   return html`<main class="alone">

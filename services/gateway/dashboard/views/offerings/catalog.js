@@ -34,7 +34,9 @@ function card(offering) {
     ${facts({
       Cost: priceOf(cost),
       Lifetime: lifetimeOf(limits),
-      Yours: yourLaunches ? html`<a href="#/launches">${yourLaunches} of ${limits.perPerson}</a>` : `0 of ${limits.perPerson}`,
+      Yours: yourLaunches
+        ? html`<a href="#/launches">${yourLaunches} of ${limits.perPerson}</a>`
+        : `0 of ${limits.perPerson}`,
       "Not available": obstacle,
     })}
   <//>`;

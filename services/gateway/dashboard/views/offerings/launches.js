@@ -16,10 +16,16 @@ import { answersOf, fateOf, priceOf, publicKeyOf, Questions } from "./terms.js";
 const isBusy = ({ state }) => ["launching", "changing", "destroying"].includes(state);
 
 /** @param {Api<"Launch">} launch */
-const badge = (launch) => html`<${Badge} status=${isBusy(launch) ? "working" : launch.state} label=${capital(launch.state)} />`;
+const badge = (launch) =>
+  html`<${Badge} status=${isBusy(launch) ? "working" : launch.state} label=${capital(launch.state)} />`;
 
 /** @param {Record<string, string>} query @returns {import("../../lib/load.js").Loaded<Api<"Launch">[]>} */
-export const useLaunches = (query) => useLoad(() => list("launches", query), [query], (all) => (all.some(isBusy) ? 2 * BUSY : IDLE));
+export const useLaunches = (query) =>
+  useLoad(
+    () => list("launches", query),
+    [query],
+    (all) => (all.some(isBusy) ? 2 * BUSY : IDLE),
+  );
 
 /** @param {Api<"Launch">[]} launches */
 export const launchesTable = (launches) =>
@@ -41,7 +47,11 @@ export function Launches() {
 /** @param {{id: string}} props */
 export function Launch({ id }) {
   /** @type {import("../../lib/load.js").Loaded<Api<"Launch">>} */
-  const loaded = useLoad(() => get(`launches/${id}`), [id], (launch) => (isBusy(launch) ? BUSY : IDLE));
+  const loaded = useLoad(
+    () => get(`launches/${id}`),
+    [id],
+    (launch) => (isBusy(launch) ? BUSY : IDLE),
+  );
   const name = useRef("");
   name.current = loaded.data?.name ?? name.current;
   const hasGone = Boolean(name.current) && isMissing(loaded.error);
@@ -63,7 +73,9 @@ export function Launch({ id }) {
         Person: username,
         Cost: priceOf(cost),
         Expires: expiresAt ? html`<${Time} at=${expiresAt} />, and is then ${fateOf(then)}` : "Never",
-        Answers: Object.entries(parameters).map(([key, value]) => `${key}: ${asText(value)}`).join(", "),
+        Answers: Object.entries(parameters)
+          .map(([key, value]) => `${key}: ${asText(value)}`)
+          .join(", "),
         Provision: provisionId && html`<a href="#/provisions/${provisionId}">Open it</a>`,
       })}<//>`;
   });
@@ -75,16 +87,24 @@ function Situation({ launch }) {
   const text = message && `${capital(sentence(message))}.`;
   const open = operationId && html`<a class="button" href="#/operations/${operationId}">Open the operation</a>`;
   if (isBusy(launch)) return html`<${Banner} tone="busy" title=${capital(state)}>${text} You can leave this page.<//>`;
-  if (state === "failed") return html`<${Banner} tone="bad" title="It has failed" actions=${open}>${text} ${!open && "The team's operators can see more."}<//>`;
-  if (state === "expired") return html`<${Banner} tone="warn" title="Its lifetime has ended">Its data is kept. Once it is extended, it can be started again.<//>`;
-  return outdated && html`<${Banner} tone="idle" title="There is a newer version">It keeps this one until you update it.<//>`;
+  if (message)
+    return html`<${Banner} tone="bad" title=${state === "failed" ? "It has failed" : "The last change was not made"} actions=${open}>${text} ${!open && "The team's operators can see more."}<//>`;
+  if (state === "expired")
+    return html`<${Banner} tone="warn" title="Its lifetime has ended">Its data is kept. Once it is extended, it can be started again.<//>`;
+  return (
+    outdated && html`<${Banner} tone="idle" title="There is a newer version">It keeps this one until you update it.<//>`
+  );
 }
 
 /** @param {{launch: Api<"Launch">}} props */
 function Access({ launch: { id, machines, outputs, secrets, mayChange } }) {
   const [revealed, setRevealed] = useState(/** @type {Record<string, unknown> | null} */ (null));
   const shown = Object.entries({ ...outputs, ...revealed }).map(([name, value]) => ({ name, text: asText(value) }));
-  const reveal = mayChange && secrets.length > 0 && !revealed && html`<${ActionButton} run=${() => get(`launches/${id}/secrets`).then(setRevealed)}>Show secrets<//>`;
+  const reveal =
+    mayChange &&
+    secrets.length > 0 &&
+    !revealed &&
+    html`<${ActionButton} run=${() => get(`launches/${id}/secrets`).then(setRevealed)}>Show secrets<//>`;
   return html`
     <${Card} title="How to reach it" note="With the SSH key that it was launched with.">${table(machines, {
       Machine: ({ name }) => html`<b>${name}</b>`,
@@ -94,7 +114,10 @@ function Access({ launch: { id, machines, outputs, secrets, mayChange } }) {
       shown.length > 0 &&
       html`<${Card} title="Outputs" actions=${reveal}>${table(shown, {
         Name: ({ name }) => html`<b>${name}</b>`,
-        Value: ({ text }) => (/^https?:\/\/\S+$/.test(text) ? html`<a href=${text} target="_blank" rel="noopener noreferrer">${text}</a>` : html`<${Copyable} text=${text} />`),
+        Value: ({ text }) =>
+          /^https?:\/\/\S+$/.test(text)
+            ? html`<a href=${text} target="_blank" rel="noopener noreferrer">${text}</a>`
+            : html`<${Copyable} text=${text} />`,
       })}<//>`
     }`;
 }
@@ -107,10 +130,15 @@ function Actions({ launch, onChange }) {
   /** @param {string} path @param {unknown} body */
   const change = (path, body) => post(`launches/${id}/${path}`, body).then(onChange);
   /** @param {string} action */
-  const power = (action) => html`<${ActionButton} key=${action} run=${() => change("power", { action })}>${capital(action)}<//>`;
+  const power = (action) =>
+    html`<${ActionButton} key=${action} run=${() => change("power", { action })}>${capital(action)}<//>`;
   /** @param {Values} values */
   const update = async (values) =>
-    change("update", { parameters: answersOf(values), publicKey: publicKeyOf(values.publicKey) || null, allowDataLoss: Boolean(values.allowDataLoss) });
+    change("update", {
+      parameters: answersOf(values),
+      publicKey: publicKeyOf(values.publicKey) || null,
+      allowDataLoss: Boolean(values.allowDataLoss),
+    });
   const isUp = state === "ready" || state === "failed";
   const hasRoom = expiresAt && Math.max(Date.parse(expiresAt), Date.now()) + 1000 <= Date.parse(extendableUntil);
   return html`

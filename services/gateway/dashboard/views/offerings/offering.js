@@ -17,7 +17,11 @@ import { lifetimeOf, priceOf } from "./terms.js";
 /** @param {{id: string}} props */
 export function Offering({ id }) {
   /** @type {import("../../lib/load.js").Loaded<Api<"Offering">>} */
-  const loaded = useLoad(() => get(`offerings/${id}`), [id], () => IDLE);
+  const loaded = useLoad(
+    () => get(`offerings/${id}`),
+    [id],
+    () => IDLE,
+  );
   useWorkspaceOf(loaded.data?.owner);
   /** @param {unknown} change */
   const update = (change) => send("PATCH", `offerings/${id}`, change).then(loaded.reload);
@@ -40,7 +44,9 @@ export function Offering({ id }) {
         Lifetime: lifetimeOf(limits),
         Limit: `${limits.perPerson} for each person${limits.total ? `, ${limits.total} in all` : ""}`,
         "Asks for": questions.map((question) => question.name).join(", "),
-        Fixed: Object.entries(setup?.parameters ?? {}).map(([key, value]) => `${key}: ${asText(value)}`).join(", "),
+        Fixed: Object.entries(setup?.parameters ?? {})
+          .map(([key, value]) => `${key}: ${asText(value)}`)
+          .join(", "),
         Deployments: setup?.deployments.join(", "),
         Reveals: setup?.reveal.join(", "),
       })}<//>

@@ -21,7 +21,9 @@ export function Publish({ query }) {
   const id = idIn(query, "replace");
   /** @returns {Promise<Stock>} */
   const load = async () => {
-    const [templates, clouds, scripts, playbooks] = await Promise.all(["templates", "credentials", "scripts", "playbooks"].map((path) => list(path)));
+    const [templates, clouds, scripts, playbooks] = await Promise.all(
+      ["templates", "credentials", "scripts", "playbooks"].map((path) => list(path)),
+    );
     return { templates, clouds, scripts, playbooks, old: id && (await get(`offerings/${id}`)) };
   };
   const loaded = useLoad(load, [id]);
@@ -39,7 +41,14 @@ const boundsOf = ({ allowed, min, max }) => (min == null ? allowed.map(asText).j
 /** @param {string} name @param {string} bounds @returns {Api<"Ask">} */
 function askOf(name, bounds) {
   if (bounds === "text") return { name, text: true };
-  if (!bounds.includes("..")) return { name, allowed: bounds.split(",").map((value) => value.trim()).filter(Boolean) };
+  if (!bounds.includes(".."))
+    return {
+      name,
+      allowed: bounds
+        .split(",")
+        .map((value) => value.trim())
+        .filter(Boolean),
+    };
   const range = bounds.match(/^(-?\d+) *\.\. *(-?\d+)$/);
   if (!range) throw new FieldError(`ask:${name}`, "a range is two whole numbers, as in 1..8");
   return { name, min: Number(range[1]), max: Number(range[2]) };
@@ -63,8 +72,14 @@ function deploymentsOf({ scripts, playbooks }, data) {
   /** @param {Named[]} all @param {string} field */
   const chosen = (all, field) => all.filter(({ id }) => data.getAll(field).includes(id));
   return Promise.all([
-    ...chosen(scripts, "script").map(async ({ id, name }) => ({ name, script: { contents: (await get(`scripts/${id}/source`)).contents, become: true } })),
-    ...chosen(playbooks, "playbook").map(async ({ id, name }) => ({ name, playbook: { folder: await get(`playbooks/${id}/source`) } })),
+    ...chosen(scripts, "script").map(async ({ id, name }) => ({
+      name,
+      script: { contents: (await get(`scripts/${id}/source`)).contents, become: true },
+    })),
+    ...chosen(playbooks, "playbook").map(async ({ id, name }) => ({
+      name,
+      playbook: { folder: await get(`playbooks/${id}/source`) },
+    })),
   ]);
 }
 
@@ -94,7 +109,11 @@ function Fields({ stock }) {
   const had = old?.setup?.deployments ?? [];
   const dropped = had.filter((name) => ![...scripts, ...playbooks].some((stored) => stored.name === name));
   /** @param {Named[]} all @param {string} kind */
-  const checks = (all, kind) => all.map(({ id, name }) => html`<${Check} label="The ${kind} ${name}" name=${kind} value=${id} initial=${had.includes(name)} />`);
+  const checks = (all, kind) =>
+    all.map(
+      ({ id, name }) =>
+        html`<${Check} label="The ${kind} ${name}" name=${kind} value=${id} initial=${had.includes(name)} />`,
+    );
   return html`<${Form} submit="Publish" onSubmit=${publish}>
     <div class="fields">
       <${NameField} initial=${old?.name} readonly=${Boolean(old)} />

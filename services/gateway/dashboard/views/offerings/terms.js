@@ -34,21 +34,28 @@ function field({ name, label, description, allowed, min, max, default: usual, hi
     initial: start == null ? "" : asText(start),
     required: !isKept && usual == null,
   };
-  if (allowed.length) return html`<${Field} ...${shared} options=${allowed.map(asText).map((value) => [value, value])} />`;
+  if (allowed.length)
+    return html`<${Field} ...${shared} options=${allowed.map(asText).map((value) => [value, value])} />`;
   if (min != null) return html`<${Field} ...${shared} type="number" min=${min} max=${max} />`;
   return html`<${Field} ...${shared} type=${hidden ? "password" : "text"} maxlength="200" placeholder=${isKept ? "Unchanged" : ""} />`;
 }
 
 /** @param {{questions: Api<"Question">[], answers?: Record<string, unknown>}} props */
 export const Questions = ({ questions, answers }) =>
-  questions.length > 0 && html`<div class="fields">${questions.map((question) => field(question, answers?.[question.name]))}</div>`;
+  questions.length > 0 &&
+  html`<div class="fields">${questions.map((question) => field(question, answers?.[question.name]))}</div>`;
 
 /** @param {Values} values */
 export const answersOf = (values) =>
-  Object.fromEntries(Object.entries(values).flatMap(([name, text]) => (name.startsWith(PREFIX) && text ? [[name.slice(PREFIX.length), text]] : [])));
+  Object.fromEntries(
+    Object.entries(values).flatMap(([name, text]) =>
+      name.startsWith(PREFIX) && text ? [[name.slice(PREFIX.length), text]] : [],
+    ),
+  );
 
 /** A private key is refused here, so that it never leaves the browser. @param {string} text */
 export function publicKeyOf(text) {
-  if (/PRIVATE KEY|Private-Lines/.test(text)) throw new Error("that is a private key; give its public half, whose file ends in .pub");
+  if (/PRIVATE KEY|Private-Lines/.test(text))
+    throw new Error("that is a private key; give its public half, whose file ends in .pub");
   return text.trim();
 }
