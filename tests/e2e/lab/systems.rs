@@ -33,16 +33,21 @@ made = json.load(admin.send("POST", "glance", "/v2/images", image))
 admin.send("PUT", "glance", f"/v2/images/{made['id']}/file", bytes(1024))
 "#;
 
+/// Adds the image `debian-13` to the lab.
+pub fn add_debian_13(lab: &Lab) {
+    let keystone = reqwest::Url::parse(&lab.login("admin").auth_url).unwrap().port().unwrap();
+    let mut python = std::process::Command::new("/usr/bin/python3");
+    python.args(["-Bc", ADD_IMAGE]).arg(repository("tests/lab/openstack/python"));
+    assert!(python.args([keystone.to_string(), (keystone + 1).to_string()]).status().unwrap().success());
+}
+
 /// The machines `a` and `b`, and the server of their packages.
 async fn two_guests(lab: &Lab) -> (Rig, Child) {
     let mut serve = Command::new(repository("tests/lab/guest-lab"));
     let packages = serve.arg("serve").stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
     fetch(&format!("http://{HOST}:8090/Packages")).await;
     let rig = rig_on(lab).await;
-    let keystone = reqwest::Url::parse(&lab.login("admin").auth_url).unwrap().port().unwrap();
-    let modules = repository("tests/lab/openstack/python");
-    let (keystone, glance) = (keystone.to_string(), (keystone + 1).to_string());
-    ansible(&rig, "/usr/bin/python3", &["-Bc", ADD_IMAGE, modules.to_str().unwrap(), &keystone, &glance]).await;
+    add_debian_13(lab);
     rig.cli.run(&["apply", "p", &rig.file("template.yaml", TEMPLATE), "--yes"]).await.ok();
     let facts =
         "cloud-init status --wait >/dev/null; cat /sys/class/net/eth0/mtu; python3 -V; command -v containerd; true";
