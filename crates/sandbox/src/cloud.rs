@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::api::{Caller, Failure, Reply, Request, Result, Service};
 use crate::identity::Token;
 use crate::store::{Kind, Row, Store};
-use crate::{Boot, Config, compute, guest, identity, image, network, volume};
+use crate::{Boot, Config, compute, guest, identity, image, network, services, volume};
 
 type Work = Box<dyn FnOnce(&mut Cloud) + Send>;
 
@@ -165,6 +165,12 @@ impl Cloud {
             Service::Network => network::route(self, &caller, request, path),
             Service::Volume => volume::route(self, &caller, request, path),
             Service::Image => image::route(self, &caller, request, path),
+            Service::LoadBalancer => services::balancer::route(self, &caller, request, path),
+            Service::Dns => services::dns::route(self, &caller, request, path),
+            Service::ObjectStore => services::object_store::route(self, &caller, request, path),
+            Service::Share => services::share::route(self, &caller, request, path),
+            Service::KeyManager => services::secret::route(self, &caller, request, path),
+            Service::Alarming => services::alarm::route(self, &caller, request, path),
         }
     }
 
@@ -181,6 +187,8 @@ impl Cloud {
                 ("v3", json!({"id": "v3.0", "min_version": "3.0", "version": format!("3.{}", volume::VERSION)}))
             }
             Service::Image => ("v2", json!({"id": "v2.15"})),
+            Service::LoadBalancer | Service::Dns | Service::Share | Service::Alarming => ("v2", json!({"id": "v2.0"})),
+            Service::ObjectStore | Service::KeyManager => ("v1", json!({"id": "v1"})),
         };
         if version["status"].is_null() {
             version["status"] = json!("CURRENT");

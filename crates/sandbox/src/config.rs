@@ -35,8 +35,8 @@ pub struct Config {
     /// The most items in one reply of Nova, Neutron, Cinder or Glance.
     pub page_size: usize,
     /// Limits for every project, by `instances`, `cores`, `ram`, `key_pairs`, `server_groups`, `network`, `subnet`,
-    /// `port`, `router`, `floatingip`, `security_group`, `security_group_rule`, `volumes`, `gigabytes`, `snapshots`
-    /// and `backups`. One that is absent or -1 is unlimited.
+    /// `port`, `router`, `floatingip`, `security_group`, `security_group_rule`, `volumes`, `gigabytes`, `snapshots`,
+    /// `backups`, `load_balancer`, `member`, `zones` and `shares`. One that is absent or -1 is unlimited.
     pub quotas: BTreeMap<String, i64>,
     /// Requests in one second beyond this many get a 429.
     pub rate_limit: Option<u32>,
@@ -48,6 +48,8 @@ pub struct Config {
     /// Neutron's extensions beyond the lab's. With `tag-ports-during-bulk-creation` a new port keeps the tags in its
     /// request, and with `tag-creation` a POST adds tags to an object that exists.
     pub more_extensions: Vec<String>,
+    /// The types of the services, and the aliases of Neutron's extensions, that it does not list.
+    pub without: Vec<String>,
     /// The N of Nova's newest microversion, 2.N.
     pub compute_version: u32,
     /// Whether a deleted server is only set aside, with its ports and volumes, until it gets a `forceDelete`.
@@ -79,6 +81,7 @@ impl Default for Config {
             token_life: Duration::from_secs(3600),
             bulk_create: true,
             more_extensions: Vec::new(),
+            without: Vec::new(),
             compute_version: 93,
             soft_delete: false,
             keeps_bound_ports: false,

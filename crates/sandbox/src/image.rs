@@ -41,6 +41,15 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
     match (request.method.as_str(), path) {
         ("GET", ["images"]) => list(cloud, caller, request),
         ("GET", ["images", id]) => Ok(Reply::ok(public(&*visible(cloud, caller, id)?))),
+        ("POST", ["images"]) => {
+            let mut fields = json!({"status": "queued", "visibility": "shared", "size": null, "virtual_size": null});
+            fields.merge(&request.body);
+            if fields["visibility"] == "public" {
+                caller.require_admin("publicize_image")?;
+            }
+            Ok(Reply::new(201, public(&add(cloud, &caller.project, &fields))))
+        }
+        ("POST", ["images", id, "import"]) => import(cloud, &*changeable(cloud, caller, id)?, &request.body["method"]),
         ("DELETE", ["images", id]) => {
             if changeable(cloud, caller, id)?.flag("protected") {
                 return Err(Failure::new(403, "Forbidden", format!("Image {id} is protected and cannot be deleted.")));
@@ -68,6 +77,21 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
         }
         _ => Err(Failure::no_route()),
     }
+}
+
+/// Nothing is fetched. A URL with `missing` in it fails, which leaves the image queued.
+fn import(cloud: &mut Cloud, image: &Value, method: &Value) -> Result {
+    if image["status"] != "queued" {
+        return Err(Failure::conflict("Conflict", "Image needs to be in 'queued' state to use 'web-download' method"));
+    }
+    let ended = match method.required("uri")?.contains("missing") {
+        true => json!({"status": "queued", "os_glance_failed_import": "files"}),
+        false => json!({"status": "active", "size": 1024}),
+    };
+    let id = image.id().to_owned();
+    cloud.store.patch(IMAGE, &id, json!({"status": "importing"}));
+    cloud.later(cloud.config.action_time, move |cloud| cloud.store.patch(IMAGE, &id, ended));
+    Ok(Reply::empty(202))
 }
 
 fn changeable(cloud: &Cloud, caller: &Caller, id: &str) -> Result<Row> {

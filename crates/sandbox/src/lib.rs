@@ -21,6 +21,7 @@ mod paging;
 mod quota;
 mod request_log;
 mod seed;
+mod services;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -84,8 +85,9 @@ impl Sandbox {
         Ok(Self { front, authority, folder, running: Some((stop, thread)) })
     }
 
-    /// The scheme, address and port. The services are under `/identity`, `/compute`, `/network`, `/volume` and
-    /// `/image`; in any region but the first, the region's name comes before that.
+    /// The scheme, address and port. The services are under `/identity`, `/compute`, `/network`, `/volume`,
+    /// `/image`, `/load-balancer`, `/dns`, `/object-store`, `/share`, `/key-manager` and `/alarming`;
+    /// in any region but the first, the region's name comes before that.
     pub fn url(&self) -> String {
         self.front.cloud().url.clone()
     }

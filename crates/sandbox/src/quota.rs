@@ -2,6 +2,7 @@
 
 use crate::api::{Failure, Result, Service};
 use crate::cloud::Cloud;
+use crate::services::{balancer, dns, share};
 use crate::store::Kind;
 use crate::{compute, network, volume};
 
@@ -23,6 +24,10 @@ const LIMITS: &[(&str, Service, Kind, Option<&str>)] = &[
     ("gigabytes", Service::Volume, volume::VOLUME, Some("size")),
     ("snapshots", Service::Volume, volume::SNAPSHOT, None),
     ("backups", Service::Volume, volume::BACKUP, None),
+    ("load_balancer", Service::LoadBalancer, balancer::BALANCER, None),
+    ("member", Service::LoadBalancer, balancer::MEMBER, None),
+    ("zones", Service::Dns, dns::ZONE, None),
+    ("shares", Service::Share, share::SHARE, None),
 ];
 
 pub fn check_name(name: &str) -> anyhow::Result<()> {
@@ -64,7 +69,7 @@ impl Cloud {
             Some(Service::Network) => {
                 Failure::conflict("OverQuota", format!("Quota exceeded for resources: ['{name}']."))
             }
-            Some(Service::Volume) => Failure::new(413, "OverQuota", account),
+            Some(Service::Volume | Service::Dns | Service::Share) => Failure::new(413, "OverQuota", account),
             _ if self.unified_limit(name).is_some() => {
                 Failure::new(403, "OverQuota", format!("Project {project} is over a limit for [Resource {name}]"))
             }

@@ -1,4 +1,4 @@
-//! What a fresh cloud contains. It is the same as in the lab.
+//! What a fresh cloud contains. It is the same as in the lab, with all of the lab's optional services.
 
 use std::net::Ipv4Addr;
 
@@ -41,6 +41,12 @@ const CATALOG: &[(&str, &str, &str, &str)] = &[
     ("neutron", "network", "network", ""),
     ("nova", "compute", "compute", "/v2.1"),
     ("cinderv3", "volumev3", "volume", "/v3/%(project_id)s"),
+    ("octavia", "load-balancer", "load-balancer", ""),
+    ("designate", "dns", "dns", ""),
+    ("swift", "object-store", "object-store", "/v1/AUTH_%(project_id)s"),
+    ("manilav2", "sharev2", "share", "/v2"),
+    ("barbican", "key-manager", "key-manager", ""),
+    ("aodh", "alarming", "alarming", ""),
 ];
 
 struct Seeder {
@@ -116,7 +122,8 @@ pub fn cloud(config: Config, url: String, guest_site: Option<guest::Site>) -> Re
     for region in &regions {
         seeder.identity("region", json!({"id": region}))?;
     }
-    for (name, kind, segment, suffix) in CATALOG {
+    let without = seeder.cloud.config.without.clone();
+    for (name, kind, segment, suffix) in CATALOG.iter().filter(|entry| without.iter().all(|kind| kind != entry.1)) {
         let service = seeder.identity("service", json!({"name": name, "type": kind}))?;
         for (index, region) in regions.iter().enumerate() {
             seeder.cloud.store.region = if *kind == "identity" { 0 } else { index };

@@ -22,6 +22,12 @@ pub enum Service {
     Network,
     Volume,
     Image,
+    LoadBalancer,
+    Dns,
+    ObjectStore,
+    Share,
+    KeyManager,
+    Alarming,
 }
 
 impl Service {
@@ -33,6 +39,12 @@ impl Service {
             "network" => Some(Self::Network),
             "volume" => Some(Self::Volume),
             "image" => Some(Self::Image),
+            "load-balancer" => Some(Self::LoadBalancer),
+            "dns" => Some(Self::Dns),
+            "object-store" => Some(Self::ObjectStore),
+            "share" => Some(Self::Share),
+            "key-manager" => Some(Self::KeyManager),
+            "alarming" => Some(Self::Alarming),
             _ => None,
         }
     }
@@ -122,7 +134,7 @@ impl Caller {
 
 pub struct Reply {
     pub status: u16,
-    pub headers: Vec<(&'static str, String)>,
+    pub headers: Vec<(String, String)>,
     /// Null for no body; a string is sent as plain text.
     pub body: Value,
 }
@@ -140,8 +152,8 @@ impl Reply {
         Self::new(status, Value::Null)
     }
 
-    pub fn with_header(mut self, name: &'static str, value: String) -> Self {
-        self.headers.push((name, value));
+    pub fn with_header(mut self, name: &str, value: String) -> Self {
+        self.headers.push((name.to_owned(), value));
         self
     }
 }
@@ -191,7 +203,11 @@ impl Failure {
                 json!({"error": {"code": status, "title": title, "message": message}})
             }
             Some(Service::Network) => json!({"NeutronError": {"type": kind, "message": message, "detail": ""}}),
-            Some(Service::Compute | Service::Volume) => {
+            Some(Service::LoadBalancer) => json!({"faultcode": "Client", "faultstring": message}),
+            Some(Service::Alarming) => json!({"error_message": {"faultcode": "Client", "faultstring": message}}),
+            Some(Service::Dns) => json!({"code": status, "type": kind, "message": message}),
+            Some(Service::KeyManager) => json!({"code": status, "title": title, "description": message}),
+            Some(Service::Compute | Service::Volume | Service::Share) => {
                 let key = match status {
                     400 => "badRequest",
                     403 => "forbidden",
@@ -205,6 +221,7 @@ impl Failure {
             _ => json!(format!("{status} {}\n\n{message}\n", title.unwrap_or_default())),
         };
         let reply = Reply::new(status, body);
+        let reply = if service == Some(Service::ObjectStore) { reply.with_header("x-trans-id", "tx0".into()) } else { reply };
         if status == 413 { reply.with_header("retry-after", "0".into()) } else { reply }
     }
 }

@@ -1,15 +1,16 @@
-//! Roles that users have on projects and domains.
+//! Roles that users and groups have on projects and domains. A grant's `user_id` is either's id.
 
 use serde_json::{Value, json};
 
-use super::{GRANT, PROJECT, ROLE, USER};
+use super::{GRANT, MEMBERSHIP, PROJECT, ROLE};
 use crate::api::{Caller, Failure, Fields, Reply, Request, Result};
 use crate::cloud::Cloud;
 use crate::store::{Kind, public};
 
 /// The roles of a user on a project or a domain.
 pub fn roles(cloud: &Cloud, user: &str, scope: &str) -> Vec<Value> {
-    let grants = cloud.store.having(GRANT, "user_id", user).filter(|grant| grant["scope_id"] == scope);
+    let groups = cloud.store.having(MEMBERSHIP, "user_id", user).map(|membership| membership.text("group_id"));
+    let grants = groups.chain([user]).flat_map(|holder| cloud.store.having(GRANT, "user_id", holder)).filter(|grant| grant["scope_id"] == scope);
     grants.filter_map(|grant| cloud.store.get(ROLE, grant.text("role_id"))).map(|role| public(&role)).collect()
 }
 
@@ -18,9 +19,9 @@ pub fn projects_of(cloud: &Cloud, user: &str) -> Reply {
     Reply::ok(json!({"projects": projects.map(|project| public(project)).collect::<Vec<_>>()}))
 }
 
-pub fn route(cloud: &mut Cloud, request: &Request, (kind, scope): (Kind, &str), user: &str, path: &[&str]) -> Result {
+pub fn route(cloud: &mut Cloud, request: &Request, (kind, scope): (Kind, &str), (holder, user): (Kind, &str), path: &[&str]) -> Result {
     cloud.get(kind, scope)?;
-    cloud.get(USER, user)?;
+    cloud.get(holder, user)?;
     let role = match path {
         [] if request.method == "GET" => return Ok(Reply::ok(json!({"roles": roles(cloud, user, scope)}))),
         [role] => cloud.get(ROLE, role)?,

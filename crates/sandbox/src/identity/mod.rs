@@ -3,6 +3,7 @@
 mod credential;
 mod federation;
 mod grant;
+mod group;
 mod limit;
 mod multifactor;
 mod record;
@@ -23,6 +24,8 @@ const fn global(name: &'static str, noun: &'static str, indexed: &'static [&'sta
 pub const DOMAIN: Kind = global("domain", "Domain", &["name"]);
 pub const PROJECT: Kind = global("project", "Project", &["name", "parent_id", "domain_id"]);
 pub const USER: Kind = global("user", "User", &["name", "domain_id"]);
+const GROUP: Kind = global("group", "Group", &["name", "domain_id"]);
+const MEMBERSHIP: Kind = global("group_membership", "Membership", &["group_id", "user_id"]);
 const ROLE: Kind = global("role", "Role", &["name"]);
 const GRANT: Kind = global("role_assignment", "RoleAssignment", &["user_id", "role_id", "scope_id"]);
 const REGION: Kind = global("region", "Region", &[]);
@@ -46,10 +49,14 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
         ("POST", ["OS-TRUST", "trusts"]) => trust::create(cloud, caller, request),
         (_, ["registered_limits"]) => limit::route(cloud, caller, request),
         ("GET", ["role_assignments"]) => grant::list(cloud, caller, request),
-        (_, [scope @ ("projects" | "domains"), id, "users", user, "roles", role @ ..]) => {
+        (_, [scope @ ("projects" | "domains"), id, holders @ ("users" | "groups"), holder, "roles", role @ ..]) => {
             caller.require_admin("identity:grant")?;
             let scope = if *scope == "projects" { PROJECT } else { DOMAIN };
-            grant::route(cloud, request, (scope, id), user, role)
+            grant::route(cloud, request, (scope, id), (if *holders == "users" { USER } else { GROUP }, holder), role)
+        }
+        (_, ["groups", id, "users", user]) => {
+            caller.require_admin("identity:add_user_to_group")?;
+            group::route(cloud, request, id, user)
         }
         (_, [plural, rest @ ..]) => record::route(cloud, caller, request, plural, rest),
         _ => Err(Failure::no_route()),

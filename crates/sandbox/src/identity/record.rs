@@ -1,8 +1,8 @@
-//! Domains, projects, users, roles, regions, services and endpoints: plain records with a few rules each.
+//! Domains, projects, users, groups, roles, regions, services and endpoints: plain records with a few rules each.
 
 use serde_json::{Value, json};
 
-use super::{APPLICATION_CREDENTIAL, DOMAIN, ENDPOINT, GRANT, PROJECT, REGION, ROLE, SERVICE, USER};
+use super::{APPLICATION_CREDENTIAL, DOMAIN, ENDPOINT, GRANT, GROUP, MEMBERSHIP, PROJECT, REGION, ROLE, SERVICE, USER};
 use crate::api::{Caller, Failure, Fields, Reply, Request, Result, among, matches_filter, matches_tags};
 use crate::cloud::Cloud;
 use crate::store::{Kind, public};
@@ -11,7 +11,7 @@ use crate::store::{Kind, public};
 const FILTERS: &str = "name domain_id enabled parent_id type service_id interface region_id";
 
 pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, plural: &str, path: &[&str]) -> Result {
-    let kinds = [DOMAIN, PROJECT, USER, ROLE, REGION, SERVICE, ENDPOINT];
+    let kinds = [DOMAIN, PROJECT, USER, GROUP, ROLE, REGION, SERVICE, ENDPOINT];
     let kind =
         kinds.into_iter().find(|kind| plural.strip_suffix('s') == Some(kind.name)).ok_or_else(Failure::no_route)?;
     let is_open = request.method == "GET"
@@ -78,6 +78,7 @@ fn defaults(kind: Kind) -> Value {
             json!({"description": "", "enabled": true, "tags": [], "domain_id": "default", "is_domain": false})
         }
         "user" => json!({"enabled": true, "domain_id": "default", "password_expires_at": null}),
+        "group" => json!({"description": "", "domain_id": "default"}),
         "role" => json!({"description": null, "domain_id": null}),
         "region" => json!({"description": "", "parent_region_id": null}),
         "endpoint" => json!({"enabled": true, "region": null, "region_id": null}),
@@ -93,7 +94,7 @@ fn save(cloud: &mut Cloud, kind: Kind, mut row: Value, changes: &Value) -> Resul
     if let Some(domain) = row.given("domain_id") {
         cloud.get(DOMAIN, domain).map_err(Failure::into_invalid)?;
     }
-    if among("domain project user role", kind.name) {
+    if among("domain project user group role", kind.name) {
         let name = row.required("name")?;
         if name.chars().count() > if among("domain project", kind.name) { 64 } else { 255 } {
             return Err(Failure::invalid(format!("Invalid input for field 'name': '{name}' is too long.")));
@@ -169,14 +170,15 @@ fn delete(cloud: &mut Cloud, kind: Kind, id: &str) -> Result {
 fn purge(cloud: &mut Cloud, kind: Kind, id: &str) {
     match kind.name {
         "domain" => {
-            for member in [PROJECT, USER] {
+            for member in [PROJECT, USER, GROUP] {
                 let ids: Vec<_> = cloud.store.having(member, "domain_id", id).map(|row| row.id().to_owned()).collect();
                 ids.iter().for_each(|id| purge(cloud, member, id));
             }
             cloud.store.remove_all(GRANT, "scope_id", id);
         }
         "project" => cloud.store.remove_all(GRANT, "scope_id", id),
-        "user" => {
+        "user" | "group" => {
+            cloud.store.remove_all(MEMBERSHIP, &format!("{}_id", kind.name), id);
             cloud.store.remove_all(GRANT, "user_id", id);
             cloud.store.remove_all(APPLICATION_CREDENTIAL, "user_id", id);
         }

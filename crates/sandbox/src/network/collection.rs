@@ -44,6 +44,10 @@ pub struct Collection {
 }
 
 impl Collection {
+    pub fn plural(&self) -> String {
+        format!("{}s", self.singular).replace("policys", "policies")
+    }
+
     /// A new object of the project, not yet stored.
     pub fn blank(&self, cloud: &mut Cloud, project: &str) -> Value {
         let mut row = json!({
@@ -143,7 +147,7 @@ impl Collection {
     }
 
     fn post(&self, cloud: &mut Cloud, caller: &Caller, request: &Request) -> Result {
-        let plural = format!("{}s", self.singular);
+        let plural = self.plural();
         let Some(batch) = request.body[&plural].as_array() else {
             let row = self.create(cloud, caller, request.object(self.singular)?)?;
             return Ok(Reply::new(201, json!({self.singular: self.show(cloud, caller, &row, &[])})));
@@ -195,6 +199,9 @@ impl Collection {
                 super::port_forwarding::route(cloud, caller, request, &row, rest)
             }
             (_, ["tags", tag @ ..]) => listing::tags(cloud, self.kind, &row, request, tag.first().copied()),
+            ("PUT", [action]) if self.kind.name == super::extras::TRUNK.name => {
+                super::extras::act(cloud, caller, &row, action, &request.body)
+            }
             ("PUT", [action]) if self.kind.name == ROUTER.name => {
                 router::act(cloud, caller, &row, action, &request.body)
             }

@@ -41,7 +41,7 @@ pub(super) fn list(collection: &Collection, cloud: &mut Cloud, caller: &Caller, 
             Some(marker) if failure.kind == "MarkerNotFound" => Failure::missing(kind.noun, marker),
             _ => failure,
         })?;
-    let (plural, fields) = (format!("{}s", collection.singular), request.params("fields"));
+    let (plural, fields) = (collection.plural(), request.params("fields"));
     Ok(Reply::ok(page.linked(cloud, request, &plural, |row| collection.show(cloud, caller, row, &fields))))
 }
 

@@ -3,6 +3,7 @@
 mod address;
 mod address_group;
 mod collection;
+mod extras;
 mod floating_ip;
 mod listing;
 mod net;
@@ -32,7 +33,7 @@ const EXTENSIONS: &str = "allowed-address-pairs availability_zone binding dns-in
     extraroute extraroute-atomic floating-ip-port-forwarding filter-validation l3-ha net-mtu net-mtu-writable pagination port-security project-id \
     provider quota_details quotas revision-if-match router security-group standard-attr-description \
     standard-attr-revisions standard-attr-tag standard-attr-timestamp stateful-security-group address-group \
-    security-groups-remote-address-group";
+    security-groups-remote-address-group trunk qos rbac-policies";
 
 const COLLECTIONS: &[&Collection] = &[
     &net::COLLECTION,
@@ -44,10 +45,13 @@ const COLLECTIONS: &[&Collection] = &[
     &security_group::GROUPS,
     &security_group::RULES,
     &address_group::COLLECTION,
+    &extras::TRUNKS,
+    &extras::RBAC_POLICIES,
 ];
 
 fn extensions(cloud: &Cloud) -> impl Iterator<Item = &str> {
-    EXTENSIONS.split_ascii_whitespace().chain(cloud.config.more_extensions.iter().map(String::as_str))
+    let all = EXTENSIONS.split_ascii_whitespace().chain(cloud.config.more_extensions.iter().map(String::as_str));
+    all.filter(|alias| cloud.config.without.iter().all(|absent| absent != alias))
 }
 
 fn has_extension(cloud: &Cloud, alias: &str) -> bool {
@@ -65,8 +69,11 @@ fn invalid_input(message: impl std::fmt::Display) -> Failure {
 fn is_visible(cloud: &Cloud, caller: &Caller, kind: Kind, row: &Value) -> bool {
     caller.owns(row)
         || match kind.name {
-            "network" => row.flag("shared") || row.flag("router:external"),
-            "subnetpool" => row.flag("shared"),
+            "network" => {
+                let mut policies = cloud.store.having(extras::RBAC_POLICY, "object_id", row.id());
+                row.flag("shared") || row.flag("router:external") || policies.any(|it| it["target_tenant"] == *caller.project)
+            }
+            "subnetpool" | "qos_policy" => row.flag("shared"),
             "subnet" => cloud.store.get(NETWORK, row.text("network_id")).is_some_and(|network| network.flag("shared")),
             _ => false,
         }
@@ -118,9 +125,10 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
             Ok(Reply::ok(json!({"extension": extension(alias)})))
         }
         (_, ["quotas", project, rest @ ..]) => quotas(cloud, caller, request, project, rest),
+        (_, ["qos", "policies", rest @ ..]) => extras::QOS_POLICIES.route(cloud, caller, request, rest),
         (_, [name, rest @ ..]) => {
-            let singular = name.strip_suffix('s').unwrap_or_default().replace('-', "_");
-            let collection = COLLECTIONS.iter().find(|collection| collection.singular == singular);
+            let plural = name.replace('-', "_");
+            let collection = COLLECTIONS.iter().find(|collection| collection.plural() == plural);
             collection.ok_or_else(Failure::no_route)?.route(cloud, caller, request, rest)
         }
         _ => Err(Failure::no_route()),

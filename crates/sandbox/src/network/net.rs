@@ -16,11 +16,12 @@ pub(super) const COLLECTION: Collection = Collection {
     defaults: || {
         json!({
             "name": "", "status": "ACTIVE", "admin_state_up": true, "shared": false, "router:external": false, "mtu": 1450,
-            "port_security_enabled": true, "dns_domain": "", "availability_zone_hints": [], "availability_zones": [],
+            "port_security_enabled": true, "dns_domain": "", "qos_policy_id": null,
+            "availability_zone_hints": [], "availability_zones": [],
             "is_default": false, "provider:network_type": null, "provider:physical_network": null, "provider:segmentation_id": null,
         })
     },
-    mutable: "name admin_state_up shared router:external mtu port_security_enabled dns_domain is_default",
+    mutable: "name admin_state_up shared router:external mtu port_security_enabled dns_domain is_default qos_policy_id",
     fixed: "availability_zone_hints provider:network_type provider:physical_network provider:segmentation_id",
     privileged: "shared router:external is_default provider:network_type provider:physical_network provider:segmentation_id",
     complete,

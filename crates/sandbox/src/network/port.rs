@@ -34,10 +34,11 @@ pub(super) const COLLECTION: Collection = Collection {
             "name": "", "network_id": "", "status": "DOWN", "admin_state_up": true, "mac_address": "", "fixed_ips": [],
             "device_id": "", "device_owner": "", "security_groups": [], "port_security_enabled": true, "dns_name": "",
             "allowed_address_pairs": [], "extra_dhcp_opts": [], "binding:vnic_type": "normal", "binding:host_id": "",
+            "qos_policy_id": null,
         })
     },
     mutable: "name admin_state_up mac_address fixed_ips device_id device_owner security_groups port_security_enabled \
-        dns_name allowed_address_pairs extra_dhcp_opts binding:vnic_type binding:host_id",
+        dns_name allowed_address_pairs extra_dhcp_opts binding:vnic_type binding:host_id qos_policy_id",
     fixed: "network_id",
     privileged: "binding:host_id",
     complete,
@@ -212,6 +213,9 @@ fn dismantle(cloud: &mut Cloud, port: &Value) -> Result<()> {
         let message =
             format!("Port {} cannot be deleted directly via the port API: has device owner {owner}.", port.id());
         return Err(Failure::conflict("ServicePortInUse", message));
+    }
+    if cloud.store.count(super::extras::TRUNK, "_ports", port.id()) > 0 {
+        return Err(Failure::conflict("PortInUseAsTrunkParent", format!("Port {} is part of a trunk.", port.id())));
     }
     if cloud.config.keeps_bound_ports && owner.starts_with("compute:") {
         return Err(Failure::new(403, "PolicyNotAuthorized", "rule:delete_port is disallowed by policy"));
