@@ -6,6 +6,7 @@ pub mod identity;
 pub mod network;
 pub mod newest;
 mod script;
+pub mod services;
 pub mod volume;
 
 use openstack::config::{Source, import};
@@ -43,4 +44,14 @@ async fn the_sandbox_answers_as_nova_and_glance() {
 async fn the_sandbox_answers_as_cinder() {
     holds(volume::volumes).await;
     holds(volume::deletion_with_a_server).await;
+}
+
+#[tokio::test]
+async fn the_sandbox_answers_as_the_optional_services() {
+    holds(services::octavia).await;
+    holds(services::designate).await;
+    holds(services::swift).await;
+    holds(services::manila).await;
+    holds(services::barbican).await;
+    holds(services::trunks).await;
 }

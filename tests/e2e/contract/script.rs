@@ -75,6 +75,11 @@ impl Script {
             "compute" => Api::Compute,
             "network" => Api::Network,
             "image" => Api::Image,
+            "balancer" => Api::LoadBalancer,
+            "dns" => Api::Dns,
+            "objects" => Api::ObjectStore,
+            "share" => Api::Share,
+            "keys" => Api::KeyManager,
             _ => Api::Volume,
         };
         let reply = match method {
@@ -150,11 +155,12 @@ impl Script {
             .await;
     }
 
-    /// Deletes each `service/path` in turn as the administrator, and waits until it is gone.
+    /// Deletes each `service/path` in turn, and waits until it is gone.
     pub async fn remove(&mut self, targets: &[&str]) {
         for target in targets {
-            // Cinder's paths hold the project, and a key pair is its user's.
-            let who = if target.starts_with("volume/") || target.contains("keypairs") { "" } else { "admin " };
+            // The other services keep an administrator to their own project, and a key pair is its user's.
+            let is_open = ["identity/", "compute/", "network/", "image/"].iter().any(|start| target.starts_with(start));
+            let who = if is_open && !target.contains("keypairs") { "admin " } else { "" };
             self.call(&format!("{who}DELETE {target}"), Value::Null).await;
             let read = format!("{who}GET {target}");
             eventually(&format!("{target} is gone"), async || {

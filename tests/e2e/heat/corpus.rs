@@ -5,10 +5,11 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sandbox::{Config, Sandbox};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Project, gather};
 use crate::harness::{Client, Runnel, corpus};
+use crate::services::deployments::play_agents;
 
 /// Images that the templates name outright.
 const IMAGES: [&str; 5] = [
@@ -37,6 +38,43 @@ pub(super) async fn signal_for_ever(sandbox: &Sandbox, url: &str) -> ! {
     }
 }
 
+/// Answers wait conditions, and reports every deployment as done.
+pub async fn play_guests(sandbox: &Sandbox, url: &str) -> ! {
+    let done = |config: &Value| {
+        let outputs = config["outputs"].as_array().unwrap().iter().filter(|output| output["error_output"] != true);
+        outputs.map(|output| (output["name"].as_str().unwrap(), "done")).collect()
+    };
+    tokio::select! {
+        never = signal_for_ever(sandbox, url) => never,
+        never = play_agents(sandbox, url, done) => never,
+    }
+}
+
+/// The kind and id of each object. Neutron makes a project's default group when it is first needed, and keeps it.
+pub fn project_objects(sandbox: &Sandbox) -> Vec<(&'static str, String)> {
+    let counts = |item: &sandbox::Item| {
+        !item.kind.starts_with("security_group") || item.kind == "security_group" && item.name != "default"
+    };
+    sandbox.inventory().into_iter().filter(counts).map(|item| (item.kind, item.id)).collect()
+}
+
+/// Makes a pool and a group, and gives the values of the parameters that name such things.
+fn further_surroundings(sandbox: &Sandbox, project: &Project) -> Value {
+    let make = |user, path: &str, one: &str, fields: Value| {
+        sandbox.call(user, "POST", path, json!({one: fields})).unwrap()[one]["id"].take()
+    };
+    let (network, subnet) = (&project.surroundings["network"], &project.surroundings["subnet"]);
+    let lbaas = |one: &str, fields| make("demo", &format!("/load-balancer/v2/lbaas/{one}s"), one, fields);
+    let balancer = lbaas("loadbalancer", json!({"vip_subnet_id": subnet}));
+    let pool = lbaas("pool", json!({"loadbalancer_id": balancer, "protocol": "HTTP", "lb_algorithm": "ROUND_ROBIN"}));
+    make("admin", "/identity/v3/groups", "group", json!({"name": "staff"}));
+    json!({
+        "pool_id": pool, "network": network, "subnet": subnet, "key": "tester", "external_network_id": "public",
+        "group_domain": "default", "group_role": "member", "group_role_domain": "default", "group_role_project": "demo",
+        "user_domain": "default", "user_default_project": "demo", "user_groups": "staff",
+    })
+}
+
 async fn applies_and_destroys(name: &str, expected: usize) {
     let folder = corpus(name);
     let sandbox = Sandbox::start(Config::default()).unwrap();
@@ -50,13 +88,8 @@ async fn applies_and_destroys(name: &str, expected: usize) {
                   outputs: {id: {value: {get_resource: s}}}";
     let existing = project.apply("existing", &project.runnel.write("existing.yaml", server), &json!({}), "demo").await;
     project.surroundings["server"] = existing.unwrap()["id"].clone();
-    // Neutron makes a project's default group when it is first needed, and keeps it.
-    let objects = || {
-        sandbox.inventory().into_iter().filter(|item| {
-            !item.kind.starts_with("security_group") || item.kind == "security_group" && item.name != "default"
-        })
-    };
-    let ids = || objects().map(|item| (item.kind, item.id)).collect::<Vec<_>>();
+    let further = further_surroundings(&sandbox, &project);
+    let ids = || project_objects(&sandbox);
     let before = ids();
 
     let (mut applied, mut failures) = (0, Vec::new());
@@ -72,11 +105,14 @@ async fn applies_and_destroys(name: &str, expected: usize) {
             }
             path = project.runnel.database.path(&bundle.entry);
         }
-        let (name, parameters) = (format!("t{number}"), project.parameters(&reading));
+        let (name, mut parameters) = (format!("t{number}"), project.parameters(&reading));
+        for (name, value) in parameters.as_object_mut().unwrap() {
+            *value = further.get(name).unwrap_or(value).clone();
+        }
         let cloud = if line.contains("OS::Keystone") { "admin" } else { "demo" };
         let outcome = tokio::select! {
             outcome = project.apply(&name, path.to_str().unwrap(), &parameters, cloud) => outcome,
-            never = signal_for_ever(&sandbox, &project.runnel.url) => never,
+            never = play_guests(&sandbox, &project.runnel.url) => never,
         };
         let destroyed = project.cli.run(&["destroy", &name, "--yes"]).await;
         match outcome {
@@ -98,11 +134,11 @@ async fn applies_and_destroys(name: &str, expected: usize) {
 #[tokio::test]
 #[ignore = "needs the corpus"]
 async fn each_valid_cloudformation_template_applies_and_destroys() {
-    applies_and_destroys("cfn", 13).await;
+    applies_and_destroys("cfn", 15).await;
 }
 
 #[tokio::test]
 #[ignore = "needs the corpus"]
 async fn each_valid_hot_template_applies_and_destroys() {
-    applies_and_destroys("hot", 25).await;
+    applies_and_destroys("hot", 49).await;
 }

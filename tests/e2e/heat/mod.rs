@@ -1,6 +1,6 @@
 //! CloudFormation and HOT, from the file to the cloud.
 
-mod corpus;
+pub mod corpus;
 mod types;
 mod updates;
 

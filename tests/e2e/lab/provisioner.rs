@@ -8,9 +8,10 @@ use crate::provisioner::{entities, kills};
 impl Lab {
     /// How many requests for a change Runnel's client has sent, by the services' own logs.
     pub fn writes(&self) -> usize {
-        let log = |service| std::fs::read_to_string(super::state().join(format!("logs/{service}.access"))).unwrap();
+        let paths = std::fs::read_dir(super::state().join("logs")).unwrap().map(|entry| entry.unwrap().path());
+        let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "access"));
         let is_read = |line: &str| [" GET ", " HEAD ", "/auth/tokens "].iter().any(|mark| line.contains(mark));
-        let logs = ["keystone", "neutron", "nova", "cinder", "glance"].map(log);
+        let logs: Vec<_> = paths.map(|path| std::fs::read_to_string(path).unwrap()).collect();
         logs.iter().flat_map(|log| log.lines()).filter(|line| line.contains("\"runnel/") && !is_read(line)).count()
     }
 

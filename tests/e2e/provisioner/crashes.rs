@@ -16,6 +16,7 @@ use super::everything::{Knob, everything, forwarded_and_pooled};
 use super::inventory::{difference, inventory};
 use super::rig::{Cloud, Rig, edited};
 use crate::harness::PATIENCE;
+use crate::services::parts::{Extra, local};
 
 const CREATE: usize = 0;
 const UPDATE: usize = 1;
@@ -26,13 +27,14 @@ const EDITS: [Knob; 9] = {
     [Labels, Rules, Flavor, VolumeSize, NextHop, Image, Key, DropGroup, Identity]
 };
 
-/// The kinds of one service, with the least that they stand on. Each call of a life costs a whole life, so three
+/// The kinds of one service, with the least that they stand on. Each call of a life costs a whole life, so several
 /// small topologies take far less time than one with everything.
 #[derive(Debug, Clone, Copy)]
 enum Part {
     Identity,
     Network,
     Compute,
+    Optional(Extra),
 }
 
 impl Part {
@@ -43,11 +45,19 @@ impl Part {
         const COMPUTE: [&str; 10] =
             ["key", "together", "web", "db", "volume", "attachment", "secret", "value", "handle", "outputs"];
         const UNDER_COMPUTE: [&str; 7] = ["net", "subnet", "group", "extra-group", "web-port", "db-port", "spare-port"];
-        let mut all = edited(&everything(turned), forwarded_and_pooled(turned));
+        let mut all = match self {
+            // What lives in Runnel alone makes no call, and is interrupted by the calls of the others.
+            Self::Optional(extra @ Extra::Dns) => {
+                edited(&extra.resources(!turned.is_empty()), local(!turned.is_empty()))
+            }
+            Self::Optional(extra) => extra.resources(!turned.is_empty()),
+            _ => edited(&everything(turned), forwarded_and_pooled(turned)),
+        };
         all.as_object_mut().unwrap().retain(|path, _| match self {
             Self::Identity => IDENTITY.contains(&path.as_str()),
             Self::Network => !IDENTITY.contains(&path.as_str()) && !COMPUTE.contains(&path.as_str()),
             Self::Compute => COMPUTE.contains(&path.as_str()) || UNDER_COMPUTE.contains(&path.as_str()),
+            Self::Optional(_) => true,
         });
         all
     }
@@ -55,11 +65,12 @@ impl Part {
     /// Whether the call is one of this part's service. The others are struck in their own parts.
     fn strikes(self, call: &str) -> bool {
         let services: &[&str] = match self {
-            Self::Identity => &[" /identity"],
-            Self::Network => &[" /network"],
-            Self::Compute => &[" /compute", " /volume", " /image"],
+            Self::Identity => &["/identity"],
+            Self::Network => &["/network"],
+            Self::Compute => &["/compute", "/volume", "/image"],
+            Self::Optional(extra) => extra.paths(),
         };
-        services.iter().any(|service| call.contains(service))
+        services.iter().any(|service| call.contains(&format!(" {service}")))
     }
 }
 
@@ -95,7 +106,11 @@ impl Mishap {
             // A change that lands late makes neither a twin nor an orphan; it is drift.
             Self::LandsLate | Self::LandsAfterDestroy => {
                 let makes = call.starts_with("POST") && !call.ends_with("/action") && !call.ends_with("/tokens");
-                makes || call.contains("/add_") || call.starts_with("PUT /identity")
+                let puts_new = ["PUT /identity", "PUT /object-store"].iter().any(|start| call.starts_with(start));
+                let is_edit =
+                    ["POST /object-store", "POST /image/v2/images/"].iter().any(|start| call.starts_with(start))
+                        || call.ends_with("/add_subports");
+                (makes || puts_new || call.contains("/add_")) && !is_edit
             }
         }
     }
@@ -264,6 +279,28 @@ async fn any_create_that_lands_after_a_kill_is_swept() {
 #[tokio::test]
 async fn any_create_that_lands_after_the_destroy_is_swept() {
     interrupt_each_call(Mishap::LandsAfterDestroy).await;
+}
+
+macro_rules! optional_services {
+    ($($name:ident: $extra:ident),*) => {$(
+        #[tokio::test]
+        async fn $name() {
+            use Mishap::*;
+            // A kill before a call leaves the cloud as a kill after the one before it does.
+            for mishap in [KilledAfter, ReplyLost, LandsLate, LandsAfterDestroy] {
+                interrupt_each_call_of(Part::Optional(Extra::$extra), mishap).await;
+            }
+        }
+    )*};
+}
+
+mod nothing_is_lost_or_doubled {
+    use super::*;
+
+    optional_services!(
+        in_a_balancer: Balancer, in_dns: Dns, in_containers: Containers, in_shares: Shares, in_images: Images,
+        in_secrets: Secrets, in_alarms: Alarms, in_trunks: Trunks, in_qos_policies: Qos, in_groups: Groups
+    );
 }
 
 #[tokio::test]

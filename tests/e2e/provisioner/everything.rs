@@ -109,8 +109,15 @@ pub fn forwarded_and_pooled(turned: &[Knob]) -> Value {
 }
 
 #[test]
-fn it_has_every_kind_but_the_one_that_waits_for_a_guest() {
-    let topology = super::rig::topology(&super::rig::edited(&everything(&[]), forwarded_and_pooled(&[])));
-    let is_missing = |kind: &&topology::Kind| topology.resources.values().all(|resource| resource.kind != **kind);
-    assert_eq!(Vec::from_iter(topology::Kind::ALL.iter().filter(is_missing)), [&topology::Kind::WaitCondition]);
+fn the_crash_tests_have_every_kind_but_those_that_wait_for_a_guest() {
+    use topology::Kind;
+
+    use crate::services::parts::{Extra, local};
+
+    let mut parts = vec![super::rig::edited(&everything(&[]), forwarded_and_pooled(&[])), local(false)];
+    parts.extend(Extra::ALL.map(|extra| extra.resources(false)));
+    let resources = parts.iter().flat_map(|part| super::rig::topology(part).resources.into_values());
+    let present: Vec<_> = resources.map(|resource| resource.kind).collect();
+    let missing = Vec::from_iter(Kind::ALL.iter().filter(|kind| !present.contains(kind)));
+    assert_eq!(missing, [&Kind::WaitCondition, &Kind::SoftwareDeployment]);
 }

@@ -42,6 +42,14 @@ impl Cloud {
         }
     }
 
+    /// How many requests for a change it has had.
+    pub fn writes(&self) -> usize {
+        match self {
+            Self::Sandbox(sandbox) => sandbox.writes().len(),
+            Self::Lab(lab) => lab.writes(),
+        }
+    }
+
     pub fn login(&self, user: &str) -> CloudLogin {
         let auth_url = match self {
             Self::Sandbox(sandbox) => sandbox.auth_url(),
@@ -345,12 +353,8 @@ impl Rig {
         self.cloud.leftovers()
     }
 
-    /// How many requests for a change the cloud has had.
     pub fn writes(&self) -> usize {
-        match &self.cloud {
-            Cloud::Sandbox(sandbox) => sandbox.writes().len(),
-            Cloud::Lab(lab) => lab.writes(),
-        }
+        self.cloud.writes()
     }
 
     /// The object under `collection` that a path stands for, read from the cloud.

@@ -221,7 +221,8 @@ impl Failure {
             _ => json!(format!("{status} {}\n\n{message}\n", title.unwrap_or_default())),
         };
         let reply = Reply::new(status, body);
-        let reply = if service == Some(Service::ObjectStore) { reply.with_header("x-trans-id", "tx0".into()) } else { reply };
+        let reply =
+            if service == Some(Service::ObjectStore) { reply.with_header("x-trans-id", "tx0".into()) } else { reply };
         if status == 413 { reply.with_header("retry-after", "0".into()) } else { reply }
     }
 }

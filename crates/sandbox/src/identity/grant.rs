@@ -10,7 +10,10 @@ use crate::store::{Kind, public};
 /// The roles of a user on a project or a domain.
 pub fn roles(cloud: &Cloud, user: &str, scope: &str) -> Vec<Value> {
     let groups = cloud.store.having(MEMBERSHIP, "user_id", user).map(|membership| membership.text("group_id"));
-    let grants = groups.chain([user]).flat_map(|holder| cloud.store.having(GRANT, "user_id", holder)).filter(|grant| grant["scope_id"] == scope);
+    let grants = groups
+        .chain([user])
+        .flat_map(|holder| cloud.store.having(GRANT, "user_id", holder))
+        .filter(|grant| grant["scope_id"] == scope);
     grants.filter_map(|grant| cloud.store.get(ROLE, grant.text("role_id"))).map(|role| public(&role)).collect()
 }
 
@@ -19,7 +22,13 @@ pub fn projects_of(cloud: &Cloud, user: &str) -> Reply {
     Reply::ok(json!({"projects": projects.map(|project| public(project)).collect::<Vec<_>>()}))
 }
 
-pub fn route(cloud: &mut Cloud, request: &Request, (kind, scope): (Kind, &str), (holder, user): (Kind, &str), path: &[&str]) -> Result {
+pub fn route(
+    cloud: &mut Cloud,
+    request: &Request,
+    (kind, scope): (Kind, &str),
+    (holder, user): (Kind, &str),
+    path: &[&str],
+) -> Result {
     cloud.get(kind, scope)?;
     cloud.get(holder, user)?;
     let role = match path {

@@ -62,11 +62,14 @@ pub(super) const QOS_POLICIES: Collection = Collection {
     fixed: "",
     privileged: "",
     complete: |_, edit, _| edit.caller.require_admin("create_policy"),
-    dismantle: |cloud, policy| {
-        match cloud.store.all(NETWORK).chain(cloud.store.all(PORT)).find(|it| it["qos_policy_id"] == policy["id"]) {
-            Some(user) => Err(Failure::conflict("QosPolicyInUse", format!("The policy is used by {}.", user.id()))),
-            None => Ok(()),
-        }
+    dismantle: |cloud, policy| match cloud
+        .store
+        .all(NETWORK)
+        .chain(cloud.store.all(PORT))
+        .find(|it| it["qos_policy_id"] == policy["id"])
+    {
+        Some(user) => Err(Failure::conflict("QosPolicyInUse", format!("The policy is used by {}.", user.id()))),
+        None => Ok(()),
     },
 };
 
@@ -85,7 +88,9 @@ pub(super) const RBAC_POLICIES: Collection = Collection {
             cloud.owned(edit.caller, NETWORK, policy.text("object_id"))?;
         }
         let mut others = cloud.store.having(RBAC_POLICY, "object_id", policy.text("object_id"));
-        match others.any(|it| it.id() != policy.id() && ["action", "target_tenant"].iter().all(|name| it[name] == policy[name])) {
+        match others
+            .any(|it| it.id() != policy.id() && ["action", "target_tenant"].iter().all(|name| it[name] == policy[name]))
+        {
             true => Err(Failure::conflict("DuplicateRbacPolicy", "An RBAC policy already exists with those values.")),
             false => Ok(()),
         }

@@ -71,7 +71,9 @@ fn is_visible(cloud: &Cloud, caller: &Caller, kind: Kind, row: &Value) -> bool {
         || match kind.name {
             "network" => {
                 let mut policies = cloud.store.having(extras::RBAC_POLICY, "object_id", row.id());
-                row.flag("shared") || row.flag("router:external") || policies.any(|it| it["target_tenant"] == *caller.project)
+                row.flag("shared")
+                    || row.flag("router:external")
+                    || policies.any(|it| it["target_tenant"] == *caller.project)
             }
             "subnetpool" | "qos_policy" => row.flag("shared"),
             "subnet" => cloud.store.get(NETWORK, row.text("network_id")).is_some_and(|network| network.flag("shared")),

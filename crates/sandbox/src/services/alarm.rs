@@ -34,7 +34,8 @@ fn shown(row: &Value) -> Value {
 fn whole(cloud: &mut Cloud, caller: &Caller, asked: &Value) -> Result<Value> {
     let mut row = ALARMS.made(cloud, caller, asked)?;
     let field = format!("{}_rule", row.text("type"));
-    let rule = row.get_mut(&field).ok_or_else(|| Failure::invalid(format!("{field} must be set for this type of alarm")))?;
+    let rule =
+        row.get_mut(&field).ok_or_else(|| Failure::invalid(format!("{field} must be set for this type of alarm")))?;
     if let Some(threshold) = rule["threshold"].as_f64() {
         rule["threshold"] = threshold.into();
     }

@@ -48,9 +48,7 @@ const POOLS: Table = Table {
 };
 const MEMBERS: Table = Table {
     kind: MEMBER,
-    defaults: || {
-        json!({"name": "", "weight": 1, "backup": false, "subnet_id": null, "monitor_address": null, "monitor_port": null})
-    },
+    defaults: || json!({"name": "", "weight": 1, "backup": false, "subnet_id": null, "monitor_address": null, "monitor_port": null}),
     required: "address protocol_port",
     mutable: "name admin_state_up tags weight backup monitor_address monitor_port",
     fixed: "address protocol_port subnet_id",
@@ -146,7 +144,11 @@ fn place_balancer(cloud: &mut Cloud, caller: &Caller, row: &mut Value) -> Result
     let subnet = match (row.given("vip_subnet_id"), row.given("vip_network_id")) {
         (Some(subnet), _) => network::visible(cloud, caller, SUBNET, subnet),
         (None, Some(id)) => network::visible(cloud, caller, NETWORK, id).and_then(|_| {
-            cloud.store.find(SUBNET, "network_id", id).pop().ok_or_else(|| Failure::invalid("The network has no subnet."))
+            cloud
+                .store
+                .find(SUBNET, "network_id", id)
+                .pop()
+                .ok_or_else(|| Failure::invalid("The network has no subnet."))
         }),
         (None, None) => Err(Failure::invalid("VIP must contain one of: vip_port_id, vip_network_id, vip_subnet_id.")),
     };
@@ -183,8 +185,12 @@ fn place(cloud: &mut Cloud, caller: &Caller, kind: Kind, row: &mut Value, parent
         cloud.store.having(kind, "_parent", parent.id()).any(|other| fields.iter().all(|name| other[name] == row[name]))
     };
     let clash = match kind.name {
-        "listener" if has_twin(&["protocol_port"]) => "Another Listener on this Load Balancer is already using that port",
-        "pool_member" if has_twin(&["address", "protocol_port"]) => "Another member on this pool is already using that ip",
+        "listener" if has_twin(&["protocol_port"]) => {
+            "Another Listener on this Load Balancer is already using that port"
+        }
+        "pool_member" if has_twin(&["address", "protocol_port"]) => {
+            "Another member on this pool is already using that ip"
+        }
         "health_monitor" if has_twin(&[]) => "This pool already has a health monitor",
         "pool" if listener.as_ref().is_some_and(|it| !it["default_pool_id"].is_null()) => {
             "This listener already has a default pool"
@@ -232,7 +238,8 @@ fn put_members(cloud: &mut Cloud, caller: &Caller, request: &Request, pool: &Val
     let mut left = cloud.store.find(MEMBER, "_parent", pool.id());
     for asked in request.body.list("members")? {
         let mut row = made(cloud, caller, &MEMBERS, asked)?;
-        match left.iter().position(|it| it["address"] == row["address"] && it["protocol_port"] == row["protocol_port"]) {
+        match left.iter().position(|it| it["address"] == row["address"] && it["protocol_port"] == row["protocol_port"])
+        {
             Some(position) => {
                 let old = left.swap_remove(position);
                 row.merge(&json!({"id": old.id(), "_parent": pool.id(), "_balancer": pool["_balancer"]}));

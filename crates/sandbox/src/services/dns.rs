@@ -69,7 +69,9 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
     let (table, many, zone, rest) = match path {
         ["quotas", project] => return Ok(Reply::ok(json!({"zones": cloud.limit(project, "zones")}))),
         [many @ "recordsets"] if request.method == "GET" => (RECORD_SETS, many, None, &[][..]),
-        ["zones", id, many @ "recordsets", rest @ ..] => (RECORD_SETS, many, Some(cloud.owned(caller, ZONE, id)?), rest),
+        ["zones", id, many @ "recordsets", rest @ ..] => {
+            (RECORD_SETS, many, Some(cloud.owned(caller, ZONE, id)?), rest)
+        }
         [many @ "zones", rest @ ..] => (ZONES, many, None, rest),
         _ => return Err(Failure::no_route()),
     };
@@ -78,7 +80,8 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
         ("GET", []) => {
             let mut query = Request::new("GET", &request.path, "", Default::default(), Value::Null);
             query.query = request.query.iter().filter(|(_, value)| value != "max").cloned().collect();
-            let page = table.page(cloud, caller, &query, |row| zone.as_ref().is_none_or(|it| row["zone_id"] == it["id"]))?;
+            let page =
+                table.page(cloud, caller, &query, |row| zone.as_ref().is_none_or(|it| row["zone_id"] == it["id"]))?;
             let rows: Vec<_> = page.rows.iter().map(|row| public(row)).collect();
             let next = page.next.map(|next| format!("{}{}?{next}", cloud.url, request.path));
             Ok(Reply::ok(json!({*many: rows, "links": {"next": next}})))

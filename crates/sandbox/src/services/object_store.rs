@@ -52,7 +52,8 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
         ("HEAD", true) => {
             let reply = Reply::empty(204).with_header("x-container-object-count", objects.len().to_string());
             let reply = reply.with_header("x-container-bytes-used", "0".into());
-            let set = |reply: Reply, (name, _): (&String, _)| reply.with_header(name, container["headers"].text(name).into());
+            let set =
+                |reply: Reply, (name, _): (&String, _)| reply.with_header(name, container["headers"].text(name).into());
             return Ok(container["headers"].entries().fold(reply, set));
         }
         ("POST", true) => drop(cloud.store.put(CONTAINER, with_headers(Value::clone(&container), request))),

@@ -9,9 +9,7 @@ use crate::store::{CONTENTS, Kind, public};
 
 const SECRETS: Table = Table {
     kind: Kind::new("secret", "Secret", &["tenant_id"]),
-    defaults: || {
-        json!({"name": null, "status": "ACTIVE", "secret_type": "opaque", "algorithm": null, "bit_length": null, "mode": null})
-    },
+    defaults: || json!({"name": null, "status": "ACTIVE", "secret_type": "opaque", "algorithm": null, "bit_length": null, "mode": null}),
     required: "",
     mutable: "",
     fixed: "name payload payload_content_type payload_content_encoding secret_type algorithm bit_length mode expiration",
@@ -43,7 +41,8 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
         ("GET", []) => {
             let number = |name| request.param(name).and_then(|text| text.parse::<usize>().ok());
             let (offset, limit) = (number("offset").unwrap_or(0), number("limit").unwrap_or(10));
-            let (all, limit) = (cloud.store.find(table.kind, "tenant_id", &caller.project), limit.min(cloud.config.page_size));
+            let (all, limit) =
+                (cloud.store.find(table.kind, "tenant_id", &caller.project), limit.min(cloud.config.page_size));
             let rows: Value = all.iter().skip(offset).take(limit).map(|row| shown(row)).collect();
             let next = offset.saturating_add(limit);
             let next = (next < all.len()).then(|| format!("{url}?limit={limit}&offset={next}"));

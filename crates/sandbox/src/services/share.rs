@@ -130,9 +130,9 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
             cloud.store.patch(kind, row.id(), json!({"metadata": request.object("metadata")?}));
             Ok(Reply::ok(request.body.clone()))
         }
-        ("GET", ["export_locations"]) if is_share => {
-            Ok(Reply::ok(json!({"export_locations": [{"path": format!("198.18.0.2:/{}", row.id()), "preferred": true}]})))
-        }
+        ("GET", ["export_locations"]) if is_share => Ok(Reply::ok(
+            json!({"export_locations": [{"path": format!("198.18.0.2:/{}", row.id()), "preferred": true}]}),
+        )),
         ("POST", ["action"]) if is_share => act(cloud, &row, &request.body),
         _ => Err(Failure::no_route()),
     }

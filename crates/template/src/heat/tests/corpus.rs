@@ -55,8 +55,8 @@ fn verdicts(corpus: &str) -> BTreeMap<&'static str, usize> {
 #[ignore = "needs the corpus"]
 fn each_public_template_validates_or_is_refused_by_name() {
     let (cfn, hot) = (verdicts("cfn"), verdicts("hot"));
-    assert_eq!(cfn, [("valid", 13), ("unsupported", 8), ("faulty", 6), ("convert", 24)].into());
-    assert_eq!(hot, [("valid", 25), ("unsupported", 40), ("convert", 61)].into());
+    assert_eq!(cfn, [("valid", 15), ("unsupported", 6), ("faulty", 6), ("convert", 24)].into());
+    assert_eq!(hot, [("valid", 49), ("unsupported", 16), ("convert", 61)].into());
 }
 
 #[test]
