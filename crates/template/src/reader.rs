@@ -21,6 +21,7 @@ pub struct Lowered {
     pub resources: Vec<DeclaredResource>,
     pub parameters: Vec<ParameterDescription>,
     pub description: Option<String>,
+    pub environment_values: serde_json::Map<String, serde_json::Value>,
     /// Where each output's value is written.
     pub output_positions: HashMap<String, Position>,
     /// Of two for the same attribute, the later counts.
@@ -56,6 +57,7 @@ pub struct Reader<'a> {
     pub expanded: Expanded,
     /// What the patterns that are kept take once compiled.
     pub pattern_bytes: Cell<usize>,
+    pub output_reads: RefCell<Vec<topology::OutputRead>>,
     errors: RefCell<IndexSet<Diagnostic>>,
     warnings: RefCell<IndexSet<Diagnostic>>,
     missing: RefCell<BTreeSet<String>>,
@@ -70,6 +72,7 @@ impl<'a> Reader<'a> {
             is_archive: false,
             expanded: Expanded::default(),
             pattern_bytes: Cell::new(0),
+            output_reads: RefCell::default(),
             errors: RefCell::default(),
             warnings: RefCell::default(),
             missing: RefCell::default(),

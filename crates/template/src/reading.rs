@@ -35,6 +35,11 @@ pub struct Options {
     /// The machines that the provision has now, by name.
     pub machines: BTreeMap<String, KnownMachine>,
     pub history: History,
+    /// The numbers, counted from 0, that no member of each group takes since its member was removed by name.
+    pub retired: BTreeMap<String, BTreeSet<u64>>,
+    /// Parameters to hide although the template does not.
+    pub hidden: Vec<String>,
+    pub other_outputs: crate::OtherOutputs,
     /// Parameters to list in [`Guards::immutable`](topology::Guards) even if the template does not mark them so.
     pub also_immutable: BTreeSet<String>,
     pub identities: shared_models::StackIdentities,
@@ -65,6 +70,9 @@ impl Default for Options {
             add_ons: Vec::new(),
             machines: BTreeMap::new(),
             history: History::default(),
+            retired: BTreeMap::new(),
+            hidden: Vec::new(),
+            other_outputs: BTreeMap::new(),
             also_immutable: BTreeSet::new(),
             identities: Default::default(),
             outline: false,
@@ -82,6 +90,8 @@ pub struct Reading {
     pub resources: Vec<DeclaredResource>,
     pub parameters: Vec<ParameterDescription>,
     pub description: Option<String>,
+    /// The values that Heat's environments give to its parameters, hidden ones included.
+    pub environment_values: Map<String, Value>,
     /// The outputs that are known without a cloud, sensitive ones included.
     pub known_outputs: Map<String, Value>,
     /// Files that the template names and the bundle lacks.
@@ -144,13 +154,18 @@ const VERSION_KEYS: &[(&str, Dialect)] = &[
 ];
 
 fn read_unpacked(reader: Reader) -> Reading {
-    let Some((dialect, root)) = entry(&reader) else { return finish(reader, None, Lowered::default()) };
+    let Some((dialect, mut root)) = entry(&reader) else { return finish(reader, None, Lowered::default()) };
+    let moves = crate::moved::take(&reader, &mut root);
     if let Some(add_on) = reader.options.add_ons.first().filter(|_| dialect != Dialect::Tosca) {
         reader.error(&Position::start_of(add_on), "an add-on can only be merged into a TOSCA template");
     }
     warn_of_empty_parameters(&reader, &root);
     let mut lowered = if dialect == Dialect::Tosca { tosca::read(&reader, &root) } else { heat::read(&reader, root) };
     entity::lower(&reader, &mut lowered);
+    (lowered.topology.moves, lowered.topology.reads) = (moves, reader.output_reads.take());
+    for parameter in lowered.parameters.iter_mut().filter(|it| reader.options.hidden.contains(&it.name)) {
+        (parameter.hidden, parameter.default) = (true, None);
+    }
     set_parents(&mut lowered);
     check(&reader, &lowered);
     finish(reader, Some(dialect), lowered)
@@ -262,6 +277,7 @@ fn finish(reader: Reader, dialect: Option<Dialect>, lowered: Lowered) -> Reading
         resources,
         parameters,
         description,
+        environment_values,
         immutable_origins,
         removed_members,
         needs,
@@ -275,6 +291,7 @@ fn finish(reader: Reader, dialect: Option<Dialect>, lowered: Lowered) -> Reading
         resources,
         parameters,
         description,
+        environment_values,
         known_outputs,
         missing_files,
         immutable_origins,

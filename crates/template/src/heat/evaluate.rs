@@ -13,6 +13,7 @@ use super::term::{Call, Term, Within};
 use super::version::Op;
 use crate::document::{Data, Position};
 use crate::expression::is_unknown;
+use crate::other_outputs::get_output;
 use crate::{Diagnostic, Severity, did_you_mean, entity};
 
 /// How many calls, lists and maps may be open at once, across the conditions that name each other.
@@ -161,6 +162,7 @@ impl<'a> Evaluation<'a> {
                 None => self.fail(at, format!("`{}` works only in a nested template", call.name)),
             }),
             Op::Zones => Some(Value::from(stack.reader.options.zones.clone()).into()),
+            Op::GetOutput => Some(get_output(stack.reader, first).unwrap_or_else(|reason| self.refuse(at, reason))),
             Op::FindFlavor => Some(entity::find_flavor(first).unwrap_or_else(|reason| self.fail(at, reason))),
             Op::FindImage => Some(entity::find_image(first).unwrap_or_else(|reason| self.fail(at, reason))),
             Op::Yaql => Some(self.refuse(at, "the function `yaql` is not supported")),

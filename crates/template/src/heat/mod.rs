@@ -53,8 +53,12 @@ pub(crate) fn read(reader: &Reader, root: Node) -> Lowered {
     let mut given: IndexMap<String, (Expr, Position)> = settings.collect();
     for (name, value) in &reader.options.parameters {
         let at = template.parameters.get(name).map_or(&root.at, |parameter| &parameter.at);
-        given.insert(name.clone(), (value.clone().into(), at.clone()));
+        let value = partial::hide(value.clone().into(), reader.options.hidden.contains(name));
+        given.insert(name.clone(), (value, at.clone()));
     }
+    let stated = environment.defaults.iter().chain(&environment.parameters);
+    let stated = stated.filter(|(name, (value, _))| template.parameters.contains_key(*name) && !value.is_null());
+    let environment_values = stated.map(|(name, (value, _))| (name.clone(), value.clone())).collect();
     let describe = |(name, parameter): (&String, &parameter::Parameter)| {
         let stated =
             [&environment.parameters, &environment.defaults].into_iter().filter_map(|settings| settings.get(name));
@@ -81,5 +85,5 @@ pub(crate) fn read(reader: &Reader, root: Node) -> Lowered {
             lowered.topology.outputs.insert(name, Output { value, description: output.description });
         }
     }
-    Lowered { resources: instance.declared, parameters, description, ..build.finish() }
+    Lowered { resources: instance.declared, parameters, description, environment_values, ..build.finish() }
 }

@@ -93,6 +93,7 @@ pub(super) enum Op {
     Or,
     FindFlavor,
     FindImage,
+    GetOutput,
     Yaql,
     /// A function that this version of HOT no longer has.
     Removed,
@@ -215,6 +216,7 @@ impl Version {
         match (self, name, cfn) {
             (_, "find_flavor", _) => Some(Op::FindFlavor),
             (_, "find_image", _) => Some(Op::FindImage),
+            (Self::Hot(_), "get_output", _) | (Self::AwsCfn | Self::HeatCfn, "Fn::GetOutput", _) => Some(Op::GetOutput),
             (Self::AwsCfn, "Fn::If", _) => Some(Op::If),
             (Self::AwsCfn | Self::HeatCfn, ..) => cfn.map(|(_, op, _)| *op),
             (Self::Hot(release), _, Some((_, op, until))) => {

@@ -11,7 +11,7 @@ use crate::document::Node;
 use crate::entity;
 use crate::expression::{self, fold, is_unknown};
 
-pub(super) const FUNCTIONS: [&str; 11] = [
+pub(super) const FUNCTIONS: [&str; 12] = [
     "get_input",
     "get_property",
     "get_attribute",
@@ -23,6 +23,7 @@ pub(super) const FUNCTIONS: [&str; 11] = [
     "token",
     "find_flavor",
     "find_image",
+    "get_output",
 ];
 
 /// Starts the `resource` of an attribute that stands for an operation's output. Its `name` is `operation/variable`.
@@ -47,6 +48,7 @@ impl Model<'_> {
         let result = match function {
             "find_flavor" => entity::find_flavor(&computed),
             "find_image" => entity::find_image(&computed),
+            "get_output" => crate::other_outputs::get_output(self.log.reader, &computed),
             "concat" => text_function(tosca::Function::Concat, &computed),
             "join" => text_function(tosca::Function::Join, &computed),
             "token" => text_function(tosca::Function::Token, &computed),

@@ -51,7 +51,9 @@ impl Model<'_> {
                 self.log.warning(&key.at, format!("{what} is null, which counts as no value"));
                 return None;
             }
-            return Some(self.conform(&Node::from_value(given, &key.at), definition, &what, Source::Supplied));
+            let value = self.conform(&Node::from_value(given, &key.at), definition, &what, Source::Supplied);
+            let is_hidden = self.log.reader.options.hidden.iter().any(|hidden| hidden == name);
+            return Some(if is_hidden { hide(value) } else { value });
         };
         let mappings = self.scopes[scope].body.part("substitution_mappings").part("properties").named();
         let maps_here = |entry: &Entry| {

@@ -35,16 +35,27 @@ impl<'m> Model<'m> {
         later.filter(is_own).collect()
     }
 
+    fn is_retired(&self, node: &Template, ordinal: u32) -> bool {
+        self.log.reader.options.retired.get(&node.name).is_some_and(|retired| retired.contains(&ordinal.into()))
+    }
+
+    /// The places in the row of names that a node's instances may take.
+    fn ordinals(&self, node: &Template) -> impl Iterator<Item = u32> {
+        (0..).filter(move |ordinal| !self.is_retired(node, *ordinal))
+    }
+
     /// Keeps the machines that exist, but for those that leave, and gives new ones the first free names.
     fn members(&'m self, node: &'m Template) -> Rc<[u32]> {
         let (mut members, count) = (self.present(node), self.count(node) as usize);
+        members.retain(|ordinal| !self.is_retired(node, *ordinal));
         if let Some(scaling) = self.scaling(node) {
             self.remove_listed(node, &scaling, &mut members, count);
         }
         while members.len() > count {
             members.pop_last();
         }
-        let free: Vec<u32> = (0..).filter(|ordinal| !members.contains(ordinal)).take(count - members.len()).collect();
+        let free: Vec<u32> =
+            self.ordinals(node).filter(|ordinal| !members.contains(ordinal)).take(count - members.len()).collect();
         // Newcomers go last, so that an index goes on meaning the same machine.
         let number = |ordinal: &u32| self.log.reader.options.machines[&numbered(&node.name, *ordinal)].number;
         let mut members = Vec::from_iter(members);
@@ -104,7 +115,10 @@ impl Model<'_> {
     /// Settles the instances of each counted node, and of all that sits on it.
     pub fn choose_members(&mut self) {
         let counted = self.nodes.iter().filter(|node| self.is_counted(node));
-        let members: BTreeMap<usize, Rc<[u32]>> = counted.map(|node| (node.index, self.members(node))).collect();
+        let mut members: BTreeMap<usize, Rc<[u32]>> = counted.map(|node| (node.index, self.members(node))).collect();
+        for node in self.nodes.iter().filter(|node| self.log.reader.options.retired.contains_key(&node.name)) {
+            members.entry(node.index).or_insert_with(|| self.ordinals(node).take(self.count(node) as usize).collect());
+        }
         for index in 0..self.nodes.len() {
             if let Some(ordinals) = members.get(&self.base(&self.nodes[index]).index) {
                 self.nodes[index].ordinals = Rc::clone(ordinals);

@@ -78,6 +78,7 @@ impl Converter<'_> {
                 })?;
                 Some(json!({if is_hot { "resource_facade" } else { "Fn::ResourceFacade" }: self.target.word(part)}))
             }
+            (Op::GetOutput, _) => Some(json!({if is_hot { "get_output" } else { "Fn::GetOutput" }: value(given)})),
             (Op::FindFlavor | Op::FindImage, _) => Some(json!({name: value(given)})),
             _ => LOGIC
                 .iter()

@@ -148,7 +148,9 @@ pub(super) fn lower(declared: &Declared, members: &Members) -> Option<Exports> {
     }
     let mut exports = IndexMap::new();
     let (mut earlier, mut batch): (Vec<Path>, Vec<Path>) = Default::default();
-    let names = (0_u64..).filter(|number| !members.skipped.contains(number)).map(|number| number.to_string());
+    let retired = build.reader.options.retired.get(&declared.path);
+    let is_skipped = |number: &u64| members.skipped.contains(number) || retired.is_some_and(|it| it.contains(number));
+    let names = (0_u64..).filter(|number| !is_skipped(number)).map(|number| number.to_string());
     for (index, name) in (0..size).zip(names) {
         let implementation = place
             .registry
