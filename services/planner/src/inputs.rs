@@ -25,10 +25,19 @@ pub fn routes() -> OpenApiRouter<Core> {
 async fn get_plan_inputs(State(core): State<Core>, caller: Caller, Path(id): Path<PlanId>) -> Result<Json<PlanInputs>> {
     let (owner,): (OwnerId,) = PLANS.columns("owner_id").get(&core.db, &caller, id, Access::Act).await?;
     let (request, _) = plans::request(&core, owner, id).await?;
-    let PlanRequest { template, template_id, parameters: given, deadline_seconds, budget, max_machines, .. } = request;
+    let PlanRequest {
+        template,
+        template_id,
+        parameters: given,
+        deadline_seconds,
+        budget,
+        max_machines,
+        hidden_parameters,
+        ..
+    } = request;
     let stored = template_id.filter(|_| template.is_none());
     let template = templates::given(&core, owner, template, stored).await?;
-    let options = Options { partial: true, ..Options::default() };
+    let options = Options { partial: true, hidden: hidden_parameters, ..Options::default() };
     let parameters = compute(owner, move || Source::read(&template, &options).reading.parameters).await?;
 
     // Whatever is not known to be harmless counts as hidden.

@@ -36,7 +36,12 @@ pub async fn changed_parameters(
 
 fn settings(request: &PlanRequest) -> BTreeMap<String, Setting> {
     let Some(template) = &request.template else { return BTreeMap::new() };
-    let options = Options { parameters: request.parameters.clone(), partial: true, ..Options::default() };
+    let options = Options {
+        parameters: request.parameters.clone(),
+        hidden: request.hidden_parameters.clone(),
+        partial: true,
+        ..Options::default()
+    };
     let mut settings = BTreeMap::new();
     for parameter in Source::read(template, &options).reading.parameters {
         let value = request.parameters.get(&parameter.name).cloned().or(parameter.default).unwrap_or_default();

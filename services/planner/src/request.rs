@@ -1,20 +1,23 @@
 //! From a request to a plan: checks it, gathers its input, and plans it on each cloud that is in question.
 
+pub mod other_outputs;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::future::join_all;
 use service::{Caller, Core, Problem, Result, check_name};
 use shared_models::{CloudCredentials, CloudId, OwnerId, PlanId, PlanRequest, ProvisionResponse, TemplateBundle};
-use template::Options;
+use template::{Options, OtherOutputs};
 use url::Url;
 
+use self::other_outputs::Outputs;
 use crate::gather::Gatherer;
 use crate::planning::compare::{self, Attempt};
 use crate::planning::memory::Previous;
 use crate::planning::reading::Source;
 use crate::planning::site::{Site, listing};
-use crate::planning::{self, Input, Planned, login};
+use crate::planning::{self, Input, Planned, kept, login, retired};
 use crate::work::{compute, refusal};
 use crate::{plans, templates};
 
@@ -39,6 +42,7 @@ struct Common {
 /// Plans what the request asks for.
 pub async fn answer(core: &Core, caller: &Caller, owner: OwnerId, request: PlanRequest) -> Result<Answer> {
     check(&request)?;
+    let pinned_by = request.base_plan_id.filter(|_| !request.sizes.is_empty());
     let (mut request, base_cloud) = with_base(core, owner, request).await?;
     // A stored template can be replaced, so a plan keeps the files beside the id, and a replan takes those.
     let stored = request.template_id.filter(|_| request.template.is_none());
@@ -47,12 +51,24 @@ pub async fn answer(core: &Core, caller: &Caller, owner: OwnerId, request: PlanR
     let gatherer = Gatherer::new(core, caller, owner).await?;
     gatherer.check_keys(&request.logins).await?;
     let provision = gatherer.provision(&request.name).await?;
-    let previous = match &provision {
+    let mut previous = match &provision {
         Some(provision) => Some(gatherer.previous(provision).await?),
         None => None,
     };
     if request.identities.is_none() {
         request.identities = previous.as_ref().and_then(|it| it.request.identities.clone());
+    }
+    for (group, members) in &request.remove {
+        let nothing = || format!("there is no provision `{}` to remove members of `{group}` from", request.name);
+        let retired = previous.as_mut().ok_or_else(nothing).and_then(|it| retired::retire(it, group, members));
+        retired.map_err(Problem::invalid)?;
+    }
+    if let Some(earlier) = previous.as_ref().filter(|_| request.keep_parameters).map(|it| it.request.clone()) {
+        request = compute(owner, move || {
+            kept::keep_all(&mut request, &earlier);
+            request
+        })
+        .await?;
     }
     let common = Arc::new(Common { request, template, previous, public_url: core.public_url().parse().ok() });
     let clouds = candidates(&gatherer, &common, provision.as_ref(), base_cloud).await?;
@@ -70,10 +86,12 @@ pub async fn answer(core: &Core, caller: &Caller, owner: OwnerId, request: PlanR
     }
     check_comparable(&sites)?;
 
+    let (name, provision) = (common.request.name.as_str(), provision.as_ref());
+    let outputs = Outputs { core, caller, gatherer: &gatherer, name, provision, pinned_by };
     let (mut attempts, mut ids) = (Vec::new(), Vec::new());
     for site in sites {
         let id = site.id;
-        let (attempt, clouds) = attempt(&gatherer, &common, site).await?;
+        let (attempt, clouds) = attempt(&gatherer, &outputs, &common, site).await?;
         attempts.push(attempt);
         ids.push((id, clouds));
     }
@@ -82,6 +100,12 @@ pub async fn answer(core: &Core, caller: &Caller, owner: OwnerId, request: PlanR
         .extend(unreachable.into_iter().map(|(cloud, problem)| Attempt::unreachable(cloud, entry, &problem.detail)));
     let (index, planned) = compare::cheapest(attempts).map_err(refusal)?;
     let (cloud_id, clouds) = ids.swap_remove(index);
+    // A recovery is told of moves too, and has no provision yet.
+    if let Some(Previous { existing, .. }) = &common.previous {
+        let check = |old: &String| topology::moves::check(&planned.topology.moves, old, existing, &planned.topology);
+        common.request.moves.keys().try_for_each(check).map_err(Problem::invalid)?;
+    }
+    outputs.log_secrets(&planned.topology.reads).await?;
     let previous_plan_id = provision.and_then(|provision| provision.plan_id);
     Ok(Answer { request: common.request.clone(), planned, cloud_id, clouds, previous_plan_id })
 }
@@ -89,22 +113,36 @@ pub async fn answer(core: &Core, caller: &Caller, owner: OwnerId, request: PlanR
 /// Plans on one cloud, and returns the ids of the clouds that such a plan uses.
 async fn attempt(
     gatherer: &Gatherer,
+    outputs: &Outputs<'_>,
     common: &Arc<Common>,
-    home: Site,
+    mut home: Site,
 ) -> Result<(Attempt, BTreeMap<String, CloudId>)> {
-    let shared = Arc::clone(common);
-    let read = move || {
-        let source = Source::for_plan(&shared.template, &shared.request, &home.catalog, shared.previous.as_ref());
-        (source.clouds(), source, home)
+    // Only a reading tells which outputs the template needs and what it has renamed, and then it is read again.
+    let (mut known, mut moved) = (OtherOutputs::new(), None::<Previous>);
+    let (names, source) = loop {
+        let shared = Arc::clone(common);
+        let read = move || {
+            let previous = moved.as_ref().or(shared.previous.as_ref());
+            let source = Source::for_plan(&shared.template, &shared.request, &home.catalog, previous, known.clone());
+            (source.clouds(), source, home, known, moved)
+        };
+        let (names, source);
+        (names, source, home, known, moved) = compute(gatherer.owner, read).await?;
+        let mut moves = source.reading.topology.moves.clone();
+        moves.extend(common.request.moves.clone());
+        let unmoved = common.previous.as_ref().filter(|_| moved.is_none() && !moves.is_empty());
+        moved = moved.or(unmoved.map(|previous| previous.moved(&moves)));
+        if !outputs.complete(&mut known, &source.reading.topology.reads).await? && unmoved.is_none() {
+            break (names, source);
+        }
     };
-    let (names, source, home) = compute(gatherer.owner, read).await?;
     let named = gatherer.sites(&names, &home).await?;
     let ids = named.values().chain([&home]).map(|site| (site.name.clone(), site.id)).collect();
     let shared = Arc::clone(common);
     let plan = move || {
         let Common { request, previous, public_url, .. } = &*shared;
-        let input =
-            Input { request, home: &home, named: &named, previous: previous.as_ref(), public_url: public_url.as_ref() };
+        let previous = moved.as_ref().or(previous.as_ref());
+        let input = Input { request, home: &home, named: &named, previous, public_url: public_url.as_ref() };
         Attempt { cloud: home.name.clone(), unit: home.unit().to_owned(), outcome: planning::plan(source, &input) }
     };
     Ok((compute(gatherer.owner, plan).await?, ids))
@@ -123,6 +161,10 @@ fn check(request: &PlanRequest) -> Result<()> {
         (request.deadline_seconds.is_some_and(|seconds| seconds <= 0.0), "the deadline must be more than 0 seconds"),
         (request.budget.is_some_and(|budget| budget < 0.0), "the budget must not be negative"),
         (request.fallback_margin.is_some_and(|margin| margin < 0.0), "the fallback margin must not be negative"),
+        (
+            request.moves.iter().any(|(old, new)| old.is_empty() || new.is_empty() || old == new),
+            "a move needs two different paths",
+        ),
         (request.max_machines == Some(0), "the limit on machines must be 1 or more"),
     ];
     if let Some((_, fault)) = faults.into_iter().find(|(applies, _)| *applies) {
@@ -134,14 +176,23 @@ fn check(request: &PlanRequest) -> Result<()> {
 }
 
 /// Fills a request in from its base plan, and returns that plan's cloud too.
-async fn with_base(core: &Core, owner: OwnerId, request: PlanRequest) -> Result<(PlanRequest, Option<CloudId>)> {
+async fn with_base(core: &Core, owner: OwnerId, mut request: PlanRequest) -> Result<(PlanRequest, Option<CloudId>)> {
     let Some(id) = request.base_plan_id else { return Ok((request, None)) };
     let (mut base, cloud) = plans::request(core, owner, id).await?;
     if let Some(names) = &request.base_parameters {
         base.parameters.retain(|name, _| names.contains(name));
         (base.deadline_seconds, base.budget, base.max_machines) = (None, None, None);
     }
+    let taken = Vec::from_iter(base.parameters.keys().filter(|name| !request.parameters.contains_key(*name)).cloned());
+    let hidden = base.hidden_parameters.iter().filter(|name| taken.contains(name));
+    request.hidden_parameters.extend(hidden.cloned());
     if request.template.is_some() || request.template_id.is_some() {
+        let earlier = base.clone();
+        request = compute(owner, move || {
+            kept::keep_secret(&mut request, &earlier, &taken);
+            request
+        })
+        .await?;
         (base.template, base.template_id) = (request.template.clone(), request.template_id);
     }
     base.parameters.extend(request.parameters.clone());

@@ -23,6 +23,8 @@ pub struct Memory {
     pub sizes: BTreeMap<String, Scaled>,
     /// The numbers that each resource group skips. Plans of version 0.1.0 lack it, and their templates are read again.
     pub removed_members: Option<BTreeMap<Path, BTreeSet<u64>>>,
+    /// The numbers of the members that were removed from each group by name, which are never given out again.
+    pub retired: BTreeMap<Path, BTreeSet<u64>>,
     /// The machine that carries the floating address, where there is to be only one.
     pub entrance: Option<String>,
     /// The id of the network that the planner's router and floating addresses use.

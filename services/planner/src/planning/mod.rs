@@ -15,12 +15,15 @@ mod flavor;
 pub mod gpu;
 mod history;
 mod image;
+pub mod kept;
 mod limits;
 pub mod login;
 pub mod memory;
+mod moves;
 mod placement;
 mod reach;
 pub mod reading;
+pub mod retired;
 pub mod site;
 mod storable;
 mod summary;
@@ -97,6 +100,8 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
         notes,
     };
     draft.memory.numbers.clone_from(&draft.topology.workload.numbers);
+    draft.memory.retired.clone_from(&draft.previous.memory.retired);
+    draft.memory.retired.retain(|group, _| draft.topology.workload.groups.contains_key(group));
     let keep = Keep { flavors: !request.reoptimise, images: !request.refresh_images };
     control_plane::raise_need(&mut draft);
     choose::choose(&mut draft, keep);
@@ -109,6 +114,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
     zones::follow_servers(&mut draft);
     checks::check(&mut draft);
     storable::check(&mut draft);
+    draft.topology.moves.extend(request.moves.clone());
     if draft.notes.has_errors() {
         return Err(Vec::from_iter(draft.notes.diagnostics));
     }

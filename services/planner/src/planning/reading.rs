@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use shared_models::{Catalog, Dialect, PlanRequest, TemplateBundle};
-use template::{Bundle, History, Options, Reading};
+use template::{Bundle, History, Options, OtherOutputs, Reading};
 use topology::workload::{Component, Connection};
 use topology::{Expr, Topology};
 
@@ -52,8 +52,12 @@ impl Source {
         request: &PlanRequest,
         catalog: &Catalog,
         previous: Option<&Previous>,
+        other_outputs: OtherOutputs,
     ) -> Self {
         let options = Options {
+            other_outputs,
+            hidden: request.hidden_parameters.clone(),
+            retired: previous.map(|previous| previous.memory.retired.clone()).unwrap_or_default(),
             name: request.name.clone(),
             parameters: request.parameters.clone(),
             project_id: catalog.project_id.clone(),
@@ -100,7 +104,7 @@ impl Source {
                 _ => {}
             }
         }
-        for name in request.sizes.keys().filter(|name| !groups.contains_key(*name)) {
+        for name in request.sizes.keys().chain(request.remove.keys()).filter(|name| !groups.contains_key(*name)) {
             notes.error(None, format!("the template has no scalable group `{name}`{}", hint(name, groups.keys())));
         }
         // Who stays of the counted machines can be told only at the sizes that they will really have.

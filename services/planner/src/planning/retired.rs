@@ -1,0 +1,49 @@
+//! Works out which members of a group a request names to leave.
+
+use topology::moves::covers;
+
+use super::memory::Previous;
+
+/// The number of the member of `group` that a path or a machine's name belongs to. Heat's are `web/0` and `web/1`, and
+/// TOSCA's are `web` and `web-2`.
+fn number_of(group: &str, name: &str, is_heat: bool) -> Option<u64> {
+    let rest = name.strip_prefix(group).filter(|_| covers(group, name))?;
+    let mut segments = rest.split('/');
+    match segments.next()? {
+        "" if is_heat => segments.next()?.parse().ok(),
+        "" => Some(0),
+        _ if is_heat => None,
+        instance => instance[1..].parse::<u64>().ok()?.checked_sub(1),
+    }
+}
+
+/// Notes that these members leave the group, or says which of them it does not have.
+pub fn retire(previous: &mut Previous, group: &str, members: &[String]) -> Result<(), String> {
+    // What a failed apply never made has no row, and is a member all the same.
+    let planned = previous.memory.usage.keys().chain(previous.memory.placement.keys());
+    let paths: Vec<&String> = previous.existing.iter().chain(planned).collect();
+    let is_heat = paths.iter().any(|path| number_of(group, path, true).is_some());
+    let mut present: Vec<u64> = paths.iter().filter_map(|path| number_of(group, path, is_heat)).collect();
+    present.sort_unstable();
+    present.dedup();
+    let name = |number: &u64| match number {
+        _ if is_heat => format!("{group}/{number}"),
+        0 => group.to_owned(),
+        _ => format!("{group}-{}", number + 1),
+    };
+    let mut numbers = Vec::new();
+    for member in members {
+        let by_alias = previous.aliases.iter().find(|(_, aliases)| aliases.contains(member)).map(|(name, _)| name);
+        let bare = member.parse().ok().filter(|_| is_heat);
+        match number_of(group, by_alias.unwrap_or(member), is_heat).or(bare).filter(|number| present.contains(number)) {
+            Some(number) => numbers.push(number),
+            None if present.is_empty() => return Err(format!("`{group}` has no members to remove")),
+            None => {
+                let names = super::site::listing(&Vec::from_iter(present.iter().map(name)));
+                return Err(format!("`{group}` has no member `{member}`; it has {names}"));
+            }
+        }
+    }
+    previous.memory.retired.entry(group.to_owned()).or_default().extend(numbers);
+    Ok(())
+}
