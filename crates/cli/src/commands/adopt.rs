@@ -1,4 +1,4 @@
-//! The options that take existing resources over.
+//! The options of a preview: what to take over, and what to replace.
 
 use anyhow::Result;
 use shared_models::{PlanId, Preview, PreviewRequest};
@@ -6,7 +6,7 @@ use shared_models::{PlanId, Preview, PreviewRequest};
 use super::setup::SetupOptions;
 use crate::{api::Api, arguments, output};
 
-/// Existing resources to take over.
+/// Existing resources to take over or to replace.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Adoptions {
     /// Take over an existing resource instead of creating one
@@ -18,6 +18,9 @@ pub struct Adoptions {
     /// Also adopt what carries the marker of another installation of Runnel
     #[arg(long)]
     take_over: bool,
+    /// Replace a resource, or all of a group or a nested template, although it is as declared
+    #[arg(long, value_name = "PATH")]
+    replace: Vec<String>,
 }
 
 impl Adoptions {
@@ -25,6 +28,7 @@ impl Adoptions {
     pub async fn preview(&self, api: &Api, plan_id: PlanId, setup: &SetupOptions) -> Result<Preview> {
         let mut request = PreviewRequest {
             take_over: self.take_over,
+            replace: self.replace.clone(),
             script_id: setup.script_id(api).await?,
             key_pair_ids: setup.key_pair_ids(api).await?,
             ..PreviewRequest::new(plan_id)

@@ -76,10 +76,10 @@ pub struct Apply {
     /// A TOSCA, CloudFormation or HOT template, a CSAR archive, or a workflow
     file: Option<PathBuf>,
     /// Apply exactly what `runnel plan` showed under this id
-    #[arg(long, value_name = "ID", conflicts_with = "resources")]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["resources", "replace"])]
     plan: Option<PlanId>,
     /// Return to the last plan that was applied whole
-    #[arg(long, conflicts_with_all = ["resources", "ignore_quota", "resource_timeout", "stored_script", "authorized_keys"])]
+    #[arg(long, conflicts_with_all = ["resources", "replace", "ignore_quota", "resource_timeout", "stored_script", "authorized_keys"])]
     rollback: bool,
     /// Make the provision refuse destroy and data loss from now on
     #[arg(long)]

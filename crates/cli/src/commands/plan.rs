@@ -6,19 +6,21 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use serde::Serialize;
 use shared_models::{Login, PlanRequest, PlanResponse, Preview};
 
 use super::adopt::Adoptions;
 use crate::{
-    api::Api,
+    api::{Api, Usage},
     arguments,
     context::Context,
     output,
     sources::{Sources, TemplateOptions},
     view,
 };
+
+const WOULD_CHANGE: u8 = 3;
 
 /// What steers the planner.
 #[derive(Debug, Clone, Default, PartialEq, clap::Args)]
@@ -34,6 +36,12 @@ pub struct PlanOptions {
     /// Set the size of a scalable group
     #[arg(long = "size", value_name = "GROUP=N", value_parser = size)]
     sizes: Vec<(String, u32)>,
+    /// Start from the parameters that were last applied
+    #[arg(long)]
+    keep_params: bool,
+    /// Keep a resource, a group or a nested template that the template has renamed
+    #[arg(long = "move", value_name = "OLD=NEW", value_parser = renaming)]
+    moves: Vec<(String, String)>,
     /// Override the template's deadline: seconds, or a time such as 20m; a workflow needs one
     #[arg(long, value_name = "TIME", value_parser = deadline)]
     deadline: Option<f64>,
@@ -68,7 +76,13 @@ impl PlanOptions {
             [only] => (Some(only.clone()), Vec::new()),
             several => (None, several.to_vec()),
         };
+        let moves = BTreeMap::from_iter(self.moves.iter().cloned());
+        if let Some((old, _)) = self.moves.iter().find(|(old, new)| moves[old] != *new) {
+            bail!(Usage(format!("`{old}` is moved to two places")));
+        }
         let request = PlanRequest {
+            keep_parameters: self.keep_params,
+            moves,
             name: name.to_owned(),
             template: Some(sources.for_upload()),
             parameters: sources.options.parameters.clone(),
@@ -110,6 +124,12 @@ pub struct Plan {
     /// Draw the schedule as an SVG file
     #[arg(long, value_name = "FILE")]
     gantt: Option<PathBuf>,
+    /// Exit with 3 if anything would change
+    #[arg(long)]
+    exit_code: bool,
+    /// Print it as Markdown, for a pull request
+    #[arg(long)]
+    markdown: bool,
     #[command(flatten)]
     adoptions: Adoptions,
     #[command(flatten)]
@@ -127,6 +147,9 @@ struct Outcome<'a> {
 
 impl Plan {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        if self.markdown && context.json {
+            bail!(Usage("give --markdown or --json, not both".into()));
+        }
         let api = context.api()?;
         let plan = self.options.plan(&api, &self.name, &self.file).await?;
         let id = plan.object.id;
@@ -137,13 +160,18 @@ impl Plan {
         }
         context.print(&Outcome { plan: &plan, preview: &preview }, || {
             let team = context.team.as_ref().map(|team| format!(" --team {team}")).unwrap_or_default();
+            let command = format!("runnel apply {} --plan {id}{team}", self.name);
+            if self.markdown {
+                return view::markdown::plan(&plan, &preview, self.explain, &command);
+            }
             view::paragraphs([
                 view::plan::summary(&plan.summary),
                 if self.explain { view::plan::explanation(&plan.summary) } else { String::new() },
                 view::changes::preview(&preview),
-                format!("To apply exactly this: runnel apply {} --plan {id}{team}", self.name),
+                format!("To apply exactly this: {command}"),
             ])
-        })
+        })?;
+        Ok(if self.exit_code && preview.has_changes() { ExitCode::from(WOULD_CHANGE) } else { ExitCode::SUCCESS })
     }
 }
 
@@ -179,6 +207,15 @@ fn merged(logins: &[(String, Login)]) -> BTreeMap<String, Login> {
         all.insert(machine, login);
     }
     all
+}
+
+fn renaming(text: &str) -> Result<(String, String), String> {
+    let (old, new) = text.split_once('=').unwrap_or_default();
+    let (old, new) = (old.trim_end_matches('/'), new.trim_end_matches('/'));
+    let are_paths = !old.is_empty() && !new.is_empty() && old != new;
+    are_paths
+        .then(|| (old.to_owned(), new.to_owned()))
+        .ok_or_else(|| "expected OLD=NEW, with two different paths".into())
 }
 
 fn size(text: &str) -> Result<(String, u32), String> {

@@ -4,8 +4,8 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use shared_models::{
-    Consent, LifecycleRun, PlanRequest, PlanResponse, Preview, PreviewRequest, ProvisionRequest, ProvisionResponse,
-    Rollout, RolloutRequest, ScaleRequest,
+    Consent, LifecycleRun, PlanResponse, Preview, PreviewRequest, ProvisionRequest, ProvisionResponse, Rollout,
+    RolloutRequest, ScaleRequest,
 };
 
 use super::{adopt::Adoptions, apply::ApplyOptions, consent::ConsentOptions, plan::PlanOptions};
@@ -70,6 +70,9 @@ pub struct Scale {
     group: String,
     /// How many members it is to have
     size: u32,
+    /// A member that leaves, by its machine's name, server id or address; otherwise the newest do
+    #[arg(long, value_name = "MEMBER")]
+    remove: Vec<String>,
     /// Do not ask before deleting machines
     #[arg(long, short)]
     yes: bool,
@@ -84,22 +87,22 @@ impl Scale {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let api = context.api()?;
         let provision = api.provision(&self.name).await?;
-        let consent = match self.consent.given() {
-            None if !self.yes => Some(self.ask(&api, &provision).await?),
-            given => given,
-        };
-        let request = ScaleRequest {
-            consent,
+        let mut request = ScaleRequest {
+            remove: self.remove.clone(),
             ignore_drain_failure: self.consent.ignore_drain_failure,
             ignore_quota: self.ignore_quota,
-            ..ScaleRequest::new(provision.object.id, self.group, self.size)
+            ..ScaleRequest::new(provision.object.id, self.group.clone(), self.size)
+        };
+        request.consent = match self.consent.given() {
+            None if !self.yes => Some(self.ask(&api, &provision, &request).await?),
+            given => given,
         };
         roll_out(context, &api, "/v1/scalings", &request).await
     }
 
     /// Shows what a smaller size would lose, and asks. Only what was shown gets consent, whatever the group's size has
     /// become by the time of the request.
-    async fn ask(&self, api: &Api, provision: &ProvisionResponse) -> Result<Consent> {
+    async fn ask(&self, api: &Api, provision: &ProvisionResponse, request: &ScaleRequest) -> Result<Consent> {
         let Some(base) = provision.plan_id else { return Ok(Consent::to([])) };
         let plan: PlanResponse = api.get(&format!("/v1/plans/{base}")).await?;
         // After a failed scaling the plan has the smaller size already, and the members are still there.
@@ -107,20 +110,21 @@ impl Scale {
         let may_shrink = plan.summary.groups.iter().any(|group| {
             group.name == self.group
                 && self.size >= group.min
-                && (self.size < group.size || !is_whole && self.size == group.size)
+                && (self.size < group.size || !self.remove.is_empty() || !is_whole && self.size == group.size)
         });
         if !may_shrink {
             return Ok(Consent::to([]));
         }
-        let sizes = [(self.group.clone(), self.size)].into();
-        let request =
-            PlanRequest { name: self.name.clone(), base_plan_id: Some(base), sizes, ..PlanRequest::default() };
-        let smaller: PlanResponse = api.post("/v1/plans", &request).await?;
+        let smaller: PlanResponse = api.post("/v1/plans", &request.replan(&self.name, base)).await?;
         let preview: Preview = api.post("/v1/previews", &PreviewRequest::new(smaller.object.id)).await?;
         let losses: Vec<_> = shared_models::losses(&preview.changes).collect();
         if !losses.is_empty() {
             output::note(view::changes::preview(&preview));
-            let question = format!("Scale {} to {}, and lose the data shown above?", self.group, self.size);
+            let is_lost = |id: &String| losses.iter().any(|loss| loss.resource_id == *id);
+            let leaving = provision.deploy_parameters.iter().filter(|it| it.server_id.as_ref().is_some_and(is_lost));
+            let names = Vec::from_iter(leaving.map(|machine| machine.name.as_str())).join(", ");
+            let without = if names.is_empty() { names } else { format!(" without {names}") };
+            let question = format!("Scale {} to {}{without}, and lose the data shown above?", self.group, self.size);
             output::confirm(&question, false)?;
         }
         Ok(Consent::to(losses))

@@ -8,7 +8,8 @@ use crate::output::word;
 
 /// Longer values are cut: a boot script would bury the rest. `--json` has them whole.
 const VALUE_WIDTH: usize = 100;
-const ACTIONS: [(Action, &str); 7] = [
+const ACTIONS: [(Action, &str); 8] = [
+    (Action::Move, "move"),
     (Action::Create, "create"),
     (Action::Adopt, "adopt"),
     (Action::Update, "update"),
@@ -20,8 +21,13 @@ const ACTIONS: [(Action, &str); 7] = [
 
 /// Every change, the quotas that are too small, and the totals.
 pub fn preview(preview: &Preview) -> String {
+    paragraphs([details(preview), totals(preview)])
+}
+
+/// The same without the totals.
+pub fn details(preview: &Preview) -> String {
     let shortfalls = preview.shortfalls.iter().map(shortfall).collect::<Vec<_>>().join("\n");
-    paragraphs([list(&preview.changes), super::software::preview(&preview.software), shortfalls, totals(preview)])
+    paragraphs([list(&preview.changes), super::software::preview(&preview.software), shortfalls])
 }
 
 /// Each change with its attributes.
@@ -35,6 +41,7 @@ fn lines(change: &Change) -> Vec<String> {
         Action::Update => '~',
         Action::Replace => '!',
         Action::Delete => '-',
+        Action::Move => '>',
         Action::Retain | Action::Adopt | Action::Wait => '=',
         _ => '?',
     };
@@ -101,7 +108,7 @@ fn shortfall(Shortfall { cloud, quota, needed, used, limit }: &Shortfall) -> Str
     format!("Quota too small on {cloud}: {quota} needs {needed} more, with {used} of {limit} in use")
 }
 
-fn totals(preview: &Preview) -> String {
+pub fn totals(preview: &Preview) -> String {
     if preview.changes.is_empty() && super::software::has_changes(&preview.software) {
         return format!("Changes: only those above; {} resources unchanged.", preview.unchanged);
     }

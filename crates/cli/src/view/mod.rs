@@ -2,9 +2,11 @@
 
 pub mod changes;
 pub mod deployment;
+pub mod markdown;
 pub mod plan;
 pub mod provision;
 pub mod software;
+pub mod timers;
 
 /// Joins the parts that have anything in them, with a blank line between.
 pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {

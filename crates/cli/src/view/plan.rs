@@ -94,6 +94,14 @@ fn cost(plan: &PlanSummary) -> String {
     text
 }
 
+/// What a provision costs at its plan's prices, where `now` leaves out the machines that are shelved.
+pub fn cost_now(Cost { per_hour, unit, from_price_list, .. }: &Cost, now: f64) -> String {
+    let (now, running) = (amount(now), amount(*per_hour));
+    let running = if now == running { String::new() } else { format!(", and {running} with no machine shelved") };
+    let remark = if *from_price_list { "" } else { " (not money: the cloud has no price list)" };
+    format!("Cost now: {now} {unit} an hour{running}{remark}")
+}
+
 /// Prices by the hour need four decimals, and no trailing zeros.
 fn amount(value: f64) -> String {
     format!("{:.4}", value + 0.0).trim_end_matches('0').trim_end_matches('.').to_owned()

@@ -1,7 +1,7 @@
 //! A provision, its machines and its resources.
 
 use serde_json::{Map, Value};
-use shared_models::{DriftSchedule, ProvisionResource, ProvisionResponse, ProvisionStatus};
+use shared_models::{DriftSchedule, MachinePower, Power, ProvisionResource, ProvisionResponse, ProvisionStatus};
 
 use super::paragraphs;
 use crate::output::{count, table, time, word};
@@ -27,7 +27,13 @@ pub fn summary(provision: &ProvisionResponse) -> String {
     if let Some(drift) = provision.drift.as_ref().filter(|drift| !drift.changes.is_empty()) {
         head += &format!(" {} had drifted at {}.", count(drift.changes.len(), "resource"), time(drift.checked_at));
     }
-    paragraphs([head, conditions(provision), machines(provision), outputs(&provision.outputs.key_value)])
+    paragraphs([
+        head,
+        conditions(provision),
+        ties(provision),
+        machines(provision),
+        outputs(&provision.outputs.key_value),
+    ])
 }
 
 /// A line for all that is not as declared, and what mends the software.
@@ -45,6 +51,20 @@ fn conditions(provision: &ProvisionResponse) -> String {
     lines.join("\n")
 }
 
+/// Its hold, its timers, and the provisions that it shares outputs with.
+fn ties(provision: &ProvisionResponse) -> String {
+    let name = &provision.name;
+    let reads = Vec::from_iter(provision.reads.iter().map(|read| format!("{} of {}", read.output, read.provision)));
+    let lines = [
+        provision.held_by.as_ref().map(|reason| format!("{name} cannot be changed: {reason}")),
+        provision.expiry.as_ref().map(|expiry| super::timers::expiry(name, expiry)),
+        provision.hours.as_ref().map(|hours| super::timers::hours(name, hours)),
+        (!reads.is_empty()).then(|| format!("It reads the outputs {}.", reads.join(", "))),
+        (!provision.read_by.is_empty()).then(|| format!("Its outputs are read by {}.", provision.read_by.join(", "))),
+    ];
+    Vec::from_iter(lines.into_iter().flatten()).join("\n")
+}
+
 /// What a schedule of drift checks does.
 pub fn drift_schedule(schedule: &DriftSchedule) -> String {
     format!("Drift is {} every {} s.", if schedule.repair { "repaired" } else { "checked" }, schedule.interval_seconds)
@@ -54,12 +74,27 @@ fn machines(provision: &ProvisionResponse) -> String {
     if provision.deploy_parameters.is_empty() {
         return String::new();
     }
+    // The two columns of power are left out while everything runs, as it should.
+    let is_asleep = |it: &MachinePower| (it.wanted, it.actual) != (Power::Running, Power::Running);
+    let columns = if provision.power.iter().any(is_asleep) { 8 } else { 6 };
     let rows = provision.deploy_parameters.iter().map(|machine| {
         let via = machine.jump_host.as_ref().map(|jump| &jump.address);
         let (address, user, role) = (&machine.address, &machine.user, &machine.role);
-        [machine.name.clone(), word(address), word(user), word(role), word(&machine.flavor), word(&via)]
+        let power = provision.power.iter().find(|power| power.name == machine.name);
+        let (actual, wanted) = (word(&power.map(|it| it.actual)), word(&power.map(|it| it.wanted)));
+        let row = [
+            machine.name.clone(),
+            word(address),
+            word(user),
+            word(role),
+            word(&machine.flavor),
+            word(&via),
+            actual,
+            wanted,
+        ];
+        row.into_iter().take(columns)
     });
-    table(&["machine", "address", "user", "role", "flavor", "via"], rows)
+    table(&["machine", "address", "user", "role", "flavor", "via", "power", "wanted"][..columns], rows)
 }
 
 /// A line for each output.
