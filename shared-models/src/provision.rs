@@ -95,6 +95,14 @@ pub struct ProvisionResponse {
     pub read_by: Vec<String>,
 }
 
+impl ProvisionResponse {
+    /// The power of a machine that has been stopped or shelved on purpose.
+    pub fn asleep(&self, machine: &str) -> Option<crate::Power> {
+        let power = self.power.iter().find(|power| power.name == machine)?;
+        Some(power.actual).filter(|actual| power.wanted.min(*actual) != crate::Power::Running)
+    }
+}
+
 /// An output of another provision that a provision was applied with.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

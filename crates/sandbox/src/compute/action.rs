@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::server::{LAUNCHED_AT, TASK, at_rest, check_labels, ports, require, view};
-use super::{Context, SERVER, boot, flavor, key_pair};
+use super::{Context, SERVER, boot, console, flavor, key_pair};
 use crate::api::{Failure, Fields, Reply, Result};
 use crate::cloud::Cloud;
 use crate::store::CONTENTS;
@@ -13,7 +13,6 @@ use crate::{image, network};
 const SIMPLE: &[(&str, &str, &str, &str)] = &[
     ("os-stop", "ACTIVE ERROR", "powering-off", "SHUTOFF"),
     ("os-start", "SHUTOFF", "powering-on", "ACTIVE"),
-    ("reboot", "ACTIVE SHUTOFF", "rebooting", "ACTIVE"),
     ("pause", "ACTIVE", "pausing", "PAUSED"),
     ("unpause", "PAUSED", "unpausing", "ACTIVE"),
     ("suspend", "ACTIVE", "suspending", "SUSPENDED"),
@@ -54,6 +53,8 @@ pub(super) fn act(cloud: &mut Cloud, context: &Context, server: &Value) -> Resul
             start(cloud, server, "resize_reverting", server.text("_status_before"), sized(&server["_flavor_before"]));
         }
         "rebuild" => return rebuild(cloud, context, server, asked),
+        "os-getConsoleOutput" => return console::read(server, asked),
+        "reboot" => reboot(cloud, server, asked)?,
         "createImage" => return snapshot(cloud, context, server, asked),
         "changePassword" => {
             asked.required("adminPass")?;
@@ -76,10 +77,27 @@ pub(super) fn act(cloud: &mut Cloud, context: &Context, server: &Value) -> Resul
             let (_, from, task, to) =
                 known.ok_or_else(|| Failure::invalid(format!("There is no such action: {action}")))?;
             require(server, action, from)?;
-            start(cloud, server, task, to, json!({}));
+            let boots = matches!(action.as_str(), "os-start" | "unshelve");
+            start(cloud, server, task, to, if boots { restarted(server) } else { json!({}) });
         }
     }
     Ok(Reply::empty(202))
+}
+
+fn restarted(server: &Value) -> Value {
+    json!({console::RESTARTS: server.number(console::RESTARTS).unwrap_or(0) + 1})
+}
+
+fn reboot(cloud: &mut Cloud, server: &Value, asked: &Value) -> Result<()> {
+    let from = match asked.required("type")?.to_uppercase().as_str() {
+        "SOFT" => "ACTIVE",
+        "HARD" if server.flag(console::HOSTLESS) => "",
+        "HARD" => "ACTIVE SHUTOFF PAUSED SUSPENDED ERROR",
+        other => return Err(Failure::invalid(format!("'{other}' is not one of ['HARD', 'SOFT']"))),
+    };
+    require(server, "reboot", from)?;
+    start(cloud, server, "rebooting", "ACTIVE", restarted(server));
+    Ok(())
 }
 
 fn resize(cloud: &mut Cloud, server: &Value, asked: &Value) -> Result<()> {

@@ -263,6 +263,7 @@ pub fn finish_build(cloud: &mut Cloud, id: &str, fault: Option<String>) {
     if let Some(message) = fault.or_else(|| plug_in(cloud, &server).err().map(|failure| failure.message)) {
         cloud.store.roll_back();
         let mut changes = at_rest("ERROR");
+        changes[super::console::HOSTLESS] = message.starts_with("No valid host").into();
         changes["fault"] = json!({"code": 500, "message": message, "created": now()});
         return cloud.store.patch(SERVER, id, changes);
     }

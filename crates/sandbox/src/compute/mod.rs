@@ -3,6 +3,7 @@
 mod action;
 mod attachment;
 mod boot;
+mod console;
 mod flavor;
 pub mod history;
 mod key_pair;

@@ -75,7 +75,10 @@ pub async fn settle(
     let mut tx = core.db.begin().await?;
     report::lock(&mut tx, id).await?;
     let all = report::refresh(&core, &mut tx, &snapshot).await?;
-    let work = Vec::from_iter(all.iter().filter_map(|assessed| assessed.run_for(trigger)));
+    let provision = &snapshot.access.provision;
+    let asleep = provision.deploy_parameters.iter().filter(|machine| provision.asleep(&machine.name).is_some());
+    let asleep = Vec::from_iter(asleep.map(|machine| &machine.machine_id));
+    let work = Vec::from_iter(all.iter().filter_map(|assessed| assessed.run_for_awake(trigger, &asleep)));
     start_all(&core, tx, &caller, OperationKind::Settle, &snapshot.access.provision, &work).await
 }
 

@@ -42,6 +42,8 @@ pub struct Run<'a> {
     pub task_number: AtomicI32,
     pub stored_bytes: AtomicUsize,
     halted: OnceLock<String>,
+    /// The ids of the machines whose console has been shown.
+    consoles_told: tokio::sync::Mutex<std::collections::HashSet<String>>,
     /// By machine id: set once cloud-init is known to have finished.
     booted: HashMap<String, OnceCell<()>>,
     launcher: &'a OnceCell<Launcher>,
@@ -75,6 +77,7 @@ impl<'a> Run<'a> {
             task_number: task_number.into(),
             stored_bytes: AtomicUsize::default(),
             halted: OnceLock::new(),
+            consoles_told: Default::default(),
             booted: machines.iter().map(|machine| (machine.machine_id.clone(), OnceCell::new())).collect(),
             launcher,
             fleet: Fleet::new(job.core.clone(), access, task.connect_timeout_seconds.map(Duration::from_secs)),

@@ -60,6 +60,9 @@ impl Run<'_> {
                 |reason: &str| self.tell(&machine.name, EventStatus::Info, &format!("waiting for SSH ({reason})"));
             loop {
                 let session = self.fleet.wait_for(machine, waiting).await;
+                if session.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(SshError::Unreachable(_)))) {
+                    self.tell_console(machine).await;
+                }
                 let session = session.inspect_err(|error| self.halt_on_changed_key(error))?;
                 match self.booted[&machine.machine_id]
                     .get_or_try_init(|| self.await_cloud_init(machine, &session))
@@ -72,6 +75,25 @@ impl Run<'_> {
             }
         };
         self.stop.run_until_cancelled(ready).await.context("the deployment was stopped")?
+    }
+
+    /// Tells the end of the console of a machine whose SSH did not answer, once, if the cloud gives it in time.
+    async fn tell_console(&self, machine: &DeployParameter) {
+        let provision = &self.fleet.access.provision;
+        let has_console = machine.server_id.is_some() && provision.asleep(&machine.name).is_none();
+        if !has_console || !self.consoles_told.lock().await.insert(machine.machine_id.clone()) {
+            return;
+        }
+        let name = percent_encoding::utf8_percent_encode(&machine.name, percent_encoding::NON_ALPHANUMERIC);
+        let path = format!("/v1/provisions/{}/machines/{name}/console?lines=20", provision.object.id);
+        let provisioner = self.job.peer(service::ServiceName::Provisioner);
+        let read = tokio::time::timeout(Duration::from_secs(10), provisioner.get::<shared_models::ConsoleLog>(&path));
+        if let Ok(Ok(console)) = read.await
+            && !console.log.trim().is_empty()
+        {
+            let message = format!("the end of its console:\n{}", console.log.trim_end());
+            self.tell(&machine.name, EventStatus::Warning, &message);
+        }
     }
 
     /// The output of a script that only looks.

@@ -75,8 +75,12 @@ impl Fleet {
                 Err(error) if matches!(error.downcast_ref(), Some(SshError::Unreachable(_))) => error,
                 ended => return ended,
             };
-            let is_new =
-                machine.server_id.is_some() && self.pin_of(&machine.machine_id).await?.is_none_or(|pin| !pin.booted);
+            if let Some(power) = self.access.provision.asleep(&machine.name) {
+                return Err(SshError::Unreachable(format!("it is {power}; start it first")).into());
+            }
+            let is_new = machine.server_id.is_some()
+                && (self.pin_of(&machine.machine_id).await?.is_none_or(|pin| !pin.booted)
+                    || self.may_be_starting().await?);
             let usual =
                 if is_new { Duration::from_secs(self.core.config.connect_timeout_seconds.into()) } else { SHORT_WAIT };
             let deadline = *(self.deadlines.lock().unwrap_or_else(PoisonError::into_inner))
@@ -90,6 +94,16 @@ impl Fleet {
             }
             sleep((started.elapsed() / 4).clamp(Duration::from_millis(500), Duration::from_secs(5))).await;
         }
+    }
+
+    /// Whether the provision's machines were started or rebooted so recently that they may still be booting.
+    async fn may_be_starting(&self) -> sqlx::Result<bool> {
+        let query = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT FROM operations WHERE subject = $1 AND kind = 'power'
+                                AND coalesce(finished_at, now()) > now() - make_interval(secs => $2))",
+        );
+        let seconds = f64::from(self.core.config.connect_timeout_seconds);
+        query.bind(self.access.provision.object.id).bind(seconds).fetch_one(&self.core.db).await
     }
 
     /// The open connection, or one attempt at a new one, as `user` or else the machine's login user.

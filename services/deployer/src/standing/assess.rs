@@ -248,6 +248,20 @@ impl Assessed {
         })
     }
 
+    /// The same without the machines that are `asleep`, which catch up when they are started.
+    pub fn run_for_awake(&self, trigger: Trigger, asleep: &[&String]) -> Option<NewDeployment> {
+        let mut run = self.run_for(trigger)?;
+        let is_awake = |id: &String| !asleep.contains(&id);
+        let is_per_machine = run.task.action.is_per_machine();
+        match &mut run.task.machine_ids {
+            Some(machines) if is_per_machine => {
+                machines.retain(is_awake);
+                self.owed.iter().any(is_awake).then_some(run)
+            }
+            _ => self.owed.iter().all(is_awake).then_some(run),
+        }
+    }
+
     fn has_new_machines(&self) -> bool {
         self.findings.iter().any(|finding| finding.shown.deployment_id.is_none())
     }

@@ -13,7 +13,6 @@ use shared_models::OperationKind;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub use self::scale::create_scaling;
 use self::steps::Stop;
 
 /// The routes that start them.

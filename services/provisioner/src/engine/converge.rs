@@ -255,7 +255,8 @@ impl Run<'_> {
 /// Whether an object has yet to get its marker: it is being adopted, or the cloud has put another's on it.
 fn lacks_marker(record: &Record, marker: &Marker) -> bool {
     let (driver, object) = (driver(record.kind), &record.details.observed);
-    let is_new = record.state == ResourceState::Creating && matches!(record.kind.identity(), Identity::Marked);
+    let takes_one = record.kind.spec().collection().is_some_and(|it| it.marker.is_some() && it.update.is_some());
+    let is_new = record.state == ResourceState::Creating && (takes_one || record.kind.identity() == Identity::Marked);
     is_new && driver.marker(object).as_ref() != Some(marker) || driver.has_inherited_marker(object)
 }
 

@@ -38,7 +38,8 @@ impl World<'_> {
             return Ok(false);
         }
         let (site, driver) = (self.site_of(record), driver(record.kind));
-        let marker = prefix.marker(&record.key.path, self.serial);
+        // The serial stays, since a guest may have been given it at boot.
+        let marker = prefix.marker(&record.key.path, record.serial());
         let mut tries = 0;
         while let Err(fault) = driver.mark(site, &record.details.observed, Some(&marker)).await {
             tries += 1;
@@ -47,7 +48,7 @@ impl World<'_> {
             }
             site.back_off(tries).await?;
         }
-        (record.details.marker_path, record.details.serial) = (None, Some(self.serial));
+        record.details.marker_path = None;
         self.read_again(record).await?;
         // A new marker comes without the deletion policy that was noted beside the old one.
         let (object, policy) = (&record.details.observed, record.details.removal);

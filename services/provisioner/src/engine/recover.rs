@@ -6,7 +6,7 @@ use std::sync::Arc;
 use openstack::Class;
 use serde_json::Value;
 use shared_models::{Orphan, OrphanList};
-use topology::kind::{Identity, Service};
+use topology::kind::Identity;
 use topology::{Context, Expr, Kind, Presence, Topology};
 
 use super::World;
@@ -32,8 +32,8 @@ pub async fn unrecorded(site: &Site) -> Result<(Vec<Marked>, Vec<String>)> {
             continue;
         }
         let listed = match driver(kind).list(&view, Scope::Everywhere).await {
-            // Only an administrator can list, or have made, Keystone's objects.
-            Err(fault) if fault.class == Class::Denied && collection.service == Service::Identity => continue,
+            // Credentials that lack the role to list these cannot have made one either.
+            Err(fault) if fault.class == Class::Denied && collection.service.needs_a_role() => continue,
             // The cloud lacks the extension, and so has none of them.
             Err(fault) if fault.class == Class::NotFound => continue,
             Err(fault) if fault.class == Class::Denied => {

@@ -140,7 +140,7 @@ impl Server {
             ("tags", has_tags.then(|| marked_tags(desired))),
             ("security_groups", list("security_groups", &|group| json!({"name": group}))),
             ("block_device_mapping_v2", Some(block_devices(site, values))),
-            ("user_data", encoded_user_data(values).map(Value::from)),
+            ("user_data", encoded_user_data(&super::deployment::boot_values(desired)).map(Value::from)),
             ("adminPass", values.get("admin_pass").cloned()),
             ("OS-DCF:diskConfig", values.get("disk_config").cloned()),
         ];

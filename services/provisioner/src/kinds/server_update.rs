@@ -55,7 +55,7 @@ async fn rebuild(site: &Site, server: &Value, changes: &[Difference], desired: &
     let image = desired.values.given("image").unwrap_or_else(|| server["image"].text("id"));
     let mut body = json!({"imageRef": image});
     if changed(changes, "user_data") {
-        body["user_data"] = json!(encoded_user_data(desired.values));
+        body["user_data"] = json!(encoded_user_data(&super::deployment::boot_values(desired)));
     }
     if changed(changes, "key_name") {
         body["key_name"] = json!(desired.values.given("key_name"));

@@ -14,6 +14,7 @@ use crate::app::App;
 use crate::engine::World;
 use crate::engine::power::{Switches, is_pending, is_switchable, wanted};
 use crate::fault::{Fault, Result};
+use crate::kinds::{Health, driver};
 use crate::ledger::Record;
 use crate::store::power::{self, WantedPower};
 use crate::store::provisions::Provision;
@@ -106,14 +107,20 @@ pub(super) async fn restore(app: &App, job: &Job, provision: &Provision, result:
     if provision.wanted_power.is_empty() || is_cut_short {
         return result;
     }
-    let is_meant = |record: &Record| is_pending(provision, record) && wanted(provision, record) != Power::Running;
+    let is_meant = |record: &Record| {
+        let has_failed = matches!(driver(record.kind).health(&record.details.observed), Health::Failed(_));
+        is_pending(provision, record)
+            && wanted(provision, record) != Power::Running
+            && record.details.was_ready
+            && !has_failed
+    };
     let restored = async {
         let records = records::load(&app.core, provision.id()).await?;
-        if records.iter().any(|record| is_meant(record) && record.details.was_ready) {
+        if records.iter().any(is_meant) {
             let plan = provision.current_plan(&app.core).await?;
             let world = World::observe(app, job.owner(), Some(provision), &plan, &job.cancel).await?;
             let switches = Switches::new(job, provision, &world);
-            let switched = switches.switch(|record| is_meant(record) && record.details.was_ready).await;
+            let switched = switches.switch(is_meant).await;
             store_actual(job, provision, &world, switched).await?;
         }
         Ok::<_, Fault>(())
