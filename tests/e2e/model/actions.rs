@@ -28,6 +28,10 @@ pub enum Action {
     BackUp,
     Restore,
     ChangeByHand,
+    Power,
+    Replace,
+    Move,
+    Expire,
 }
 
 /// Ids by path.
@@ -53,6 +57,10 @@ impl Sequence<'_> {
             (Action::BackUp, if self.backup.is_some() { 1 } else { 6 }),
             (Action::Restore, 6),
             (Action::ChangeByHand, 10),
+            (Action::Power, 10),
+            (Action::Replace, 5),
+            (Action::Move, 8),
+            (Action::Expire, 3),
         ];
         weights.choose_weighted(&mut self.random, |(_, weight)| *weight).unwrap().0
     }
@@ -71,14 +79,20 @@ impl Sequence<'_> {
             Action::BackUp => self.back_up().await,
             Action::Restore => self.restore().await,
             Action::ChangeByHand => self.change_by_hand(),
+            Action::Power => self.switch_power(place).await,
+            Action::Replace => self.replace(place).await,
+            Action::Move => self.rename(place).await,
+            Action::Expire => self.expire(place).await,
         }
     }
 
     /// The design that a user starts an edit from, with any mistake taken out.
-    fn draft(&mut self, place: Place) -> Option<Design> {
+    pub fn draft(&mut self, place: Place) -> Option<Design> {
         let field = if self.random.random_bool(0.3) { "lastGoodPlanId" } else { "planId" };
         let design = self.design(place, field).or_else(|| self.design(place, "planId"))?;
-        Some(Design { mistake: None, ..design })
+        // The planner remembers who was removed, whichever template it is given.
+        let retired = design.retired | self.design(place, "planId").map_or(0, |current| current.retired);
+        Some(Design { mistake: None, retired, ..design })
     }
 
     async fn edit(&mut self, place: Place) -> Option<()> {
@@ -130,7 +144,7 @@ impl Sequence<'_> {
         Some(())
     }
 
-    fn answer(&mut self, preview: &Value) -> Consent {
+    pub fn answer(&mut self, preview: &Value) -> Consent {
         let consent = Consent::random(preview, &mut self.random);
         self.say(format!("    the consent: {consent:?}"));
         consent
@@ -150,9 +164,12 @@ impl Sequence<'_> {
     async fn scale(&mut self, place: Place) -> Option<()> {
         let (mut design, owner) = (self.design(place, "planId")?, self.owner(place)?);
         let size = self.random.random_range(0..4);
+        let named = design.members().choose(&mut self.random).filter(|_| self.random.random_bool(0.4));
         design.group.as_mut()?.size = size;
-        self.say(format!("{} is scaled to {size}", self.title(place)));
-        let mut request = json!({"provisionId": self.provisions[place].as_ref()?["id"], "group": GROUP, "size": size});
+        design.retired |= named.map_or(0, |number| 1 << number);
+        let remove = Vec::from_iter(named.map(|number| format!("{GROUP}/{number}")));
+        self.say(format!("{} is scaled to {size}, without {remove:?}", self.title(place)));
+        let mut request = json!({"provisionId": self.provisions[place].as_ref()?["id"], "group": GROUP, "size": size, "remove": remove});
         let has_left = |path: &str| path.starts_with(&format!("{GROUP}/")) && design.disk(path).is_none();
         let leaving = self.judge.disks_at(owner, has_left);
 
@@ -350,6 +367,6 @@ impl Sequence<'_> {
     }
 }
 
-fn step(preview: &Value, consent: &Consent, design: Option<Design>) -> Step {
+pub fn step(preview: &Value, consent: &Consent, design: Option<Design>) -> Step {
     Step { design, consent: consent.objects(preview), fates: fates(preview), ..Step::default() }
 }

@@ -82,6 +82,8 @@ pub struct Design {
     /// The third byte of its own network's range. Without one, the server is on [`NETWORK`].
     pub range: Option<u8>,
     pub mistake: Option<Mistake>,
+    /// A bit for each number that no member of the group takes, since its member was removed by name.
+    pub retired: u64,
 }
 
 /// What a design asks of the disk at a path.
@@ -226,7 +228,28 @@ impl Design {
             return Some((Need::Server(maps_none.then(|| server.build.clone())), server.policy));
         }
         let (group, member) = (self.group?, path.strip_prefix(GROUP)?.strip_prefix('/')?);
-        (member.parse::<u32>().ok()? < group.size).then_some((Need::Volume { size: group.member_gib }, Policy::Delete))
+        let number: u32 = member.parse().ok()?;
+        self.members().any(|it| it == number).then_some((Need::Volume { size: group.member_gib }, Policy::Delete))
+    }
+
+    /// The numbers of the group's members.
+    pub fn members(&self) -> impl Iterator<Item = u32> + use<> {
+        let retired = self.retired;
+        (0..u64::BITS)
+            .filter(move |number| retired & 1 << number == 0)
+            .take(self.group.map_or(0, |it| it.size as usize))
+    }
+
+    /// Gives the server or a volume another path, and returns the old one and the new.
+    pub fn rename(&mut self, random: &mut StdRng) -> Option<(&'static str, &'static str)> {
+        if let Some(server) = self.server.as_mut().filter(|_| random.random_bool(0.4)) {
+            let new = SERVER_PATHS.into_iter().find(|path| *path != server.path)?;
+            return Some((std::mem::replace(&mut server.path, new), new));
+        }
+        let (old, new) = (*self.volumes.keys().choose(random)?, self.free_volume_path(random)?);
+        let volume = self.volumes.remove(old)?;
+        self.volumes.insert(new, volume);
+        Some((old, new))
     }
 
     /// How many volumes and servers it declares.
@@ -257,7 +280,12 @@ impl Design {
         }
         if let Some(group) = self.group {
             let member = plain("OS::Cinder::Volume", json!({"size": group.member_gib}));
-            resources[GROUP] = plain("OS::Heat::ResourceGroup", json!({"count": group.size, "resource_def": member}));
+            let retired = Vec::from_iter((0..u64::BITS).filter(|number| self.retired & 1 << number != 0));
+            let properties = json!({
+                "count": group.size, "resource_def": member,
+                "removal_policies": [{"resource_list": retired}], "removal_policies_mode": "update",
+            });
+            resources[GROUP] = plain("OS::Heat::ResourceGroup", properties);
         }
         if self.mistake.is_some() {
             resources["mistake"] =

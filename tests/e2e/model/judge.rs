@@ -35,6 +35,8 @@ pub struct Step {
     /// What the preview said would become of each object that it named.
     pub fates: BTreeMap<String, String>,
     pub adopts: BTreeSet<String>,
+    /// The path whose replacement was asked for.
+    pub replaces: Option<String>,
     /// Runnel said that the provision now is as designed.
     pub succeeded: bool,
 }
@@ -239,7 +241,8 @@ impl Judge {
             (Need::Server(Some(old)), Need::Server(Some(new))) => *old == new && before.json["status"] != "ERROR",
             _ => false,
         };
-        still_fits.then(|| format!("needless: {what}, although it was in service as {} and still fits", disk.path))
+        (still_fits && step.replaces.as_ref() != Some(&disk.path))
+            .then(|| format!("needless: {what}, although it was in service as {} and still fits", disk.path))
     }
 
     fn how_it_was_lost(&self, step: &Step, before: &Item, now: &[Item], claims: &[Claim]) -> Option<&'static str> {

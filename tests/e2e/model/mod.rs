@@ -5,6 +5,7 @@
 mod actions;
 pub mod backup;
 mod consent;
+mod day_two;
 mod design;
 mod hand;
 mod judge;
@@ -61,7 +62,8 @@ async fn nothing_is_lost_taken_or_leaked_without_consent() {
     println!("{runs} sequences: {outcomes:?}");
     assert_eq!(failed.into_inner(), [0; 0], "these seeds broke a promise; their steps are printed above");
     // A Runnel that refused everything would break no promise.
-    for verb in ["apply", "rollback", "scale", "repair", "recover", "destroy"].into_iter().filter(|_| runs >= RUNS) {
+    let verbs = ["apply", "rollback", "scale", "repair", "recover", "destroy", "power", "replace", "move", "expire"];
+    for verb in verbs.into_iter().filter(|_| runs >= RUNS) {
         assert!(outcomes.contains_key(&(verb, "succeeded".to_owned())), "no {verb} succeeded");
     }
 }

@@ -186,6 +186,19 @@ impl<'a> Sequence<'a> {
         self.story.faults.extend(faults);
     }
 
+    /// Whether the last request did.
+    pub fn has_succeeded(&self) -> bool {
+        self.story.outcomes.last().is_some_and(|(_, outcome)| outcome == "succeeded")
+    }
+
+    pub fn was_never_touched_by_hand(&self) -> bool {
+        !self.story.lines.iter().any(|line| line.starts_with("someone "))
+    }
+
+    pub fn fault(&mut self, line: String) {
+        self.story.faults.push(line);
+    }
+
     pub fn say(&mut self, line: String) {
         self.story.lines.push(line);
     }
@@ -251,11 +264,15 @@ impl<'a> Sequence<'a> {
 
     /// Plans a design, and returns the plan's id.
     pub async fn plan(&mut self, place: Place, design: &Design) -> Option<String> {
+        self.plan_moving(place, design, json!({})).await
+    }
+
+    pub async fn plan_moving(&mut self, place: Place, design: &Design, moves: Value) -> Option<String> {
         let (user, name) = PLACES[place];
         let sizes: HashMap<_, _> = design.group.iter().map(|group| (GROUP, group.size)).collect();
         let request = json!({
             "name": name, "template": {"entry": "app.yaml", "files": {"app.yaml": design.template().to_string()}},
-            "parameters": {"password": PASSWORD, "vault_name": VAULT_NAME}, "sizes": sizes,
+            "parameters": {"password": PASSWORD, "vault_name": VAULT_NAME}, "sizes": sizes, "moves": moves,
         });
         let reply = self.services.planner(user).post("/v1/plans", request).await;
         let id = text(&self.hear(reply)?, "id");
@@ -308,10 +325,15 @@ impl<'a> Sequence<'a> {
             memory.is_whole = step.succeeded;
             memory.design = step.design.clone().unwrap_or(memory.design.clone());
         }
+        let has_succeeded = outcome == "succeeded";
         self.story.outcomes.push((verb, outcome));
         self.sandbox.set_faults(Faults::default());
         eventually("every late request has landed", async || (self.sandbox.pending() == 0).then_some(())).await;
+        let before = self.judge.cloud().to_vec();
         self.judge_step(place, &step).await;
+        if has_succeeded && verb != "power" {
+            self.check_power_is_kept(place, &before);
+        }
     }
 
     /// Waits for an operation, and perhaps kills the provisioner at a few random calls on the way.
