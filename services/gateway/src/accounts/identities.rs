@@ -13,9 +13,6 @@ use super::{begin_change, insert_owner, invitations};
 /// one: a name or an address may be someone else's tomorrow.
 pub async fn admit(core: &Core, identity: &Identity, invitation: Option<&str>) -> Result<(UserId, i32)> {
     let (rules, claims) = (&core.config.oidc, &identity.claims);
-    if !rules.oidc_require.iter().all(|rule| rule.holds(claims)) {
-        return Err(Problem::forbidden("your identity lacks a claim that this server's operator requires of everyone"));
-    }
     let mut roles = BTreeMap::<&str, TeamRole>::new();
     for rule in rules.oidc_teams.iter().filter(|rule| rule.claim.holds(claims)) {
         let role = roles.entry(&rule.team).or_insert(rule.role);
@@ -31,6 +28,13 @@ pub async fn admit(core: &Core, identity: &Identity, invitation: Option<&str>) -
     );
     let known: Option<(UserId, i32, bool, bool)> =
         known.bind(&identity.issuer).bind(&identity.subject).fetch_optional(&mut *tx).await?;
+    if !rules.oidc_require.iter().all(|rule| rule.holds(claims)) {
+        if let Some((user, ..)) = known {
+            shut_out(&mut tx, user).await?;
+            tx.commit().await?;
+        }
+        return Err(Problem::forbidden("your identity lacks a claim that this server's operator requires of everyone"));
+    }
     let may_enter = is_admitted || invitation.is_some();
     let (user, generation) = match known {
         Some((_, _, true, _)) => return Err(Problem::forbidden("your account here is disabled")),
