@@ -20,6 +20,7 @@ import { Cloud } from "./views/clouds/cloud.js";
 import { Clouds, NewCloud } from "./views/clouds/list.js";
 import { Deployment } from "./views/deployment/deployment.js";
 import { AllDeployments } from "./views/deployment/list.js";
+import { ImportStack } from "./views/import.js";
 import { KeyPairs } from "./views/key-pairs.js";
 import { Playbooks, Scripts } from "./views/library.js";
 import { Catalog } from "./views/offerings/catalog.js";
@@ -52,6 +53,7 @@ const VIEWS = new Map(
     deployments: AllDeployments,
     "deployments/:id": Deployment,
     device: Device,
+    "imports/new": ImportStack,
     "invitation/:id": Invitation,
     "key-pairs": KeyPairs,
     launches: Launches,

@@ -2,6 +2,7 @@
 //! in every reply, in the logs and in a dump of the database.
 
 mod drip;
+mod launcher;
 mod routes;
 mod world;
 
@@ -66,6 +67,11 @@ impl Route {
         routes::REVEALING.contains(&&*self.pattern)
     }
 
+    /// The catalog says when it was read, and usage grows.
+    fn follows_the_clock(&self) -> bool {
+        ["/catalog", "/v1/usage", "/v1/allocations"].iter().any(|part| self.pattern.contains(part))
+    }
+
     async fn send(&self, client: &Client, body: Option<Value>) -> Reply {
         let request = client.request(self.method.clone(), &self.path);
         client.send(if let Some(body) = body { request.json(&body) } else { request }).await
@@ -122,8 +128,7 @@ async fn what_ann_sees(world: &World, routes: &[Route]) -> BTreeMap<String, Stri
             _ => 200,
         };
         assert_eq!(reply.status, expected, "{reply:?}");
-        // The catalog says when it was read.
-        if !route.pattern.ends_with("/catalog") {
+        if !route.follows_the_clock() {
             seen.insert(route.path.clone(), reply.text);
         }
     }
@@ -162,11 +167,15 @@ async fn an_object_is_closed_to_others(world: &World, route: &Route) {
     let reply = route.call(&world.runnel.admin).await;
     world.assert_no_secret(&route.name, &reply.text);
     // These reach the cloud or a machine with the owner's credentials.
-    let acts =
-        ["/catalog", "/check", "/orphans", "/destroy", "/v1/clusters/"].iter().any(|part| route.pattern.contains(part));
+    let acts = ["/catalog", "/check", "/orphans", "/destroy", "/console", "/v1/clusters/"]
+        .iter()
+        .any(|part| route.pattern.contains(part));
     // What a plan was given is for those who may plan again with it.
     if route.method != Method::GET || route.reveals() || acts || route.pattern.ends_with("/inputs") {
         reply.refused(403);
+    } else if route.follows_the_clock() || ["/v1/offerings/{id}", "/v1/launches/{id}"].contains(&&*route.pattern) {
+        // The last two say what their reader may do.
+        assert!(reply.ok()["setup"].is_null());
     } else {
         assert_eq!(reply.text, route.call(&world.ann).await.text);
     }
@@ -207,6 +216,9 @@ async fn a_body_cannot_name_what_is_anothers(world: &World, route: &Route) {
 async fn a_user_is_deleted_only_once_nothing_is_left_in_a_cloud(world: &World) {
     let (ann, admin) = (&world.ann, &world.runnel.admin);
     let path = |collection: &str| format!("/v1/{collection}/{}", world.ids[collection]);
+    ann.delete(&path("launches")).await.ok();
+    crate::groups::gone(ann, &json!({"id": world.ids["launches"]})).await;
+    ann.delete(&path("offerings")).await.ok();
     for (client, collection) in [(ann, "credentials"), (ann, "plans"), (admin, "users")] {
         let reply = client.delete(&path(collection)).await;
         assert_eq!(

@@ -5,12 +5,26 @@ use serde_json::{Value, json};
 use super::world::{World, bundle, parameters};
 
 /// The routes that take no token.
-pub const OPEN: [&str; 3] = ["POST /v1/tokens", "POST /v1/signals/{token}", "PUT /v1/signals/{token}"];
+pub const OPEN: [&str; 12] = [
+    "POST /v1/tokens",
+    "GET /v1/sign-in-options",
+    "POST /v1/sign-ins",
+    "POST /v1/sign-in-completions",
+    "POST /v1/invitation-lookups",
+    "POST /v1/device-logins",
+    "POST /v1/device-tokens",
+    "POST /v1/signals/{token}/scaling",
+    "GET /v1/signals/{token}/metadata",
+    "POST /v1/signals/{token}/deployment",
+    "POST /v1/signals/{token}",
+    "PUT /v1/signals/{token}",
+];
 
 /// The reads whose purpose is to hand a secret to its owner.
-pub const REVEALING: [&str; 7] = [
+pub const REVEALING: [&str; 8] = [
     "/v1/deployments/{id}/files/{number}",
     "/v1/key-pairs/{id}/private-key",
+    "/v1/launches/{id}/secrets",
     "/v1/playbooks/{id}/source",
     "/v1/provisions/{id}/outputs?reveal=true",
     "/v1/provisions/{id}/private-key?machine=web",
@@ -32,7 +46,7 @@ pub fn parameter(name: &str) -> &'static str {
     match name {
         "username" => "ann",
         "number" => "1",
-        "service" => "web",
+        "service" | "name" => "web",
         "token" => "unknown",
         _ => panic!("the walk has no value for the path parameter {name}"),
     }
@@ -52,6 +66,15 @@ pub fn body(route: &str) -> Value {
         | "POST /v1/provisions/{id}/destroy" => json!({}),
         "PUT /v1/templates/{id}" => json!({"name": "stolen", "template": bundle()}),
         "PUT /v1/teams/{id}/members/{username}" => json!({"role": "viewer"}),
+        "POST /v1/provisions/{id}/power" | "POST /v1/launches/{id}/power" => json!({"action": "stop"}),
+        "PUT /v1/provisions/{id}/expiry" => json!({"inSeconds": 86400}),
+        "PUT /v1/provisions/{id}/hours" => json!({"days": ["mon"], "from": "08:00", "to": "18:00", "timeZone": "UTC"}),
+        "POST /v1/provisions/{id}/scaling-signals" => json!({"policy": "grow"}),
+        "PUT /v1/allocations/{id}" => json!({"amount": 1}),
+        "PUT /v1/offerings/{id}" => json!({"name": "desk", "cloud": "uni", "template": bundle()}),
+        "PATCH /v1/offerings/{id}" => json!({"open": false}),
+        "POST /v1/offerings/{id}/launches" => json!({"action": "destroy"}),
+        "POST /v1/launches/{id}/extend" | "POST /v1/launches/{id}/update" => json!({}),
         _ => panic!("the walk has no body for {route}"),
     }
 }
@@ -103,7 +126,18 @@ pub fn references(route: &str, world: &World) -> Vec<Value> {
         ],
         "POST /v1/host-keys" => vec![json!({"provisionId": provision, "machine": "web", "renew": true})],
         "POST /v1/inventories" => vec![json!({"provisionId": provision, "keyDirectory": "keys"})],
-        "PUT /v1/me/password"
+        "POST /v1/imports" | "POST /v1/import-previews" => {
+            vec![json!({"name": "stolen", "cloud": id("credentials"), "stack": "shop"})]
+        }
+        "POST /v1/offerings" => vec![
+            json!({"name": "stolen", "cloud": id("credentials"), "template": bundle(), "parameters": parameters()}),
+        ],
+        "POST /v1/launches" => vec![json!({"offeringId": id("offerings"), "publicKey": world.public_key})],
+        "POST /v1/invitation-acceptances"
+        | "POST /v1/device-approvals"
+        | "POST /v1/invitations"
+        | "POST /v1/webhooks"
+        | "PUT /v1/me/password"
         | "DELETE /v1/tokens/current"
         | "POST /v1/users"
         | "POST /v1/teams"

@@ -1,6 +1,7 @@
 //! A user who has one of everything, with a known secret wherever a secret can be.
 
 use std::collections::BTreeMap;
+use std::net::TcpListener;
 
 use sandbox::{Config, Sandbox};
 use serde_json::{Value, json};
@@ -54,10 +55,13 @@ pub struct World {
     pub ids: BTreeMap<&'static str, String>,
     pub eves_plan: String,
     pub eves_provision: String,
+    pub public_key: String,
     /// Texts that must appear nowhere.
     pub secrets: Vec<String>,
     pub runnel: Runnel,
     pub sandbox: Sandbox,
+    /// Where Ann's webhook points.
+    _receiver: TcpListener,
 }
 
 pub fn bundle() -> Value {
@@ -70,11 +74,23 @@ pub fn parameters() -> Value {
 
 impl World {
     pub async fn create() -> Self {
+        Self::build(false).await
+    }
+
+    /// The same, where Ann works for her team `web`, which owns it all.
+    pub async fn of_a_team() -> Self {
+        Self::build(true).await
+    }
+
+    async fn build(is_the_teams: bool) -> Self {
         let sandbox = Sandbox::start(Config { guests: true, ..Config::default() }).unwrap();
         let runnel = Runnel::start_with(&[("RUNNEL_LOG", "debug")]).await;
         let (ann, eve) = (runnel.user("ann").await, runnel.user("eve").await);
         let cloud = json!({"name": "uni", "file": {"text": sandbox.clouds_yaml(), "entry": "sandbox-demo"}});
-        let mut ids = BTreeMap::new();
+        let mut ids = BTreeMap::from([("teams", ann.create("/v1/teams", json!({"name": "web"})).await)]);
+        let invitation = ann.with_header("runnel-team", "web").post("/v1/invitations", json!({})).await.ok();
+        ids.insert("invitations", text(&invitation, "id"));
+        let ann = if is_the_teams { ann.with_header("runnel-team", "web") } else { ann };
         // Each is sent with a key, so that stored replies are searched for secrets too.
         let mut make = async |collection: &'static str, body: Value| {
             let made = ann.with_header("idempotency-key", "once").post(&format!("/v1/{collection}"), body).await.ok();
@@ -83,7 +99,6 @@ impl World {
         };
 
         let token = make("api-tokens", json!({"name": "ci"})).await;
-        make("teams", json!({"name": "web"})).await;
         make("credentials", cloud.clone()).await;
         make("price-lists", json!({"cloud": "uni", "prices": {"currency": "EUR", "rates": {"core": 0.02}}})).await;
         let foreign = json!({"name": "aws", "provider": "ec2", "secrets": {"secretKey": "planted-in-credentials"}});
@@ -99,6 +114,17 @@ impl World {
         let playbook = make("playbooks", json!({"name": "site", "contents": PLAYBOOK})).await;
         let run = json!({"playbookId": playbook["id"], "secretVariables": {"hidden": "planted-in-a-variable"}});
         ann.succeeded(&make("deployments", json!({"provisionId": apply["subjectId"], "playbook": run})).await).await;
+        let receiver = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/planted-in-a-url", receiver.local_addr().unwrap());
+        let webhook = make("webhooks", json!({"name": "chat", "url": url})).await;
+        let script = json!([{"name": "setup", "script": {"contents": "true planted-in-an-offering"}}]);
+        let offering = json!({"name": "desk", "cloud": "uni", "template": bundle(), "parameters": parameters(),
+                              "deployments": script, "reveal": ["written"]});
+        let (offering, public_key) = (make("offerings", offering).await, text(&key["publicKey"], "key"));
+        let launch = make("launches", json!({"offeringId": offering["id"], "publicKey": public_key})).await;
+        assert_eq!(crate::groups::settled(&ann, &launch).await["state"], "ready");
+        ids.insert("allocations", ids["credentials"].clone());
+        ann.put(&format!("/v1/allocations/{}", ids["credentials"]), json!({"amount": 1000})).await.ok();
         let kept = json!({"name": "kept", "template": {"entry": "kept.yaml", "files": {"kept.yaml": RETAINED}}});
         let kept = ann.post("/v1/provisions", json!({"planId": ann.create("/v1/plans", kept).await})).await.ok();
         ann.succeeded(&kept).await;
@@ -118,13 +144,13 @@ impl World {
         let eves_provision = eve.create("/v1/registrations", json!({"name": "own", "machines": machines})).await;
 
         let mut secrets = ["planted-in-", PASSWORD, sandbox::PASSWORD, ann.token()].map(str::to_owned).to_vec();
-        secrets.push(text(&token, "token"));
+        secrets.extend([text(&token, "token"), text(&invitation, "token"), text(&webhook, "secret")]);
         let stored_key = ann.get(&format!("/v1/key-pairs/{}/private-key", text(&key, "id"))).await.ok();
         let own_key = ann.get(&format!("/v1/provisions/{}/private-key?machine=web", ids["provisions"])).await.ok();
         // The fifth line of an Ed25519 key's file holds private bytes.
         let private_line = |key: String| key.lines().nth(4).unwrap().to_owned();
         secrets.extend([text(&stored_key, "key"), text(&own_key, "privateKey")].map(private_line));
-        Self { ann, eve, ids, eves_plan, eves_provision, secrets, runnel, sandbox }
+        Self { ann, eve, ids, eves_plan, eves_provision, public_key, secrets, runnel, sandbox, _receiver: receiver }
     }
 
     /// Fails if `text` holds a secret, as it is or in the hexadecimal of a `bytea`.
