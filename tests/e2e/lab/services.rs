@@ -13,7 +13,7 @@ use crate::harness::{Runnel, eventually, repository};
 use crate::heat::Project;
 use crate::provisioner::rig::{Cloud, Rig};
 use crate::services::lives::lives_its_whole_life;
-use crate::services::parts::Extra;
+use crate::services::parts::{Extra, network};
 use crate::services::{guards, policies};
 
 /// Where guests reach this machine.
@@ -131,4 +131,29 @@ async fn heats_own_agents_run_a_deployment_whose_output_names_a_volume() {
     }
     project.destroy("surroundings").await;
     lab.assert_no_leftovers();
+}
+
+#[tokio::test]
+#[ignore = "needs the lab"]
+async fn a_multi_attach_volume_is_on_two_servers_at_once() {
+    let lab = Lab::take();
+    let (admin, specs) = (lab.client("admin"), json!({"multiattach": "<is> True"}));
+    let shared = json!({"volume_type": {"name": "shared", "extra_specs": specs}});
+    admin.post(Api::Volume, "types", &shared).await.unwrap();
+    let rig = Rig::start(Cloud::Lab(lab), "demo").await;
+    let mut resources = network();
+    resources["disk"] = json!({"kind": "volume", "size": 1, "volume_type": "shared"});
+    for name in ["one", "two"] {
+        let (port, server) = (format!("{name}-port"), format!("@{name}"));
+        resources[name] =
+            json!({"kind": "server", "flavor": "m1.small", "image": "debian-12", "ports": [format!("@{port}")]});
+        resources[port] = json!({"kind": "port", "fixed_ips": [{"subnet_id": "@subnet"}]});
+        resources[format!("on-{name}")] =
+            json!({"kind": "volume_attachment", "server_id": server, "volume_id": "@disk"});
+    }
+    rig.apply(&resources).await;
+    assert_eq!(rig.object(Api::Volume, "volumes", "disk").await["attachments"].as_array().unwrap().len(), 2);
+    rig.assert_settled(&resources).await;
+    rig.destroy().await;
+    assert!(rig.leftovers().iter().all(|it| it.ends_with(" shared")), "{:?}", rig.leftovers());
 }

@@ -88,6 +88,8 @@ async fn a_deployment_runs_once_for_each_action_and_its_output_is_read() {
             project.client().await.list(&format!("{}/software-deployments", project.path_of("shop").await)).await;
         let shown = ["server", "state", "stdout", "stderr"].map(|field| text(&results[0], field));
         assert_eq!(shown, ["server", "failed", "hello", "logged in with ******"]);
+        let logs = project.cli.run(&["results", "shop", "--agents"]).await.ok();
+        assert!(logs.contains("--- deployment\nhello\nlogged in with ******\n"), "{logs}");
         apply("three").await.unwrap();
         project.destroy("shop").await;
     };

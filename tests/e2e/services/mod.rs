@@ -7,6 +7,7 @@ pub mod lives;
 pub mod parts;
 pub mod policies;
 mod templates;
+mod tosca;
 
 use sandbox::{Config, Sandbox};
 use serde_json::Value;

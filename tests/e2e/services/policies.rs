@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use service::ServiceName;
 
 use super::on_sandbox;
-use crate::harness::{eventually, text};
+use crate::harness::{eventually, repository, text};
 use crate::heat::Project;
 use crate::provisioner::rig::Cloud;
 
 async fn apply(project: &Project, parameters: Value) -> Value {
-    project.runnel.write("member.yaml", include_str!("member.yaml"));
-    project.apply_text("shop", include_str!("balanced.yaml"), parameters).await.unwrap();
+    let path = repository("examples/balanced/template.yaml");
+    project.apply("shop", path.to_str().unwrap(), &parameters, "demo").await.unwrap();
     project.revealed("shop").await
 }
 

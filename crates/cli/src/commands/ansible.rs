@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context as _, Result};
 use shared_models::{
     AnsibleOutput, DeployResponse, DeploymentId, Inventory, InventoryRequest, LoginKeys, PlaybookRepresentation,
-    PlaybookRequest,
+    PlaybookRequest, SoftwareDeploymentResult,
 };
 
 use super::{deploy::folder, objects::PLAYBOOKS};
@@ -51,7 +51,7 @@ impl PlaybookCommand {
     }
 }
 
-/// Search the results of a provision's Ansible tasks
+/// Search the results of a provision's Ansible tasks, or of its Heat software deployments
 #[derive(clap::Args)]
 pub struct Results {
     /// The provision's name
@@ -70,12 +70,21 @@ pub struct Results {
     /// Show each task's output too
     #[arg(long, short)]
     verbose: bool,
+    /// Show what Heat's agents have reported for the template's software deployments instead
+    #[arg(long, conflicts_with_all = ["deployment", "verdict", "command"])]
+    agents: bool,
 }
 
 impl Results {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let api = context.api()?;
         let provision = api.provision(&self.provision).await?.object.id.to_string();
+        if self.agents {
+            let path = format!("/v1/provisions/{provision}/software-deployments");
+            let mut results: Vec<SoftwareDeploymentResult> = api.list(&path, &[]).await?;
+            results.retain(|result| self.machine.is_none() || result.server == self.machine);
+            return context.print_list(&results, || view::deployment::of_agents(&results, self.verbose));
+        }
         let mut deployment = None;
         if let Some(wanted) = &self.deployment {
             let all: Vec<DeployResponse> = api.list("/v1/deployments", &[("provisionId", &provision)]).await?;

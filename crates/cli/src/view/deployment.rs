@@ -1,7 +1,8 @@
 //! Deployments, their tasks and a Swarm's services as text.
 
 use shared_models::{
-    AnsibleOutput, ClusterService, DeployResponse, DeploymentKind, SoftwareState, StandingDeployment, StepState,
+    AnsibleOutput, ClusterService, DeployResponse, DeploymentKind, SoftwareDeploymentResult, SoftwareState,
+    StandingDeployment, StepState,
 };
 
 use super::paragraphs;
@@ -92,6 +93,17 @@ pub fn tasks(outputs: &[AnsibleOutput], verbose: bool) -> String {
         .map(|output| [output.host.clone(), output.task.clone(), word(&output.verdict), word(&output.location)]);
     outputs.iter().filter(|_| verbose).map(printed).collect::<String>()
         + &table(&["machine", "task", "verdict", "place"], rows)
+}
+
+pub fn of_agents(results: &[SoftwareDeploymentResult], verbose: bool) -> String {
+    let shown = results.iter().filter(|result| verbose || result.error.is_some());
+    let logs: String = shown.map(|result| section(&result.path, &[&result.stdout, &result.stderr])).collect();
+    let rows = results.iter().map(|result| {
+        let [server, action, error] =
+            [&result.server, &result.action, &result.error].map(|it| it.clone().unwrap_or_default());
+        [server, result.path.clone(), action, result.state.clone(), error]
+    });
+    logs + &table(&["machine", "deployment", "action", "state", ""], rows)
 }
 
 pub fn services(services: &[ClusterService]) -> String {

@@ -207,6 +207,13 @@ impl<'m> Model<'m> {
 
     /// An attribute of the machine that a node runs on.
     pub fn of_machine(&'m self, node: &'m Template, instance: u32, name: &str) -> Option<Expr> {
+        if node.is_balancer() {
+            let fields = [("private_address", "vip_address"), ("public_address", "public_address")];
+            return fields
+                .iter()
+                .find(|(known, _)| *known == name)
+                .map(|(_, field)| Expr::attribute(&node.name, *field));
+        }
         let base = self.base(node);
         let server = |instance| match base.is_component() {
             true => future_server(&base.instance_name(instance)),

@@ -240,10 +240,11 @@ impl Driver for Attachment {
     async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
         let Some(found) = view.get(Api::Compute, &Self::at(id), "volumeAttachment").await? else { return Ok(None) };
         let (server, volume) = id.split_once(':').unwrap_or_default();
-        let status = VOLUMES.read(view, volume).await?.unwrap_or_default()["status"].take();
-        Ok(Some(
-            json!({"id": id, "server_id": server, "volume_id": volume, "device": found["device"], "status": status}),
-        ))
+        let disk = VOLUMES.read(view, volume).await?.unwrap_or_default();
+        Ok(Some(json!({
+            "id": id, "server_id": server, "volume_id": volume, "device": found["device"], "status": disk["status"],
+            "multiattach": disk["multiattach"],
+        })))
     }
 
     fn health(&self, object: &Value) -> Health {
@@ -253,6 +254,8 @@ impl Driver for Attachment {
 
     async fn create(&self, site: &Site, desired: &Desired<'_>) -> Result<Value> {
         let (server, volume) = (desired.values.text("server_id"), desired.values.text("volume_id"));
+        // A volume that several servers share is attached to one at a time.
+        let _turn = site.queues.turn(volume).await;
         check_free(site, volume).await?;
         let mut fields = desired.values.pick(&["device"]);
         fields.insert("volumeId".into(), volume.into());
@@ -268,6 +271,12 @@ impl Driver for Attachment {
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
+        let volume = object.text("id").split_once(':').unwrap_or_default().1;
+        let _turn = site.queues.turn(volume).await;
+        let is_shared = object.is_true("multiattach");
+        if is_shared && VOLUMES.read(&site.view(), volume).await?.is_some_and(|it| it["status"] == "detaching") {
+            return Err(Fault::in_use(format!("the volume {volume} is being detached from another server")));
+        }
         match delete_at(site, Api::Compute, &Self::at(object.text("id"))).await {
             // Nova refuses while the volume is on its way in or out.
             Err(fault) if fault.class == Class::Refused => match self.read(&site.view(), object.text("id")).await? {

@@ -69,5 +69,5 @@ fn the_manual_lists_the_supported_types() {
     if std::env::var_os("RUNNEL_UPDATE_DOCS").is_some() {
         return fs::write(path, fresh).unwrap();
     }
-    assert!(manual == fresh, "the table is stale: run this test with RUNNEL_UPDATE_DOCS=1");
+    assert!(manual == fresh, "the table is stale; RUNNEL_UPDATE_DOCS=1 writes:\n{}", supported_types());
 }

@@ -22,13 +22,16 @@ impl<'m> Lowering<'m> {
         let base = model.base(node);
         let capabilities =
             node.of_type.capabilities.iter().filter(|(_, found)| found.of_type.is("tosca.capabilities.Endpoint"));
-        for holder in capabilities.filter_map(|(name, _)| model.capability(node, name, 0)) {
+        for (name, holder) in capabilities.filter_map(|(name, _)| Some((name, model.capability(node, name, 0)?))) {
             let is_public = match self.exposures.get(&base.index) {
                 Some(exposure) => {
                     self.im_endpoint(&holder);
                     exposure.is_public
                 }
-                None => self.is_public(&holder),
+                None => {
+                    self.dns_name(node, name, &holder);
+                    self.is_public(&holder)
+                }
             };
             let sources = self.sources(&holder, is_public);
             let own = self.own_port(&holder).map(|endpoint| Endpoint { sources: self.own_range(&holder), ..endpoint });
@@ -75,7 +78,6 @@ impl<'m> Lowering<'m> {
     }
 
     fn is_public(&self, endpoint: &Holder) -> bool {
-        endpoint.ignore("dns_name", "Runnel keeps no DNS records");
         let network = endpoint.text("network_name").unwrap_or_default().to_uppercase();
         if network != "PUBLIC" && network != "PRIVATE" {
             endpoint.ignore("network_name", "an endpoint is `PUBLIC` or `PRIVATE`, on all of its machine's networks");
@@ -108,7 +110,7 @@ impl<'m> Lowering<'m> {
     }
 
     /// What an endpoint's `protocol` and `port` say that it listens on.
-    fn own_port(&self, endpoint: &Holder) -> Option<Endpoint> {
+    pub(super) fn own_port(&self, endpoint: &Holder) -> Option<Endpoint> {
         let protocol = endpoint.text("protocol").unwrap_or_default().to_lowercase();
         if protocol == "icmp" {
             return Some(Endpoint { protocol, ports: None, sources: Vec::new() });

@@ -1,5 +1,6 @@
 //! Turns the checked model into resources, software and workload.
 
+mod balancer;
 mod components;
 mod compute;
 mod containers;
@@ -47,7 +48,7 @@ pub(super) fn lower<'m>(model: &'m Model<'m>) -> Lowered {
         lowering.exposures = machines.map(|node| (node.index, model.exposure(node))).collect();
         lowering.out.topology.workload.numbers = model.numbers();
         model.nodes.iter().for_each(|node| lowering.node(node));
-        for node in &model.nodes {
+        for node in model.nodes.iter().filter(|node| !node.is_balancer()) {
             lowering.endpoints(node);
             lowering.publish(node);
             lowering.connections(node);
@@ -109,6 +110,7 @@ impl<'m> Lowering<'m> {
                 Class::Volume => self.volume(node, instance),
                 Class::Entity(type_name) => self.entity(node, type_name),
                 Class::Software | Class::Container => self.component(node, instance),
+                Class::Inert if node.is_balancer() => self.balancer(node),
                 Class::Inert => self.inert(node),
                 Class::Implied => self.implied(node),
                 Class::Connection | Class::Substituted => {}
@@ -121,7 +123,7 @@ impl<'m> Lowering<'m> {
 
     fn inert(&self, node: &Template) {
         let log = self.model.log;
-        if ["tosca.nodes.Storage.ObjectStorage", "tosca.nodes.LoadBalancer"].iter().any(|name| node.of_type.is(name)) {
+        if node.of_type.is("tosca.nodes.Storage.ObjectStorage") {
             log.unfit(&node.at, format!("Runnel cannot create a `{}`", node.type_name));
         } else if (node.is_drip() || !node.is_untyped) && self.model.foreign_platform(node).is_none() {
             log.warning(
@@ -164,6 +166,7 @@ impl<'m> Lowering<'m> {
         let mut paths = BTreeSet::new();
         for target in orders.flat_map(|link| model.leaves(link.target)).map(|index| &model.nodes[index]) {
             if matches!(target.class, Class::Compute | Class::Network | Class::Port | Class::Volume | Class::Entity(_))
+                || target.is_balancer()
             {
                 paths.extend(self.instances_seen(node, instance, target).map(|far| target.instance_name(far)));
             }

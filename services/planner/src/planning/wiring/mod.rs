@@ -1,5 +1,6 @@
 //! Gives the machines that say nothing of networking what they need to be reached.
 
+mod balancer;
 mod firewall;
 mod network;
 
@@ -27,7 +28,10 @@ pub fn wire(draft: &mut Draft) {
     }
     add_key_and_zone(draft, &machines);
     let floating = choose_floating(draft, &machines);
-    let Some(network) = network::connect(draft, &machines, &floating) else { return };
+    let fronts = balancer::find(draft, &machines);
+    let behind = fronts.iter().filter(|front| front.is_floating).flat_map(|front| &front.members);
+    let routed = floating.iter().chain(behind.map(|(_, (name, _))| name)).cloned().collect();
+    let Some(network) = network::connect(draft, &machines, &routed) else { return };
     let mut addresses = BTreeMap::new();
     for (name, compute) in &machines {
         let ports =
@@ -36,15 +40,16 @@ pub fn wire(draft: &mut Draft) {
             let path = format!("{}/floating-ip", compute.server);
             let address = Resource::new(Kind::FloatingIp).with("floating_network_id", external);
             draft.add(&path, address.with("port_id", Expr::id_of(&ports[0])));
-            addresses.insert(compute.server.clone(), path);
+            addresses.insert(compute.server.clone(), Expr::attribute(path, "floating_ip_address"));
         }
     }
     firewall::protect(draft, &machines);
+    addresses.extend(fronts.iter().map(|front| (front.path.clone(), front.wire(draft, network.external.as_deref()))));
     // The server has an address of its own before the floating one is bound, and would report that.
     for expr in draft.topology.expressions_mut() {
         expr.rewrite(&mut |part| match part {
             Expr::Attribute { resource, name } if name == "public_address" && addresses.contains_key(resource) => {
-                *part = Expr::attribute(&addresses[resource], "floating_ip_address");
+                *part = addresses[resource].clone();
             }
             _ => {}
         });

@@ -1,6 +1,7 @@
 heat_template_version: wallaby
+description: A group of servers behind a load balancer, with a URL that grows it and one that shrinks it.
 parameters:
-  cooldown: {type: number, default: 0}
+  cooldown: {type: number, default: 0, description: Seconds after growing in which signals are dropped.}
 resources:
   net: {type: OS::Neutron::Net}
   subnet: {type: OS::Neutron::Subnet, properties: {network: {get_resource: net}, cidr: 10.1.0.0/24}}

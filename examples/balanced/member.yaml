@@ -1,4 +1,5 @@
 heat_template_version: wallaby
+description: One server, and its place in the pool.
 parameters:
   pool: {type: string}
   subnet: {type: string}
