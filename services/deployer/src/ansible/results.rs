@@ -50,7 +50,7 @@ impl<'a> Results<'a> {
         match event {
             Event::Start { play, .. } if play == FACTS_PLAY => {}
             Event::Start { task, .. } => self.announce(&task),
-            Event::Secret { value } => self.run.mask.add(&value),
+            Event::Secret { value } => self.run.mask.add_from_vault(&value),
             Event::Warning { message } => self.run.warn(before_excerpt(&message)).await?,
             Event::Recap { hosts } => self.recap = Some(hosts),
             Event::Result(done) if done.play == FACTS_PLAY && done.verdict == Verdict::Ok => {

@@ -19,6 +19,8 @@ use self::unescaped::{Unescaped, with_latin1_escapes};
 const SHORTEST_PART: usize = 8;
 /// The same for what is left of a secret without its quotes and white space.
 const SHORTEST_UNESCAPED: usize = 4;
+/// A shorter value of a Vault, such as `22`, is masked only where it is a word by itself.
+const SHORTEST_IN_A_WORD: usize = 4;
 /// How many bytes a few rounds of escaping can add to one character.
 const ESCAPE_GROWTH: usize = 16;
 
@@ -32,6 +34,8 @@ pub struct Mask {
 struct Secrets {
     /// Looked for as they are.
     exact: BTreeSet<String>,
+    /// Looked for with no letter or digit on either side.
+    words: BTreeSet<String>,
     /// Looked for in the [`Unescaped`] text.
     unescaped: BTreeSet<String>,
     /// The most bytes that one of them can take up in a text.
@@ -53,6 +57,17 @@ impl Mask {
             secrets.add_text(line);
         }
         secrets.add_base64(secret.as_bytes());
+    }
+
+    /// Hides one of a Vault's values. People keep plain settings there too, so a short one is found in less.
+    pub fn add_from_vault(&self, value: &str) {
+        match value.trim() {
+            "" => {}
+            word if word.len() < SHORTEST_IN_A_WORD => {
+                self.secrets.write().unwrap_or_else(PoisonError::into_inner).words.insert(word.to_owned());
+            }
+            _ => self.add(value),
+        }
     }
 
     /// Hides every text and number inside `value`.
@@ -108,6 +123,12 @@ impl Mask {
         let mut found = Vec::new();
         for secret in &secrets.exact {
             found.extend(text.match_indices(secret).map(|(at, _)| at..at + secret.len()));
+        }
+        let is_word = |place: &Range<usize>| {
+            !text[..place.start].ends_with(char::is_alphanumeric) && !text[place.end..].starts_with(char::is_alphanumeric)
+        };
+        for word in &secrets.words {
+            found.extend(text.match_indices(word).map(|(at, _)| at..at + word.len()).filter(is_word));
         }
         if !secrets.unescaped.is_empty() {
             let unescaped = Unescaped::of(text);
@@ -185,6 +206,13 @@ mod tests {
     fn a_secret_is_hidden_in_each_form() {
         let mask = hiding(&["pass", "pass\"word", "first line\nsecond line\n", ""]);
         assert_eq!(mask.text(r#"pass"word pass\"word pass second line."#), "****** ****** ****** ******.");
+    }
+
+    #[test]
+    fn a_short_value_of_a_vault_is_hidden_where_it_is_a_word() {
+        let mask = Mask::default();
+        ["x7", " "].into_iter().for_each(|value| mask.add_from_vault(value));
+        assert_eq!(mask.text("x7 pin='x7' box7 x78"), "****** pin='******' box7 x78");
     }
 
     #[test]

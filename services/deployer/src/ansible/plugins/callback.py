@@ -28,8 +28,6 @@ description: Read by Runnel's deployer.
 # The deployer masks secrets and then cuts much shorter. These limits only keep a line within what it reads.
 TEXT_LIMIT = 1 << 20
 LINE_LIMIT = 8 << 20
-# Shorter values of a Vault, such as "yes", would be masked all over the output.
-SHORTEST_SECRET = 4
 VAULT = re.compile(rb"(\$ANSIBLE_VAULT;[^\r\n]+)((?:\r?\n[ \t]*[0-9a-f]+(?=\r?$))+)", re.MULTILINE)
 
 
@@ -171,8 +169,7 @@ class CallbackModule(CallbackBase):
         if password_file := os.environ.get("ANSIBLE_VAULT_PASSWORD_FILE"):
             values = vault_values(self.project, pathlib.Path(password_file).read_bytes().strip())
             for value in values:
-                if len(value) >= SHORTEST_SECRET:
-                    self.emit("secret", value=value)
+                self.emit("secret", value=value)
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
         self.play = play.get_name()
