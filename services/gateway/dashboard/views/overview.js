@@ -40,7 +40,7 @@ export function Overview() {
     : html`<${Card}><${Empty} icon="server" title="No provisions">Nothing has been provisioned in this workspace.<//><//>`;
   return html`
     <${Heading} title="Overview">
-      ${mayAct() && html`<${RegisterButton} />`}
+      ${mayAct() && html`<${RegisterButton} /><a class="button" href="#/imports/new">Import from Heat</a>`}
       ${mayAct() && Boolean(loaded.data?.rows.length) && html`<a class="button primary" href="#/plans/new"><${Icon} name="plus" />New provision</a>`}
     <//>
     ${whenLoaded(
