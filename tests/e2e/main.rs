@@ -26,7 +26,7 @@ mod planning;
 pub mod provisioner;
 mod release;
 mod replicas;
-mod rest;
+mod manual;
 mod safety;
 mod schedule;
 mod services;

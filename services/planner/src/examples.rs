@@ -24,11 +24,18 @@ struct Offer {
     software: Option<(DeploymentKind, &'static str)>,
 }
 
-const OFFERS: [Offer; 7] = [
+const OFFERS: [Offer; 8] = [
     Offer {
         folder: "three-machines",
         title: "Three machines",
         description: "Say what each needs; Runnel picks flavors and adds the network.",
+        files: &[],
+        software: Some((DeploymentKind::Playbook, "playbook.yaml")),
+    },
+    Offer {
+        folder: "cluster",
+        title: "A small cluster",
+        description: "A login node with a volume that is kept, and workers that you can scale.",
         files: &[],
         software: Some((DeploymentKind::Playbook, "playbook.yaml")),
     },

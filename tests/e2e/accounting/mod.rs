@@ -15,7 +15,7 @@ parameters:
 resources:
   net: {type: OS::Neutron::Net}
   subnet: {type: OS::Neutron::Subnet, properties: {network: {get_resource: net}, cidr: 10.0.0.0/24}}
-  data: {type: OS::Cinder::Volume, properties: {size: 10}}
+  data: {type: OS::Cinder::Volume, properties: {name: data, size: 10}}
   web:
     type: OS::Nova::Server
     properties: {flavor: {get_param: flavor}, image: debian-12, networks: [{subnet: {get_resource: subnet}}]}

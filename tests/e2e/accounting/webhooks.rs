@@ -93,12 +93,12 @@ async fn drift_and_an_allocation_are_each_told_once_to_those_who_want_them() {
     world.run(&format!("webhook add all {}", all.url)).await.ok();
     world.run(&format!("webhook add chat {} --chat --topic allocation.spent", chat.url)).await.ok();
     world.run("apply shop app.yaml --yes").await.ok();
-    let network = format!("/network/v2.0/networks/{}", world.sandbox.list("network")[0].id);
-    world.sandbox.call("demo", "PUT", &network, json!({"network": {"admin_state_up": false}})).unwrap();
+    let volume = format!("/volume/v3/volumes/{}", world.sandbox.list("volume")[0].id);
+    world.sandbox.call("demo", "PUT", &volume, json!({"volume": {"name": "edited"}})).unwrap();
     for _ in 0..2 {
         world.run("drift shop").await.failed(3);
     }
-    assert_eq!(all.body(1).await["data"]["text"], "shop has drifted: net (1 in all, of which 0 repaired).");
+    assert_eq!(all.body(1).await["data"]["text"], "shop has drifted: data (1 in all, of which 0 repaired).");
 
     world.run("allocation set sim 24").await.ok();
     assert_eq!(all.body(2).await["type"], "allocation.low");
