@@ -36,8 +36,17 @@ impl Reader {
         let mut bash = tokio::process::Command::new("bash");
         bash.args(["-euo", "pipefail", "-c", &format!("exec 2>&1\n{script}")]).current_dir(&home).kill_on_drop(true);
         bash.env_clear().env("PATH", std::env::join_paths(path.collect::<Vec<PathBuf>>()).unwrap()).env("HOME", &home);
-        bash.envs([("RUNNEL_URL", self.runnel.url.as_str()), ("RUNNEL_TOKEN", self.ann.token()), ("OS_CLOUD", "sandbox-demo")]);
-        bash.envs([("URL", self.runnel.url.as_str()), ("USERNAME", "ann"), ("PASSWORD", PASSWORD), ("ENTRY", "sandbox-demo")]);
+        bash.envs([
+            ("RUNNEL_URL", self.runnel.url.as_str()),
+            ("RUNNEL_TOKEN", self.ann.token()),
+            ("OS_CLOUD", "sandbox-demo"),
+        ]);
+        bash.envs([
+            ("URL", self.runnel.url.as_str()),
+            ("USERNAME", "ann"),
+            ("PASSWORD", PASSWORD),
+            ("ENTRY", "sandbox-demo"),
+        ]);
         let output = tokio::time::timeout(PATIENCE * 3, bash.output()).await.unwrap().unwrap();
         let printed = String::from_utf8_lossy(&output.stdout).into_owned();
         assert!(output.status.success(), "{printed}");
@@ -63,7 +72,9 @@ impl Reader {
 #[tokio::test]
 async fn the_tutorial_can_be_followed() {
     let reader = Reader::of(Runnel::start().await).await;
-    reader.follows("tutorial.md", &["This is web of trio.", "update database (server): interrupting", "CORE HOURS"]).await;
+    reader
+        .follows("tutorial.md", &["This is web of trio.", "update database (server): interrupting", "CORE HOURS"])
+        .await;
     assert_eq!(reader.kinds_left(), [""; 0]);
 }
 
@@ -73,7 +84,10 @@ async fn a_cluster_lives_through_its_second_day() {
     reader.follows("cluster.md", &[" worker-3\n", "4 of 4", "--move home=data", "No drift", "destroy hpc"]).await;
     assert_eq!(reader.kinds_left(), ["volume"]);
     let retained = reader.ann.list("/v1/retained").await;
-    assert_eq!((retained[0]["path"].as_str(), &reader.sandbox.list("volume")[0].json["size"]), (Some("data"), &20.into()));
+    assert_eq!(
+        (retained[0]["path"].as_str(), &reader.sandbox.list("volume")[0].json["size"]),
+        (Some("data"), &20.into())
+    );
 }
 
 #[tokio::test]
@@ -89,7 +103,9 @@ async fn a_pipeline_plans_applies_and_checks_with_its_tokens() {
 async fn the_whole_job_can_be_done_with_curl() {
     let reader = Reader::of(Runnel::start_separately(&[]).await).await;
     reader.run("cp examples/three-machines/* .").await;
-    reader.follows("api.md", &["create web", "event: end", "web_address", "database: changed", "This is web of trio."]).await;
+    reader
+        .follows("api.md", &["create web", "event: end", "web_address", "database: changed", "This is web of trio."])
+        .await;
     assert_eq!(reader.kinds_left(), [""; 0]);
 }
 
@@ -108,7 +124,9 @@ fn every_link_leads_somewhere_and_the_index_has_every_page() {
     let names = pages.iter().map(|page| page.file_name().unwrap().to_str().unwrap());
     let mut faults: Vec<String> =
         names.filter(|name| *name != "README.md" && !index.contains(&format!("({name})"))).map(Into::into).collect();
-    for page in pages.iter().cloned().chain(["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md"].map(repository)) {
+    for page in
+        pages.iter().cloned().chain(["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md"].map(repository))
+    {
         for found in link.captures_iter(&std::fs::read_to_string(&page).unwrap()) {
             let target = if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
             let has = |wanted: regex::Match| {

@@ -208,7 +208,7 @@ async fn a_thousand_resources_fold_and_a_schedule_is_drawn() {
 async fn every_example_plans_and_editing_a_template_leaves_its_plans_alone() {
     let Rig { ann, runnel: _runnel, sandbox: _sandbox } = Rig::on(Runnel::start().await).await;
     let examples = ann.get("/v1/examples").await.ok()["items"].take();
-    assert_eq!(examples.as_array().unwrap().len(), 7);
+    assert_eq!(examples.as_array().unwrap().len(), 8);
     for example in examples.as_array().unwrap() {
         ann.create("/v1/plans", json!({"name": example["name"], "template": example["template"]})).await;
     }

@@ -28,6 +28,7 @@ pub mod sandbox;
 pub mod schedule;
 pub mod script;
 pub mod setup;
+pub mod show;
 pub mod ssh;
 pub mod timers;
 pub mod up;

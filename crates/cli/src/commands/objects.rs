@@ -8,7 +8,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use shared_models::{Page, PlanResponse};
 
-use super::provision;
 use crate::{
     api::{Api, Usage},
     context::Context,
@@ -107,12 +106,7 @@ impl Collection {
             let plan = serde_json::from_value::<PlanResponse>(object.clone())?.summary;
             view::paragraphs([view::plan::summary(&plan), view::plan::explanation(&plan)])
         } else if *self == PROVISIONS {
-            let provision = serde_json::from_value(object.clone())?;
-            let resources = provision::resources(api, &provision).await?;
-            let mut object = object;
-            object["resources"] = json!(resources);
-            let parts = [view::provision::summary(&provision), view::provision::resources(&resources)];
-            return context.print(&object, || view::paragraphs(parts));
+            return super::show::provision(context, api, object).await;
         } else {
             output::fields(&object)
         };

@@ -125,7 +125,8 @@ impl Mask {
             found.extend(text.match_indices(secret).map(|(at, _)| at..at + secret.len()));
         }
         let is_word = |place: &Range<usize>| {
-            !text[..place.start].ends_with(char::is_alphanumeric) && !text[place.end..].starts_with(char::is_alphanumeric)
+            !text[..place.start].ends_with(char::is_alphanumeric)
+                && !text[place.end..].starts_with(char::is_alphanumeric)
         };
         for word in &secrets.words {
             found.extend(text.match_indices(word).map(|(at, _)| at..at + word.len()).filter(is_word));
