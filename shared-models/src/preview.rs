@@ -86,14 +86,17 @@ pub struct Preview {
     /// The `moves` that would keep what is removed here while something like it is created.
     #[serde(default)]
     pub suggested_moves: BTreeMap<String, String>,
+    /// The outputs that come, go or get another value, and the changed outputs of other provisions that are taken in.
+    #[serde(default)]
+    pub changed_outputs: Vec<String>,
 }
 
 impl Preview {
-    /// Whether applying would change anything: a resource, a parameter, software or access.
+    /// Whether applying would change anything: a resource, an output, a parameter, software or access.
     pub fn has_changes(&self) -> bool {
         let crate::SoftwarePreview { parameters, software, keys_added, keys_removed } = &self.software;
         let is_same_software = software.is_empty() && keys_added.is_empty() && keys_removed.is_empty();
-        !(self.changes.is_empty() && parameters.is_empty() && is_same_software)
+        !(self.changes.is_empty() && self.changed_outputs.is_empty() && parameters.is_empty() && is_same_software)
     }
 }
 

@@ -27,7 +27,9 @@ pub fn preview(preview: &Preview) -> String {
 /// The same without the totals.
 pub fn details(preview: &Preview) -> String {
     let shortfalls = preview.shortfalls.iter().map(shortfall).collect::<Vec<_>>().join("\n");
-    paragraphs([list(&preview.changes), super::software::preview(&preview.software), shortfalls])
+    let outputs = Some(preview.changed_outputs.join(", ")).filter(|names| !names.is_empty());
+    let outputs = outputs.map(|names| format!("Outputs that change: {names}")).unwrap_or_default();
+    paragraphs([list(&preview.changes), outputs, super::software::preview(&preview.software), shortfalls])
 }
 
 /// Each change with its attributes.
@@ -109,7 +111,9 @@ fn shortfall(Shortfall { cloud, quota, needed, used, limit }: &Shortfall) -> Str
 }
 
 pub fn totals(preview: &Preview) -> String {
-    if preview.changes.is_empty() && super::software::has_changes(&preview.software) {
+    if preview.changes.is_empty()
+        && (super::software::has_changes(&preview.software) || !preview.changed_outputs.is_empty())
+    {
         return format!("Changes: only those above; {} resources unchanged.", preview.unchanged);
     }
     if preview.changes.is_empty() {

@@ -1,5 +1,7 @@
 //! Reads the cloud for a plan, and works out what applying that would do.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use service::Result;
@@ -40,6 +42,8 @@ pub struct Findings {
     pub moves: Moves,
     #[serde(default)]
     pub suggested_moves: Moves,
+    #[serde(default)]
+    pub changed_outputs: Vec<String>,
     pub changes: Vec<Change>,
     pub unchanged: usize,
     pub shortfalls: Vec<Shortfall>,
@@ -99,12 +103,17 @@ pub async fn look(
         )
     }));
     let forecast = forecast(&world, &mut decision);
+    let changed_outputs = match provision.filter(|it| settled_at.is_none() && it.plan_id != Some(plan.id)) {
+        Some(provision) => changed_outputs(&world, &provision.current_plan(&app.core).await?, &forecast),
+        None => Vec::new(),
+    };
     changes.append(&mut decision.changes);
     Ok(Findings {
         adoptions: options.adoptions,
         replacements: options.replacements,
         moves,
         suggested_moves,
+        changed_outputs,
         changes,
         unchanged,
         shortfalls,
@@ -114,6 +123,24 @@ pub async fn look(
         software: SoftwarePreview::default(),
         forecast,
     })
+}
+
+/// The outputs that differ from those of the `current` plan: the provision's own, and then those that it reads.
+fn changed_outputs(world: &World<'_>, current: &Plan, forecast: &Forecast) -> Vec<String> {
+    let (old, new) = (&current.topology, &world.plan.topology);
+    let before = BTreeMap::from_iter(report::outputs(old, &world.actual_values()).0);
+    let differs = |name: &&String| match (old.outputs.get(*name), new.outputs.get(*name)) {
+        (Some(old), Some(new)) if old.value == new.value => false,
+        // One that is only spelt otherwise, as after a move, has nothing to be compared with or has its old value.
+        (Some(_), Some(_)) => {
+            before[*name].value.as_ref().is_some_and(|value| forecast.outputs.get(*name) != Some(value))
+        }
+        _ => true,
+    };
+    let names = BTreeSet::from_iter(old.outputs.keys().chain(new.outputs.keys()));
+    let reads = new.reads.iter().filter(|read| !old.reads.contains(read));
+    let reads = reads.map(|read| format!("{} of {}", read.output, read.provision));
+    names.into_iter().filter(differs).cloned().chain(reads).collect()
 }
 
 /// What an apply does to the power of the machines that are not to run.

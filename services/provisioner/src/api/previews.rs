@@ -34,7 +34,7 @@ impl Row {
     }
 
     fn open(self, core: &Core) -> Result<Preview> {
-        let Findings { changes, unchanged, shortfalls, warnings, software, suggested_moves, .. } =
+        let Findings { changes, unchanged, shortfalls, warnings, software, suggested_moves, changed_outputs, .. } =
             self.findings(core)?;
         let Self { object, name, plan_id, provision_id, .. } = self;
         Ok(Preview {
@@ -48,6 +48,7 @@ impl Row {
             warnings,
             software,
             suggested_moves,
+            changed_outputs,
         })
     }
 }
