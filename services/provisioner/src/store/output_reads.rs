@@ -30,13 +30,14 @@ pub async fn add(core: &Core, tx: &mut PgConnection, provision: &Provision, read
         return Ok(());
     }
     let (owner, name) = (provision.object.owner, &provision.name);
+    // A destroy of a base either comes first, or sees these rows. This lock comes before the next, which the apply of a
+    // base may be waiting for while it holds its row.
+    let bases = sqlx::query("SELECT FROM provisions WHERE owner_id = $1 AND name = ANY($2) ORDER BY id FOR SHARE");
+    bases.bind(owner).bind(Vec::from_iter(reads.iter().map(|read| read.provision.as_str()))).execute(&mut *tx).await?;
     // One at a time for each owner, or two provisions could come to read each other.
     let lock = sqlx::query("SELECT pg_advisory_xact_lock(hashtextextended('output_reads ' || $1::text, 0))");
     lock.bind(owner).execute(&mut *tx).await?;
     for OutputRead { provision: base_name, output, value } in reads {
-        // A destroy of the base either comes first, or sees this row.
-        let lock = sqlx::query("SELECT FROM provisions WHERE (owner_id, name) = ($1, $2) FOR SHARE");
-        lock.bind(owner).bind(base_name).execute(&mut *tx).await?;
         let base = PROVISIONS.named::<Provision>(&mut *tx, owner, base_name).await?;
         let Some(base) = base.filter(|base| base.state != ProvisionState::Destroying) else {
             return Err(Problem::conflict(format!("{name} reads an output of {base_name}, which has been destroyed")));
