@@ -25,6 +25,9 @@ pub struct Software {
     /// the steps that have the input [`LIBRARY_DIGEST`].
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub library: BTreeMap<String, String>,
+    /// The topology's moves, where there are nodes. A renamed node is not removed and installed again.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub moves: crate::moves::Moves,
 }
 
 /// The input of a playbook that uses [`Software::library`]. It changes with the library, so that the step runs again.

@@ -103,7 +103,10 @@ pub async fn answer(core: &Core, caller: &Caller, owner: OwnerId, request: PlanR
     // A recovery is told of moves too, and has no provision yet.
     if let Some(Previous { existing, .. }) = &common.previous {
         let check = |old: &String| topology::moves::check(&planned.topology.moves, old, existing, &planned.topology);
-        common.request.moves.keys().try_for_each(check).map_err(Problem::invalid)?;
+        // A software node has no resource to show what it was called.
+        let of_resources =
+            common.request.moves.iter().filter(|(_, new)| !planned.topology.software.nodes.contains_key(*new));
+        of_resources.map(|(old, _)| old).try_for_each(check).map_err(Problem::invalid)?;
     }
     outputs.log_secrets(&planned.topology.reads).await?;
     let previous_plan_id = provision.and_then(|provision| provision.plan_id);

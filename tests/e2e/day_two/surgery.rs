@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{CLUSTER, TOSCA_CLUSTER, World, assert_says};
+use crate::deploying::Rig;
 use crate::harness::text;
 
 impl World {
@@ -172,4 +173,34 @@ async fn a_member_that_is_removed_by_name_stays_out_in_either_dialect() {
         world.run(&format!("scale p {group} 2 --remove {} --yes", staying[0])).await.ok();
         assert_eq!(world.machines().await, ["login", third, fourth]);
     }
+}
+
+#[tokio::test]
+async fn a_moved_machine_and_a_moved_node_keep_their_software() {
+    let template = "tosca_definitions_version: tosca_simple_yaml_1_3
+topology_template:
+  node_templates:
+    box: {type: tosca.nodes.Compute, properties: {image: debian-12}}
+    store:
+      type: tosca.nodes.SoftwareComponent
+      requirements: [host: box]
+      interfaces: {Standard: {operations: {create: create.sh, delete: delete.sh}}}
+";
+    let rig = Rig::sandbox_cloud().await;
+    rig.file("create.sh", "echo created >>/etc/notes");
+    rig.file("delete.sh", "echo deleted >>/etc/notes");
+    let run = async |command: &str, template: &str| {
+        rig.file("app.yaml", template);
+        rig.cli.run(&Vec::from_iter(command.split(' '))).await
+    };
+    run("up p app.yaml", template).await.ok();
+    let on_another = template.replace("box", "crate");
+    let renamed = on_another.replace("store", "shop");
+    for (template, moves) in [(&on_another, "box=crate"), (&renamed, "store=shop")] {
+        let plan = run(&format!("plan p app.yaml --move {moves} --json"), template).await.json();
+        assert_eq!(plan["preview"]["software"], json!([]));
+        assert_says(&run(&format!("apply p --plan {}", text(&plan, "id")), template).await.ok(), "p is ready.");
+    }
+    run("up p app.yaml --yes", &renamed).await.ok();
+    assert_eq!(rig.on("crate", "cat /etc/notes").await, "created");
 }

@@ -74,7 +74,7 @@ pub async fn due(
     if software.nodes.is_empty() {
         return Ok(Vec::new());
     }
-    let records = installed::by_node(installed::load(core, db, provision.id).await?);
+    let records = installed::by_node(super::moves::follow(installed::load(core, db, provision.id).await?, software));
     let machines: HashMap<&str, _> = provision.machines.iter().map(|machine| (&*machine.name, machine)).collect();
     let machine_of = |node: &SoftwareNode| machines.get(node.host.machine.as_deref()?).copied();
     let (mut due, mut names) = (Vec::new(), HashSet::new());

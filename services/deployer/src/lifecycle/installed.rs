@@ -62,15 +62,23 @@ pub fn by_node(all: Vec<Installed>) -> Records {
 
 impl Installed {
     pub async fn save(&self, run: &Run<'_>) -> anyhow::Result<()> {
+        self.save_in_place_of(run, &self.key).await
+    }
+
+    /// Saves it, and drops the record that its machine has under `earlier_key`.
+    pub async fn save_in_place_of(&self, run: &Run<'_>, earlier_key: &str) -> anyhow::Result<()> {
         let record = run.job.core.sealer.seal(self)?;
         let mut tx = run.job.begin().await?;
-        let upsert = "INSERT INTO installed_nodes (provision_id, node, machine_id, record) VALUES ($1, $2, $3, $4)
+        let upsert = "WITH earlier AS (
+                          DELETE FROM installed_nodes WHERE (provision_id, node, machine_id) = ($1, $5, $3) AND node <> $2)
+                      INSERT INTO installed_nodes (provision_id, node, machine_id, record) VALUES ($1, $2, $3, $4)
                       ON CONFLICT (provision_id, node, machine_id) DO UPDATE SET record = $4";
         sqlx::query(upsert)
             .bind(run.provision_id())
             .bind(&self.key)
             .bind(&self.machine_id)
             .bind(record)
+            .bind(earlier_key)
             .execute(&mut *tx)
             .await?;
         Ok(tx.commit().await?)

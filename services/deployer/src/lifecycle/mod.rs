@@ -5,6 +5,7 @@ mod files;
 mod graph;
 mod inherit;
 mod installed;
+mod moves;
 mod names;
 mod operation;
 mod removal;
@@ -96,7 +97,15 @@ async fn deploy_cluster(run: &Run<'_>, software: &Software, settings: &Lifecycle
 
 impl<'a> Lifecycle<'a> {
     async fn load(run: &'a Run<'a>) -> anyhow::Result<Self> {
-        let installed = installed::by_node(load(&run.job.core, &run.job.core.db, run.provision_id()).await?);
+        let mut records = load(&run.job.core, &run.job.core.db, run.provision_id()).await?;
+        let software = software(&run.fleet.access)?;
+        for record in &mut records {
+            if let Some(moved) = moves::moved(record, &software) {
+                moved.save_in_place_of(run, &record.key).await?;
+                *record = moved;
+            }
+        }
+        let installed = installed::by_node(records);
         let machines = run.fleet.machines().iter().map(|machine| (machine.name.as_str(), machine)).collect();
         Ok(Self { run, provision: Declaration::from(&run.fleet.access), machines, installed: Mutex::new(installed) })
     }

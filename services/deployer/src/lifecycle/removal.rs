@@ -10,7 +10,7 @@ use topology::Topology;
 use topology::software::{Software, Step};
 
 use super::installed::{self, Installed};
-use super::{DueStep, Lifecycle, graph, operation};
+use super::{DueStep, Lifecycle, graph, moves, operation};
 use crate::run::{OnFailure, Run, together};
 use crate::ssh::{Program, quote};
 
@@ -53,6 +53,7 @@ pub fn due_removals(
     next: &Software,
     leaving: &[String],
 ) -> Vec<DueStep> {
+    let records = moves::follow(records, next);
     let names: HashMap<&String, &String> =
         machines.iter().map(|machine| (&machine.machine_id, &machine.name)).collect();
     let hosts: HashMap<String, String> =
@@ -97,6 +98,10 @@ pub async fn needs_drain(core: &Core, access: &ProvisionAccess, request: &DrainR
         return Ok(false);
     }
     let next = next_software(core, access, request).await?;
+    // The drain stores the new names, which a later plan may no longer give.
+    if records.iter().any(|record| moves::moved(record, &next).is_some()) {
+        return Ok(true);
+    }
     let removals = removals(records, &access.provision.deploy_parameters, &next, &request.machine_ids);
     Ok(removals.iter().any(|removal| !removal.steps.is_empty()))
 }

@@ -115,6 +115,9 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
     checks::check(&mut draft);
     storable::check(&mut draft);
     draft.topology.moves.extend(request.moves.clone());
+    if !draft.topology.software.nodes.is_empty() {
+        draft.topology.software.moves.clone_from(&draft.topology.moves);
+    }
     if draft.notes.has_errors() {
         return Err(Vec::from_iter(draft.notes.diagnostics));
     }

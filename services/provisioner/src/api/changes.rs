@@ -213,7 +213,7 @@ async fn start(
     };
     let operation = work::enqueue(core, &mut tx, &provision, (OperationKind::Apply, json!(approval)), asker).await?;
     provision.add_revision(core, &mut tx, plan, Some(operation.object.id)).await?;
-    store::moves::rename(core, &mut tx, &provision, &findings.moves).await?;
+    store::moves::rename(core, &mut tx, &provision, plan, &findings.moves).await?;
     store::output_reads::add(core, &mut tx, &provision, &plan.topology.reads).await?;
     provision.set_keys(&mut tx, &login_keys, KeyUse::Login).await?;
     if let Some(keys) = &request.key_pair_ids {

@@ -1,5 +1,7 @@
 //! The part of a preview that is not about resources: parameters, software and keys.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use service::{Core, Result, ServiceName};
 use shared_models::internal::{Declaration, ForecastRequest};
@@ -62,7 +64,13 @@ pub async fn preview(
         software: forecast.software,
         salt: provision.map(|provision| core.sealer.open(&provision.private_key)).transpose()?.unwrap_or_default(),
     };
-    let request = ForecastRequest { machines: provision.map(|it| it.machines.0.clone()).unwrap_or_default(), next };
+    let mut machines = provision.map(|it| it.machines.0.clone()).unwrap_or_default();
+    // One that is moved keeps its software, under its new name.
+    let names: HashMap<_, _> = next.machines.iter().map(|machine| (&machine.machine_id, &machine.name)).collect();
+    for machine in machines.iter_mut().filter(|_| !findings.moves.is_empty()) {
+        machine.name = names.get(&machine.machine_id).map_or(&machine.name, |name| *name).clone();
+    }
+    let request = ForecastRequest { machines, next };
     match core.peer(ServiceName::Deployer, owner, None).post("/internal/forecasts", &request).await {
         Ok(runs) => findings.software.software = runs,
         Err(problem) => findings.warnings.push(format!("the software that will run is not shown: {}", problem.detail)),
