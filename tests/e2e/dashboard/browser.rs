@@ -78,6 +78,7 @@ impl Browser {
             let flags = [flags.clone(), vec![format!("--user-data-dir={}", home.join(profile).display())]].concat();
             let options = json!({"args": flags, "prefs": {"download.default_directory": downloads}});
             let wanted = json!({
+                "acceptInsecureCerts": true,
                 "goog:chromeOptions": options,
                 "goog:loggingPrefs": {"browser": "SEVERE"},
                 "timeouts": {"script": PATIENCE.as_secs() * 1000},

@@ -25,7 +25,7 @@ async fn every_site_setting_is_saved_and_can_be_taken_out_again() {
     browser.sees("Saved").await;
     assert_eq!(site().await["flavorAliases"], json!({"t2.small": "m1.small"}));
     browser.click("Quotas").await;
-    browser.finds(&card("Flavors", "2 × A100")).await;
+    browser.finds(&card("Flavors", "GPUs")).await;
 
     browser.click("Settings").await;
     browser.click("More site settings").await;

@@ -3,6 +3,7 @@
 mod clouds;
 mod clusters;
 mod contract;
+mod dashboard;
 mod day_two;
 mod deadline;
 mod deployer;

@@ -19,7 +19,7 @@ export function SuggestedMoves({ plan, moves = {} }) {
   return (
     pairs.length > 0 &&
     html`<${Banner} tone="warn" title="Was something renamed?" actions=${html`<${ActionButton} run=${move}>Move instead<//>`}>
-      ${pairs.map(([from, to]) => html`<p>${from} goes, and ${to} is made just like it. A move would keep it as it is.</p>`)}
+      <p>${pairs.map(([from, to]) => `${from} → ${to}`).join(", ")}</p>
     <//>`
   );
 }
