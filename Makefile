@@ -5,7 +5,11 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 # The binary that goes into packages. Name another to skip the release build.
 BINARY ?= $(TARGET)/release/runnel
 DEBUG_BINARY ?= $(TARGET)/debug/runnel
-SKIP := --skip clusters::kubernetes --skip federation:: --skip lab::systems --skip deployer::hosts_files --skip tosca::a_cluster
+SKIP := --skip clusters::kubernetes --skip federation:: --skip lab::systems --skip deployer::hosts_files --skip tosca::a_cluster \
+	--skip lab::services --skip lab::offerings --skip lab::dashboard
+# What CI has time for.
+CORE := lab::contract lab::safety lab::deployer::three_machines
+TESTS = lab::$(ONLY)
 # The folder of the public corpora, which are not part of the repository.
 ifdef CORPUS
 override CORPUS := $(abspath $(CORPUS))
@@ -16,10 +20,10 @@ RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-serve
 TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench chromium chromium-driver
 LINT_PACKAGES := build-essential shellcheck python3-venv npm
 
-.PHONY: help demo bench test test-corpus test-accessibility test-api fuzz fixtures test-soak test-lab test-growth test-kubernetes test-federation test-systems test-ansible test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+.PHONY: help demo bench test test-corpus test-accessibility test-api fuzz fixtures test-soak test-lab test-lab-core test-lab-services test-lab-dashboard test-offerings test-sign-in test-tempest test-growth test-kubernetes test-federation test-systems test-ansible test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
 
 demo: $(DEBUG_BINARY) ## Run the whole job on a simulated cloud; ARGS=--once exits at the end
 	@deploy/check-ansible
@@ -32,7 +36,7 @@ test: ## Run every test that needs no lab
 test-corpus: ## Run the tests of other people's public files, which are in CORPUS=DIR
 	@test -d "$(CORPUS)" || { echo "name the folder of the public corpora with CORPUS=DIR" >&2; exit 1; }
 	@scripts/require $(TEST_PACKAGES)
-	$(CARGO) test --locked --workspace --no-fail-fast -- --ignored corpus --skip lab::
+	$(CARGO) test --locked --workspace --no-fail-fast -- --ignored corpus services::field --skip lab::
 
 test-accessibility: ## Check every view of the dashboard with axe-core
 	@scripts/require $(TEST_PACKAGES) npm
@@ -57,7 +61,30 @@ fixtures: ## Write this version's database dump and OpenAPI documents, which lat
 test-lab: ## Run the tests on real OpenStack and real guests (root, Debian 12); ONLY=name picks some
 	@scripts/require $(TEST_PACKAGES)
 	$(CARGO) test --locked --workspace --test e2e --no-run
-	tests/lab/with-lab $(CARGO) test --locked --workspace --test e2e -- --ignored --test-threads 1 lab::$(ONLY) $(SKIP) $(if $(CORPUS),,--skip corpus)
+	tests/lab/with-lab $(CARGO) test --locked --workspace --test e2e -- --ignored --test-threads 1 $(TESTS) $(SKIP) $(if $(CORPUS),,--skip corpus)
+
+test-lab-core: ## Run the part of test-lab that CI has time for
+	$(MAKE) test-lab TESTS="$(CORE)"
+
+test-lab-services: ## Run the tests on real Octavia, Designate, Swift, Manila and Barbican; ONLY=octavia picks one
+	tests/lab/openstack-lab install --with-services
+	$(MAKE) test-lab TESTS=lab::services::$(ONLY) SKIP=
+
+test-lab-dashboard: ## Drive the dashboard on the lab, behind nginx with TLS
+	@scripts/require nginx-light
+	$(MAKE) test-lab ONLY=dashboard SKIP=
+
+test-offerings: ## Launch the example offerings on the lab, with Slurm and JupyterHub from its package repository
+	tests/lab/guest-lab install --examples
+	$(MAKE) test-lab ONLY=offerings SKIP=
+
+test-sign-in: ## Sign in and launch in a browser, through a real OpenID Connect provider
+	@scripts/require $(TEST_PACKAGES) npm
+	$(CARGO) test --locked --workspace --test e2e -- --ignored institution::
+
+test-tempest: $(DEBUG_BINARY) ## Run heat-tempest-plugin against Runnel and against the lab's Heat (root, Debian 12)
+	@scripts/require heat-tempest-plugin
+	tests/lab/with-lab --without-guests tests/lab/heat/tempest $(abspath $(DEBUG_BINARY))
 
 test-growth: ## Grow, shrink and repair clusters on the lab, which test-lab leaves out for their length
 	$(MAKE) test-lab ONLY=deployer::hosts_files SKIP=

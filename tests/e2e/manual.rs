@@ -81,7 +81,7 @@ async fn the_tutorial_can_be_followed() {
 #[tokio::test]
 async fn a_cluster_lives_through_its_second_day() {
     let reader = Reader::with_cloud().await;
-    reader.follows("cluster.md", &[" worker-3\n", "4 of 4", "--move home=data", "No drift", "destroy hpc"]).await;
+    reader.follows("cluster.md", &[" worker-3\n", "4 of 4", "--move home=data", "No drift", "CORE HOURS"]).await;
     assert_eq!(reader.kinds_left(), ["volume"]);
     let retained = reader.ann.list("/v1/retained").await;
     assert_eq!(

@@ -53,7 +53,8 @@ async fn no_view_has_a_serious_problem() {
     browser.sign_in("ann").await;
 
     let lists = "account clouds clouds/new deployments key-pairs operations plans plans/new playbooks retained scripts \
-                 teams templates templates/new tokens users usage webhooks benchmarks";
+                 teams templates templates/new tokens users usage webhooks benchmarks catalog launches device offerings/new \
+                 imports/new";
     let mut views: Vec<String> = lists.split(' ').chain([""]).map(str::to_owned).collect();
     views.extend(["", "prices", "check", "settings"].map(|tab| format!("clouds/{cloud}/{tab}")));
     let tabs = ["", "machines", "deployments", "drift", "history", "settings"];

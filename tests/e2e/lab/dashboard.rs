@@ -43,7 +43,9 @@ async fn a_swarm_is_made_repaired_and_read_through_a_tls_proxy() {
     let mut runnel = Runnel::start_with(&[("RUNNEL_TRUSTED_PROXIES", "127.0.0.0/8")]).await;
     let ann = runnel.user("ann").await;
     let cli = runnel.cli(&ann);
-    cli.run(&["script", "add", "images", &runnel.write("images.sh", "docker load -qi /opt/images/busybox.tar")]).await.ok();
+    cli.run(&["script", "add", "images", &runnel.write("images.sh", "docker load -qi /opt/images/busybox.tar")])
+        .await
+        .ok();
     let (_nginx, outside) = reverse_proxy(&runnel).await;
     runnel.url = outside;
     let browser = Browser::signed_in(&runnel, "ann", "/").await;
@@ -64,7 +66,9 @@ async fn a_swarm_is_made_repaired_and_read_through_a_tls_proxy() {
     let template = std::fs::read_to_string(example("swarm/template.yaml")).unwrap();
     let (before, after) = (template.find("  policies:").unwrap(), template.find("  node_templates:").unwrap());
     browser.open("/#/templates/new").await;
-    browser.upload("Upload files", &runnel.write("herd.yaml", [&template[..before], &template[after..]].concat())).await;
+    browser
+        .upload("Upload files", &runnel.write("herd.yaml", [&template[..before], &template[after..]].concat()))
+        .await;
     browser.fill("Name", "herd").await;
     browser.click("Save and plan").await;
     browser.click("Review plan").await;

@@ -74,7 +74,7 @@ async fn list_webhooks(
 }
 
 /// Read a webhook
-#[utoipa::path(get, path = "/v1/webhooks/{id}", tag = "webhooks", params(("id" = WebhookId, Path)),
+#[utoipa::path(get, path = "/v1/webhooks/{id}", tag = "webhooks", params(("id" = uuid::Uuid, Path)),
     responses((status = OK, description = "The webhook", body = WebhookResponse)))]
 async fn get_webhook(
     State(core): State<Core>,
@@ -87,14 +87,14 @@ async fn get_webhook(
 /// Delete a webhook
 ///
 /// What has not been delivered yet is dropped.
-#[utoipa::path(delete, path = "/v1/webhooks/{id}", tag = "webhooks", params(("id" = WebhookId, Path)),
+#[utoipa::path(delete, path = "/v1/webhooks/{id}", tag = "webhooks", params(("id" = uuid::Uuid, Path)),
     responses((status = NO_CONTENT, description = "Deleted")))]
 async fn delete_webhook(State(core): State<Core>, caller: Caller, Path(id): Path<WebhookId>) -> Result<StatusCode> {
     WEBHOOKS.delete(&core.db, &caller, id).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Send a webhook a test
-#[utoipa::path(post, path = "/v1/webhooks/{id}/deliveries", tag = "webhooks", params(("id" = WebhookId, Path)),
+#[utoipa::path(post, path = "/v1/webhooks/{id}/deliveries", tag = "webhooks", params(("id" = uuid::Uuid, Path)),
     responses((status = CREATED, description = "The delivery, which is tried once", body = Delivery)))]
 async fn test_webhook(State(core): State<Core>, caller: Caller, Path(id): Path<WebhookId>) -> Result<Response> {
     let mut tx = core.db.begin().await?;
@@ -109,7 +109,7 @@ async fn test_webhook(State(core): State<Core>, caller: Caller, Path(id): Path<W
 }
 
 /// List a webhook's latest deliveries
-#[utoipa::path(get, path = "/v1/webhooks/{id}/deliveries", tag = "webhooks", params(("id" = WebhookId, Path)),
+#[utoipa::path(get, path = "/v1/webhooks/{id}/deliveries", tag = "webhooks", params(("id" = uuid::Uuid, Path)),
     responses((status = OK, description = "The latest 100, the newest first", body = Page<Delivery>)))]
 async fn list_deliveries(
     State(core): State<Core>,
