@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Diagnostic, HeatStack, PlanId, StackIdentities, TemplateBundle};
+use crate::{Diagnostic, HeatStack, PlanId, PlanRequest, StackIdentities, TemplateBundle};
 
 /// What Heat and Runnel both show in place of a hidden value.
 pub const HIDDEN: &str = "******";
@@ -136,12 +136,8 @@ pub struct OutlineRequest {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum OutlineSource {
     Plan(PlanId),
-    /// Parameters may lack values.
-    Template {
-        name: String,
-        template: TemplateBundle,
-        parameters: Map<String, Value>,
-    },
+    /// A plan that is yet to be made. Parameters may lack values.
+    Request(Box<PlanRequest>),
 }
 
 /// A template as Heat's API presents it: stacks that hold resources, without what Runnel implies of them.

@@ -87,14 +87,20 @@ pub fn resources(id: ProvisionId) -> Call<Page<ProvisionResource>> {
     Provisioner.get(PROVISIONS.at(id, "/resources"))
 }
 
+/// The path of a URL that a resource has given out, provided that it leads to a signal's route and nowhere else.
+fn signal_path(url: &str) -> Option<&str> {
+    let path = &url[url.rfind("/v1/signals/")?..];
+    (!path.contains("..") && !path.contains(['%', '\\'])).then_some(path)
+}
+
 /// Sends a signal to a URL that a resource has given out.
 pub fn signal(url: &str, body: &Value) -> Option<Call<Value>> {
-    Some(Provisioner.post(&url[url.rfind("/v1/")?..], body))
+    Some(Provisioner.post(signal_path(url)?, body))
 }
 
 /// What a server's agent is given at its URL.
 pub fn agent_metadata(url: &str) -> Option<Call<Map<String, Value>>> {
-    Some(Provisioner.get(&url[url.rfind("/v1/")?..]))
+    Some(Provisioner.get(signal_path(url)?))
 }
 
 pub fn login_keys(id: ProvisionId, machine: &str) -> Call<LoginKeys> {

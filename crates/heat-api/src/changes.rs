@@ -5,7 +5,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use client::provisioner::{self, PROVISIONS};
 use client::{Client, gateway, planner};
-use serde_json::json;
+use serde_json::{Value, json};
 use shared_models::stack::OutlineSource;
 use shared_models::{
     Consent, Operation, OperationId, OperationState, PlanRequest, PlanResponse, Preview, PreviewRequest,
@@ -26,17 +26,25 @@ const CANCEL_SECONDS: u8 = 45;
 /// Plans on the session's cloud, and notes the template's description in `settings`.
 async fn plan(session: &Session, name: &str, request: PlanRequest, settings: &mut Settings) -> Result<PlanResponse> {
     let request = PlanRequest { name: name.to_owned(), cloud: Some(session.cloud_id.to_string()), ..request };
-    let (template, parameters) = (request.template.clone().unwrap_or_default(), request.parameters.clone());
-    let outline =
-        stack::outline(session, OutlineSource::Template { name: name.to_owned(), template, parameters }).await?;
-    if let Some(foreign) = outline.foreign.first().filter(|_| session.is_confined) {
-        return Err(Error::forbidden(format_args!("The template names {foreign}, which takes a token of Runnel's.")));
+    let outline = stack::outline(session, OutlineSource::Request(Box::new(request.clone()))).await?;
+    settings.description = outline.stacks.get("").and_then(|root| root.description.clone());
+    if !session.is_confined {
+        return Ok(session.call(planner::plan(&request)).await?);
     }
-    if let Some(refusal) = Error::among(&outline.diagnostics).filter(|_| session.is_confined) {
+    let beyond =
+        |what: &str| Error::forbidden(format_args!("The template names {what}, which takes a token of Runnel's."));
+    if let Some(refusal) =
+        outline.foreign.first().map(|what| beyond(what)).or_else(|| Error::among(&outline.diagnostics))
+    {
         return Err(refusal);
     }
-    settings.description = outline.stacks.get("").and_then(|root| root.description.clone());
-    Ok(session.call(planner::plan(&request)).await?)
+    // A template can turn out otherwise with the cloud's zones and the provision's history, so the plan has the last word.
+    let plan = session.call(planner::plan(&request)).await?;
+    let whole = session.call(planner::whole_plan::<Value>(plan.object.id)).await?;
+    if whole.clouds.values().any(|cloud| *cloud != session.cloud_id) || whole.topology.get("reads").is_some() {
+        return Err(beyond("another cloud or provision"));
+    }
+    Ok(plan)
 }
 
 /// The plan of a stack that does not exist yet, under this id.

@@ -142,8 +142,11 @@ pub async fn list(session: Session) -> Result<Json<Value>> {
     }
     let stack = Stack::find(&session).await?;
     let (standing, depth) = (Standing::read(&session, &stack).await?, session.number("nested_depth")?.unwrap_or(0));
+    let mut held: Vec<_> =
+        stack.outline.resources.iter().filter(|resource| stack.holds(&resource.path, depth)).collect();
+    held.sort_by_key(|resource| &resource.path);
     let mut listed = Vec::new();
-    for resource in stack.outline.resources.iter().filter(|resource| stack.holds(&resource.path, depth)) {
+    for resource in held {
         let described = standing.describe(resource);
         let text = |field: &str| described[field].as_str().unwrap_or_default();
         let is_wanted = session.value("type").is_none_or(|part| resource.type_name.contains(&part))

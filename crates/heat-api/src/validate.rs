@@ -2,8 +2,8 @@
 
 use axum::Json;
 use serde_json::{Map, Value, json};
-use shared_models::TemplateBundle;
 use shared_models::stack::{HIDDEN, Outline, OutlineSource};
+use shared_models::{PlanRequest, TemplateBundle};
 
 use crate::definition::{Definition, merged_environment, parse, section};
 use crate::error::{Error, Result};
@@ -34,10 +34,10 @@ const CONSTRAINTS: [(&str, &str); 10] = [
 
 pub async fn validate(session: Session, Body(definition): Body<Definition>) -> Result<Json<Value>> {
     let request = compute(move || definition.whole()).await?;
-    let (bundle, parameters) = (request.template.unwrap_or_default(), request.parameters);
-    let source =
-        OutlineSource::Template { name: "stack".into(), template: bundle.clone(), parameters: parameters.clone() };
-    let outline = stack::outline(&session, source).await?;
+    let (bundle, parameters) = (request.template.clone().unwrap_or_default(), request.parameters.clone());
+    let outline =
+        stack::outline(&session, OutlineSource::Request(Box::new(PlanRequest { name: "stack".into(), ..request })))
+            .await?;
     if let Some(refusal) = Error::among(&outline.diagnostics) {
         return Err(refusal);
     }

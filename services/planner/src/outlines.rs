@@ -15,6 +15,7 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::planning::reading::Source;
 use crate::plans;
+use crate::request::other_outputs;
 use crate::work::compute;
 
 pub fn routes() -> OpenApiRouter<Core> {
@@ -50,14 +51,17 @@ async fn create_outline(
 ) -> Result<Json<Outline>> {
     let (owner, mut options) = (caller.owner(), Options { project_id, outline: true, ..Options::default() });
     let template = match source {
-        OutlineSource::Template { name, template, parameters } => {
-            (options.name, options.parameters, options.partial) = (name, parameters, true);
-            template
+        OutlineSource::Request(request) => {
+            (options.name, options.parameters, options.partial) = (request.name, request.parameters, true);
+            (options.hidden, options.identities) = (request.hidden_parameters, request.identities.unwrap_or_default());
+            request.template.unwrap_or_default()
         }
         OutlineSource::Plan(id) => {
             let ((request, _), memory) =
                 (plans::request(&core, owner, id).await?, plans::memory(&core, owner, id).await?);
             (options.name, options.parameters) = (request.name, request.parameters);
+            (options.hidden, options.retired) = (request.hidden_parameters, memory.retired);
+            options.other_outputs = other_outputs::of_plan(&core, owner, id).await?;
             options.identities = request.identities.unwrap_or_default();
             options.sizes = memory.sizes.into_iter().map(|(group, scaled)| (group, scaled.size)).collect();
             options.history.removed_members = memory.removed_members.unwrap_or_default();

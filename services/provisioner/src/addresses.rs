@@ -1,5 +1,7 @@
 //! A server's addresses, put together from our records: Nova's own list lags behind Neutron.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value, json};
 
 use crate::json::Fields;
@@ -48,14 +50,35 @@ pub fn floating(ledger: &Ledger, server: &Record) -> Option<String> {
     bound(ledger, server).into_iter().next().map(|(address, _)| address)
 }
 
+/// Nova's fixed entries, but with the addresses that a port has now where Nova still shows its earlier ones.
+fn current<'a>(server: &'a Record, ports: &[Arc<Record>]) -> Vec<(&'a str, Value)> {
+    let fixed = reported(server).into_iter().filter(|(_, entry)| entry[TYPE] != "floating");
+    let mut entries: Vec<_> = fixed.map(|(name, entry)| (name, entry.clone())).collect();
+    for port in ports.iter().map(|port| &port.details.observed) {
+        let is_its = |(_, entry): &(&str, Value)| entry[MAC] == port["mac_address"];
+        let held: Vec<_> = port.items("fixed_ips").iter().map(|fixed| fixed.text("ip_address")).collect();
+        let shown: Vec<_> = entries.iter().filter(|it| is_its(it)).map(|(_, entry)| entry.text("addr")).collect();
+        let is_stale = shown.len() != held.len() || shown.iter().any(|address| !held.contains(address));
+        if let Some(first) = entries.iter().position(is_its).filter(|_| is_stale) {
+            let name = entries[first].0;
+            let entry = |address: &str| {
+                let version = if address.contains(':') { 6 } else { 4 };
+                (name, json!({"version": version, "addr": address, TYPE: "fixed", MAC: port["mac_address"]}))
+            };
+            entries.retain(|it| !is_its(it));
+            entries.splice(first..first, held.into_iter().map(entry));
+        }
+    }
+    entries
+}
+
 /// Heat's `addresses`: entries under each network's name, and under its id where that is known.
 fn by_network(ledger: &Ledger, server: &Record) -> Map<String, Value> {
     let ports: Vec<_> = server.details.applied.texts("ports").iter().filter_map(|port| ledger.with_id(port)).collect();
     let floating = bound(ledger, server);
     let mut networks = Map::new();
-    for (name, entry) in reported(server).into_iter().filter(|(_, entry)| entry[TYPE] != "floating") {
+    for (name, mut entry) in current(server, &ports) {
         let port = ports.iter().map(|port| &port.details.observed).find(|port| port["mac_address"] == entry[MAC]);
-        let mut entry = entry.clone();
         entry["port"] = port.map_or(Value::Null, |port| port["id"].clone());
         let mut entries = vec![entry.clone()];
         for (address, _) in floating.iter().filter(|(_, fixed)| fixed == entry.text("addr")) {

@@ -16,10 +16,10 @@ fn test_resource(properties: Value) -> Value {
 #[tokio::test]
 async fn a_stack_is_a_provision_whichever_api_changes_it() {
     let world = World::start().await;
-    let mut template = hot(json!({"word": test_resource(json!({"value": {"get_param": "word"}}))}));
+    let mut template = hot(json!({"echo": test_resource(json!({"value": {"get_param": "word"}}))}));
     template["parameters"] =
         json!({"word": {"type": "string"}, "pin": {"type": "string", "hidden": true, "default": "0"}});
-    template["outputs"] = json!({"all": {"value": [{"get_attr": ["word", "output"]}, {"get_param": "pin"}]}});
+    template["outputs"] = json!({"all": {"value": [{"get_attr": ["echo", "output"]}, {"get_param": "pin"}]}});
     let body = json!({"template": template, "environment": {"parameters": {"word": "one"}}, "parameters": {"pin": "4815"}, "tags": "a,b"});
     let stack = world.create("shop", body.clone()).await;
     let shown = world.reaches(&stack, "CREATE_COMPLETE").await;
@@ -209,4 +209,32 @@ async fn what_is_off_or_wrong_is_refused_in_heats_form() {
     let off = Runnel::start_with(&[("RUNNEL_HEAT_API", "off")]).await;
     let path = world.heat.url.strip_prefix(&world.runnel.url).unwrap();
     assert!(off.admin.get(&format!("{path}/stacks")).await.refused(404).contains("no route"));
+}
+
+#[tokio::test]
+async fn a_servers_addresses_follow_its_port_and_a_port_that_it_names_stays() {
+    let world = World::start().await;
+    let subnet =
+        |cidr| json!({"type": "OS::Neutron::Subnet", "properties": {"network": {"get_resource": "net"}, "cidr": cidr}});
+    let with = |network: Value| {
+        let server = json!({"flavor": "m1.small", "image": "debian-12", "networks": [network]});
+        let mut template = hot(json!({
+            "net": {"type": "OS::Neutron::Net", "properties": {"name": "net"}},
+            "a": subnet("10.0.1.0/24"),
+            "b": subnet("10.0.2.0/24"),
+            "web": {"type": "OS::Nova::Server", "properties": server},
+        }));
+        template["outputs"] = json!({"first": {"value": {"get_attr": ["web", "addresses", "net", 0]}}});
+        json!({"template": template})
+    };
+    let stack = world.create("shop", with(json!({"subnet": {"get_resource": "a"}}))).await;
+    let port = world.reaches(&stack, "CREATE_COMPLETE").await["outputs"][0]["output_value"]["port"].take();
+    for network in [json!({"subnet": {"get_resource": "b"}}), json!({"port": port}), json!({"port": port})] {
+        world.heat.put(&stack, with(network)).await.ok();
+        let first = world.reaches(&stack, "UPDATE_COMPLETE").await["outputs"][0]["output_value"].take();
+        assert!(text(&first, "addr").starts_with("10.0.2.") && first["port"] == port, "{first}");
+    }
+    world.heat.delete(&stack).await.ok();
+    world.reaches(&stack, "DELETE_COMPLETE").await;
+    assert!(world.sandbox.inventory().is_empty());
 }

@@ -128,6 +128,18 @@ async fn a_keystone_token_counts_only_where_the_owner_allows_it_for_a_writer_of_
     }));
     let refusal = refused(member.post("/stacks", json!({"stack_name": "other", "template": elsewhere})).await, 403);
     assert!(refusal.contains("the cloud other"), "{refusal}");
+    let reader =
+        hot(json!({"copy": {"type": "OS::Heat::Value", "properties": {"value": {"get_output": ["base", "key"]}}}}));
+    let refusal = refused(member.post("/stacks", json!({"stack_name": "other", "template": reader})).await, 403);
+    assert!(refusal.contains("the provision base"), "{refusal}");
+
+    // One address serves each project whose cloud takes Keystone tokens, with that cloud's stacks alone.
+    let of_admin = world.heat.url.replace(&project, &world.sandbox.project_id("admin").unwrap());
+    let admin = log_in("admin", "admin").await.at(&of_admin);
+    refused(admin.get("/stacks").await, 403);
+    world.cli.run(&["cloud", "set", "other", "--heat-keystone-tokens"]).await.ok();
+    assert_eq!(admin.get("/stacks").await.ok()["stacks"], json!([]));
+    refused(member.at(&of_admin).get("/stacks").await, 403);
 
     world.cli.run(&["cloud", "set", "uni", "--heat-keystone-tokens=false"]).await.ok();
     refused(member.get("/stacks").await, 401);

@@ -22,6 +22,15 @@ use crate::services::Services;
 /// Keystone's roles that may write in a project.
 const WRITING_ROLES: [&str; 4] = ["admin", "manager", "member", "_member_"];
 
+/// The cloud `$1`. One entry in a catalog has to serve many projects, so for another project `$2` it is the same owner's
+/// cloud for that project, in the same Keystone and region, provided that it takes Keystone tokens.
+const CLOUD: &str = r#"
+    SELECT c.id, c.owner_id, c.project_id, c.site @> '{"heatKeystoneTokens": true}'
+        AND NOT EXISTS (SELECT FROM users WHERE users.id = c.owner_id AND disabled) AS takes_keystone_tokens
+    FROM clouds named JOIN clouds c USING (owner_id, auth_url, region)
+    WHERE named.id = $1 AND (c.id = named.id OR c.project_id = $2 AND c.site @> '{"heatKeystoneTokens": true}')
+    ORDER BY c.project_id = $2 DESC, c.id = named.id DESC, c.id LIMIT 1"#;
+
 #[derive(Deserialize)]
 pub struct Address {
     cloud: String,
@@ -68,11 +77,9 @@ pub async fn admit(State(core): State<Core>, request: Request, next: Next) -> Re
 
 async fn context(core: &Core, parts: &mut Parts) -> Result<Context> {
     let Path(address) = Path::<Address>::from_request_parts(parts, &()).await?;
-    let select = "SELECT id, owner_id, project_id, site @> '{\"heatKeystoneTokens\": true}'
-                      AND NOT EXISTS (SELECT FROM users WHERE users.id = clouds.owner_id AND disabled) AS takes_keystone_tokens
-                  FROM clouds WHERE id = $1";
+    let named = address.cloud.parse::<CloudId>().ok();
     let cloud: Option<Cloud> =
-        sqlx::query_as(select).bind(address.cloud.parse::<CloudId>().ok()).fetch_optional(&core.db).await?;
+        sqlx::query_as(CLOUD).bind(named).bind(&address.project).fetch_optional(&core.db).await?;
     let token = parts.headers.get("x-auth-token").and_then(|token| token.to_str().ok()).map(str::to_owned);
     // A token of Runnel's is never shown to a cloud.
     let is_foreign = |token: &String| !token.starts_with(API_TOKEN_PREFIX) && core.signing_key.verify(token).is_err();
@@ -98,7 +105,7 @@ async fn context(core: &Core, parts: &mut Parts) -> Result<Context> {
         return Err(Problem::forbidden("the project in the URL is not this cloud's"));
     }
     Ok(Context {
-        url: format!("{}/{}", root(core, &parts.headers, cloud.id), cloud.project_id),
+        url: format!("{}/{}", root(core, &parts.headers, named.unwrap_or(cloud.id)), cloud.project_id),
         cloud_id: cloud.id,
         project_id: cloud.project_id,
         user_name,

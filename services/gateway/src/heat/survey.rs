@@ -10,6 +10,8 @@ use shared_models::{
     Action, Change, CloudId, Diagnostic, HeatStack, Impact, ImportPreview, ImportRequest, PlanRequest, PreviewRequest,
     ProblemType, ProvisionResponse, ProvisionState, Severity,
 };
+use topology::Kind;
+use topology::kind::Identity;
 
 use crate::services::Services;
 
@@ -177,6 +179,8 @@ fn obstacle(change: &Change, allow_changes: bool) -> Option<String> {
     match action {
         _ if change.impact == Impact::LosesData => Some(format!("{path}: the {kind} would lose data")),
         Action::Adopt | Action::Wait if attributes.is_empty() => None,
+        // Heat has dropped a mere value since an earlier import.
+        Action::Delete if Kind::named(kind).is_some_and(|it| it.identity() == Identity::Local) => None,
         Action::Adopt | Action::Update => (!allow_changes).then(|| {
             format!(
                 "{path}: the {kind} differs from the template in {names}; mend that, or let the import change it \

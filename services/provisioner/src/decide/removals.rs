@@ -28,6 +28,9 @@ pub fn plan(
     let mut removals = BTreeMap::new();
     for mut record in inputs.ledger.all().into_iter().filter(|record| !kept.contains_key(&record.key)) {
         let (removal, reason) = (policy(inputs, &record, options), record.details.retained_because.clone());
+        if removal != Removal::Retain && is_still_named(inputs, diffs, &record) {
+            continue;
+        }
         if is_declared_inline(inputs, &kept, &record) {
             // Its row is dropped like that of anything borrowed, and the cloud is left as it is.
             Arc::make_mut(&mut record).borrowed = true;
@@ -53,6 +56,15 @@ fn policy(inputs: &Inputs<'_>, record: &Record, options: &Options) -> Removal {
         Some(now) if now.presence == Presence::Managed => now.removal,
         _ => options.policies.get(&record.key.path).copied().filter(is_possible).unwrap_or(record.details.removal),
     }
+}
+
+/// Whether a resource that used to imply this part now names it by its id, as a server may its port. Deleting the part
+/// would take it from under that resource, so it stays the provision's for as long as it is named.
+fn is_still_named(inputs: &Inputs<'_>, diffs: &BTreeMap<Path, Diff>, part: &Record) -> bool {
+    let Key { path, .. } = &part.key;
+    let whole = path.rsplit_once('/').and_then(|(whole, _)| diffs.get(whole));
+    let mut named = whole.into_iter().flat_map(|whole| whole.prepared.partial.values()).flat_map(texts_in);
+    !inputs.plan.topology.resources.contains_key(path) && part.details.was_ready && named.any(|id| id == part.id())
 }
 
 /// Whether a resource that stays now has, as an attribute, the very relation that `record` stood for.

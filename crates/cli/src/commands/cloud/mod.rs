@@ -9,6 +9,7 @@ mod site;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use client::{Client, provisioner};
 use shared_models::{AuthType, Catalog, CloudCredentials, CloudLogin, CloudRequest, CloudUpdate};
 
 use self::{import::Import, site::SiteOptions};
@@ -68,15 +69,20 @@ impl CloudCommand {
                 let site = site.settings()?;
                 let add = async |login| {
                     let (name, site) = (name.clone(), site.clone());
-                    api.post(CLOUDS.path, &CloudRequest { name, login: Some(login), site, ..CloudRequest::default() })
-                        .await
+                    api.call(provisioner::create_cloud(&CloudRequest {
+                        name,
+                        login: Some(login),
+                        site,
+                        ..CloudRequest::default()
+                    }))
+                    .await
                 };
                 store(context, "Stored", import.login(&name).await?, add).await
             }
             Self::List => CLOUDS.list(context, &api, &[]).await,
             Self::Show { name } => CLOUDS.show(context, &api, &name).await,
             Self::Catalog { name } => {
-                let catalog: Catalog = api.get(&format!("{}/catalog", CLOUDS.address(&api, &name).await?)).await?;
+                let catalog = api.call(provisioner::catalog(api.cloud(&name).await?.object.id)).await?;
                 catalog.warnings.iter().for_each(output::warn);
                 context.print(&catalog, || describe(&catalog))
             }
@@ -85,7 +91,7 @@ impl CloudCommand {
             Self::Set { name, unset, site } => {
                 let mut paths = Vec::new();
                 if !unset.is_empty() {
-                    let cloud: CloudCredentials = api.get(&CLOUDS.address(&api, &name).await?).await?;
+                    let cloud = api.cloud(&name).await?;
                     paths = self::site::paths(&cloud.site, &unset)?;
                 }
                 let patch = site.patch(&paths)?;
@@ -108,7 +114,7 @@ impl CloudCommand {
 }
 
 async fn update(api: &Api, name: &str, change: CloudUpdate) -> Result<CloudCredentials> {
-    api.patch(&CLOUDS.address(api, name).await?, &change).await
+    api.call(provisioner::update_cloud(api.cloud(name).await?.object.id, &change)).await
 }
 
 /// Sends a login, and once more with a one-time passcode if the cloud turns out to ask for one.
