@@ -68,7 +68,8 @@ pub async fn play_agents(sandbox: &Sandbox, url: &str, run: impl Fn(&Value) -> V
 
 #[tokio::test]
 async fn a_deployment_runs_once_for_each_action_and_its_output_is_read() {
-    let (sandbox, project) = on_sandbox(Config::default()).await;
+    let (sandbox, mut project) = on_sandbox(Config::default()).await;
+    project.furnish().await;
     let ran = Mutex::new(Vec::new());
     let run = |config: &Value| {
         let word = input(config, "word");

@@ -78,7 +78,9 @@ async fn meddle(rig: &Rig, extra: Extra) -> &'static [&'static str] {
         Extra::Trunks => {
             let child = json!({"sub_ports": [{"port_id": rig.id("child").await}]});
             call(Api::Network, "trunks/{trunk}/remove_subports", child).await;
-            call(Api::Network, "rbac-policies/{access}", Value::Null).await;
+            let query = [("target_tenant", "another-neighbour")];
+            let found = rig.hand.list(Api::Network, "rbac-policies", "rbac_policies", &query).await.unwrap();
+            call(Api::Network, &format!("rbac-policies/{}", found[0]["id"].as_str().unwrap()), Value::Null).await;
             &["create access", "update trunk: sub_ports !"]
         }
         Extra::Qos => {

@@ -152,7 +152,7 @@ impl Extra {
                 "api": {"type": "CNAME", "records": ["www.shop.example.org."]},
             }),
             Self::Containers => {
-                json!({"assets": {"read": null, "metadata": {"team": "web"}}, "logs": {"name": "journal"}})
+                json!({"assets": {"read": "", "metadata": {"team": "web"}}, "logs": {"name": "journal"}})
             }
             Self::Shares => json!({
                 "files": {"name": "shared", "size": 2, "metadata": {"team": "web"}, "access_rules": [access("10.2.0.0/24")]},

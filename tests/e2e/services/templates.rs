@@ -52,16 +52,16 @@ async fn an_external_resource_is_read_and_never_written() {
     let zone = sandbox.call("demo", "POST", "/dns/v2/zones", zone).unwrap();
     let template = "
 heat_template_version: wallaby
-parameters: {zone: {type: string}}
+parameters: {id: {type: string}}
 resources:
-  zone: {type: OS::Designate::Zone, external_id: {get_param: zone}}
+  zone: {type: OS::Designate::Zone, external_id: {get_param: id}}
   www:
     type: OS::Designate::RecordSet
     properties: {zone: {get_resource: zone}, name: www, type: A, records: [10.1.0.1]}
 outputs:
   serial: {value: {get_attr: [zone, serial]}}
 ";
-    let outputs = project.apply_text("shop", template, json!({"zone": zone["id"]})).await.unwrap();
+    let outputs = project.apply_text("shop", template, json!({"id": zone["id"]})).await.unwrap();
     assert_eq!((&outputs["serial"], sandbox.list("record_set")[0].name.as_str()), (&json!(1), "www.example.org."));
     project.destroy("shop").await;
     let left: Vec<_> = sandbox.inventory().into_iter().map(|it| (it.kind, it.json["description"].clone())).collect();

@@ -84,7 +84,7 @@ pub fn route(cloud: &mut Cloud, caller: &Caller, request: &Request, path: &[&str
                 table.page(cloud, caller, &query, |row| zone.as_ref().is_none_or(|it| row["zone_id"] == it["id"]))?;
             let rows: Vec<_> = page.rows.iter().map(|row| public(row)).collect();
             let next = page.next.map(|next| format!("{}{}?{next}", cloud.url, request.path));
-            Ok(Reply::ok(json!({*many: rows, "links": {"next": next}})))
+            Ok(Reply::ok(json!({*many: rows, "links": {"next": next}, "metadata": {}})))
         }
         ("POST", []) => create(cloud, caller, &request.body, zone.as_deref()),
         ("GET", [id]) => Ok(Reply::ok(public(&*cloud.owned(caller, kind, id)?))),

@@ -84,10 +84,11 @@ async fn scale(
     policy: &Record,
     actor: Option<UserId>,
 ) -> Result<(sqlx::Transaction<'static, sqlx::Postgres>, ScalingSignal)> {
-    let (policy, mut tx) = (&policy.details.applied, core.db.begin().await?);
+    let (path, policy, mut tx) = (&policy.key.path, &policy.details.applied, core.db.begin().await?);
     let name = policy.text("group");
-    let provision = sqlx::query_as("SELECT * FROM provisions WHERE id = $1 FOR NO KEY UPDATE").bind(id);
-    let provision: Provision = provision.fetch_optional(&mut *tx).await?.ok_or_else(|| PROVISIONS.not_found(id))?;
+    sqlx::query("SELECT FROM provisions WHERE id = $1 FOR NO KEY UPDATE").bind(id).execute(&mut *tx).await?;
+    let provision: Provision = PROVISIONS.by_id(&mut *tx, id).await?.ok_or_else(|| PROVISIONS.not_found(id))?;
+    provision.check_not_held()?;
     let plan = provision.plan(core, &mut *tx, provision.revision).await?.ok_or_else(|| provision.has_no_plan())?;
     let group =
         *plan.topology.workload.groups.get(name).ok_or_else(|| Problem::conflict("the policy's group is gone"))?;
@@ -117,6 +118,7 @@ async fn scale(
     let request = ScaleRequest::new(id, name.to_owned(), size);
     let operation = NewOperation {
         actor,
+        summary: Some(format!("scale {name} to {size}, by the policy {path}")),
         input: json!({"request": request, "base": plan.id, "last_good": last_good}),
         ..NewOperation::new(ServiceName::Gateway, OperationKind::Scale, provision.object.owner, id, &provision.name)
     };
