@@ -174,5 +174,5 @@ async fn a_workstations_volume_comes_back_to_its_own_person() {
     assert_eq!((class.count("server"), class.count("volume")), (0, 1));
     assert_ne!(volume_of(&class.launch(&bob, &id).await).await, volume);
     assert_eq!(volume_of(&class.launch(&ada, &id).await).await, volume);
-    assert_eq!(class.count("volume"), 2);
+    assert!(class.teacher.list("/v1/retained").await.is_empty());
 }

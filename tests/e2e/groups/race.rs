@@ -11,7 +11,7 @@ const PLACES: usize = 16;
 
 #[tokio::test]
 async fn twenty_people_launch_at_once_and_the_cloud_is_empty_in_the_end() {
-    let mut runnel = Runnel::start().await;
+    let mut runnel = Runnel::start_separately(&[]).await;
     // Two gateways, so that no lock in one process could be what holds the limits.
     let replica = runnel.add_replica(service::ServiceName::Gateway).await.url.clone();
     let class = Class::on(runnel).await;
@@ -23,7 +23,9 @@ async fn twenty_people_launch_at_once_and_the_cloud_is_empty_in_the_end() {
     let request = json!({"offeringId": id, "publicKey": class.key});
     let clients: Vec<_> = people.iter().flat_map(|person| [person.clone(), person.at(&replica)]).collect();
     let replies = join_all(clients.iter().map(|client| client.post("/v1/launches", request.clone()))).await;
-    assert!(replies.iter().all(|reply| [202, 409].contains(&reply.status)), "{replies:#?}");
+    for reply in &replies {
+        assert!([202, 409].contains(&reply.status), "{reply:?}");
+    }
     assert!(replies.chunks(2).all(|both| both.iter().any(|reply| reply.status == 409)));
     let made: Vec<_> = clients.iter().zip(replies).filter(|(_, reply)| reply.status == 202).collect();
     assert_eq!(made.len(), PLACES);

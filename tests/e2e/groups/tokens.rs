@@ -81,6 +81,7 @@ async fn a_token_for_one_provision_makes_it_and_leaves_the_others_alone() {
     let (id, plan) = (text(&other, "id"), &other["planId"]);
     let own = &client.list("/v1/provisions").await[0]["planId"];
     client.get(&format!("/v1/provisions/{id}")).await.refused(403);
+    client.get("/v1/launches").await.refused(403);
     client.delete(&format!("/v1/provisions/{id}")).await.refused(403);
     for (path, body) in [
         ("/v1/plans", json!({"name": "other", "basePlanId": own})),

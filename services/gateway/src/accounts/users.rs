@@ -137,6 +137,8 @@ pub async fn delete_user(State(core): State<Core>, caller: Caller, Path(id): Pat
     USERS.get::<User>(&core.db, &caller, id, Access::Read).await?;
     require_admin(&caller)?;
     let mut tx = begin_change(&core.db).await?;
+    // A launch is the team's, and names its person by their row here.
+    Table::new("users", "user").ensure_unused(&mut tx, id).await?;
     delete_owner(&mut tx, "user", id.0).await?;
     ensure_managed(&mut tx).await?;
     tx.commit().await?;
