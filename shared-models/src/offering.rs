@@ -137,6 +137,8 @@ pub struct OfferingSetup {
     /// The names of its deployments.
     pub deployments: Vec<String>,
     pub reveal: Vec<String>,
+    /// Those of the plan that was made when this version was published.
+    pub warnings: Vec<crate::Diagnostic>,
 }
 
 /// A price for each hour.

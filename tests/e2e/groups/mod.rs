@@ -25,7 +25,7 @@ topology_template:
     licence: {type: string, sensitive: true}
     image: {type: string, default: debian-12}
     count: {type: integer, default: 1, description: How many machines.}
-    title: {type: string, default: Untitled}
+    title: {type: string, default: Untitled, constraints: [{max_length: 20}]}
     token: {type: string, sensitive: true, default: for-the-launcher}
   node_templates:
     box:

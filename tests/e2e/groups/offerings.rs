@@ -48,6 +48,7 @@ async fn only_a_launcher_or_operator_launches_and_only_within_the_bounds() {
         (json!({"count": 3}), "from 1 to 2"),
         (json!({"title": "two\nlines"}), "`title` must be"),
         (json!({"title": {"get_input": "licence"}}), "`title` must be"),
+        (json!({"title": "longer than the template allows"}), "length of at most 20"),
         (json!({"image": "ubuntu-24.04"}), "does not ask for `image`"),
         (json!({"licence": "mine"}), "does not ask for `licence`"),
     ] {

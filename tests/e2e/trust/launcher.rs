@@ -41,8 +41,9 @@ async fn a_launcher_sees_and_touches_nothing_but_the_offering_and_his_own_launch
         }
     }
     assert!(faulty.is_empty(), "{faulty:#?}");
-    assert_eq!(what_ann_sees(&world, &routes).await, before);
+    // This comes first, since Nova takes Ann's look at a console as a POST.
     assert_eq!(world.sandbox.writes().len(), writes);
+    assert_eq!(what_ann_sees(&world, &routes).await, before);
 }
 
 async fn is_kept_out(world: &World, lou: &Client, route: &Route) {

@@ -97,8 +97,9 @@ async fn every_route_keeps_others_out_and_secrets_in() {
         }
     }
     assert!(faulty.is_empty(), "{faulty:#?}");
-    assert_eq!(what_ann_sees(&world, &routes).await, before);
+    // This comes first, since Nova takes Ann's look at a console as a POST.
     assert_eq!(world.sandbox.writes().len(), writes);
+    assert_eq!(what_ann_sees(&world, &routes).await, before);
     world.assert_no_secret("the database", &world.runnel.database.dump());
 
     a_user_is_deleted_only_once_nothing_is_left_in_a_cloud(&world).await;

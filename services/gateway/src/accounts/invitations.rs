@@ -108,7 +108,7 @@ async fn list_invitations(
 }
 
 /// Shows an invitation.
-#[utoipa::path(get, path = "/v1/invitations/{id}", params(("id" = InvitationId, Path)),
+#[utoipa::path(get, path = "/v1/invitations/{id}", params(("id" = uuid::Uuid, Path)),
     responses((status = 200, description = "The invitation, without its link.", body = Invitation)))]
 async fn get_invitation(
     State(core): State<Core>,
@@ -119,7 +119,7 @@ async fn get_invitation(
 }
 
 /// Revokes an invitation. Those who have accepted it stay in the team.
-#[utoipa::path(delete, path = "/v1/invitations/{id}", params(("id" = InvitationId, Path)),
+#[utoipa::path(delete, path = "/v1/invitations/{id}", params(("id" = uuid::Uuid, Path)),
     responses((status = 204, description = "The link no longer works.")))]
 async fn revoke_invitation(
     State(core): State<Core>,

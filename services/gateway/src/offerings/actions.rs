@@ -16,7 +16,7 @@ use utoipa_axum::routes;
 
 use super::job::{self, Target, Work};
 use super::store::{LAUNCHES, LaunchRow, OfferingRow, Task};
-use super::{launches, questions, view};
+use super::{launches, view};
 
 pub fn routes() -> OpenApiRouter<Core> {
     OpenApiRouter::new()
@@ -176,15 +176,6 @@ async fn update_launch(
         return Err(Problem::conflict(format!("{} is stopped; start it first", launch.name)));
     }
     let offering = OfferingRow::find(&core, &caller, launch.offering_id).await?;
-    let key = match &change.public_key {
-        Some(key) => Some(launches::store_key(&core, &caller, launch.object.owner, key).await?),
-        None => None,
-    };
-    let mut tx = core.db.begin().await?;
-    let launch = lock(&mut tx, &launch).await?;
-    if launch.is_busy {
-        return Err(launch.busy());
-    }
     let (asked, mut given) = (&offering.summary.questions, launch.answers(&core)?);
     // An answer is kept only while it is as secret as it was.
     let was_hidden = |name: &str| launch.summary.questions.iter().any(|old| old.name == name && old.hidden);
@@ -192,7 +183,16 @@ async fn update_launch(
         asked.iter().any(|question| question.name == *name && (question.hidden || !was_hidden(name)))
     });
     given.extend(change.parameters);
-    let answers = questions::answers(asked, &given).map_err(Problem::invalid)?;
+    let answers = launches::checked_answers(&core, &offering, &given).await?;
+    let key = match &change.public_key {
+        Some(key) => Some(launches::store_key(&core, &caller, launch.object.owner, key).await?),
+        None => None,
+    };
+    let mut tx = core.db.begin().await?;
+    let (seen, launch) = (launch.operation_id, lock(&mut tx, &launch).await?);
+    if launch.operation_id != seen {
+        return Err(launch.busy());
+    }
     let work = Work::Apply(Target {
         version: offering.version,
         answers,

@@ -36,6 +36,7 @@ fn describe(caller: &Caller, row: OfferingRow) -> Offering {
         parameters: summary.parameters,
         deployments: summary.deployments,
         reveal: summary.reveal,
+        warnings: summary.warnings,
     };
     Offering {
         object,

@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 use service::token::digest;
 use service::{Caller, Core, Json, ListQuery, Path, Problem, Query, Result, ServiceName};
 use shared_models::{
-    KeyPair, KeyPairId, KeyPairRequest, Launch, LaunchId, LaunchRequest, OfferingId, OwnerId, Page, UserId,
+    KeyPair, KeyPairId, KeyPairRequest, Launch, LaunchId, LaunchRequest, OfferingId, OwnerId, Page, Severity,
+    TemplateValidation, UserId, ValidationRequest,
 };
 use sqlx::PgConnection;
 use topology::HIDDEN;
@@ -43,7 +44,7 @@ async fn create_launch(
     let owner = offering.object.owner;
     require_launcher(&caller, owner)?;
     check_room(&offering, user)?;
-    questions::answers(&offering.summary.questions, &request.parameters).map_err(Problem::invalid)?;
+    checked_answers(&core, &offering, &request.parameters).await?;
     let key = store_key(&core, &caller, owner, &request.public_key).await?;
     let stored = async {
         let mut tx = core.db.begin().await?;
@@ -55,6 +56,29 @@ async fn create_launch(
         upkeep::delete_key(&core, owner, key).await;
     }
     reply
+}
+
+/// A value for each question, within its bounds and the template's own constraints. The template is checked without
+/// the fixed parameters, so that no message can quote one.
+pub async fn checked_answers(
+    core: &Core,
+    offering: &OfferingRow,
+    given: &Map<String, Value>,
+) -> Result<Map<String, Value>> {
+    let answers = questions::answers(&offering.summary.questions, given).map_err(Problem::invalid)?;
+    if given.is_empty() {
+        return Ok(answers);
+    }
+    let template = Some(Definition::load(core, offering.object.id, offering.version).await?.template);
+    let request =
+        ValidationRequest { template, parameters: answers.clone(), partial: true, ..ValidationRequest::default() };
+    let planner = core.peer(ServiceName::Planner, offering.object.owner, None);
+    let verdict: TemplateValidation = planner.post("/v1/validations", &request).await?;
+    let is_about_an_answer = |message: &str| answers.keys().any(|name| message.contains(&format!("`{name}`")));
+    match verdict.diagnostics.into_iter().find(|it| it.severity == Severity::Error && is_about_an_answer(&it.message)) {
+        Some(fault) => Err(Problem::invalid(fault.message)),
+        None => Ok(answers),
+    }
 }
 
 fn check_room(offering: &OfferingRow, user: UserId) -> Result<()> {

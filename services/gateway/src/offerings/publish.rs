@@ -88,6 +88,7 @@ pub async fn prepare(core: &Core, caller: &Caller, owner: OwnerId, request: Offe
         parameters: parameters.iter().map(shown).collect::<Map<_, _>>(),
         deployments: deployments.iter().map(|deployment| deployment.name.clone()).collect(),
         reveal,
+        warnings: plan.summary.diagnostics,
     };
     let definition = Definition { template, parameters, deployments };
     Ok(Version { cloud: plan.cloud_id, description: description.or(reading.description), summary, definition })
@@ -122,9 +123,9 @@ fn sample(question: &Question) -> Value {
     question.default.clone().or_else(first).unwrap_or_else(|| probe(0).into())
 }
 
-/// A text that stands for an answer, and can be found again in a plan.
+/// A text that stands for an answer, and can be found again in a plan. It is long enough for a password.
 fn probe(index: usize) -> String {
-    format!("anytext{index}x")
+    format!("anytext{index}here")
 }
 
 /// Makes a plan only to look at it.

@@ -25,7 +25,7 @@ pub fn question(ask: &Ask, parameter: &ParameterDescription, given: Option<Value
     }
     if parameter.hidden && (given.is_some() || !allowed.is_empty()) {
         return Err(format!(
-            "`{name}` is hidden, and a question would show its default or its values; fix it, or ask for text"
+            "`{name}` is hidden, so it can be asked for only as text and with no default, which all would see"
         ));
     }
     let (label, description) = (parameter.label.clone(), parameter.description.clone());

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use service::{Access, Caller, Core, Problem, Result, Sealed, Table};
 use shared_models::{
-    CloudId, ExpiryRequest, HourlyCost, KeyPairId, LaunchId, OfferedDeployment, OfferingId, OfferingLimits,
+    CloudId, Diagnostic, ExpiryRequest, HourlyCost, KeyPairId, LaunchId, OfferedDeployment, OfferingId, OfferingLimits,
     OperationId, OwnedObject, OwnerId, ProvisionId, Question, TemplateBundle, UserId,
 };
 use sqlx::PgExecutor;
@@ -40,6 +40,7 @@ pub struct Summary {
     pub parameters: Map<String, Value>,
     pub deployments: Vec<String>,
     pub reveal: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// What is stored sealed of one version.

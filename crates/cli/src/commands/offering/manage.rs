@@ -15,6 +15,7 @@ use crate::{
     api::Api,
     context::Context,
     output::{self, word},
+    sources::Sources,
     view,
 };
 
@@ -86,6 +87,7 @@ impl OfferingCommand {
                 let (request, sources) = contents.request(name, cloud, OfferingLimits::default())?;
                 let made: Offering =
                     api.post("/v1/offerings", &request).await.map_err(|error| sources.explain(error))?;
+                report(&sources, &made);
                 if made.team.is_none() {
                     output::warn("without --team, only you can launch it");
                 }
@@ -95,7 +97,9 @@ impl OfferingCommand {
                 let old = find(&name).await?;
                 let cloud = cloud.or(old.setup.as_ref().map(|setup| setup.cloud_id.to_string())).unwrap_or_default();
                 let (request, sources) = contents.request(old.name.clone(), cloud, old.limits)?;
-                api.put(&path(&old), &request).await.map_err(|error| sources.explain(error))?
+                let made = api.put(&path(&old), &request).await.map_err(|error| sources.explain(error))?;
+                report(&sources, &made);
+                made
             }
             Self::Limit { name, limits } => {
                 let old = find(&name).await?;
@@ -128,6 +132,10 @@ impl OfferingCommand {
         };
         context.print(&offering, || describe(&offering))
     }
+}
+
+fn report(sources: &Sources, offering: &Offering) {
+    sources.report(offering.setup.as_ref().map_or(&[], |setup| &setup.warnings));
 }
 
 async fn list(context: &Context, api: &Api) -> Result<ExitCode> {

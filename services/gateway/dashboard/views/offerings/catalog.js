@@ -30,15 +30,14 @@ function card(offering) {
   const actions = html`${setup && html`<a class="button quiet" href="#/offerings/${id}">Manage</a>`}<${LaunchButton} offering=${offering} />`;
   const obstacle = obstacleOf(offering);
   return html`<${Card} key=${id} title=${name} note=${team ? `Team ${team}` : "Personal"} actions=${actions}>
-    ${description && html`<p class="padded">${description}</p>`}
-    ${facts({
+    <div class="padded stack">${description && html`<p>${description}</p>`}${facts({
       Cost: priceOf(cost),
       Lifetime: lifetimeOf(limits),
       Yours: yourLaunches
         ? html`<a href="#/launches">${yourLaunches} of ${limits.perPerson}</a>`
         : `0 of ${limits.perPerson}`,
       "Not available": obstacle,
-    })}
+    })}</div>
   <//>`;
 }
 
@@ -66,6 +65,6 @@ export function LaunchButton({ offering }) {
     <${Questions} questions=${questions} />
     <${FileField} label="Your public SSH key" name="publicKey" rows="3" required initial=${localStorage.getItem(remembered)}
       hint=${html`The file <code>~/.ssh/id_ed25519.pub</code>. If you have none, <code>ssh-keygen</code> makes it.`} />
-    <p class="muted">${priceOf(cost)}${cost && questions.length > 0 && " with the default answers"}. It lasts ${lifetimeOf(limits)}.</p>
+    <p class="muted">${priceOf(cost)}${cost && questions.length > 0 && " with the default answers"}. Lifetime: ${lifetimeOf(limits)}.</p>
   <//>`;
 }

@@ -68,7 +68,7 @@ export function Launch({ id }) {
       <//>
       <${Situation} launch=${launch} />
       ${launch.machines.length > 0 && launch.state !== "launching" && html`<${Access} launch=${launch} />`}
-      <${Card} title="Details">${facts({
+      <${Card} title="Details"><div class="padded">${facts({
         Offering: `${offering}, version ${version}`,
         Person: username,
         Cost: priceOf(cost),
@@ -77,7 +77,7 @@ export function Launch({ id }) {
           .map(([key, value]) => `${key}: ${asText(value)}`)
           .join(", "),
         Provision: provisionId && html`<a href="#/provisions/${provisionId}">Open it</a>`,
-      })}<//>`;
+      })}</div><//>`;
   });
 }
 

@@ -1,7 +1,7 @@
 /** @file One offering, for its operators: what it fixes, and everyone's launches. */
 
 import { get, post, send } from "../../lib/api.js";
-import { asText, capital } from "../../lib/format.js";
+import { asText, capital, placed } from "../../lib/format.js";
 import { html, useState } from "../../lib/html.js";
 import { IDLE, useLoad } from "../../lib/load.js";
 import { redirect } from "../../lib/route.js";
@@ -38,18 +38,19 @@ export function Offering({ id }) {
         }
         <${LaunchButton} offering=${offering} />
       <//>
-      <${Card} title="Terms">${facts({
+      <${Warnings} warnings=${setup?.warnings.map(placed)} />
+      <${Card} title="Terms"><div class="padded">${facts({
         Version: version,
         Cost: priceOf(cost),
         Lifetime: lifetimeOf(limits),
         Limit: `${limits.perPerson} for each person${limits.total ? `, ${limits.total} in all` : ""}`,
         "Asks for": questions.map((question) => question.name).join(", "),
         Fixed: Object.entries(setup?.parameters ?? {})
-          .map(([key, value]) => `${key}: ${asText(value)}`)
+          .map(([key, value]) => `${key}: ${asText(value) || "(empty)"}`)
           .join(", "),
         Deployments: setup?.deployments.join(", "),
         Reveals: setup?.reveal.join(", "),
-      })}<//>
+      })}</div><//>
       <${AllLaunches} offering=${offering} />`;
   });
 }

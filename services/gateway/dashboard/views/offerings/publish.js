@@ -62,7 +62,7 @@ function parameterFields({ name = "", description, hidden, default: usual }, old
   const isLost = hidden && value != null;
   return html`<div class="fields" key=${name}>
     <${Field} label=${name} name="parameter:${name}" type=${hidden ? "password" : "text"} hint=${isLost ? "It is hidden, so give it again." : description}
-      required=${isLost} initial=${hidden || value == null ? "" : asText(value)} placeholder=${usual == null ? "" : asText(usual)} />
+      required=${isLost} initial=${hidden || value == null ? "" : asText(value)} placeholder=${usual == null || value === "" ? "" : asText(usual)} />
     <${Field} label="Choices for ${name}" name="ask:${name}" placeholder="None: it is fixed" initial=${question && boundsOf(question)} />
   </div>`;
 }
@@ -90,12 +90,16 @@ function Fields({ stock }) {
   const parameters = templates.find(({ id }) => id === templateId)?.parameters ?? [];
   /** @param {Values} values @param {FormData} data */
   const publish = async (values, data) => {
+    // An empty field takes the template's default, unless the value has been fixed as empty.
+    const emptyOnes = parameters.flatMap(({ name = "" }) =>
+      old?.setup?.parameters[name] === "" && !values[`ask:${name}`] ? [[name, ""]] : [],
+    );
     const request = {
       name: values.name,
       description: values.description || null,
       cloud: values.cloud,
       ask: parameters.flatMap(({ name = "" }) => (values[`ask:${name}`] ? askOf(name, values[`ask:${name}`]) : [])),
-      parameters: answersOf(values),
+      parameters: { ...Object.fromEntries(emptyOnes), ...answersOf(values) },
       reveal: split(values.reveal),
       limits: limitsOf(values),
       template: await get(`templates/${templateId}/source`),
