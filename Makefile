@@ -123,7 +123,7 @@ test-package: $(DEBUG_BINARY) ## Install the .deb in a lab guest, and run the pa
 	tests/packaging/debian $(DEBUG_BINARY)
 
 bench: $(BINARY) ## Take the figures of docs/performance.md on a quiet machine (root, Debian 12); exits 1 on a miss
-	@scripts/require $(RUN_PACKAGES) valgrind
+	@scripts/require $(RUN_PACKAGES)
 	missed=0; tests/bench/scale $(BINARY) || missed=1; tests/bench/users $(BINARY) || missed=1; \
 	tests/lab/with-lab --without-guests tests/bench/race $(BINARY) || missed=1; exit $$missed
 

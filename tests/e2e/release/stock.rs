@@ -9,7 +9,7 @@ use reqwest::Method;
 use sandbox::{Config, Sandbox, Verdict};
 use serde_json::{Value, json};
 
-use crate::harness::{Client, PASSWORD, Runnel, repository, text};
+use crate::harness::{Client, PASSWORD, Runnel, eventually, repository, text};
 
 /// A sandbox at an address of its own, so that a Runnel can be limited to it alone.
 pub fn sandbox(guests: bool) -> (Sandbox, Ipv4Addr) {
@@ -51,6 +51,10 @@ impl Stocked {
         stocked.retained().await;
         stocked.forgotten().await;
         stocked.drip().await;
+        stocked.heat().await;
+        stocked.scaled().await;
+        stocked.launched().await;
+        stocked.notifications().await;
         stocked
     }
 
@@ -60,6 +64,12 @@ impl Stocked {
         self.client.put(&format!("/v1/teams/{team}/members/bob"), json!({"role": "viewer"})).await.ok();
         self.runnel.processes[0].log_in("bob", PASSWORD).await.delete("/v1/tokens/current").await.ok();
         self.client.create("/v1/api-tokens", json!({"name": "ci"})).await;
+        self.client.with_header("runnel-team", "web").create("/v1/invitations", json!({})).await;
+        Client::new(&self.runnel.url).post("/v1/device-logins", json!({})).await.ok();
+        // This server has no identity provider to start a sign-in with. Any sealed value stands for the request.
+        let sign_in = "INSERT INTO sign_ins SELECT 'state', 'secret', '127.0.0.1', reply, now() + interval '10 minutes'
+                       FROM idempotency_keys LIMIT 1";
+        sqlx::query(sign_in).execute(&mut self.runnel.database.connect().await).await.unwrap();
         Client::new(&self.runnel.url)
             .post("/v1/tokens", json!({"username": "bob", "password": "no"}))
             .await
@@ -100,7 +110,7 @@ impl Stocked {
         let machine = &provision["deployParameters"][0];
         let own = json!({"name": "box", "address": machine["address"], "port": machine["port"], "user": machine["user"], "keyPair": "door"});
         let registered = client.create("/v1/registrations", json!({"name": "own", "machines": [own]})).await;
-        // The one row that is not made through the API: the sandbox's guests cannot run Docker.
+        // This row is not made through the API, as the sandbox's guests cannot run Docker.
         let member = "INSERT INTO cluster_members (provision_id, kind, machine_id, manager)
                       VALUES ($1::uuid, 'kubernetes', 'gone', true)";
         sqlx::query(member).bind(registered).execute(&mut self.runnel.database.connect().await).await.unwrap();
@@ -123,6 +133,54 @@ impl Stocked {
         client.succeeded(&apply).await;
         let forget = format!("/v1/provisions/{}/forget", text(&apply, "subjectId"));
         client.succeeded(&client.post(&forget, json!({})).await.ok()).await;
+    }
+
+    /// The stack `base`, and a software config, made through Heat's API.
+    async fn heat(&self) {
+        let entry = self.runnel.cli(&self.client).run(&["cloud", "heat-entry", "uni", "--json"]).await.json();
+        let auth = &entry["clouds"]["runnel"]["auth"];
+        let heat = Client::new(&text(auth, "endpoint")).with_header("x-auth-token", &text(auth, "token"));
+        let resources = json!({"word": {"type": "OS::Heat::Value", "properties": {"value": "hello"}}});
+        let outputs = json!({"word": {"value": {"get_attr": ["word", "value"]}}});
+        let template = json!({"heat_template_version": "wallaby", "resources": resources, "outputs": outputs});
+        let made = heat.post("/stacks", json!({"stack_name": "base", "template": template})).await.ok();
+        let stack = format!("/stacks/base/{}", text(&made["stack"], "id"));
+        let is_complete = async || heat.get(&stack).await.ok()["stack"]["stack_status"] == "CREATE_COMPLETE";
+        eventually("the stack is complete", async || is_complete().await.then_some(())).await;
+        heat.post("/software_configs", json!({"config": "true"})).await.ok();
+    }
+
+    /// A provision that reads an output of `base`, has been scaled by its policy, and expires.
+    async fn scaled(&self) {
+        let client = &self.client;
+        let plan = client.create("/v1/plans", json!({"name": "scaled", "template": bundle(&["scaled.yaml"])})).await;
+        let apply = client.post("/v1/provisions", json!({"planId": plan})).await.ok();
+        client.succeeded(&apply).await;
+        let at = format!("/v1/provisions/{}", text(&apply, "subjectId"));
+        let signal = client.post(&format!("{at}/scaling-signals"), json!({"policy": "grow"})).await.ok();
+        client.succeeded(&json!({"id": signal["operationId"]})).await;
+        client.put(&format!("{at}/expiry"), json!({"inSeconds": 30 * 86_400})).await.ok();
+    }
+
+    async fn launched(&self) {
+        let client = &self.client;
+        let offering = json!({"name": "disk", "cloud": "uni", "template": bundle(&["kept.yaml"])});
+        let offering = client.create("/v1/offerings", offering).await;
+        let key = client.list("/v1/key-pairs?name=door").await.remove(0)["publicKey"]["key"].take();
+        let launch = client.post("/v1/launches", json!({"offeringId": offering, "publicKey": key})).await.ok();
+        assert_eq!(crate::groups::settled(client, &launch).await["state"], "ready");
+    }
+
+    /// An allocation, and a webhook whose one delivery has been given up.
+    async fn notifications(&self) {
+        let client = &self.client;
+        let cloud = text(&client.list("/v1/credentials").await[0], "id");
+        client.put(&format!("/v1/allocations/{cloud}"), json!({"amount": 1e9})).await.ok();
+        let webhook = json!({"name": "chat", "url": self.sandbox.url(), "topics": ["allocation.spent"]});
+        let deliveries = format!("/v1/webhooks/{}/deliveries", client.create("/v1/webhooks", webhook).await);
+        client.post(&deliveries, json!({})).await.ok();
+        let has_ended = async || client.list(&deliveries).await[0]["nextAttemptAt"].is_null();
+        eventually("the test has been tried", async || has_ended().await.then_some(())).await;
     }
 
     /// What only DRIP's clients make.

@@ -70,9 +70,9 @@ fn each_release_has_all_its_fixtures() {
 async fn survey(client: &Client) -> BTreeMap<String, Value> {
     let document = client.get("/openapi.json").await.ok();
     let routes = document["paths"].as_object().unwrap().iter().filter(|(_, item)| item.get("get").is_some());
-    // These ask a cloud or a machine.
+    // These ask a cloud or a machine, or grow with the time.
     let is_live = |path: &&String| {
-        ["/catalog", "/check", "/orphans", "/destroy", "/clusters/"].iter().any(|part| path.contains(part))
+        ["/catalog", "/check", "/orphans", "/destroy", "/clusters/", "/console", "/usage", "/allocations"].iter().any(|part| path.contains(part))
     };
     let mut replies = BTreeMap::new();
     for route in routes.map(|(path, _)| path).filter(|path| !is_live(path)) {
