@@ -155,6 +155,11 @@ impl Caller {
         if self.read_only { Err(self.token_refusal()) } else { Ok(()) }
     }
 
+    /// The owner and the name of the one provision that the token is for, if it is for one.
+    pub fn only_provision(&self) -> Option<(OwnerId, &str)> {
+        self.scope.provision.as_ref().map(|(owner, name)| (*owner, name.as_str()))
+    }
+
     /// Whether the token can only plan, or only touch one provision.
     pub fn has_narrow_token(&self) -> bool {
         self.scope.is_narrow()

@@ -3,7 +3,7 @@
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR
 source ./common.sh
-read -ra workers <<<"$WORKERS"
+read -ra addresses <<<"$WORKERS"
 
 controller=login
 [[ $OWN != "$LOGIN" ]] || controller=$(hostname --short)
@@ -29,7 +29,7 @@ ReturnToService=2
 DebugFlags=NO_CONF_HASH
 PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 END
-    for address in "${workers[@]}"; do
+    for address in "${addresses[@]}"; do
         echo "NodeName=$(node_name "$address") NodeAddr=$address CPUs=$CORES"
     done
 } >/etc/slurm/slurm.conf
@@ -39,7 +39,7 @@ if [[ $OWN == "$LOGIN" ]]; then
     daemon=slurmctld
     if [[ $SHARED == true ]]; then
         mkdir -p /etc/exports.d
-        printf '/shared %s(rw,no_subtree_check)\n' "${workers[@]}" >/etc/exports.d/cluster.exports
+        printf '/shared %s(rw,no_subtree_check)\n' "${addresses[@]}" >/etc/exports.d/cluster.exports
         exportfs -ra
     fi
 else

@@ -73,7 +73,7 @@ async fn a_launch_lives_its_whole_life_on_the_command_line() {
 
 #[tokio::test]
 async fn an_expired_launch_starts_only_once_it_is_extended() {
-    let class = Class::start().await;
+    let mut class = Class::start().await;
     let ada = class.member("ada", "launcher").await;
     let id = class.teacher.create("/v1/offerings", offering(json!({"limits": {"maxLifetimeSeconds": 999_999}}))).await;
     let launch = class.launch(&ada, &id).await;
@@ -93,6 +93,14 @@ async fn an_expired_launch_starts_only_once_it_is_extended() {
     ada.get(&path(&launch)).await.refused(404);
     class.teacher.succeeded(&class.teacher.delete(&format!("/v1/provisions/{provision}")).await.ok()).await;
     class.teacher.get(&path(&launch)).await.refused(404);
+
+    // Its key goes at the first round of upkeep that finds it old enough, and the team's own key stays.
+    class.teacher.create("/v1/key-pairs", json!({"name": "own"})).await;
+    let age = sqlx::query("UPDATE key_pairs SET created_at = now() - interval '1 hour'");
+    assert_eq!(age.execute(&mut class.runnel.database.connect().await).await.unwrap().rows_affected(), 2);
+    class.runnel.process(ServiceName::Gateway).restart().await;
+    let left = async || Some(class.teacher.list("/v1/key-pairs").await).filter(|keys| keys.len() < 2);
+    assert_eq!(eventually("the key goes", left).await[0]["name"], "own");
 }
 
 #[tokio::test]

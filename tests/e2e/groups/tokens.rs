@@ -69,6 +69,10 @@ async fn a_token_for_one_provision_makes_it_and_leaves_the_others_alone() {
         "outputs shop --reveal",
         "ssh shop box -- true",
         "drift shop --repair",
+        "history shop",
+        "show shop",
+        "stop shop",
+        "start shop",
     ] {
         run(&ci, line).await.ok();
     }
@@ -81,7 +85,13 @@ async fn a_token_for_one_provision_makes_it_and_leaves_the_others_alone() {
     let (id, plan) = (text(&other, "id"), &other["planId"]);
     let own = &client.list("/v1/provisions").await[0]["planId"];
     client.get(&format!("/v1/provisions/{id}")).await.refused(403);
-    client.get("/v1/launches").await.refused(403);
+    for list in ["usage", "usage/csv", "history"] {
+        let reply = client.get(&format!("/v1/{list}")).await;
+        assert!(reply.text.contains("shop") && !reply.text.contains("other"), "{reply:?}");
+    }
+    for list in ["launches", "secret-reads", "benchmarks", "webhooks"] {
+        client.get(&format!("/v1/{list}")).await.refused(403);
+    }
     client.delete(&format!("/v1/provisions/{id}")).await.refused(403);
     for (path, body) in [
         ("/v1/plans", json!({"name": "other", "basePlanId": own})),

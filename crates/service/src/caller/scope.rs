@@ -1,7 +1,7 @@
 //! What a narrow API token may do: only plan, or only touch one provision.
 //!
 //! Such a token is read-only, and is given its user's rights for just those requests that are listed here. So a new
-//! route is closed to it until someone opens it.
+//! route is closed to it until someone opens it. A token for one provision is held to a list in what it reads, too.
 
 use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, MatchedPath, Request};
@@ -34,6 +34,30 @@ const BY_BODY: [&str; 10] = [
     "/v1/recoveries",
     "/v1/validations",
     "/v1/schedules",
+];
+
+/// The collections that a token for one provision may read. Each is narrowed to that provision, or tells of none.
+const READABLE: [&str; 20] = [
+    "provisions",
+    "clusters",
+    "plans",
+    "previews",
+    "deployments",
+    "operations",
+    "ansible-outputs",
+    "retained",
+    "history",
+    "usage",
+    "me",
+    "teams",
+    "api-tokens",
+    "credentials",
+    "price-lists",
+    "key-pairs",
+    "scripts",
+    "playbooks",
+    "templates",
+    "examples",
 ];
 
 /// The members of a body that hold an id, with the table that it is of.
@@ -113,8 +137,14 @@ impl Scope {
 
     /// Whether a read is made with the user's full rights.
     pub(super) async fn clears_read(&self, core: &Core, parts: &Parts) -> Result<bool> {
-        let is_covered = self.provision.is_some() && self.covers_path(core, parts).await?;
-        Ok(is_covered && !self.plan_only)
+        if self.provision.is_none() {
+            return Ok(false);
+        }
+        let collection = route(parts).strip_prefix("/v1/").and_then(|rest| rest.split('/').next());
+        if !collection.is_some_and(|collection| READABLE.contains(&collection)) {
+            return Err(self.refusal());
+        }
+        Ok(self.covers_path(core, parts).await? && !self.plan_only)
     }
 
     async fn check_write(&self, core: &Core, parts: &Parts, body: &[u8]) -> Result<()> {

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use service::{Caller, Core, Handler, Job, NewOperation, Outcome, Problem, Result, ServiceName};
 use shared_models::{
-    CloudId, DeployRequest, KeyPairId, LaunchId, LifecycleRun, Operation, OperationId, OperationKind, OperationState,
-    PlanRequest, PlanResponse, Preview, PreviewRequest, ProblemType, ProvisionId, ProvisionRequest, RetainedObject,
-    StandingDeployment,
+    CloudId, DeployRequest, DestroyRequest, KeyPairId, LaunchId, LifecycleRun, Operation, OperationId, OperationKind,
+    OperationState, PlanRequest, PlanResponse, Preview, PreviewRequest, ProblemType, ProvisionId, ProvisionRequest,
+    RetainedObject, StandingDeployment,
 };
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -316,7 +316,9 @@ async fn destroy(job: &Job, id: LaunchId, after: Option<OperationId>) -> Result<
     }
     let Some(launch) = LAUNCHES.by_id::<LaunchRow>(&job.core.db, id).await? else { return Ok(()) };
     if let Some(provision) = launch.provision_id {
-        match job.peer(ServiceName::Provisioner).delete(&format!("/v1/provisions/{provision}")).await {
+        // Its launcher is root there, and can break what stops the software. That must not keep the machines alive.
+        let request = DestroyRequest { ignore_drain_failure: true, ..DestroyRequest::default() };
+        match job.peer(ServiceName::Provisioner).post(&format!("/v1/provisions/{provision}/destroy"), &request).await {
             Err(problem) if problem.status == StatusCode::NOT_FOUND => {}
             begun => succeed(job, begun.map_err(refused(TOLD))?, TOLD).await?,
         }

@@ -19,7 +19,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::job::{self, Target, Work};
-use super::store::{Definition, LAUNCHES, LaunchRow, OfferingRow, Task, refuse_narrow_token, require_launcher};
+use super::store::{Definition, LAUNCHES, LaunchRow, OfferingRow, Task, require_launcher};
 use super::{catalog, questions, upkeep, view};
 use crate::accounts::user_of;
 
@@ -185,7 +185,6 @@ async fn list_launches(
     Query(mut query): Query<ListQuery>,
     Query(filter): Query<Filter>,
 ) -> Result<Json<Page<Launch>>> {
-    refuse_narrow_token(&caller)?;
     query.all |= filter.offering_id.is_some();
     let page = LAUNCHES.list_among(&core.db, catalog::listed_owners(&caller, &query), &query, |sql| {
         if let Some(owners) = caller.readable_owners() {

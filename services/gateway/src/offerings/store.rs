@@ -99,11 +99,6 @@ fn is_visible(caller: &Caller, owner: OwnerId) -> bool {
     visible_owners(caller).is_none_or(|owners| owners.contains(&owner))
 }
 
-/// A launch shows its provision's machines and outputs, which a token for another provision must not see.
-pub fn refuse_narrow_token(caller: &Caller) -> Result<()> {
-    if caller.has_narrow_token() { caller.require_full_token() } else { Ok(()) }
-}
-
 /// Refuses all but the owner's launchers and operators.
 pub fn require_launcher(caller: &Caller, owner: OwnerId) -> Result<()> {
     match caller.launcher_teams().contains(&owner) {
@@ -154,7 +149,6 @@ pub struct LaunchRow {
 impl LaunchRow {
     /// The caller's own launch, or any of a team whose objects they may read.
     pub async fn find(core: &Core, caller: &Caller, id: LaunchId) -> Result<Self> {
-        refuse_narrow_token(caller)?;
         let launch = Self::load(&core.db, id).await?.filter(|launch| {
             let owner = launch.object.owner;
             caller.may(owner, Access::Read) || is_visible(caller, owner) && caller.actor() == Some(launch.user_id)
