@@ -111,8 +111,8 @@ impl Stack {
             }
             "GET /old/root/resources/password" => json!({"resource": {"attributes": {"value": PASSWORD}}}),
             "PATCH /old/root/preview" => {
-                let is_changed = body["parameters"].get("token").is_some_and(|token| token != TOKEN);
-                json!({"resource_changes": {"replaced": Vec::from_iter(is_changed.then(|| resource("data", "", "")))}})
+                let allowed = body.pointer("/template/parameters/token/constraints/0/allowed_values/0");
+                allowed.is_none_or(|token| token == TOKEN).then(|| json!({"resource_changes": {}}))?
             }
             "PATCH /old/root" => {
                 self.template = body["template"].clone();

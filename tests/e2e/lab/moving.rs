@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt, stream};
+use openstack::Api;
 use serde_json::{Value, json};
 use service::ServiceName;
 use tokio::process::Command;
@@ -28,6 +29,8 @@ struct Case {
     parameters: Vec<String>,
     /// What the import has to be told again.
     hidden: Option<&'static str>,
+    /// A policy that scales it beyond what its template says.
+    signal: Option<&'static str>,
 }
 
 fn fixture(name: &str) -> String {
@@ -74,6 +77,14 @@ impl Move {
         assert!(output.status.success(), "{}: {}", case.name, String::from_utf8_lossy(&output.stderr));
         let stack = format!("/stacks/{}/{}", case.name, String::from_utf8_lossy(&output.stdout).trim());
         self.reaches(&stack, "CREATE_COMPLETE").await;
+        if let Some(policy) = case.signal {
+            self.heat.post(&format!("{stack}/resources/{policy}/signal"), Value::Null).await.ok();
+            eventually("the group has grown", async || {
+                let events = self.heat.get(&format!("{stack}/resources/{policy}/events")).await.text;
+                events.contains("SIGNAL_COMPLETE").then_some(())
+            })
+            .await;
+        }
         stack
     }
 
@@ -158,7 +169,7 @@ async fn stacks_that_heat_made_are_imported_and_released_unchanged() {
             ..case("workers", "workers.yaml")
         },
         case("implied", "implied.yaml"),
-        case("scaling", "scaling.yaml"),
+        Case { signal: Some("grow"), ..case("scaling", "scaling.yaml") },
         case("keys", "keys.yaml"),
         case("address", "address.template"),
     ];
@@ -192,34 +203,40 @@ async fn stacks_of_the_corpus_are_imported_and_released_unchanged() {
 #[ignore = "needs the lab"]
 async fn neither_a_failed_update_in_heat_nor_a_kill_deletes_anything() {
     let mut moving = Move::start().await;
-    let stack = moving.create(&Case { name: "slow", file: fixture("slow.yaml"), ..Case::default() }).await;
-    let (made, cli) = (moving.objects(), moving.project.cli.clone());
-    let import = ["import", "slow", "--heat-stack", "slow", "--cloud", "demo", "--release", "--yes"];
-    let sabotage = async {
-        moving.reaches(&stack, "UPDATE_IN_PROGRESS").await;
-        moving.heat.post(&format!("{stack}/actions"), json!({"cancel_without_rollback": null})).await.ok();
+    let stack = moving.create(&Case { name: "fragile", file: fixture("fragile.yaml"), ..Case::default() }).await;
+    let (made, cli, cloud) = (moving.objects(), moving.project.cli.clone(), moving.lab.client("demo"));
+    let network = moving.heat.get(&format!("{stack}/resources/net")).await.ok()["resource"]["attributes"].take();
+    let rename = async |name: &str| {
+        let path = format!("networks/{}", text(&network, "id"));
+        cloud.put(Api::Network, &path, &json!({"network": {"name": name}})).await.unwrap();
     };
-    let refusal = tokio::join!(cli.run(&import), sabotage).0.failed(1);
-    assert!(refusal.contains("stays held") && refusal.contains("UPDATE_FAILED"), "{refusal}");
-    // The stack's template says Retain now, and its volume does not.
+    // Any update would now have Heat replace the server.
+    rename("renamed").await;
+    let import = ["import", "fragile", "--heat-stack", "fragile", "--cloud", "demo", "--release", "--yes"];
+    let refusal = cli.run(&import).await.failed(1);
+    assert!(refusal.contains("stays held") && refusal.contains("restricted"), "{refusal}");
+    // The stack's template says Retain now, and its server does not.
     assert!(cli.run(&import).await.failed(1).contains("UPDATE_FAILED"));
-    assert!(cli.run(&["destroy", "slow", "--yes"]).await.failed(1).contains("--release"));
+    assert!(cli.run(&["destroy", "fragile", "--yes"]).await.failed(1).contains("--release"));
     assert_eq!(moving.objects(), made);
 
-    let original = std::fs::read_to_string(fixture("slow.yaml")).unwrap();
-    eventually("Heat takes an update", async || {
-        (moving.heat.patch(&stack, json!({"template": original})).await.status == 202).then_some(())
-    })
-    .await;
+    rename(&text(&network, "name")).await;
+    let original = std::fs::read_to_string(fixture("fragile.yaml")).unwrap();
+    moving.heat.patch(&stack, json!({"template": original})).await.ok();
     moving.reaches(&stack, "UPDATE_COMPLETE").await;
+    cli.run(&["destroy", "fragile", "--forget", "--yes"]).await.ok();
     let kill = async {
-        moving.reaches(&stack, "UPDATE_IN_PROGRESS").await;
+        let template = format!("{stack}/template");
+        eventually("Heat is told to retain", async || {
+            moving.heat.get(&template).await.text.contains("Retain").then_some(())
+        })
+        .await;
         moving.project.runnel.process(ServiceName::Gateway).restart().await;
     };
     tokio::join!(cli.run(&import), kill).0.ok();
     moving.reaches(&stack, "DELETE_COMPLETE").await;
     assert_eq!(moving.objects(), made);
-    moving.project.destroy("slow").await;
+    moving.project.destroy("fragile").await;
     assert_eq!(moving.objects(), BTreeSet::new());
 }
 

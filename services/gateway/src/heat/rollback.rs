@@ -60,7 +60,9 @@ async fn undo(services: &Services, provision: &ProvisionResponse) -> Result<Opti
         let request = RollbackRequest { consent, ..RollbackRequest::default() };
         return services.call(provisioner::roll_back(provision.object.id, &request)).await.map(Some);
     }
-    // As in Heat, a stack that was never whole stays, with an empty template.
+    // As in Heat, a stack that was never whole stays, with an empty template. That would also take what an earlier
+    // plan made, which this one may have only moved, so there is consent for a first plan alone.
+    let consent = consent.filter(|_| failed.previous_plan_id.is_none());
     let empty =
         stack::bundle(json!({"heat_template_version": "2013-05-23"}).to_string(), &json!({}), Default::default());
     let request = PlanRequest { name: provision.name.clone(), template: Some(empty), ..PlanRequest::default() };

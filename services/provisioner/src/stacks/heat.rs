@@ -1,7 +1,5 @@
 //! The calls to a cloud's Heat. Each names a stack by both its name and its id, which spares it a redirect.
 
-use std::collections::BTreeSet;
-
 use openstack::{Api, Client, segment};
 use serde_json::Value;
 use shared_models::HeatStack;
@@ -101,17 +99,9 @@ impl Heat<'_> {
         Ok(all)
     }
 
-    /// What a PATCH would do: `added`, `updated`, `replaced` or `deleted`, each with a resource's name and its stack's.
-    pub async fn preview(self, stack: &HeatStack, change: &Value) -> Result<BTreeSet<(&'static str, String, String)>> {
-        let reply = self.0.patch(Api::Orchestration, &at(stack, "/preview?show_nested=True"), change).await?;
-        let Some(changes) = reply.get("resource_changes").filter(|changes| changes.is_object()) else {
-            return Err(Fault::refused("Heat's preview has no `resource_changes`"));
-        };
-        let each = ["added", "updated", "replaced", "deleted"].into_iter().flat_map(|fate| {
-            let named = move |it: &Value| (fate, it.text("resource_name").to_owned(), it.text("stack_name").to_owned());
-            changes.items(fate).iter().map(named)
-        });
-        Ok(each.collect())
+    /// Has Heat check a PATCH without carrying it out.
+    pub async fn preview(self, stack: &HeatStack, change: &Value) -> Result<()> {
+        Ok(self.0.patch(Api::Orchestration, &at(stack, "/preview"), change).await.map(drop)?)
     }
 
     pub async fn update(self, stack: &HeatStack, change: &Value) -> Result<()> {

@@ -1,10 +1,12 @@
 //! Reading a live Heat stack and making Heat let go of it, and what Heat's API on the gateway needs of a cloud.
 
 mod heat;
+mod hidden;
 mod implied;
 mod matching;
 mod read;
 mod release;
+mod retain;
 mod tokens;
 mod values;
 

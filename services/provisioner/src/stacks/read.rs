@@ -10,7 +10,7 @@ use shared_models::stack::{HIDDEN, LiveResource, LiveStack, StackQuery};
 use shared_models::{CloudId, HeatStack, StackIdentities};
 
 use super::heat::{Heat, SCALING_GROUPS};
-use super::release::retaining;
+use super::{hidden, retain};
 use crate::app::App;
 use crate::fault::Result;
 use crate::json::Fields;
@@ -63,7 +63,7 @@ async fn read(heat: Heat<'_>, StackQuery { stack, parameters }: &StackQuery) -> 
         hidden_parameters: take_hidden(&mut environment, "parameters"),
         hidden_defaults: take_hidden(&mut environment, "parameter_defaults"),
         files: named_files(&files, [&template, &environment]),
-        retains_all: retaining(&template) == template,
+        retains_all: retain::retains_all(&template),
         identities: identities(stack, &resources),
         sizes: sizes(&resources),
         template,
@@ -75,7 +75,7 @@ async fn read(heat: Heat<'_>, StackQuery { stack, parameters }: &StackQuery) -> 
     if is_settled(status) {
         let unsettled = live.resources.iter().filter(|resource| !is_settled(&resource.status));
         live.obstacles = unsettled.map(|it| format!("{}: it is {} in Heat", it.path, it.status)).collect();
-        check_hidden(heat, stack, parameters, &mut live).await?;
+        hidden::check(heat, stack, parameters, &mut live).await?;
     } else {
         let reason = shown.text("stack_status_reason");
         live.obstacles.push(format!("the stack is {status} ({reason}); it has to be complete, and not suspended"));
@@ -86,6 +86,10 @@ async fn read(heat: Heat<'_>, StackQuery { stack, parameters }: &StackQuery) -> 
 /// The environment without its empty sections, and without the entries that Heat adds for each nested template.
 fn tidy(environment: &Value) -> Value {
     let mut registry = environment.map("resource_registry");
+    // A release that did not get through has left its restriction behind.
+    if let Some(Value::Object(resources)) = registry.get_mut("resources") {
+        resources.shift_remove(retain::EVERY_RESOURCE);
+    }
     registry.retain(|name, target| *target != **name && *target != json!({}));
     let mut sections = environment.pick(&["parameters", "parameter_defaults", "encrypted_param_names", "event_sinks"]);
     sections.insert("resource_registry".into(), registry.into());
@@ -146,7 +150,9 @@ fn identities(root: &HeatStack, resources: &[LiveResource]) -> StackIdentities {
         }
         if let Some(nested) = &resource.nested {
             known.ids.insert(format!("{path}/"), nested.id.clone());
-            known.names.insert(path.clone(), nested.name.clone());
+            // A template that refers to a scaling group is given the id of the stack that holds its members.
+            let is_group = SCALING_GROUPS.contains(&type_name.as_str());
+            known.names.insert(path.clone(), if is_group { &nested.id } else { &nested.name }.clone());
         } else if physical_id.starts_with(&format!("{}-{name}-", resource.stack.name)) {
             known.names.insert(path.clone(), physical_id.clone());
         } else if type_name.starts_with("OS::Heat::") && physical_id.parse::<uuid::Uuid>().is_ok() {
@@ -162,39 +168,4 @@ fn identities(root: &HeatStack, resources: &[LiveResource]) -> StackIdentities {
         }
     }
     known
-}
-
-/// A wrong value would be taken on trust wherever the cloud cannot report it, as in user data. Heat's preview of an
-/// update with that value shows it up.
-async fn check_hidden(
-    heat: Heat<'_>,
-    stack: &HeatStack,
-    given: &Map<String, Value>,
-    live: &mut LiveStack,
-) -> Result<()> {
-    let mut unchanged = None;
-    for (name, value) in given {
-        let change = if live.hidden_parameters.contains(name) {
-            json!({"parameters": {name: value}})
-        } else if live.hidden_defaults.contains(name) {
-            json!({"environment": {"parameter_defaults": {name: value}}})
-        } else {
-            live.obstacles.push(format!("the stack has no hidden value for a parameter `{name}`"));
-            continue;
-        };
-        if unchanged.is_none() {
-            unchanged = Some(heat.preview(stack, &json!({})).await);
-        }
-        let Some(Ok(unchanged)) = &unchanged else {
-            live.warnings.push(format!("Heat gives no preview of this stack, so the value of `{name}` is not checked"));
-            continue;
-        };
-        match heat.preview(stack, &change).await {
-            Ok(changes) if changes.is_subset(unchanged) => {}
-            Err(fault) if fault.class != openstack::Class::Refused => return Err(fault),
-            // Heat's refusal may quote the value.
-            _ => live.obstacles.push(format!("the value given for `{name}` is not the one that the stack has")),
-        }
-    }
-    Ok(())
 }

@@ -5,32 +5,21 @@
 
 use axum::extract::State;
 use openstack::Class;
-use serde_json::{Value, json};
+use serde_json::Value;
 use service::{Access, Core, Internal, Json, Path};
-use shared_models::stack::ReleaseStep;
+use shared_models::stack::{LiveResource, ReleaseStep};
 use shared_models::{HeatStack, ProvisionId, ProvisionState};
 use topology::kind::Identity;
 
 use super::heat::Heat;
 use super::matching::cloud_id;
 use super::read::is_settled;
+use super::retain;
 use crate::app::App;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::store::provisions::{PROVISIONS, Provision};
 use crate::store::records;
-
-/// The template with the policy Retain on each of its own resources. That keeps all that is nested in them too.
-pub fn retaining(template: &Value) -> Value {
-    let is_hot = template.get("heat_template_version").is_some();
-    let (section, key) = if is_hot { ("resources", "deletion_policy") } else { ("Resources", "DeletionPolicy") };
-    let mut template = template.clone();
-    let resources = template.get_mut(section).and_then(Value::as_object_mut).into_iter().flatten();
-    for resource in resources.filter_map(|(_, resource)| resource.as_object_mut()) {
-        resource.insert(key.to_owned(), "Retain".into());
-    }
-    template
-}
 
 pub async fn release(
     State(app): State<App>,
@@ -62,14 +51,14 @@ async fn step(core: &Core, heat: Heat<'_>, provision: &Provision, stack: &HeatSt
     if !is_settled(status) {
         return Err(Fault::refused(format!("the stack is {status}: {}", shown.text("stack_status_reason"))));
     }
-    check_adopted(core, heat, provision, stack).await?;
+    let resources = heat.resources(stack).await?;
+    check_adopted(core, provision, stack, &resources).await?;
     if heat.abandon(stack).await? {
         return Ok(ReleaseStep::Abandoning);
     }
     let template = heat.get(stack, "/template").await?;
-    let retaining = retaining(&template);
     // After any other action the stored template may be that of an update which reached only some resources.
-    if retaining == template && matches!(status, "CREATE_COMPLETE" | "UPDATE_COMPLETE") {
+    if retain::retains_all(&template) && matches!(status, "CREATE_COMPLETE" | "UPDATE_COMPLETE") {
         let version = |stack: &Value| stack.pick(&["stack_status", "updated_time"]);
         if heat.show(stack).await?.as_ref().map(version) != Some(version(&shown)) {
             return Ok(ReleaseStep::Waiting);
@@ -77,30 +66,29 @@ async fn step(core: &Core, heat: Heat<'_>, provision: &Provision, stack: &HeatSt
         heat.delete(stack).await?;
         return Ok(ReleaseStep::Deleting);
     }
-    // A rollback would put the old policies back, and may replace resources.
-    let change = json!({"template": retaining, "disable_rollback": true});
-    let harmful = heat.preview(stack, &change).await?.into_iter().filter(|(fate, ..)| *fate != "updated");
-    let harmful: Vec<_> = harmful.map(|(fate, name, stack)| format!("`{name}` of {stack} would be {fate}")).collect();
-    if !harmful.is_empty() {
-        return Err(Fault::refused(format!("Heat cannot update the stack without harm: {}", harmful.join("; "))));
-    }
-    heat.update(stack, &change).await?;
+    let depth = resources.iter().map(|resource| resource.path.matches('/').count()).max().unwrap_or_default();
+    heat.update(stack, &retain::update(&template, &heat.get(stack, "/files").await?, depth)?).await?;
     Ok(ReleaseStep::Retaining)
 }
 
 /// Refuses unless the provision has all that the stack has now. Heat's update would also replace what has failed.
-async fn check_adopted(core: &Core, heat: Heat<'_>, provision: &Provision, stack: &HeatStack) -> Result<()> {
+async fn check_adopted(
+    core: &Core,
+    provision: &Provision,
+    stack: &HeatStack,
+    resources: &[LiveResource],
+) -> Result<()> {
     if provision.held_by != Some(stack.hold()) || provision.state != ProvisionState::Ready {
         return Err(Fault::refused(format!("{} has not adopted the whole stack", provision.name)));
     }
     let records = records::load(core, provision.id()).await?;
-    for resource in heat.resources(stack).await? {
+    for resource in resources {
         let path = &resource.path;
         if !is_settled(&resource.status) {
             return Err(Fault::refused(format!("`{path}` is {} in Heat", resource.status)));
         }
         let mut own = records.iter().filter(|record| record.key.path == *path);
-        if !own.any(|it| it.borrowed || it.kind.identity() != Identity::Marked || it.id() == cloud_id(&resource)) {
+        if !own.any(|it| it.borrowed || it.kind.identity() != Identity::Marked || it.id() == cloud_id(resource)) {
             return Err(Fault::refused(format!("`{path}` has changed in Heat since it was adopted")));
         }
     }
