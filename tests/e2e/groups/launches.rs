@@ -65,7 +65,7 @@ async fn a_launch_lives_its_whole_life_on_the_command_line() {
     assert!(
         run(&class.runnel.cli(&class.runnel.admin), "user delete ada").await.failed(1).contains("in use by launch")
     );
-    run(&ada, "launches destroy box").await.failed(2);
+    assert!(run(&ada, "launches destroy box").await.failed(1).contains("--yes"));
     run(&teacher, "offering destroy-all box --yes").await.ok();
     assert!(class.sandbox.inventory().is_empty());
     run(&teacher, "offering delete box").await.ok();

@@ -4,6 +4,7 @@
 //! team's: these routes check that a launch is theirs, and then call the services for the team, in their name.
 
 mod actions;
+mod apply;
 mod catalog;
 mod job;
 mod launches;
