@@ -37,6 +37,8 @@ pub enum ScalingOutcome {
     Busy,
     /// Dropped: the group was scaled too recently.
     CoolingDown,
+    /// Dropped: the provision has expired, or is outside its hours.
+    Asleep,
 }
 
 /// The answer to a signal.

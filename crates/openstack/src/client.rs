@@ -436,7 +436,12 @@ impl Call<'_> {
         // worker that is free.
         let is_slow = self.api == Api::Network && !self.method.is_safe();
         let request = if is_slow { request.header("Connection", "close") } else { request };
-        if self.body.is_null() { request } else { request.json(self.body) }
+        match self.body {
+            // Swift refuses a write that does not state its length.
+            Value::Null if matches!(self.method, Method::PUT | Method::POST) => request.header("Content-Length", "0"),
+            Value::Null => request,
+            body => request.json(body),
+        }
     }
 }
 

@@ -191,7 +191,7 @@ fn classify(status: u16, kind: Option<&str>, message: &str) -> Class {
         (409, Some(kind)) if kind.ends_with("Exists") => Class::Exists,
         (409, Some(_)) => Class::Refused,
         (409, None) if says(&DUPLICATE) => Class::Exists,
-        (409, None) if says(&["is locked"]) => Class::Refused,
+        (409, None) if says(&["is locked", "ultiple possible networks"]) => Class::Refused,
         (409 | 412, _) => Class::InUse,
         (407 | 429, _) => Class::Unreachable,
         (408 | 500.., _) => Class::Unknown,
@@ -237,6 +237,7 @@ mod tests {
             (403, "Policy doesn't allow it", Class::Denied),
             (409, "Key pair 'a' already exists.", Class::Exists),
             (409, "Instance 1 is locked", Class::Refused),
+            (409, "Multiple possible networks found, use a Network ID to be more specific.", Class::Refused),
             (409, "Cannot 'resize' instance 1 while it is in task_state spawning", Class::InUse),
         ] {
             let error = error(Api::Compute, status, json!({"fault": {"message": message}}));
@@ -250,6 +251,7 @@ mod tests {
         let octavia = |text: &str| json!({"faultcode": "Client", "faultstring": text});
         for (api, status, body, class) in [
             (Api::LoadBalancer, 404, octavia("Pool 1 not found."), Class::NotFound),
+            (Api::LoadBalancer, 404, json!({"code": 404, "description": "L7Policy 1 not found."}), Class::NotFound),
             (Api::LoadBalancer, 409, octavia("Load Balancer 1 is immutable and cannot be updated."), Class::InUse),
             (Api::LoadBalancer, 409, octavia("This pool already has a health monitor"), Class::Exists),
             (Api::LoadBalancer, 403, octavia("Quota has been met for resources: Pool"), Class::Quota),

@@ -122,7 +122,10 @@ impl Api {
                 )
             },
             Self::LoadBalancer => Profile {
-                message: |body| body["faultstring"].as_str(),
+                // The parent of a nested collection is missed by the router, whose errors have another form.
+                message: |body| {
+                    body["faultstring"].as_str().or(body["description"].as_str().filter(|_| body["code"].is_u64()))
+                },
                 ..usual(&["load-balancer"], Root::Version("v2"))
             },
             Self::Dns => {

@@ -26,12 +26,13 @@ const WINDOWS_SCRIPT: &[u8] = b"mssql_wait_condition_endpoint puppet_agent_wait_
 /// Plays every guest: calls each signal URL that is in a server's user data.
 pub(super) async fn signal_for_ever(sandbox: &Sandbox, url: &str) -> ! {
     loop {
-        for server in sandbox.list("server") {
+        for (index, server) in sandbox.list("server").iter().enumerate() {
+            let id = if index == 0 { "guest" } else { &server.id };
             let encoded = server.json["OS-EXT-SRV-ATTR:user_data"].as_str().unwrap_or_default();
             let text = String::from_utf8(STANDARD.decode(encoded).unwrap()).unwrap();
             for rest in text.split("/v1/signals/").skip(1) {
                 let token = rest.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c)).next().unwrap();
-                Client::new(url).post(&format!("/v1/signals/{token}"), json!({"id": "guest", "data": "ready"})).await;
+                Client::new(url).post(&format!("/v1/signals/{token}"), json!({"id": id, "data": "ready"})).await;
             }
         }
         tokio::time::sleep(Duration::from_millis(300)).await;
@@ -115,7 +116,7 @@ async fn applies_and_destroys(name: &str, expected: usize) {
             never = play_guests(&sandbox, &project.runnel.url) => never,
         };
         let destroyed = project.cli.run(&["destroy", &name, "--yes"]).await;
-        match outcome {
+        match outcome.inspect_err(|printed| eprintln!("{}: {printed}", path.display())) {
             Err(printed) => failures.push(format!(
                 "{}: {}",
                 path.display(),

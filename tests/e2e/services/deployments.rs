@@ -17,7 +17,9 @@ heat_template_version: wallaby
 parameters:
   word: {type: string}
   password: {type: string, hidden: true, default: a-hidden-password}
+  key: {type: string, hidden: true, default: a-hidden-key}
 resources:
+  token: {type: OS::Heat::RandomString}
   server:
     type: OS::Nova::Server
     properties: {flavor: m1.small, image: debian-12, user_data_format: SOFTWARE_CONFIG}
@@ -27,7 +29,8 @@ resources:
       group: script
       inputs: [{name: word}, {name: password}]
       outputs: [{name: result}]
-      config: "#!/bin/sh"
+      config:
+        str_replace: {template: "login -pWORD -tTOKEN", params: {WORD: {get_param: key}, TOKEN: {get_attr: [token, value]}}}
   deployment:
     type: OS::Heat::SoftwareDeployment
     properties:
@@ -75,7 +78,8 @@ async fn a_deployment_runs_once_for_each_action_and_its_output_is_read() {
         let word = input(config, "word");
         ran.lock().unwrap().push(format!("{} {word}", input(config, "deploy_action")));
         let (code, said) = (u8::from(word == "bad"), format!("logged in with {}", input(config, "password")));
-        json!({"deploy_status_code": code, "deploy_stdout": "hello", "deploy_stderr": said, "result": word.to_uppercase()})
+        let secrets: Vec<_> = text(config, "config").split(' ').skip(1).map(|option| option[2..].to_owned()).collect();
+        json!({"deploy_status_code": code, "deploy_stdout": secrets.join(" and "), "deploy_stderr": said, "result": word.to_uppercase()})
     };
     let life = async {
         let apply = async |word| project.apply_text("shop", TEMPLATE, json!({"word": word})).await;
@@ -88,9 +92,9 @@ async fn a_deployment_runs_once_for_each_action_and_its_output_is_read() {
         let results =
             project.client().await.list(&format!("{}/software-deployments", project.path_of("shop").await)).await;
         let shown = ["server", "state", "stdout", "stderr"].map(|field| text(&results[0], field));
-        assert_eq!(shown, ["server", "failed", "hello", "logged in with ******"]);
+        assert_eq!(shown, ["server", "failed", "****** and ******", "logged in with ******"]);
         let logs = project.cli.run(&["results", "shop", "--agents"]).await.ok();
-        assert!(logs.contains("--- deployment\nhello\nlogged in with ******\n"), "{logs}");
+        assert!(logs.contains("--- deployment\n****** and ******\nlogged in with ******\n"), "{logs}");
         apply("three").await.unwrap();
         project.destroy("shop").await;
     };
@@ -107,4 +111,19 @@ async fn a_server_without_an_agent_is_refused() {
     let (_sandbox, project) = on_sandbox(Config::default()).await;
     let printed = project.apply_text("shop", &TEMPLATE.replace("SOFTWARE_CONFIG", "RAW"), json!({"word": "a"})).await;
     assert!(printed.unwrap_err().contains("`user_data_format: SOFTWARE_CONFIG`"));
+}
+
+#[tokio::test]
+async fn a_server_that_was_made_without_an_agent_is_left_so_until_it_is_replaced() {
+    let (sandbox, mut project) = on_sandbox(Config::default()).await;
+    project.furnish().await;
+    let template = TEMPLATE.replace("SOFTWARE_CONFIG}", "SOFTWARE_CONFIG, user_data_update_policy: IGNORE}");
+    let (bare, parameters) = (&template[..template.find("  config:").unwrap()], json!({"word": "one"}));
+    project.apply_text("shop", &bare.replace("SOFTWARE_CONFIG", "RAW"), parameters.clone()).await.unwrap();
+    project.apply_text("shop", bare, parameters.clone()).await.unwrap();
+    let resources = project.client().await.list(&format!("{}/resources", project.path_of("shop").await)).await;
+    assert!(resources.iter().all(|resource| resource["kind"] != "agent"));
+    let printed = project.apply_text("shop", &template, parameters).await.unwrap_err();
+    assert!(printed.contains("must be replaced") && printed.contains("`--replace server`"), "{printed}");
+    assert_eq!(sandbox.list("server").len(), 1);
 }

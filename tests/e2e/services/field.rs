@@ -27,8 +27,6 @@ async fn furnish(sandbox: &Sandbox, project: &mut Project) -> Value {
         let neutron = |one: &str, fields| make("admin", &format!("/{region}/network/v2.0/{one}s"), one, fields);
         let outside = neutron("network", json!({"name": "ext-net", "router:external": true}));
         neutron("subnet", json!({"network_id": outside, "ip_version": 4, "cidr": format!("198.18.20{number}.0/24")}));
-        let direct = neutron("network", json!({"name": "ext-dedicated", "shared": true}));
-        neutron("subnet", json!({"network_id": direct, "ip_version": 4, "cidr": format!("198.18.21{number}.0/24")}));
         let pool =
             json!({"name": "subnet-pool-v6_1", "prefixes": ["2001:db8::/48"], "default_prefixlen": 64, "shared": true});
         neutron("subnetpool", pool);
@@ -36,14 +34,18 @@ async fn furnish(sandbox: &Sandbox, project: &mut Project) -> Value {
     let images = IMAGES.map(|image| sandbox.add_image(image, "ubuntu", "22.04"));
     project.add_region(sandbox, REGIONS[1]).await;
     project.furnish().await;
-    let volume = make("demo", "/volume/v3/volumes", "volume", json!({"size": 1}));
+    let outside = sandbox.list("network").into_iter().find(|it| it.name == "ext-net" && it.region == REGIONS[0]);
+    let gateway = json!({"router": {"external_gateway_info": {"network_id": outside.unwrap().id}}});
+    sandbox.call("demo", "PUT", &format!("/network/v2.0/routers/{}", sandbox.list("router")[0].id), gateway).unwrap();
+    // One template takes its volume as a number.
+    let volume = make("demo", "/volume/v3/volumes", "volume", json!({"name": "1", "size": 1}));
     let root = make("demo", "/volume/v3/volumes", "volume", json!({"size": 10, "imageRef": images[0]}));
     let zone = json!({"name": "example.org.", "email": "dns@example.org"});
     sandbox.call("demo", "POST", "/dns/v2/zones", zone).unwrap();
     json!({
         "availability_zone": "nova", "image": "debian-12", "ip_whitelist": "198.18.0.0/16", "key_name": "tester",
         "ssh_pubkey_name": "tester", "public_key": KEYS[0], "public_network": "ext-net", "zone": "example.org.",
-        "net": project.surroundings["network"], "volume_id": volume,
+        "dedicated_public_network": "private", "net": project.surroundings["network"], "volume_id": volume,
         "security_group": make("demo", "/network/v2.0/security-groups", "security_group", json!({"name": "mine"})),
         "snapshot": make("demo", "/volume/v3/snapshots", "snapshot", json!({"volume_id": root})),
     })
@@ -74,11 +76,12 @@ async fn each_valid_template_of_the_field_but_troves_applies_and_destroys() {
             refused.push(file.to_owned());
             continue;
         }
+        let stated = environment.as_ref().map(|path| std::fs::read_to_string(path).unwrap()).unwrap_or_default();
         let mut values = Map::new();
         for parameter in gather(&path).1.parameters {
             let stand_in = if parameter.type_name == "number" { json!(1) } else { json!("Some-text-1") };
             let fitting = own.get(&parameter.name).filter(|_| parameter.type_name != "number").cloned();
-            let is_left_open = parameter.required && environment.is_none();
+            let is_left_open = parameter.required && !stated.contains(&format!(" {}:", parameter.name));
             values.extend(fitting.or(is_left_open.then_some(stand_in)).map(|value| (parameter.name, value)));
         }
         let values = project.runnel.write("parameters.json", Value::from(values).to_string());
@@ -89,6 +92,7 @@ async fn each_valid_template_of_the_field_but_troves_applies_and_destroys() {
         };
         let destroyed = project.cli.run(&["destroy", &name, "--yes"]).await;
         let left: Vec<_> = project_objects(&sandbox).into_iter().filter(|it| !before.contains(it)).collect();
+        eprintln!("{file}: {:?}, then {:?}: {}", ran.code, destroyed.code, ran.stderr.lines().last().unwrap_or_default());
         match (ran.code, destroyed.code) {
             (Some(0), Some(0)) if left.is_empty() => applied += 1,
             (Some(0), _) => failures.push(format!("{file}: left {left:?}: {}", destroyed.stderr)),

@@ -130,3 +130,33 @@ async fn a_secrets_payload_is_in_no_preview_event_or_dump() {
     }
     assert_eq!(rig.sandbox().list("secret")[0].contents.as_deref(), Some("first-secret"));
 }
+
+#[tokio::test]
+async fn a_namesake_of_a_lost_container_is_neither_opened_nor_purged() {
+    let rig = Rig::on_sandbox().await;
+    let resources = json!({"logs": {"kind": "container", "name": "logs", "read": ".r:*", "purge": true}});
+    rig.apply(&resources).await;
+    rig.hand.delete(Api::ObjectStore, "logs").await.unwrap();
+    for name in ["logs", "logs/private"] {
+        rig.hand.put_headers(Api::ObjectStore, name, &Default::default()).await.unwrap();
+    }
+    let before = rig.writes();
+    assert!(rig.failed(&rig.begin(&resources).await).await.contains("exists already"));
+    rig.destroy().await;
+    assert_eq!((rig.writes(), rig.leftovers().len()), (before, 2));
+}
+
+#[tokio::test]
+async fn another_provisions_monitor_and_rule_do_not_go_with_their_parents() {
+    let mut rig = Rig::on_sandbox().await;
+    let all = Extra::Balancer.resources(false);
+    rig.apply(&edited(&all, json!({"monitor": null, "rule": null}))).await;
+    let parents =
+        json!({"monitor": {"pool_id": rig.id("pool").await}, "rule": {"l7policy_id": rig.id("policy").await}});
+    rig.name = "guest".into();
+    rig.apply(&edited(&json!({"monitor": all["monitor"], "rule": all["rule"]}), parents)).await;
+    rig.name = "shop".into();
+    let error = rig.failed(&rig.begin_destroy().await).await;
+    assert!(error.contains("another provision's"), "{error}");
+    assert_eq!(["health_monitor", "l7_rule"].map(|kind| rig.sandbox().list(kind).len()), [1, 1]);
+}

@@ -94,6 +94,9 @@ async fn signals_are_dropped_while_busy_cooling_down_or_at_a_bound() {
     succeeded(&project, &by_name("shrink").await.ok()).await;
     assert_eq!([sandbox.list("server").len(), sandbox.list("pool_member").len()], [2, 2]);
 
+    sqlx::query("UPDATE provisions SET expired = true, expires_at = now()").execute(&mut database).await.unwrap();
+    assert_eq!(signal("grow").await["outcome"], "asleep");
+
     let shown = project.cli.run(&["outputs", "shop", "--json"]).await.json();
     assert_eq!(shown["grow"], "******", "the URL is a credential");
     project.post_to(&text(&outputs, "grow").replace("/signals/", "/signals/0"), json!({})).await.refused(404);

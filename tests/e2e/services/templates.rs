@@ -120,3 +120,17 @@ outputs: {said: {value: {get_attr: [test, output]}}}
     assert!(project.apply_text("shop", template, json!({"fail": true})).await.is_err());
     assert_eq!(project.apply_text("shop", template, json!({"fail": false})).await.unwrap(), json!({"said": "fine"}));
 }
+
+#[tokio::test]
+async fn a_container_with_no_name_keeps_its_own_through_a_move() {
+    let (sandbox, project) = on_sandbox(Config::default()).await;
+    let template = "heat_template_version: wallaby\nresources: {logs: {type: OS::Swift::Container}}";
+    project.apply_text("shop", template, json!({})).await.unwrap();
+    let (name, file) = (sandbox.list("container").remove(0).name, template.replace("logs", "archive"));
+    let file = project.runnel.write("moved.yaml", file);
+    project.cli.run(&["apply", "shop", &file, "--move", "logs=archive", "--yes"]).await.ok();
+    project.cli.run(&["plan", "shop", &file, "--exit-code"]).await.ok();
+    assert_eq!(Vec::from_iter(sandbox.list("container").into_iter().map(|it| it.name)), [name]);
+    project.destroy("shop").await;
+    assert_eq!(sandbox.list("container"), []);
+}

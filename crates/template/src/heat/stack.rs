@@ -82,6 +82,9 @@ pub(super) fn instantiate(
         facade,
         resources: IndexMap::new(),
     };
+    let hidden = stack.parameters.values().filter(|value| super::partial::is_sensitive(value));
+    let texts = hidden.filter_map(Expr::constant).flat_map(|value| super::types::deployment::texts_in(&value));
+    build.shared.borrow_mut().hidden.extend(texts);
     stack.define_conditions();
     let parsed = source.section("Resources").map(|(name, entry)| (name, entry, Definition::parse(&stack, name, entry)));
     let mut definitions = IndexMap::new();

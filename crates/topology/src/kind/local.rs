@@ -61,6 +61,8 @@ pub(super) static SOFTWARE_DEPLOYMENT: Spec = Spec {
             A::fixed("signals", Shape::Flag).required(),
             // Inputs that say where it is declared: `deploy_stack_id` and `deploy_resource_name`.
             A::at_creation("origin", Shape::Map),
+            // Secrets that are part of a longer text above, to be masked in its logs by themselves.
+            A::at_creation("hidden", Shape::List(&Shape::Text)),
         ],
     )
 };

@@ -140,8 +140,40 @@ fn shuts(draft: &Draft, separate: &Rules, path: &str, port: u16) -> bool {
     group.kind == Kind::SecurityGroup && group.presence == Presence::Managed && !rules.any(may_admit)
 }
 
+/// A server learns its agent's URL at boot, so one that was made without an agent gets none until a deployment needs it.
+fn settle_late_agents(draft: &mut Draft) {
+    let (existing, deployments) = (&draft.previous.existing, draft.managed(Kind::SoftwareDeployment));
+    for agent in draft.managed(Kind::Agent).into_iter().filter(|agent| !existing.contains(agent)) {
+        let Some(server) = agent.strip_suffix("/agent").filter(|server| existing.contains(*server)) else { continue };
+        let uses =
+            |path: &Path| draft.follow(&draft.topology.resources[path], "agent_id").iter().any(|(it, _)| *it == agent);
+        if deployments.iter().any(uses) {
+            let message = format!("`{server}` booted without an agent's URL, so it must be replaced to be deployed to");
+            draft.notes.warn(draft.origin(server).as_ref(), message);
+            continue;
+        }
+        let resources = &mut draft.topology.resources;
+        resources.remove(&agent);
+        resources.values_mut().for_each(|resource| resource.depends_on.retain(|path| *path != agent));
+        let Some(attributes) = resources.get_mut(server).map(|server| &mut server.attributes) else { continue };
+        let own = match attributes.remove("boot_metadata") {
+            Some(Expr::Map(mut entries)) => {
+                entries.retain(|name, _| name != "os-collect-config" && name != "deployments");
+                (!entries.is_empty()).then_some(Expr::Map(entries))
+            }
+            // The template's own metadata, merged with the agent's.
+            Some(Expr::Call { arguments, .. }) => {
+                arguments.first().and_then(items).and_then(|it| it.into_iter().next())
+            }
+            _ => None,
+        };
+        attributes.extend(own.map(|own| ("boot_metadata".to_owned(), own)));
+    }
+}
+
 /// Warns of wait conditions that no guest could signal, given the URL under which Runnel is published.
 pub fn check_signals(draft: &mut Draft, public_url: Option<&Url>) {
+    settle_late_agents(draft);
     let awaited = [Kind::WaitCondition, Kind::SoftwareDeployment].into_iter();
     let Some((kind, first)) =
         awaited.flat_map(|kind| draft.managed(kind).into_iter().map(move |path| (kind, path))).next()

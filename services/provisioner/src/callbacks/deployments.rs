@@ -12,10 +12,8 @@ use topology::kind::Values;
 use utoipa::IntoParams;
 
 use super::{issuer, of_kind};
-use crate::decide::prepare::redact;
-use crate::fault::Fault;
 use crate::json::Fields;
-use crate::kinds::deployment::{DELETED, DELETION_ASKED, RESULT, config_for};
+use crate::kinds::deployment::{DELETED, DELETION_ASKED, RESULT, config_for, logs, masked};
 use crate::kinds::{Health, driver};
 use crate::ledger::Record;
 use crate::store::provisions::{PROVISIONS, Provision};
@@ -72,8 +70,12 @@ pub struct Answer {
     action: Option<String>,
 }
 
+/// It starts at a whole line, since the rest of a secret that was cut in two could not be masked.
 fn end_of(text: &str, characters: usize) -> String {
-    text.chars().skip(text.chars().count().saturating_sub(characters)).collect()
+    match text.char_indices().rev().nth(characters) {
+        Some((cut, _)) => text[cut..].split_once('\n').unwrap_or_default().1.to_owned(),
+        None => text.to_owned(),
+    }
 }
 
 fn read(body: &[u8], config: &Values, id: &str) -> Result<Signal> {
@@ -146,15 +148,11 @@ pub async fn list_software_deployments(
     let shown = |record: Record| {
         let details = &record.details;
         let object = &details.observed;
-        let mask = |text: &str| {
-            let masked = redact(Fault::refused(text), &details.applied, &details.sensitive).message;
-            // A script that prints its environment prints the URL that answers for it.
-            details.generated.given("url").map_or(masked.clone(), |url| masked.replace(url, topology::HIDDEN))
-        };
+        let [stdout, stderr] = logs(&record);
         let (state, error) = match driver(record.kind).health(object) {
             Health::Ready => ("succeeded", None),
             Health::Busy => ("running", None),
-            Health::Failed(reason) => ("failed", Some(mask(&reason))),
+            Health::Failed(reason) => ("failed", Some(masked(&record, &reason))),
         };
         let server = servers.iter().find(|(id, _)| id.as_deref() == details.applied.given("server_id"));
         SoftwareDeploymentResult {
@@ -164,8 +162,8 @@ pub async fn list_software_deployments(
             state: state.to_owned(),
             error,
             status_code: object["deploy_status_code"].as_i64(),
-            stdout: mask(object.text("deploy_stdout")),
-            stderr: mask(object.text("deploy_stderr")),
+            stdout,
+            stderr,
         }
     };
     Ok(Json(Page { items: records.into_iter().map(shown).collect(), next: None }))

@@ -4,8 +4,7 @@ use axum::extract::State;
 use serde_json::json;
 use service::{Access, Caller, Core, Json, NewOperation, Path, Problem, Result, ServiceName};
 use shared_models::{
-    OperationKind, Page, ProvisionId, ScaleRequest, ScalingOutcome, ScalingPolicy, ScalingSignal, ScalingSignalRequest,
-    UserId,
+    OperationKind, Page, PowerCause, ProvisionId, ScaleRequest, ScalingOutcome, ScalingPolicy, ScalingSignal, ScalingSignalRequest,
 };
 use topology::Kind;
 
@@ -45,7 +44,7 @@ pub async fn list_scaling_policies(
 
 /// Signal a scaling policy
 ///
-/// A signal that comes while the provision is being changed, or during the group's cooldown, is dropped.
+/// A signal that comes while the provision is being changed or is asleep, or during the group's cooldown, is dropped.
 #[utoipa::path(post, path = "/v1/provisions/{id}/scaling-signals", tag = "provisions", params(("id" = ProvisionId, Path)),
     request_body = ScalingSignalRequest, responses((status = OK, description = "What became of it", body = ScalingSignal)))]
 pub async fn signal_policy(
@@ -61,7 +60,7 @@ pub async fn signal_policy(
         let known = if paths.is_empty() { "none".to_owned() } else { paths.join(", ") };
         Problem::invalid(format!("`{}` has no scaling policy `{}`; it has {known}", provision.name, request.policy))
     })?;
-    let (tx, answer) = scale(&core, id, policy, caller.actor()).await?;
+    let (tx, answer) = scale(&core, id, policy, Some(&caller)).await?;
     caller.commit(tx, axum::http::StatusCode::OK, &answer).await
 }
 
@@ -82,7 +81,7 @@ async fn scale(
     core: &Core,
     id: ProvisionId,
     policy: &Record,
-    actor: Option<UserId>,
+    caller: Option<&Caller>,
 ) -> Result<(sqlx::Transaction<'static, sqlx::Postgres>, ScalingSignal)> {
     let (path, policy, mut tx) = (&policy.key.path, &policy.details.applied, core.db.begin().await?);
     let name = policy.text("group");
@@ -103,7 +102,10 @@ async fn scale(
     );
     let (is_busy, is_cooling): (bool, bool) =
         state.bind(id).bind(name).bind(OperationKind::Scale).fetch_one(&mut *tx).await?;
+    // A new member would run, and no timer would come to stop it.
+    let by_timer = provision.wanted_power.values().any(|it| matches!(it.cause, PowerCause::Expiry | PowerCause::Hours));
     let dropped = [
+        (provision.expired || by_timer, ScalingOutcome::Asleep),
         (is_busy, ScalingOutcome::Busy),
         (is_cooling, ScalingOutcome::CoolingDown),
         // After a scaling that failed, the plan has the size and the cloud does not.
@@ -117,7 +119,8 @@ async fn scale(
     let last_good = provision.last_good_plan_id.filter(|good| *good != plan.id);
     let request = ScaleRequest::new(id, name.to_owned(), size);
     let operation = NewOperation {
-        actor,
+        actor: caller.and_then(Caller::actor),
+        token_name: caller.and_then(Caller::token_name),
         summary: Some(format!("scale {name} to {size}, by the policy {path}")),
         input: json!({"request": request, "base": plan.id, "last_good": last_good}),
         ..NewOperation::new(ServiceName::Gateway, OperationKind::Scale, provision.object.owner, id, &provision.name)

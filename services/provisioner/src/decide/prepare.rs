@@ -17,6 +17,9 @@ use crate::kinds::{Draft, check_offered, driver};
 use crate::ledger::{Details, Key, OWN_NAME, Record};
 use crate::marker::{ROOM_FOR_TEXT, digest};
 
+/// Among a record's values, and no attribute: the secrets of other resources that have gone into its attributes.
+const SECRET_PARTS: &str = "secret parts";
+
 /// The key, among a record's look-ups, of a name in an attribute.
 pub fn lookup_key(attribute: &str, name: &str) -> String {
     format!("{attribute} {name}")
@@ -182,6 +185,7 @@ impl<'a> Declaration<'a> {
     }
 
     fn evaluate(&self, scope: &dyn Scope, prepared: &mut Prepared) -> Result<()> {
+        let mut parts = Vec::new();
         for attribute in self.resource.kind.spec().attributes {
             let name = attribute.name;
             let Some(expr) = self.resource.attributes.get(name) else { continue };
@@ -189,6 +193,13 @@ impl<'a> Declaration<'a> {
             let evaluated = evaluated.map_err(|error| Fault::refused(format!("`{name}`: {error}")))?;
             if evaluated.sensitive || attribute.secret {
                 prepared.sensitive.insert(name.to_owned());
+            }
+            if evaluated.sensitive && self.resource.kind.spec().echoes {
+                // It may repeat a secret without the text that the secret was put into.
+                expr.walk(&mut |part| {
+                    let read = matches!(part, Expr::Attribute { .. }).then(|| part.evaluate(scope).ok()).flatten();
+                    parts.extend(read.filter(|it| it.sensitive).and_then(|it| it.value));
+                });
             }
             let value = match evaluated.value {
                 Some(Value::Null) if attribute.required => {
@@ -204,6 +215,10 @@ impl<'a> Declaration<'a> {
                 }
             };
             prepared.partial.extend(value.map(|value| (name.to_owned(), value)));
+        }
+        if !parts.is_empty() {
+            prepared.partial.insert(SECRET_PARTS.to_owned(), parts.into());
+            prepared.sensitive.insert(SECRET_PARTS.to_owned());
         }
         Ok(())
     }

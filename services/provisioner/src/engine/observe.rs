@@ -40,7 +40,9 @@ pub async fn refresh(world: &World<'_>, views: &BTreeMap<CloudId, View<'_>>) -> 
     for (record, object) in found {
         let is_taken = !taken.is_empty() && (taken.contains(record.id()) || joins_taken(record));
         let mut record = Record::clone(record);
-        if let Some(object) = object.filter(|_| !is_taken) {
+        let is_namesake =
+            |it: &Value| !record.borrowed && driver(record.kind).is_namesake(it, &record.details.observed);
+        if let Some(object) = object.filter(|it| !is_taken && !is_namesake(it)) {
             record.id = record.id.or_else(|| object.given("id").map(str::to_owned));
             // It may have come up, and been put to use, since we last waited for it.
             record.details.was_ready |= driver(record.kind).has_been_ready(&object);

@@ -6,8 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use futures::future::join_all;
 use serde_json::Value;
 use shared_models::{CloudId, ResourceState};
-use topology::kind::Identity;
-use topology::kind::{Service, Values};
+use topology::kind::{Collection, Identity, MarkerPlace, Service, Values};
 use topology::{Kind, Path, Presence, Removal, Topology};
 
 use super::World;
@@ -110,11 +109,12 @@ pub async fn list_marked(
     let mut lists = BTreeSet::new();
     for (cloud, view) in views {
         for kind in Kind::ALL.iter().copied() {
-            let Some(collection) = kind.spec().collection().filter(|_| kind.identity() == Identity::Marked) else {
-                continue;
-            };
-            // Only an administrator can list Keystone's objects, so they are looked for only where they are expected.
-            let is_searched_anyway = search.is_final && collection.service != Service::Identity;
+            let is_marked = kind.identity() == Identity::Marked;
+            let has_marker = |it: &&Collection| is_marked || it.marker == Some(MarkerPlace::Field);
+            let Some(collection) = kind.spec().collection().filter(has_marker) else { continue };
+            // Only an administrator can list Keystone's objects, and containers cost a call each, so these are looked for
+            // only where they are expected.
+            let is_searched_anyway = search.is_final && is_marked && collection.service != Service::Identity;
             for scope in [Scope::Project, Scope::Everywhere] {
                 let list = (*cloud, kind, scope);
                 let is_wanted = expected.contains(&list) || is_searched_anyway && scope == Scope::Project;

@@ -1,8 +1,8 @@
-//! Octavia's load balancers, listeners and pools. Monitors, policies and rules are regular.
+//! Octavia's load balancers, listeners, pools and policies. Monitors and rules are regular.
 
 use async_trait::async_trait;
 use openstack::{Api, Class};
-use serde_json::Value;
+use serde_json::{Value, json};
 use topology::Kind;
 use topology::kind::Values;
 
@@ -15,6 +15,7 @@ use crate::json::Fields;
 
 const BALANCERS: Rest = Rest::new(Kind::LoadBalancer);
 const LISTENERS: Rest = Rest::new(Kind::Listener);
+const POLICIES: Rest = Rest::new(Kind::L7Policy);
 const POOLS: Rest = Rest::new(Kind::Pool);
 
 /// The network that Nova would pick for a server that names none.
@@ -120,6 +121,24 @@ impl Driver for Pool {
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
         refuse_to_take_along(site, Kind::PoolMember, &members::of_pool(&site.view(), object.text("id")).await?).await?;
+        let now = POOLS.read(&site.view(), object.text("id")).await?.unwrap_or_default();
+        let monitor = Vec::from_iter(now.given("healthmonitor_id").map(|id| json!({"id": id})));
+        refuse_to_take_along(site, Kind::HealthMonitor, &monitor).await?;
         POOLS.delete(site, object).await
+    }
+}
+
+pub struct Policy;
+
+#[async_trait]
+impl Driver for Policy {
+    fn kind(&self) -> Kind {
+        Kind::L7Policy
+    }
+
+    async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
+        let now = POLICIES.read(&site.view(), object.text("id")).await?.unwrap_or_default();
+        refuse_to_take_along(site, Kind::L7Rule, now.items("rules")).await?;
+        POLICIES.delete(site, object).await
     }
 }

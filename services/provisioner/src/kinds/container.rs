@@ -136,6 +136,11 @@ impl Driver for Container {
         true
     }
 
+    /// Swift keeps the time of creation when a container is deleted and made again, so only the marker tells.
+    fn is_namesake(&self, object: &Value, before: &Value) -> bool {
+        self.marker(before).is_some() && self.marker(object).is_none()
+    }
+
     /// One with no marker is not the work of a request of ours at all.
     fn was_put_to_use(&self, object: &Value, _: &Values) -> bool {
         object.number("object_count") > 0 || self.marker(object).is_none()

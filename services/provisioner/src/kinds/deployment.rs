@@ -99,6 +99,21 @@ fn others(site: &Site, server: &str, path: &str, id: &str) -> Vec<Arc<Record>> {
     records
 }
 
+/// A text from the guest, without the deployment's secrets.
+pub fn masked(record: &Record, text: &str) -> String {
+    let details = &record.details;
+    let masked = redact(Fault::refused(text), &details.applied, &details.sensitive).message;
+    // A script that prints its environment prints the URL that answers for it.
+    details.generated.given("url").map_or(masked.clone(), |url| masked.replace(url, topology::HIDDEN))
+}
+
+/// Its standard output and error, masked with the secrets of the generation that ran.
+pub fn logs(record: &Record) -> [String; 2] {
+    let object = &record.details.observed;
+    ["deploy_stdout", "deploy_stderr"]
+        .map(|name| object["earlier_logs"].given(name).map_or_else(|| masked(record, object.text(name)), str::to_owned))
+}
+
 pub struct Agent;
 
 #[async_trait]
@@ -148,6 +163,12 @@ impl Driver for Deployment {
         let (values, id) = (desired.values, desired.generated.text("handle"));
         let server = site.ledger.with_id(values.text("server_id")).filter(|record| record.kind == Kind::Server);
         let server = server.ok_or_else(|| Fault::refused("`server` is not a server of this provision"))?;
+        if site.ledger.with_id(values.text("agent_id")).is_some_and(|agent| agent.serial() > server.serial()) {
+            let path = &server.key.path;
+            return Err(Fault::refused(format!(
+                "`{path}` booted without the URL that its agent polls; replace it (command line: `--replace {path}`)"
+            )));
+        }
         let earlier = others(site, server.id(), &desired.marker.path, id).into_iter().rfind(|it| it.details.was_ready);
         let action = if earlier.is_some() { "UPDATE" } else { "CREATE" };
         let deadline = Utc::now().timestamp().saturating_add_unsigned(desired.timeout.as_secs());
@@ -161,6 +182,8 @@ impl Driver for Deployment {
         } else if let Some(earlier) = earlier {
             let kept = earlier.details.observed.pick(&[RESULT_FIELDS, &["action", "published"]].concat());
             kept.into_iter().for_each(|(name, value)| object[name] = value);
+            let [stdout, stderr] = logs(&earlier);
+            object["earlier_logs"] = json!({"deploy_stdout": stdout, "deploy_stderr": stderr});
         }
         Ok(object)
     }

@@ -84,6 +84,7 @@ pub fn driver(kind: Kind) -> &'static dyn Driver {
         Kind::LoadBalancer => &balancer::Balancer,
         Kind::Listener => &balancer::Listener,
         Kind::Pool => &balancer::Pool,
+        Kind::L7Policy => &balancer::Policy,
         Kind::PoolMember => &members::Member,
         Kind::Zone => &dns::Zone,
         Kind::RecordSet => &dns::RecordSet,
@@ -296,6 +297,11 @@ pub trait Driver: Sync {
     /// Whether the cloud has given up deleting an object that had not failed before.
     fn has_failed_to_delete(&self, object: &Value) -> bool {
         matches!(self.health(object), Health::Failed(_))
+    }
+
+    /// Whether an object is another than the one that was read before, which it has only its id in common with.
+    fn is_namesake(&self, _object: &Value, _before: &Value) -> bool {
+        false
     }
 
     /// Whether someone has connected it to something that the request which made it did not name.

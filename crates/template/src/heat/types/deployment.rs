@@ -1,8 +1,9 @@
 //! Software deployments: configs that a guest's own agents fetch and run.
 
 use indexmap::IndexMap;
+use serde_json::Value;
 use topology::function::heat::Function as F;
-use topology::{Expr, Kind, Path, Resource};
+use topology::{Effect, Expr, Kind, Path, Resource};
 
 use super::ResourceType;
 use crate::expression::{is_unknown, pick};
@@ -91,6 +92,33 @@ fn actions(declared: &Declared, config: &Expr) -> Expr {
     partial::list(run)
 }
 
+pub(in crate::heat) fn texts_in(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text.clone()],
+        Value::Number(number) => vec![number.to_string()],
+        Value::Array(items) => items.iter().flat_map(texts_in).collect(),
+        Value::Object(entries) => entries.values().flat_map(texts_in).collect(),
+        Value::Null | Value::Bool(_) => Vec::new(),
+    }
+}
+
+/// The hidden parameters that have gone into these values. A script may print one by itself.
+fn hidden_in(declared: &Declared, values: [&Expr; 2]) -> Option<Expr> {
+    let mut texts = Vec::new();
+    for value in values {
+        value.walk(&mut |part| {
+            if let Expr::Sensitive(inner) = part {
+                texts.extend(inner.constant().iter().flat_map(texts_in));
+            }
+        });
+    }
+    let shared = declared.build.shared.borrow();
+    let used =
+        shared.hidden.iter().filter(|hidden| !hidden.is_empty() && texts.iter().any(|text| text.contains(*hidden)));
+    let used: Vec<_> = used.cloned().collect();
+    (!used.is_empty()).then(|| Value::from(used).into())
+}
+
 /// The deployment without its server, and the names of its outputs.
 fn common(declared: &Declared) -> Option<(Resource, Vec<String>)> {
     let properties = &declared.properties;
@@ -115,6 +143,7 @@ fn common(declared: &Declared) -> Option<(Resource, Vec<String>)> {
         ("deploy_stack_id", format!("{}/{}", declared.place.name, declared.build.stack_id(declared.place)).into()),
         ("deploy_resource_name", declared.request.name.into()),
     ];
+    let hidden = hidden_in(declared, [&config, &values]);
     let mut resource = Resource::new(Kind::SoftwareDeployment)
         .with("name", properties.get("name").unwrap_or_else(|| declared.physical_name()))
         .with("actions", actions(declared, &config))
@@ -122,6 +151,11 @@ fn common(declared: &Declared) -> Option<(Resource, Vec<String>)> {
         .with("input_values", values)
         .with("origin", partial::map(origin));
     resource.attributes.extend(properties.get("input_key").map(|key| ("input_key".to_owned(), key)));
+    resource.attributes.extend(hidden.map(|hidden| ("hidden".to_owned(), partial::hide(hidden, true))));
+    if properties.get("name").is_none() {
+        // The default follows the path, and a move is no reason to run again.
+        resource.effects.insert("name".to_owned(), Effect::Ignored);
+    }
     let outputs = names(&config, "outputs");
     Some((resource.with("config", config), outputs))
 }

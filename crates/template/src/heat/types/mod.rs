@@ -3,7 +3,7 @@
 mod compute;
 mod config;
 mod data;
-mod deployment;
+pub(super) mod deployment;
 mod ec2;
 mod elb;
 mod firewall;
@@ -105,6 +105,8 @@ impl ResourceType {
 /// What resources need to know of each other beyond references and attributes.
 #[derive(Default)]
 pub(super) struct Shared {
+    /// The texts of hidden parameters, which lose their outline once they are computed into something.
+    pub hidden: std::collections::BTreeSet<String>,
     /// The text of each software config, by its reference.
     configs: HashMap<String, Expr>,
     /// All that a deployment needs of each software config, by its reference.

@@ -298,6 +298,11 @@ fn subnet(declared: &Declared) -> Exports {
         subnet.attributes.remove("allocation_pools");
     }
     declared.add(match properties.given("gateway_ip").map(|given| (given, partial::text(given))) {
+        Some((_, Some(text))) if (text.is_empty() || text == "~") && !properties.has("cidr") => {
+            let why = "Neutron gives a gateway to every subnet that it takes from a pool";
+            declared.warning(properties.place("gateway_ip"), format!("`gateway_ip` is ignored: {why}"));
+            subnet
+        }
         Some((_, Some(text))) if text.is_empty() || text == "~" => subnet.with("gateway_ip", ""),
         Some((_, Some(text))) if text == "auto" => subnet,
         Some((given, text)) => {

@@ -1,6 +1,6 @@
 //! Swift's containers, in Heat's spelling and as AWS's buckets.
 
-use topology::{Expr, Kind, Resource};
+use topology::{Effect, Expr, Kind, Resource};
 
 use super::ResourceType;
 use super::ec2::PAIR;
@@ -60,6 +60,10 @@ pub(super) const TYPES: &[ResourceType] = &[
 /// The container, with a name and both access lists whether or not the template gives them.
 fn named(declared: &Declared) -> Resource {
     let mut container = declared.resource();
+    if !container.attributes.contains_key("name") {
+        // The default follows the path, and a container that is moved keeps the name that it has.
+        container.effects.insert("name".to_owned(), Effect::Ignored);
+    }
     for (name, default) in [("name", declared.physical_name()), ("read", "".into()), ("write", "".into())] {
         container.attributes.entry(name.into()).or_insert(default);
     }
