@@ -79,7 +79,12 @@ fn by_network(ledger: &Ledger, server: &Record) -> Map<String, Value> {
     let mut networks = Map::new();
     for (name, mut entry) in current(server, &ports) {
         let port = ports.iter().map(|port| &port.details.observed).find(|port| port["mac_address"] == entry[MAC]);
-        entry["port"] = port.map_or(Value::Null, |port| port["id"].clone());
+        // A server that names no network has the one port that Nova made for it.
+        let by_nova = || match server.details.observed.items("ports") {
+            [only] => only.clone(),
+            _ => Value::Null,
+        };
+        entry["port"] = port.map_or_else(by_nova, |port| port["id"].clone());
         let mut entries = vec![entry.clone()];
         for (address, _) in floating.iter().filter(|(_, fixed)| fixed == entry.text("addr")) {
             entries

@@ -92,7 +92,12 @@ async fn each_valid_template_of_the_field_but_troves_applies_and_destroys() {
         };
         let destroyed = project.cli.run(&["destroy", &name, "--yes"]).await;
         let left: Vec<_> = project_objects(&sandbox).into_iter().filter(|it| !before.contains(it)).collect();
-        eprintln!("{file}: {:?}, then {:?}: {}", ran.code, destroyed.code, ran.stderr.lines().last().unwrap_or_default());
+        eprintln!(
+            "{file}: {:?}, then {:?}: {}",
+            ran.code,
+            destroyed.code,
+            ran.stderr.lines().last().unwrap_or_default()
+        );
         match (ran.code, destroyed.code) {
             (Some(0), Some(0)) if left.is_empty() => applied += 1,
             (Some(0), _) => failures.push(format!("{file}: left {left:?}: {}", destroyed.stderr)),

@@ -4,7 +4,8 @@ use axum::extract::State;
 use serde_json::json;
 use service::{Access, Caller, Core, Json, NewOperation, Path, Problem, Result, ServiceName};
 use shared_models::{
-    OperationKind, Page, PowerCause, ProvisionId, ScaleRequest, ScalingOutcome, ScalingPolicy, ScalingSignal, ScalingSignalRequest,
+    OperationKind, Page, PowerCause, ProvisionId, ScaleRequest, ScalingOutcome, ScalingPolicy, ScalingSignal,
+    ScalingSignalRequest,
 };
 use topology::Kind;
 
