@@ -62,6 +62,9 @@ pub struct Details {
     pub generated: Values,
     /// The attributes whose values are sensitive.
     pub sensitive: BTreeSet<String>,
+    /// Sensitive attributes that are no longer declared. The object keeps a name that nothing overwrites.
+    #[serde(skip_serializing_if = "Values::is_empty")]
+    pub once_sensitive: Values,
     /// What each name among the attributes stood for, so that a later namesake changes nothing.
     pub lookups: BTreeMap<String, String>,
     pub removal: Removal,
@@ -133,7 +136,8 @@ impl Record {
     }
 
     fn sensitive_values(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.details.sensitive.iter().filter_map(|name| self.details.applied.get_key_value(name))
+        let Details { sensitive, applied, once_sensitive, .. } = &self.details;
+        sensitive.iter().filter_map(|name| applied.get_key_value(name)).chain(once_sensitive)
     }
 
     pub fn has_secret_id(&self) -> bool {

@@ -35,7 +35,7 @@ pub struct Step {
     /// What the preview said would become of each object that it named.
     pub fates: BTreeMap<String, String>,
     pub adopts: BTreeSet<String>,
-    /// The path whose replacement was asked for.
+    /// The path whose replacement was asked for, outright or by adopting another object as it.
     pub replaces: Option<String>,
     /// Runnel said that the provision now is as designed.
     pub succeeded: bool,

@@ -32,6 +32,9 @@ impl Run<'_> {
         for name in resource.effects.iter().filter(|(_, effect)| **effect == Effect::Ignored).map(|(name, _)| name) {
             applied.extend(details.applied.pick(&[name]));
         }
+        let was_sensitive = details.sensitive.iter().filter_map(|name| details.applied.get_key_value(name));
+        details.once_sensitive.extend(was_sensitive.map(|(name, value)| (name.clone(), value.clone())));
+        details.once_sensitive.retain(|name, _| !applied.contains_key(name));
         (details.applied, details.retained_because) = (applied, None);
         (details.superseded, details.reclaimed) = (false, false);
         details.sensitive.clone_from(&prepared.sensitive);
