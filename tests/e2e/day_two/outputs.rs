@@ -101,7 +101,7 @@ async fn mistakes_are_named_and_neither_a_stranger_nor_a_narrow_token_reads_an_o
         "there is no provision `base`",
     );
 
-    let token = world.ann.post("/v1/tokens", json!({"name": "ci", "provision": "p"})).await.ok();
+    let token = world.ann.post("/v1/api-tokens", json!({"name": "ci", "provision": "p"})).await.ok();
     let narrow = world.runnel.cli(&world.ann.with_token(&text(&token, "token")));
     assert_says(&narrow.run(&["plan", "p", "app.yaml"]).await.failed(1), "this API token cannot make `p` read");
     world.run("apply p app.yaml --yes").await.ok();

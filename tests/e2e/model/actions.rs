@@ -138,7 +138,11 @@ impl Sequence<'_> {
         };
         let is_free = |id: &String| self.judge.claims().iter().all(|claim| claim.id != *id || claim.is_borrowed);
         let adopts = adopt.values().map(|id| id.trim_start_matches("./").to_owned()).filter(is_free).collect();
-        let step = Step { adopts, replaces: adopt.keys().next().map(ToString::to_string), ..step(&preview, &consent, Some(design)) };
+        let step = Step {
+            adopts,
+            replaces: adopt.keys().next().map(ToString::to_string),
+            ..step(&preview, &consent, Some(design))
+        };
         let client = self.client(place);
         self.run("apply", place, step, client.post("/v1/provisions", consent.added_to(request))).await;
         Some(())
