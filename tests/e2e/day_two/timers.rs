@@ -128,3 +128,14 @@ async fn what_a_timer_could_not_do_is_tried_again() {
     world.set("power_retry_at = power_retry_at - interval '5 minutes'").await;
     eventually("it is shelved", async || (world.count(SHELVED) == 4).then_some(())).await;
 }
+
+#[tokio::test]
+async fn what_an_expiry_could_not_destroy_is_shelved() {
+    let world = World::with(CLUSTER).await;
+    world.sandbox.intercept(|call: &sandbox::Call| match call.method == "DELETE" {
+        true => sandbox::Verdict::FailBefore(403),
+        false => sandbox::Verdict::Pass,
+    });
+    world.run("expire p --in 1s --then destroy --yes").await.ok();
+    eventually("it is shelved", async || (world.count(SHELVED) == 4).then_some(())).await;
+}

@@ -60,7 +60,8 @@ pub fn after(record: &Record, moves: &Moves, good_revision: Option<i32>) -> Opti
     record.depends_on = record.depends_on.iter().map(|path| moves.get(path).unwrap_or(path).clone()).collect();
     if let Some(new) = new {
         let (old, details) = (std::mem::replace(&mut record.key.path, new.clone()), &mut record.details);
-        let has_marker = !record.borrowed && record.kind.identity() == Identity::Marked;
+        let is_in_a_field = record.kind.spec().collection().is_some_and(|it| it.marker == Some(MarkerPlace::Field));
+        let has_marker = !record.borrowed && (record.kind.identity() == Identity::Marked || is_in_a_field);
         let marked_as = details.marker_path.take().unwrap_or_else(|| old.clone());
         details.marker_path = Some(marked_as).filter(|path| has_marker && path != new);
         let earlier = details.moved_from.take().filter(|(_, revision)| *revision == good_revision);

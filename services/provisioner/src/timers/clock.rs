@@ -20,6 +20,8 @@ use crate::store::provisions::{PROVISIONS, Provision};
 use crate::work::power::{self, Switching};
 use crate::work::{Asker, destroy};
 
+const EXPIRED: Asleep = Asleep { power: Power::Shelved, cause: PowerCause::Expiry };
+
 /// Looks at the timers for as long as the service runs.
 pub async fn forever(app: App) {
     let due = "SELECT owner_id, id FROM provisions
@@ -59,10 +61,7 @@ async fn act(core: &Core, owner: OwnerId, id: ProvisionId) -> Result<()> {
     } else if is_due(provision.hours_change_at) && !must_wait {
         turn.keep_hours().await?;
     } else if is_due(provision.power_retry_at) && !must_wait {
-        turn.update("UPDATE provisions SET power_retry_at = NULL WHERE id = $1").await?;
-        let switching = Switching { is_timed: true, ..Switching::default() };
-        let asker = Asker::timer("try a timer's change of power again");
-        power::start(core, &mut tx, &provision, (&provision.wanted_power, &switching), asker).await?;
+        turn.try_again().await?;
     }
     Ok(tx.commit().await?)
 }
@@ -114,7 +113,7 @@ impl Turn<'_> {
         let (destroys, fate) = self.fate().await?;
         self.publish(Topic::Expired, format!("{} has expired, and is being {fate}.", self.provision.name)).await?;
         if !destroys {
-            return self.put_to_sleep(Asleep { power: Power::Shelved, cause: PowerCause::Expiry }).await;
+            return self.put_to_sleep(EXPIRED).await;
         }
         let work = (OperationKind::Destroy, json!(DestroyRequest::default()));
         destroy::start(
@@ -126,6 +125,17 @@ impl Turn<'_> {
         )
         .await
         .map(drop)
+    }
+
+    async fn try_again(&mut self) -> Result<()> {
+        self.update("UPDATE provisions SET power_retry_at = NULL WHERE id = $1").await?;
+        if self.provision.expired {
+            return self.put_to_sleep(EXPIRED).await;
+        }
+        let switching = Switching { is_timed: true, ..Switching::default() };
+        let asker = Asker::timer("try a timer's change of power again");
+        power::start(self.core, self.tx, self.provision, (&self.provision.wanted_power, &switching), asker).await?;
+        Ok(())
     }
 
     async fn keep_hours(&mut self) -> Result<()> {

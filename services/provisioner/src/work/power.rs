@@ -139,6 +139,10 @@ pub(super) async fn retry_later(job: &Job, tx: &mut PgConnection) -> sqlx::Resul
             "UPDATE provisions SET power_retry_at = now() + least(greatest(now() - updated_at, '5 min'), '1 day')
                       WHERE id = $1";
         sqlx::query(update).bind(job.operation.subject_id).execute(tx).await?;
+    } else if job.operation.kind == OperationKind::Destroy {
+        // What an expiry could not destroy is shelved, so that it does not run for ever.
+        let update = "UPDATE provisions SET power_retry_at = now() WHERE id = $1 AND expired";
+        sqlx::query(update).bind(job.operation.subject_id).execute(tx).await?;
     }
     Ok(())
 }
