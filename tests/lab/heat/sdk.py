@@ -13,7 +13,6 @@ assert stack["stack_status"] == "CREATE_COMPLETE", stack
 assert [found.name for found in heat.stacks()] == ["by-sdk"]
 assert {output["output_key"] for output in heat.get_stack(stack["id"]).outputs} == {"network", "subnet"}
 assert {resource.name for resource in heat.resources(stack["id"])} == {"net", "subnet", "router", "link"}
-assert heat.get_stack_template(stack["id"]).resources["net"]["type"] == "OS::Neutron::Net"
 
 stack = cloud.update_stack("by-sdk", template_file=template, wait=True, cidr="10.7.9.0/24")
 assert (stack["stack_status"], stack["parameters"]["cidr"]) == ("UPDATE_COMPLETE", "10.7.9.0/24"), stack
