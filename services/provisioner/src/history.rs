@@ -3,7 +3,7 @@
 use axum::extract::State;
 use serde::Deserialize;
 use service::{Access, Caller, Core, Json, ListQuery, Query, Result};
-use shared_models::{Action, Change, HistoryEntry, Page, ProvisionId};
+use shared_models::{Action, Change, HistoryEntry, OwnerId, Page, ProvisionId};
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -40,6 +40,7 @@ async fn list_history_entries(
     caller.require(caller.owner(), Access::Read)?;
     // An id already says whose history is meant.
     let owners = if provision_id.is_some() { caller.readable_owners() } else { Some(vec![caller.owner()]) };
+    let (owners, name) = within_scope(&caller, owners, name)?;
     let size = ListQuery { limit, ..ListQuery::default() }.page_size()?;
     let start = i64::from(cursor.unwrap_or_default());
     let select = sqlx::query_as(
@@ -53,6 +54,19 @@ async fn list_history_entries(
     let next = (items.len() > size.into()).then(|| (start + i64::from(size)).to_string());
     items.truncate(size.into());
     Ok(Json(Page { items, next }))
+}
+
+/// Holds a search by owners and name to the one provision that the caller's token may be for.
+pub fn within_scope(
+    caller: &Caller,
+    owners: Option<Vec<OwnerId>>,
+    name: Option<String>,
+) -> Result<(Option<Vec<OwnerId>>, Option<String>)> {
+    let Some((owner, own)) = caller.only_provision() else { return Ok((owners, name)) };
+    if name.is_some_and(|name| name != own) {
+        caller.require_full_token()?;
+    }
+    Ok((Some(vec![owner]), Some(own.to_owned())))
 }
 
 /// An apply in one line, as in `create 3 (lan, port, web), delete 1 (old)`.

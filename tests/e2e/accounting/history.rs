@@ -39,3 +39,19 @@ async fn history_names_the_person_and_the_token_and_outlives_both_and_the_provis
     assert_eq!(world.ann.list(&by_id).await.len(), 3);
     assert_eq!(world.runnel.user("bob").await.list(&by_id).await.len(), 0);
 }
+
+#[tokio::test]
+async fn a_token_for_one_provision_learns_nothing_of_another() {
+    let world = World::start().await;
+    for name in ["shop", "other"] {
+        world.run(&format!("apply {name} app.yaml --yes")).await.ok();
+    }
+    let narrow = world.ann.with_token(&text(&world.run("token add ci --provision shop --json").await.json(), "token"));
+    for path in ["/v1/history", "/v1/usage?all=true", "/v1/usage/csv"] {
+        let shown = narrow.get(path).await.text;
+        assert!(shown.contains("shop") && !shown.contains("other"), "{path}: {shown}");
+    }
+    narrow.get("/v1/history?name=other").await.refused(403);
+    let webhook = world.ann.create("/v1/webhooks", json!({"name": "ops", "url": world.sandbox.url()})).await;
+    narrow.get(&format!("/v1/webhooks/{webhook}/deliveries")).await.refused(403);
+}

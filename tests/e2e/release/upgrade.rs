@@ -72,7 +72,9 @@ async fn survey(client: &Client) -> BTreeMap<String, Value> {
     let routes = document["paths"].as_object().unwrap().iter().filter(|(_, item)| item.get("get").is_some());
     // These ask a cloud or a machine, or grow with the time.
     let is_live = |path: &&String| {
-        ["/catalog", "/check", "/orphans", "/destroy", "/clusters/", "/console", "/usage", "/allocations"].iter().any(|part| path.contains(part))
+        ["/catalog", "/check", "/orphans", "/destroy", "/clusters/", "/console", "/usage", "/allocations"]
+            .iter()
+            .any(|part| path.contains(part))
     };
     let mut replies = BTreeMap::new();
     for route in routes.map(|(path, _)| path).filter(|path| !is_live(path)) {

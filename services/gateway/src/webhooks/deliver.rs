@@ -6,7 +6,7 @@ use anyhow::Context;
 use serde_json::json;
 use service::notices::QUEUED;
 use service::{Core, Sealed};
-use shared_models::{Delivery, Notification, OwnerId, Topic, WebhookFormat, WebhookId};
+use shared_models::{Delivery, Notification, OwnerId, Topic, WebhookFormat};
 use tokio::task::JoinSet;
 
 use super::endpoint::{Endpoint, TIMEOUT};
@@ -16,12 +16,14 @@ const PAUSES: [u32; 10] = [5, 30, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_00
 const MOST_AT_ONCE: usize = 64;
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
-/// Takes what is due, and leaves it to nobody else for a minute. A slow webhook takes only one of this process's places.
+/// Takes what is due, and leaves it to nobody else for a minute. One owner takes only one of this process's places,
+/// and webhooks that have been failing come last.
 const CLAIM: &str = "
     UPDATE webhook_deliveries d SET attempts = attempts + 1, next_attempt_at = now() + interval '1 minute'
     FROM webhooks w WHERE w.id = d.webhook_id AND d.id = (
-        SELECT id FROM webhook_deliveries WHERE next_attempt_at <= now() AND webhook_id <> ALL($1)
-        ORDER BY next_attempt_at LIMIT 1 FOR UPDATE SKIP LOCKED)
+        SELECT due.id FROM webhook_deliveries due JOIN webhooks ON webhooks.id = webhook_id
+        WHERE next_attempt_at <= now() AND owner_id <> ALL($1)
+        ORDER BY last_error IS NOT NULL, next_attempt_at LIMIT 1 FOR UPDATE OF due SKIP LOCKED)
     RETURNING d.*, w.owner_id, w.format, w.endpoint";
 
 const RECORD: &str = "
@@ -40,7 +42,6 @@ const OLD_DELIVERIES: &str = "
 struct Claimed {
     #[sqlx(flatten)]
     delivery: Delivery,
-    webhook_id: WebhookId,
     owner_id: OwnerId,
     format: WebhookFormat,
     endpoint: Sealed,
@@ -57,7 +58,7 @@ async fn send_due(core: &Core) {
         while busy.len() < MOST_AT_ONCE {
             match sqlx::query_as::<_, Claimed>(CLAIM).bind(&busy).fetch_optional(&core.db).await {
                 Ok(Some(claimed)) => {
-                    busy.push(claimed.webhook_id);
+                    busy.push(claimed.owner_id);
                     attempts.spawn(attempt(core.clone(), claimed));
                 }
                 Ok(None) => break,
@@ -68,13 +69,13 @@ async fn send_due(core: &Core) {
             }
         }
         tokio::select! {
-            Some(Ok(webhook)) = attempts.join_next() => busy.retain(|other| *other != webhook),
+            Some(Ok(owner)) = attempts.join_next() => busy.retain(|other| *other != owner),
             () = queued.changed(POLL_INTERVAL) => {}
         }
     }
 }
 
-async fn attempt(core: Core, claimed: Claimed) -> WebhookId {
+async fn attempt(core: Core, claimed: Claimed) -> OwnerId {
     let Delivery { id, notification, attempts, .. } = &claimed.delivery;
     let sent = tokio::time::timeout(TIMEOUT, send(&core, &claimed)).await;
     let sent = sent.with_context(|| format!("there was no answer within {} s", TIMEOUT.as_secs())).flatten();
@@ -84,7 +85,7 @@ async fn attempt(core: Core, claimed: Claimed) -> WebhookId {
     if let Err(error) = sqlx::query(RECORD).bind(id).bind(error).bind(pause).execute(&core.db).await {
         tracing::warn!(%error, "cannot record a delivery; it will be sent again");
     }
-    claimed.webhook_id
+    claimed.owner_id
 }
 
 async fn send(core: &Core, claimed: &Claimed) -> anyhow::Result<()> {

@@ -99,6 +99,11 @@ async fn delete_webhook(State(core): State<Core>, caller: Caller, Path(id): Path
 async fn test_webhook(State(core): State<Core>, caller: Caller, Path(id): Path<WebhookId>) -> Result<Response> {
     let mut tx = core.db.begin().await?;
     let WebhookResponse { object, name, .. } = WEBHOOKS.lock(&mut tx, &caller, id).await?;
+    let pending = "SELECT FROM webhook_deliveries
+                   WHERE webhook_id = $1 AND next_attempt_at IS NOT NULL AND notification ->> 'type' = $2";
+    if sqlx::query(pending).bind(id).bind(Topic::Test.to_string()).fetch_optional(&mut *tx).await?.is_some() {
+        return Err(Problem::conflict(format!("the last test of {name} is still on its way")));
+    }
     let text = format!("This is a test of Runnel's webhook {name}.");
     let notice = Notice { owner: object.owner, topic: Topic::Test, provision_id: None, name: &name, text };
     let insert =
@@ -116,6 +121,8 @@ async fn list_deliveries(
     caller: Caller,
     Path(id): Path<WebhookId>,
 ) -> Result<Json<Page<Delivery>>> {
+    // They tell of every provision.
+    caller.require_full_token()?;
     WEBHOOKS.get::<WebhookResponse>(&core.db, &caller, id, Access::Read).await?;
     let select =
         sqlx::query_as("SELECT * FROM webhook_deliveries WHERE webhook_id = $1 ORDER BY created_at DESC LIMIT 100");

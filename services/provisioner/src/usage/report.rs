@@ -10,6 +10,7 @@ use shared_models::{UsageGrouping, UsageReport};
 use utoipa::IntoParams;
 
 use super::bill::{self, Selection, start_of};
+use crate::history::within_scope;
 use crate::store;
 
 #[derive(Deserialize, IntoParams)]
@@ -47,7 +48,8 @@ async fn report(core: &Core, caller: &Caller, query: UsageQuery) -> Result<Usage
         return Err(Problem::bad_request(format!("the first day, {from}, is after the last, {to}")));
     }
     let owners = if query.all { caller.readable_owners() } else { Some(vec![caller.owner()]) };
-    let selection = Selection { owners, provision_name: query.name, cloud: None };
+    let (owners, provision_name) = within_scope(caller, owners, query.name)?;
+    let selection = Selection { owners, provision_name, cloud: None };
     let period = start_of(from)..start_of(to + Days::new(1)).min(now);
     let items = bill::totals(&mut *core.db.acquire().await?, &selection, period, query.by).await?;
     Ok(UsageReport { from, to, by: query.by, items })
