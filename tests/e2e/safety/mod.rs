@@ -3,6 +3,7 @@
 mod commands;
 pub mod consent;
 mod markers;
+mod others;
 pub mod ownership;
 pub mod servers;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
-use shared_models::{Fate, ResourceState};
+use shared_models::{Action, Change, Fate, ResourceState};
 use topology::diff::{Difference, differences};
 use topology::kind::{IdScope, Target, Values};
 use topology::{Effect, Path, Presence};
@@ -227,7 +227,15 @@ impl Differ<'_> {
             reason: Some("it is gone from the cloud, and cannot be made again as it was".into()),
             ..Diff::new(Step::Create { replaces: None, generated: Values::new() })
         };
-        let withheld = describe::change(inputs, path, resource.kind, &missing, &[]).filter(|_| record.is_none());
+        let withheld = describe::change(inputs, path, resource.kind, &missing, &[]).map(|change| match &record {
+            Some(record) => Change {
+                action: Action::Update,
+                resource_id: record.shown_id().map(str::to_owned),
+                reason: Some("it cannot be brought in line with its template".into()),
+                ..change
+            },
+            None => change,
+        });
         Diff { withheld, ..Diff::new(Step::Withhold(record)) }
     }
 }

@@ -1,6 +1,7 @@
 //! Decides what has to happen to each resource, and in which order.
 //!
-//! This is a synchronous function of [`Inputs`]: it makes no call to a cloud or to the database, and names no kind.
+//! This is a synchronous function of [`Inputs`]: it makes no call to a cloud or to the database. Only [`links`]
+//! names kinds.
 
 mod adopt;
 mod approval;
@@ -9,6 +10,7 @@ mod diff;
 mod generations;
 mod guards;
 mod inputs;
+mod links;
 pub mod losses;
 pub mod moves;
 mod planned_values;
@@ -203,8 +205,14 @@ fn diff_all(inputs: &Inputs<'_>, options: &Options) -> Result<Decision> {
         if forced.replaced.len() + forced.rebound.len() == before {
             removals::check(inputs, &removals)?;
             removal_order.check(&removals)?;
+            links::check(inputs, &removals)?;
             let mut warnings = [inputs.warnings.clone(), problems].concat();
             warnings.extend(losses::assess(inputs, &diffs, &mut removals, options)?);
+            if options.purpose == Purpose::Apply {
+                for (key, loss) in links::swapped(inputs, &diffs, &removals) {
+                    removals.entry(key).and_modify(|it| it.losses.push(loss));
+                }
+            }
             let withheld = held_back.iter().map(|it| describe::removal(inputs, it)).collect();
             let mut decision = Decision {
                 graph,

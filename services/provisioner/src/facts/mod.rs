@@ -50,6 +50,8 @@ pub struct Answers {
     pub prefixes_in_use: Once<Prefix, bool>,
     /// Whether the cloud can be told to leave what it would delete along with an object of this kind.
     pub can_spare: Once<Kind, bool>,
+    /// The floating addresses that other provisions have bound.
+    pub bound_by_others: Once<(), Arc<Vec<Value>>>,
     /// The external networks that the records show to exist.
     uplinks: OnceLock<HashSet<String>>,
 }
@@ -93,6 +95,10 @@ impl CloudFacts {
     /// Whether an existing provision's markers begin like this.
     pub fn is_prefix_in_use(&self, prefix: &Prefix) -> Result<bool> {
         known(&self.answers.prefixes_in_use, prefix.clone())
+    }
+
+    pub fn bound_by_others(&self) -> Result<Arc<Vec<Value>>> {
+        known(&self.answers.bound_by_others, ())
     }
 
     pub fn can_spare(&self, kind: Kind) -> Result<bool> {

@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod journal;
+pub mod links;
 pub mod moves;
 pub mod output_reads;
 pub mod ownership;

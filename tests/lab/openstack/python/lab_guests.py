@@ -111,7 +111,8 @@ def main():
             announced = {pair for pair in announced if pair[0] in servers.keys() - rebuilt}
             list(pool.map(lambda pair: call_hook("release", *pair[:2]), announced - addresses))
             list(pool.map(start_guest, [servers[new] for new in servers.keys() - live_guests()]))
-            switched = {server_id for server_id, did in zip(servers, pool.map(follow_power, servers.values())) if did}
+            followed = zip(servers, pool.map(follow_power, servers.values()), strict=True)
+            switched = {server_id for server_id, did in followed if did}
             announced = {pair for pair in announced if pair[0] not in switched}
             # A guest sends from its first address, which must be the fixed one, as an overlay network checks that.
             for is_floating in (0, 1):

@@ -1,0 +1,71 @@
+//! What is another provision's, or was changed behind the rows, is not lost in passing.
+
+use openstack::Api;
+use serde_json::json;
+
+use super::{assert_says, attachment, losses, machine, volume};
+use crate::harness::text;
+use crate::provisioner::rig::{Rig, edited};
+
+impl Rig {
+    /// Makes it stand for another provision of the same owner, and returns the name of the one before.
+    fn turn_to(&mut self, name: &str) -> String {
+        std::mem::replace(&mut self.name, name.into())
+    }
+}
+
+#[tokio::test]
+async fn a_policy_that_restored_rows_do_not_know_still_retains() {
+    let rig = Rig::on_sandbox().await;
+    rig.apply(&json!({"disk": volume(1)})).await;
+    // As an apply has left it that the backup does not have.
+    let at = format!("volumes/{}/metadata", rig.id("disk").await);
+    rig.hand.post(Api::Volume, &at, &json!({"metadata": {"runnel:deletion_policy": "retain"}})).await.unwrap();
+    rig.destroy().await;
+    assert_eq!((rig.count("volume"), rig.retained().await.len()), (1, 1));
+}
+
+#[tokio::test]
+async fn swapping_a_volume_that_is_not_the_provisions_own_needs_consent_and_a_detach_does_not() {
+    let rig = Rig::on_sandbox().await;
+    let (full, empty) = (rig.volume_by_hand(1).await, rig.volume_by_hand(1).await);
+    let with =
+        |path: &str, id: &str| edited(&machine(), json!({path: edited(&attachment(), json!({"volume_id": id}))}));
+    rig.apply(&with("plug", &full)).await;
+    for swapped in [with("plug", &empty), with("other", &empty)] {
+        assert_eq!(losses(&rig.preview(&swapped).await.ok()), [format!("plug {full} retained")]);
+        assert_says(&rig.request(&swapped, json!({})).await.refused(422), &full);
+    }
+    for harmless in [machine(), with("other", &full)] {
+        assert!(losses(&rig.preview(&harmless).await.ok()).is_empty());
+    }
+    rig.succeeded(&rig.request(&with("plug", &empty), json!({"allowDataLoss": true})).await.ok()).await;
+    rig.destroy().await;
+}
+
+#[tokio::test]
+async fn no_delete_ends_another_provisions_link_and_a_broken_link_is_drift() {
+    let mut rig = Rig::on_sandbox().await;
+    let routing = json!({
+        "router": {"kind": "router", "external_gateway_info": {"network_id": "public"}},
+        "link": {"kind": "router_interface", "router_id": "@router", "subnet_id": "@subnet"},
+    });
+    rig.apply(&edited(&machine(), routing)).await;
+    let (web, port) = (rig.id("web").await, rig.id("port").await);
+    let attached = json!({"disk": volume(1), "plug": edited(&attachment(), json!({"server_id": web}))});
+    let bound = json!({"address": {"kind": "floating_ip", "floating_network_id": "public", "port_id": port}});
+    for (theirs, path) in [(attached, "disk"), (bound, "address")] {
+        let ours = rig.turn_to("theirs");
+        rig.apply(&theirs).await;
+        let id = rig.id(path).await;
+        rig.turn_to(&ours);
+        let refusal = rig.failed(&rig.begin_destroy().await).await;
+        assert_says(&refusal, "another provision has");
+        assert_says(&refusal, &id);
+    }
+    assert_eq!(rig.count("server"), 1);
+
+    rig.remove(Api::Network, &format!("ports/{port}")).await;
+    rig.turn_to("theirs");
+    assert_eq!(text(&rig.drift(false).await["changes"][0], "path"), "address");
+}
