@@ -241,15 +241,21 @@ impl Driver for Attachment {
         let Some(found) = view.get(Api::Compute, &Self::at(id), "volumeAttachment").await? else { return Ok(None) };
         let (server, volume) = id.split_once(':').unwrap_or_default();
         let disk = VOLUMES.read(view, volume).await?.unwrap_or_default();
+        // Shelving a server leaves its volumes reserved, just as they are while they are being attached.
+        let is_shelved = disk["status"] == "reserved"
+            && (found["device"].is_null()
+                || Rest::new(Kind::Server)
+                    .read(view, server)
+                    .await?
+                    .is_some_and(|it| it.text("status").starts_with("SHELVED")));
         Ok(Some(json!({
             "id": id, "server_id": server, "volume_id": volume, "device": found["device"], "status": disk["status"],
-            "multiattach": disk["multiattach"],
+            "multiattach": disk["multiattach"], "is_shelved": is_shelved,
         })))
     }
 
     fn health(&self, object: &Value) -> Health {
-        let server_is_shelved = object["status"] == "reserved" && object["device"].is_null();
-        if object["status"] == "in-use" || server_is_shelved { Health::Ready } else { Health::Busy }
+        if object["status"] == "in-use" || object.is_true("is_shelved") { Health::Ready } else { Health::Busy }
     }
 
     async fn create(&self, site: &Site, desired: &Desired<'_>) -> Result<Value> {
