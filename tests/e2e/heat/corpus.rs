@@ -73,6 +73,7 @@ fn further_surroundings(sandbox: &Sandbox, project: &Project) -> Value {
         "pool_id": pool, "network": network, "subnet": subnet, "key": "tester", "external_network_id": "public",
         "group_domain": "default", "group_role": "member", "group_role_domain": "default", "group_role_project": "demo",
         "user_domain": "default", "user_default_project": "demo", "user_groups": "staff",
+        "server1_name": "one", "server2_name": "two",
     })
 }
 
@@ -107,8 +108,10 @@ async fn applies_and_destroys(name: &str, expected: usize) {
             path = project.runnel.database.path(&bundle.entry);
         }
         let (name, mut parameters) = (format!("t{number}"), project.parameters(&reading));
-        for (name, value) in parameters.as_object_mut().unwrap() {
-            *value = further.get(name).unwrap_or(value).clone();
+        for parameter in reading.parameters.iter().filter(|it| it.required || it.name == "key") {
+            if let Some(value) = further.get(&parameter.name) {
+                parameters[&parameter.name] = value.clone();
+            }
         }
         let cloud = if line.contains("OS::Keystone") { "admin" } else { "demo" };
         let outcome = tokio::select! {
@@ -116,7 +119,7 @@ async fn applies_and_destroys(name: &str, expected: usize) {
             never = play_guests(&sandbox, &project.runnel.url) => never,
         };
         let destroyed = project.cli.run(&["destroy", &name, "--yes"]).await;
-        match outcome.inspect_err(|printed| eprintln!("{}: {printed}", path.display())) {
+        match outcome {
             Err(printed) => failures.push(format!(
                 "{}: {}",
                 path.display(),

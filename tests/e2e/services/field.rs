@@ -62,7 +62,7 @@ async fn each_valid_template_of_the_field_but_troves_applies_and_destroys() {
     let pem = project.runnel.write("stand-in.pem", "a certificate or its key");
     let supplied =
         [format!("db.crt={pem}"), format!("db.key={pem}"), format!("{NECTAR}={}/", folder.join("nectar").display())];
-    let before = project_objects(&sandbox);
+    let mut before = project_objects(&sandbox);
 
     let (mut applied, mut refused, mut failures) = (0, Vec::new(), Vec::new());
     for (number, line) in std::fs::read_to_string(folder.join("index.tsv")).unwrap().lines().enumerate().skip(1) {
@@ -92,14 +92,11 @@ async fn each_valid_template_of_the_field_but_troves_applies_and_destroys() {
         };
         let destroyed = project.cli.run(&["destroy", &name, "--yes"]).await;
         let left: Vec<_> = project_objects(&sandbox).into_iter().filter(|it| !before.contains(it)).collect();
-        eprintln!(
-            "{file}: {:?}, then {:?}: {}",
-            ran.code,
-            destroyed.code,
-            ran.stderr.lines().last().unwrap_or_default()
-        );
+        // This one says that its volume outlasts its server, as it would under Heat.
+        let retained: &[&str] = if file.ends_with("/snapshot_volume_example.yaml") { &["volume"] } else { &[] };
+        before.extend(left.iter().cloned());
         match (ran.code, destroyed.code) {
-            (Some(0), Some(0)) if left.is_empty() => applied += 1,
+            (Some(0), Some(0)) if left.iter().map(|(kind, _)| kind).eq(retained) => applied += 1,
             (Some(0), _) => failures.push(format!("{file}: left {left:?}: {}", destroyed.stderr)),
             _ => failures.push(format!("{file}: {}", ran.stderr.lines().rev().take(6).collect::<Vec<_>>().join(" | "))),
         }

@@ -160,3 +160,25 @@ async fn another_provisions_monitor_and_rule_do_not_go_with_their_parents() {
     assert!(error.contains("another provision's"), "{error}");
     assert_eq!(["health_monitor", "l7_rule"].map(|kind| rig.sandbox().list(kind).len()), [1, 1]);
 }
+
+#[tokio::test]
+async fn the_loss_of_a_container_does_not_show_its_secret_name() {
+    let rig = Rig::on_sandbox().await;
+    let named = |name: &str| json!({"logs": {"kind": "container", "name": {"!": name}}});
+    rig.apply(&named("first-secret")).await;
+    let preview = rig.preview(&named("second-secret")).await.text;
+    let refusal = rig.request(&named("second-secret"), json!({})).await.text;
+    assert!(preview.contains("hidden-") && !format!("{preview}{refusal}").contains("-secret"), "{preview}{refusal}");
+    rig.apply_as(&named("second-secret"), &["replace logs: name !!"]).await;
+    rig.destroy_cleanly().await;
+}
+
+#[tokio::test]
+async fn a_destroy_takes_back_a_container_that_the_database_has_lost() {
+    let rig = Rig::on_sandbox().await;
+    let (first, logs) = (json!({"value": {"kind": "value", "value": 1}}), json!({"kind": "container", "name": "logs"}));
+    rig.apply(&first).await;
+    rig.apply(&edited(&first, json!({"logs": logs}))).await;
+    sqlx::query("DELETE FROM resources WHERE path = 'logs'").execute(&rig.core.db).await.unwrap();
+    rig.destroy_cleanly().await;
+}

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context as _, Result};
 use shared_models::{
-    AnsibleOutput, DeployResponse, DeploymentId, Inventory, InventoryRequest, LoginKeys, PlaybookRepresentation,
+    AnsibleOutput, DeployResponse, DeploymentId, Inventory, InventoryRequest, LoginKeys, Page, PlaybookRepresentation,
     PlaybookRequest, SoftwareDeploymentResult,
 };
 
@@ -81,7 +81,7 @@ impl Results {
         let provision = api.provision(&self.provision).await?.object.id.to_string();
         if self.agents {
             let path = format!("/v1/provisions/{provision}/software-deployments");
-            let mut results: Vec<SoftwareDeploymentResult> = api.list(&path, &[]).await?;
+            let mut results = api.get::<Page<SoftwareDeploymentResult>>(&path).await?.items;
             results.retain(|result| self.machine.is_none() || result.server == self.machine);
             return context.print_list(&results, || view::deployment::of_agents(&results, self.verbose));
         }

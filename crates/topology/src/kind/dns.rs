@@ -13,7 +13,7 @@ const fn collection(path: &'static str, many: &'static str) -> Collection {
 }
 
 pub(super) static ZONE: Spec = Spec {
-    data: Some("every record in it"),
+    data: Some("every record in it, those made by hand too"),
     held_by: &[Kind::RecordSet],
     claims: |values| Claim::on("zone", values, &["name"]),
     ..Spec::new(

@@ -18,12 +18,19 @@ pub enum Fit {
 pub fn preference(record: &Record, options: &Options) -> impl Ord + use<> {
     let is_adopted = options.adoptions.ids.get(&record.key.path).is_some_and(|id| id == record.id());
     let details = &record.details;
-    (!is_adopted, options.given_up.contains(record.id()), !details.was_ready, details.superseded, record.key.generation)
+    (
+        !is_adopted,
+        options.given_up.contains(&super::losses::id_of(record)),
+        !details.was_ready,
+        details.superseded,
+        record.key.generation,
+    )
 }
 
 /// The position of the one to keep, among generations that can serve and are in the order of [`preference`].
 pub fn choose(candidates: &[(&Record, Fit)], options: &Options) -> Option<usize> {
-    let is_open = |record: &Record| record.details.was_ready && !options.given_up.contains(record.id());
+    let is_open =
+        |record: &Record| record.details.was_ready && !options.given_up.contains(&super::losses::id_of(record));
     let exact = |wanted: &dyn Fn(&Record) -> bool| {
         candidates.iter().position(|(record, fit)| *fit == Fit::Exact && is_open(record) && wanted(record))
     };

@@ -11,13 +11,22 @@ use crate::fault::{Fault, Result};
 use crate::json::{Fields, texts_in};
 use crate::kinds::driver;
 use crate::ledger::{Key, Ledger, Record};
+use crate::marker::digest;
+
+/// The id by which a loss names a record's object. A secret one has a stand-in, which is not computed from it.
+pub fn id_of(record: &Record) -> String {
+    match record.has_secret_id() {
+        true => format!("hidden-{}", digest(&format!("{} {}", record.key.path, record.serial()), 12)),
+        false => record.id().to_owned(),
+    }
+}
 
 /// The loss of a record's object.
 pub fn of(ledger: &Ledger, record: &Record, fate: Fate) -> Loss {
     Loss {
         path: record.key.path.clone(),
         kind: record.kind.spec().name.to_owned(),
-        resource_id: record.id().to_owned(),
+        resource_id: id_of(record),
         name: record.details.observed.given("name").map(|name| ledger.mask(name)),
         fate,
     }

@@ -70,7 +70,7 @@ impl<'a> Gate<'a> {
     pub(super) async fn delete(&self, site: &Site, record: &Record, fate: Fate) -> Result<()> {
         let driver = driver(record.kind);
         let mut loses_data = record.holds_data();
-        if loses_data && !self.has_consent(record.id(), fate) {
+        if loses_data && !self.has_consent(&losses::id_of(record), fate) {
             return self.admit(&[&losses::of(&site.ledger, record, fate)]).await;
         }
         if let Some(cascade) = driver.cascade() {

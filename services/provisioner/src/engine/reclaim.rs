@@ -112,9 +112,8 @@ pub async fn list_marked(
             let is_marked = kind.identity() == Identity::Marked;
             let has_marker = |it: &&Collection| is_marked || it.marker == Some(MarkerPlace::Field);
             let Some(collection) = kind.spec().collection().filter(has_marker) else { continue };
-            // Only an administrator can list Keystone's objects, and containers cost a call each, so these are looked for
-            // only where they are expected.
-            let is_searched_anyway = search.is_final && is_marked && collection.service != Service::Identity;
+            // Only an administrator can list Keystone's objects, so they are looked for only where they are expected.
+            let is_searched_anyway = search.is_final && collection.service != Service::Identity;
             for scope in [Scope::Project, Scope::Everywhere] {
                 let list = (*cloud, kind, scope);
                 let is_wanted = expected.contains(&list) || is_searched_anyway && scope == Scope::Project;

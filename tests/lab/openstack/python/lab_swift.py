@@ -9,7 +9,7 @@ utils.set_swift_dir(folder)
 if name == "rings":
     from swift.common.ring import RingBuilder
 
-    for ring, port in zip(["account", "container", "object"], ports):
+    for ring, port in zip(["account", "container", "object"], ports, strict=True):
         builder = RingBuilder(4, 1, 0)
         builder.add_dev({"id": 0, "region": 1, "zone": 1, "ip": "127.0.0.1", "port": int(port), "device": "disk",
                          "replication_ip": "127.0.0.1", "replication_port": int(port), "weight": 1, "meta": ""})
