@@ -83,7 +83,7 @@ async fn old_operations_are_pruned_but_not_while_a_child_is_at_work() {
     stage.ann.succeeded(&recent).await;
     worker.stop().await;
     stage
-        .execute("UPDATE operations SET finished_at = now() - interval '31 days' WHERE kind IN ('talk', 'parent')")
+        .execute("UPDATE operations SET finished_at = now() - interval '31 days' WHERE kind IN ('deploy', 'up')")
         .await;
 
     let _gateway = stage.database.run(&stage.core, gateway::start(stage.core.clone(), &[]).await.unwrap()).await;
@@ -133,7 +133,7 @@ async fn a_list_reads_none_of_other_owners_rows() {
     // The view counts the rows that a query looks at. Ann has half of them, and all of Bob's are newer.
     let fill = "
         INSERT INTO operations (id, owner_id, service, kind, subject, name, step, exclusive, input, finished_at)
-        SELECT lpad(to_hex(n), 32, '0')::uuid, u.id, '', '', u.id, '', '', false, '', now()
+        SELECT lpad(to_hex(n), 32, '0')::uuid, u.id, '', 'apply', u.id, '', '', false, '', now()
         FROM generate_series(1, 4000) n JOIN users u ON (u.username = 'ann') = (n <= 2000) ORDER BY n;
         ANALYZE operations;
         CREATE SEQUENCE looks;
