@@ -131,8 +131,10 @@ impl Run<'_> {
         let may_wipe =
             diff.is_some_and(|it| it.differences.iter().any(|difference| difference.effect == Effect::Wipes));
         let (since, mut rounds, mut failures) = (Instant::now(), 0, 0);
+        // Only a further read tells of the port that Nova has made.
+        let needs_ports = record.kind.spec().is_machine && !desired.values.contains_key("ports");
         while !record.borrowed {
-            self.settle(declaration, &mut record, desired, diff.is_some()).await?;
+            self.settle(declaration, &mut record, desired, diff.is_some() || needs_ports).await?;
             if rounds + failures == 0 && lacks_marker(&record, desired.marker) {
                 driver.mark(site, &record.details.observed, Some(desired.marker)).await?;
                 reread(site, &mut record, desired).await?;
