@@ -1,11 +1,15 @@
 //! What is another provision's, or was changed behind the rows, is not lost in passing.
 
 use openstack::Api;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{assert_says, attachment, losses, machine, volume};
+use super::{assert_says, losses, machine, volume};
 use crate::harness::text;
 use crate::provisioner::rig::{Rig, edited};
+
+fn plug(server: &str, volume: &str) -> Value {
+    json!({"kind": "volume_attachment", "server_id": server, "volume_id": volume})
+}
 
 impl Rig {
     /// Makes it stand for another provision of the same owner, and returns the name of the one before.
@@ -29,8 +33,7 @@ async fn a_policy_that_restored_rows_do_not_know_still_retains() {
 async fn swapping_a_volume_that_is_not_the_provisions_own_needs_consent_and_a_detach_does_not() {
     let rig = Rig::on_sandbox().await;
     let (full, empty) = (rig.volume_by_hand(1).await, rig.volume_by_hand(1).await);
-    let with =
-        |path: &str, id: &str| edited(&machine(), json!({path: edited(&attachment(), json!({"volume_id": id}))}));
+    let with = |path: &str, id: &str| edited(&machine(), json!({path: plug("@web", id)}));
     rig.apply(&with("plug", &full)).await;
     for swapped in [with("plug", &empty), with("other", &empty)] {
         assert_eq!(losses(&rig.preview(&swapped).await.ok()), [format!("plug {full} retained")]);
@@ -52,7 +55,7 @@ async fn no_delete_ends_another_provisions_link_and_a_broken_link_is_drift() {
     });
     rig.apply(&edited(&machine(), routing)).await;
     let (web, port) = (rig.id("web").await, rig.id("port").await);
-    let attached = json!({"disk": volume(1), "plug": edited(&attachment(), json!({"server_id": web}))});
+    let attached = json!({"disk": volume(1), "plug": plug(&web, "@disk")});
     let bound = json!({"address": {"kind": "floating_ip", "floating_network_id": "public", "port_id": port}});
     for (theirs, path) in [(attached, "disk"), (bound, "address")] {
         let ours = rig.turn_to("theirs");
