@@ -21,6 +21,10 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::{api::Usage, context::Context};
 
+/// The system's allocator never gives back what a large provision has taken. This one does, from a thread of its own.
+#[global_allocator]
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
 const WRONG_USAGE: u8 = 2;
 
 /// Plans, provisions and deploys applications on OpenStack

@@ -127,6 +127,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn every_attribute_that_is_no_longer_set_returns_to_its_default_or_is_known_to_stay() {
+        for (kind, attribute) in Kind::ALL.iter().flat_map(|kind| kind.spec().attributes.iter().map(|it| (*kind, it))) {
+            let place = format!("{kind}: {}", attribute.name);
+            let before = Values::from_iter([(attribute.name.to_owned(), "set".into())]);
+            let found = differences(kind, &BTreeMap::new(), &before, &before, &Wanted::default());
+            let returns = !attribute.is_kept_when_unset() && attribute.effect != Effect::Ignored;
+            assert_eq!(found.len(), usize::from(returns), "{place}");
+            for default in found.iter().map(|it| it.to.as_ref().expect(&place)).filter(|it| !it.is_null()) {
+                assert!(attribute.shape.normalise(default).is_ok(), "{place} cannot be {default}");
+            }
+        }
+    }
+
+    #[test]
     fn white_space_counts_only_where_the_cloud_cannot_have_trimmed_it() {
         let values =
             |text: &str| ["name", "user_data"].map(|name| (name.to_owned(), text.into())).into_iter().collect();

@@ -56,8 +56,8 @@ pub struct Record {
 pub struct Details {
     /// The attributes as last sent.
     pub applied: Values,
-    /// The cloud's object as last read.
-    pub observed: Value,
+    /// The cloud's object as last read. It is most of a record's size, so the copies of a record share it.
+    pub observed: Arc<Value>,
     /// Sensitive fields that we made up, such as a private key.
     pub generated: Values,
     /// The attributes whose values are sensitive.

@@ -189,7 +189,7 @@ fn admitted(ledger: &Ledger, single_rules: &[Value], server: &Record) -> Option<
 /// What each machine admits, by its name.
 pub fn ingress(topology: &Topology, ledger: &Ledger) -> BTreeMap<String, Vec<Ingress>> {
     let rules = ledger.all().into_iter().filter(|record| record.kind == Kind::SecurityGroupRule);
-    let rules: Vec<_> = rules.map(|record| record.details.observed.clone()).collect();
+    let rules: Vec<_> = rules.map(|record| Value::clone(&record.details.observed)).collect();
     let each = |(name, machine): (&String, &Machine)| {
         Some((name.clone(), admitted(ledger, &rules, &*ledger.current(&machine.server)?)?))
     };

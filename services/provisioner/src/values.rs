@@ -17,7 +17,7 @@ pub fn field(ledger: &Ledger, record: &Record, name: &str) -> Evaluated {
     let derived = record.kind.spec().derived.and_then(|_| addresses::server_field(ledger, record, name));
     let value = derived.unwrap_or_else(|| match name {
         "id" => record.id().into(),
-        "show" => observed.clone(),
+        "show" => serde_json::Value::clone(observed),
         "description" | "name" if observed[name].is_string() => Marker::strip(observed.text(name)).into(),
         _ => observed[name].clone(),
     });

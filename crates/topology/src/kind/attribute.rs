@@ -76,8 +76,7 @@ pub struct Attribute {
     pub shape: Shape,
     pub effect: Effect,
     pub required: bool,
-    /// As JSON, what it returns to when a template stops setting it. With none, the cloud's value is left alone,
-    /// unless a change replaces the resource.
+    /// As JSON, what it returns to when a template stops setting it. With none, see [`Self::is_kept_when_unset`].
     pub cleared: Option<&'static str>,
     /// The cloud does not report it, so it is compared with what was last applied and never drifts.
     pub unreadable: bool,
@@ -119,6 +118,12 @@ impl Attribute {
 
     pub(super) const fn fixed(name: &'static str, shape: Shape) -> Self {
         Self::new(name, shape, Effect::Replaces)
+    }
+
+    /// Whether its value stays when a template stops setting it. Its default is the cloud's choice at creation, such as
+    /// an address or an MTU, which cannot be asked for again.
+    pub fn is_kept_when_unset(&self) -> bool {
+        self.cleared.is_none() && self.effect != Effect::Ignored && !(self.unreadable && self.effect >= Effect::Wipes)
     }
 
     pub(super) const fn required(self) -> Self {

@@ -34,7 +34,7 @@ pub(super) static SERVER_GROUP: Spec = Spec::new(
         A::fixed("name", Shape::Text),
         A::fixed("policy", Shape::OneOf(&["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]))
             .required(),
-        A::fixed("rules", Shape::Map),
+        A::fixed("rules", Shape::Map).cleared_to("{}"),
     ],
 );
 

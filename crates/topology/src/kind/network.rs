@@ -59,7 +59,7 @@ pub(super) static SUBNET_POOL: Spec = Spec {
             A::in_place("max_prefixlen", Shape::Integer),
             A::in_place("default_quota", Shape::Integer),
             A::in_place("is_default", Shape::Flag).cleared_to("false"),
-            A::fixed("shared", Shape::Flag),
+            A::fixed("shared", Shape::Flag).cleared_to("false"),
         ],
     )
 };
@@ -100,8 +100,8 @@ pub(super) static SUBNET: Spec = Spec {
             A::fixed("ip_version", Shape::Integer),
             A::fixed("subnetpool_id", Shape::Text),
             A::fixed("prefixlen", Shape::Integer).unreadable(),
-            A::fixed("ipv6_ra_mode", IPV6_MODE),
-            A::fixed("ipv6_address_mode", IPV6_MODE),
+            A::fixed("ipv6_ra_mode", IPV6_MODE).cleared_to("null"),
+            A::fixed("ipv6_address_mode", IPV6_MODE).cleared_to("null"),
             // The empty text means no gateway.
             A::interrupts("gateway_ip", Shape::Text),
             A::in_place("enable_dhcp", Shape::Flag).cleared_to("true"),

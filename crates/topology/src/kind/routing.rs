@@ -120,8 +120,8 @@ pub(super) static FLOATING_IP: Spec = Spec {
             A::interrupts("port_id", reference(Kind::Port)).cleared_to("null"),
             A::interrupts("server_id", reference(Kind::Server)).cleared_to("null"),
             A::interrupts("fixed_ip_address", Shape::Address),
-            A::fixed("dns_name", Shape::Caseless),
-            A::fixed("dns_domain", Shape::Caseless),
+            A::fixed("dns_name", Shape::Caseless).cleared_to("\"\""),
+            A::fixed("dns_domain", Shape::Caseless).cleared_to("\"\""),
         ],
     )
 };

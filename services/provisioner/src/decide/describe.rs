@@ -155,6 +155,16 @@ fn changed_in_vain(kind: Kind, diff: &Diff) -> impl Iterator<Item = &'static str
     })
 }
 
+/// The attributes of a resource that stays which are no longer declared, and which keep their value all the same.
+fn kept_although_unset(kind: Kind, diff: &Diff) -> impl Iterator<Item = &'static str> {
+    let kept = kind.spec().attributes.iter().filter(|attribute| attribute.is_kept_when_unset());
+    kept.map(|attribute| attribute.name).filter(|name| {
+        let (Step::Converge(record), wanted) = (&diff.step, &diff.prepared.wanted) else { return false };
+        let is_declared = wanted.values.contains_key(*name) || wanted.unknown.contains(*name);
+        !is_declared && record.details.applied.contains_key(*name) && !record.details.reclaimed
+    })
+}
+
 /// Fills in a decision's changes and warnings.
 pub fn summarise(inputs: &Inputs<'_>, decision: &mut Decision) {
     let Decision { graph, diffs, removals, changes, withheld, unchanged, warnings, .. } = decision;
@@ -168,6 +178,13 @@ pub fn summarise(inputs: &Inputs<'_>, decision: &mut Decision) {
         }
         for name in changed_in_vain(resource.kind, diff) {
             warnings.push(format!("{path}: `{name}` has changed, but counts only when a {} is built", resource.kind));
+        }
+        for name in kept_although_unset(resource.kind, diff) {
+            warnings.push(format!(
+                "{path}: `{name}` is no longer set, and keeps its value: the cloud chooses one only for a new {}. \
+                 Set the value that you want, or replace it",
+                resource.kind
+            ));
         }
         warnings.extend(diff.prepared.warnings.iter().map(|warning| format!("{path}: {warning}")));
         if let Step::Converge(record) = &diff.step

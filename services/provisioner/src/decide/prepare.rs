@@ -277,7 +277,7 @@ impl<'a> Declaration<'a> {
             state: ResourceState::Ready,
             borrowed: false,
             depends_on: self.needs.iter().cloned().collect(),
-            details: Details { observed: object, was_ready: true, serial: Some(self.inputs.serial), ..details },
+            details: Details { observed: object.into(), was_ready: true, serial: Some(self.inputs.serial), ..details },
         }
     }
 
@@ -315,7 +315,7 @@ impl<'a> Declaration<'a> {
             .and_then(|project| self.inputs.usage.evaluate(self.path, "project_id", project, scope).ok()?.value);
         let project = project.as_ref().and_then(Value::as_str).unwrap_or(&self.cloud.project);
         let object = match known {
-            Some(record) => record.details.observed.clone(),
+            Some(record) => Value::clone(&record.details.observed),
             None => self.cloud.find(Target::Kind(self.resource.kind), &name, project).map_err(|fault| {
                 if is_sensitive { Fault { message: fault.message.replace(&name, HIDDEN), ..fault } } else { fault }
             })?,

@@ -51,7 +51,7 @@ impl Table {
             state: ResourceState::Ready,
             borrowed: false,
             depends_on: used.map(|id| id.split('.').next().unwrap().to_owned()).collect(),
-            details: Details { applied, observed: object.into(), removal, was_ready: true, ..Details::default() },
+            details: Details { applied, observed: Arc::new(object.into()), removal, was_ready: true, ..Details::default() },
         });
     }
 
@@ -179,6 +179,17 @@ fn all_the_names_that_a_resource_gives_are_asked_for_in_one_round() {
     asked.into_iter().for_each(|question| candidates.set(question, Arc::new(vec![json!({"id": "found"})])));
     let changes = table.decide(Purpose::Apply).unwrap().changes;
     assert_eq!(Vec::from_iter(changes.iter().map(|change| change.action)), [Action::Create]);
+}
+
+#[test]
+fn an_attribute_that_cannot_return_to_a_default_is_said_to_stay() {
+    let mut table = Table::new();
+    let applied = json!({"name": "lan", "mtu": 1400, "shared": true});
+    table.row("lan", Kind::Network, applied.clone(), applied, Removal::Delete);
+    table.topology.resources.insert("lan".into(), Resource::new(Kind::Network).with("name", "lan"));
+    let Decision { changes, warnings, .. } = table.decide(Purpose::Apply).unwrap();
+    assert_eq!(Vec::from_iter(changes[0].attributes.iter().map(|it| (&*it.name, &it.to))), [("shared", &json!(false))]);
+    assert!(warnings[0].starts_with("lan: `mtu` is no longer set, and keeps its value"), "{warnings:?}");
 }
 
 #[test]

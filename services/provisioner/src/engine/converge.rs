@@ -1,5 +1,6 @@
 //! Brings an object that exists in line with its declaration.
 
+use serde_json::Value;
 use openstack::Class;
 use shared_models::{Fate, ResourceState};
 use tokio::time::Instant;
@@ -197,7 +198,7 @@ impl Run<'_> {
                 site.back_off(rounds + failures).await?;
             }
             match updated {
-                Some(object) => record.details.observed = object,
+                Some(object) => record.details.observed = object.into(),
                 None => reread(site, &mut record, desired).await?,
             }
         }
@@ -216,7 +217,7 @@ impl Run<'_> {
     ) -> Result<()> {
         let (site, driver) = (self.site(declaration), driver(record.kind));
         if driver.health(&record.details.observed) == Health::Busy {
-            let settled = driver.settle(site, record.details.observed.clone(), desired);
+            let settled = driver.settle(site, Value::clone(&record.details.observed), desired);
             let mut object = match driver.awaited_signals(desired.values) {
                 None => settled.await?,
                 Some(awaited) => tokio::select! {
@@ -224,7 +225,7 @@ impl Run<'_> {
                     object = settled => self.world.usage.keep_signals(object?)?,
                     reason = self.failures.too_few_signallers(declaration.path, &awaited) => {
                         // Stored as failed, so that the next apply starts a new wait with all of its time.
-                        let mut object = record.details.observed.clone();
+                        let mut object = Value::clone(&record.details.observed);
                         object["failure"] = reason.into();
                         object
                     }
@@ -233,7 +234,7 @@ impl Run<'_> {
             if enrich {
                 driver.enrich(&site.view(), &mut object, desired.values).await?;
             }
-            record.details.observed = object;
+            record.details.observed = object.into();
         }
         let Health::Failed(reason) = driver.health(&record.details.observed) else { return Ok(()) };
         self.journal.save(record).await?;
@@ -270,7 +271,7 @@ async fn reread(site: &Site, record: &mut Record, desired: &Desired<'_>) -> Resu
     if !matches!(record.kind.identity(), Identity::Local) {
         let mut object = driver.read(&view, record.id()).await?.ok_or_else(|| vanished(record.kind, record.id()))?;
         driver.enrich(&view, &mut object, desired.values).await?;
-        record.details.observed = object;
+        record.details.observed = object.into();
     }
     Ok(())
 }

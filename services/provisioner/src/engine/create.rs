@@ -198,5 +198,5 @@ fn share_if_owned(record: &mut Record, fault: Fault) -> Result<()> {
 fn take(record: &mut Record, mut object: Value) {
     let id = record.id.get_or_insert_with(|| object.text("id").to_owned());
     object["id"] = id.as_str().into();
-    record.details.observed = object;
+    record.details.observed = object.into();
 }

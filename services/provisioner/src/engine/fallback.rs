@@ -1,4 +1,4 @@
-//! Tries the plan's other flavors and zones for a new server for which Nova has no host.
+//! Tries the plan's other flavors and zones for a new server for which the cloud has no host.
 
 use std::collections::BTreeMap;
 
@@ -10,11 +10,8 @@ use topology::{Expr, Removal};
 use super::Run;
 use crate::decide::prepare::{Declaration, lookup_key};
 use crate::fault::Result;
-use crate::json::Fields;
+use crate::kinds::driver;
 use crate::ledger::{Key, Record};
-
-/// How Nova's `NoValidHost` and `MaxRetriesExceeded` start. A server's fault has no code that tells them from others.
-const NO_HOST: [&str; 2] = ["No valid host", "Exceeded maximum number of retries"];
 
 impl Run<'_> {
     pub(super) async fn create(&self, declaration: &Declaration<'_>, generated: &Values) -> Result<()> {
@@ -41,12 +38,11 @@ impl Run<'_> {
         result
     }
 
-    /// The server that one of this operation's tries made, if Nova found no host for it.
+    /// The server that one of this operation's tries made, if the cloud found no host for it.
     fn without_host(&self, declaration: &Declaration<'_>, tries: u32) -> Option<Record> {
         let record =
             self.world.ledger.get(&Key::new(declaration.path, self.world.next_generation(declaration.path) + tries))?;
-        let fault = record.details.observed["fault"].text("message");
-        let has_no_host = !record.details.was_ready && NO_HOST.iter().any(|words| fault.contains(words));
+        let has_no_host = !record.details.was_ready && driver(record.kind).found_no_host(&record.details.observed);
         has_no_host.then(|| Record::clone(&record))
     }
 }

@@ -65,7 +65,7 @@ impl World<'_> {
         let object = driver.read(&view, record.id()).await?;
         let mut object = object.ok_or_else(|| crate::kinds::vanished(record.kind, record.id()))?;
         driver.enrich(&view, &mut object, &record.details.applied).await?;
-        record.details.observed = object;
+        record.details.observed = object.into();
         Ok(())
     }
 }

@@ -46,7 +46,10 @@ pub async fn refresh(world: &World<'_>, views: &BTreeMap<CloudId, View<'_>>) -> 
             record.id = record.id.or_else(|| object.given("id").map(str::to_owned));
             // It may have come up, and been put to use, since we last waited for it.
             record.details.was_ready |= driver(record.kind).has_been_ready(&object);
-            record.details.observed = object;
+            // An object that has not changed stays shared with the stored record.
+            if *record.details.observed != object {
+                record.details.observed = object.into();
+            }
             world.ledger.put(record);
         } else {
             world.ledger.remove(&record.key);
@@ -98,7 +101,7 @@ async fn read_group(view: &View<'_>, kind: Kind, scope: Scope, records: &[Arc<Re
         Identity::Local => {
             return Ok(records
                 .iter()
-                .map(|record| record.id.as_ref().map(|_| record.details.observed.clone()))
+                .map(|record| record.id.as_ref().map(|_| Value::clone(&record.details.observed)))
                 .collect());
         }
         Identity::Marked if records.iter().any(|record| !record.borrowed) => driver.list(view, scope).await?,

@@ -57,7 +57,7 @@ impl Marked {
                 serial: Some(marker.serial),
                 reclaimed: true,
                 removal: driver(kind).noted_policy(&object).unwrap_or_default(),
-                observed: object,
+                observed: object.into(),
                 ..Details::default()
             },
         }
@@ -261,7 +261,7 @@ fn reclaim_relations(world: &World<'_>) -> Vec<Key> {
             let Some(id) = kind.spec().natural_id(&values).filter(|_| is_ours) else { continue };
             let mut object = Value::from(values.clone());
             object["id"] = id.as_str().into();
-            let details = Details { applied: values, observed: object, was_ready: true, ..Details::default() };
+            let details = Details { applied: values, observed: object.into(), was_ready: true, ..Details::default() };
             let key = Key::new(format!("{UNKNOWN}{id}"), 1);
             keys.push(key.clone());
             world.ledger.put(Record { key, kind, id: Some(id), details, ..Record::clone(parent) });

@@ -67,7 +67,7 @@ pub async fn orphans(site: &Site) -> Result<OrphanList> {
     let orphan = |Marked { kind, marker, object, .. }: Marked| Orphan {
         kind: kind.spec().name.to_owned(),
         resource_id: object.text("id").to_owned(),
-        name: object.given("name").unwrap_or(object.text("floating_ip_address")).to_owned(),
+        name: object.text(kind.spec().collection().and_then(|it| it.named_by).unwrap_or("name")).to_owned(),
         marker: marker.to_string(),
     };
     Ok(OrphanList { items: found.into_iter().map(orphan).collect(), next: None, warnings })
@@ -165,9 +165,7 @@ async fn recover_one(
     let site = world.site_for(resource)?;
     let (kind, driver) = (resource.kind, driver(resource.kind));
     // It keeps the image that it was made from, whatever that image's name has come to mean.
-    let made_from = marked
-        .last()
-        .and_then(|it| it.object["image"].given("id").or(it.object["volume_image_metadata"].given("image_id")));
+    let made_from = marked.last().and_then(|it| driver.source_image(&it.object));
     let named = resource.attributes.get("image").and_then(Expr::constant);
     let image = named.as_ref().and_then(Value::as_str).zip(made_from);
     let lookups = image.map(|(name, id)| (lookup_key("image", name), id.to_owned())).into_iter().collect();

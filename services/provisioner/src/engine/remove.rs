@@ -77,7 +77,7 @@ impl Run<'_> {
                 }
                 deleted?;
                 let Some(aside) = self.wait_until_gone(site, &removals, timeout).await? else { break };
-                (removals.state, removals.details.observed) = (ResourceState::Deleting, aside);
+                (removals.state, removals.details.observed) = (ResourceState::Deleting, aside.into());
             }
             self.journal.forget(&record.key).await
         };
@@ -149,8 +149,9 @@ impl Run<'_> {
             self.world.ledger.with_id(id).is_some_and(|it| self.decision.removals.contains_key(&it.key) && !it.borrowed)
         };
         let mut holders = driver(record.kind).holders(&site.view(), &record.details.observed).await?;
-        holders
-            .retain(|(_, holder)| !is_being_removed(holder.text("id")) && !is_being_removed(holder.text("device_id")));
+        holders.retain(|(kind, holder)| {
+            !is_being_removed(holder.text("id")) && !driver(*kind).part_of(holder).is_some_and(is_being_removed)
+        });
         let names: Vec<_> =
             holders.iter().take(5).map(|(kind, holder)| format!("the {kind} {}", holder.text("id"))).collect();
         Ok(Some(names.join(" and ")).filter(|names| !names.is_empty()))

@@ -226,7 +226,7 @@ impl Driver for SingleRule {
     async fn equivalent(&self, site: &Site, desired: &Desired<'_>) -> Result<Option<Value>> {
         let id = desired.values.text("security_group_id");
         let group = match site.ledger.with_id(id) {
-            Some(record) => record.details.observed.clone(),
+            Some(record) => Value::clone(&record.details.observed),
             None => GROUPS.read(&site.view(), id).await?.unwrap_or_default(),
         };
         match by_meaning(group.items(RULES.many), id).get(&Rule::of(desired.values, id)) {

@@ -284,6 +284,21 @@ pub trait Driver: Sync {
         }
     }
 
+    /// The id of the image that an object was made from.
+    fn source_image<'a>(&self, _object: &'a Value) -> Option<&'a str> {
+        None
+    }
+
+    /// Whether an object failed only because the cloud had no host for it, so that a fallback may work.
+    fn found_no_host(&self, _object: &Value) -> bool {
+        false
+    }
+
+    /// The id of the object that this one is a part of, and goes with.
+    fn part_of<'a>(&self, _object: &'a Value) -> Option<&'a str> {
+        None
+    }
+
     /// Whether it works now or shows that it once did, so that it may hold data.
     fn has_been_ready(&self, object: &Value) -> bool {
         self.health(object) == Health::Ready

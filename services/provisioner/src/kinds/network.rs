@@ -121,6 +121,10 @@ impl Driver for Port {
         Kind::Port
     }
 
+    fn part_of<'a>(&self, object: &'a Value) -> Option<&'a str> {
+        object.given("device_id")
+    }
+
     fn complete(&self, cloud: &CloudFacts, mut draft: Draft<'_>) -> Result<()> {
         check_port_security(cloud, &mut draft)?;
         let wanted = draft.wanted;

@@ -272,6 +272,16 @@ impl Driver for Server {
         }
     }
 
+    fn source_image<'a>(&self, object: &'a Value) -> Option<&'a str> {
+        object["image"].given("id")
+    }
+
+    /// These are how Nova's `NoValidHost` and `MaxRetriesExceeded` start. A fault has no code that tells them from others.
+    fn found_no_host(&self, object: &Value) -> bool {
+        let fault = object["fault"].text("message");
+        ["No valid host", "Exceeded maximum number of retries"].iter().any(|words| fault.contains(words))
+    }
+
     fn has_ports(&self) -> bool {
         true
     }

@@ -93,6 +93,10 @@ impl Driver for Volume {
         Kind::Volume
     }
 
+    fn source_image<'a>(&self, object: &'a Value) -> Option<&'a str> {
+        object["volume_image_metadata"].given("image_id")
+    }
+
     fn complete(&self, _: &CloudFacts, draft: Draft<'_>) -> Result<()> {
         if !["size", "snapshot_id", "source_volid", "backup_id"].iter().any(|name| is_set(draft.wanted, name)) {
             return Err(Fault::refused("needs a `size`"));
