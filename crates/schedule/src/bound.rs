@@ -2,7 +2,7 @@
 
 use crate::{
     plan::Slot,
-    problem::{EPSILON, Problem},
+    problem::{EPSILON, SchedulingProblem},
 };
 
 /// How many mixes of machine types are tried before the bound settles for fractions of machines.
@@ -26,7 +26,7 @@ struct Offer {
 impl Bound {
     /// The greater of two bounds. Each task costs at least its time on the best value type that is quick enough for
     /// it. And all work must fit into whole intervals, one of them on a type quick enough for the most demanding task.
-    pub fn new(problem: &Problem) -> Self {
+    pub fn new(problem: &SchedulingProblem) -> Self {
         let usable = problem.interval.min(problem.deadline - problem.boot).max(0.0) + EPSILON;
         let latest = problem.latest_finishes(|task| problem.shortest(task), 0.0);
         let mut earliest_finish = vec![0.0; problem.tasks()];
@@ -58,7 +58,7 @@ impl Bound {
     }
 
     /// Whether a fleet is leased for long enough to do all the work.
-    pub fn has_room(&self, problem: &Problem, fleet: &[Slot]) -> bool {
+    pub fn has_room(&self, problem: &SchedulingProblem, fleet: &[Slot]) -> bool {
         let seconds = |slot: &Slot| ((slot.intervals * problem.interval).min(problem.horizon) - problem.boot).max(0.0);
         fleet.iter().map(|slot| seconds(slot) * self.pace[slot.kind]).sum::<f64>() >= self.work - EPSILON
     }

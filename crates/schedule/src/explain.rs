@@ -3,10 +3,10 @@
 use crate::{
     Lease, Run, Schedule,
     plan::{Plan, Slot, Solution, Timing},
-    problem::Problem,
+    problem::SchedulingProblem,
 };
 
-pub fn schedule(problem: &Problem, solution: Solution, lower_bound: f64, optimal: bool) -> Schedule {
+pub fn schedule(problem: &SchedulingProblem, solution: Solution, lower_bound: f64, optimal: bool) -> Schedule {
     // Tasks start as early as their leases allow, so that whatever time is spare shows as slack.
     let mut plan = solution.plan.clone();
     let mut timing = Timing::default();
@@ -51,7 +51,7 @@ fn tidy(cost: f64) -> f64 {
 }
 
 /// From the task nearest to its deadline, back through whatever each task waited for.
-fn critical_path(problem: &Problem, plan: &Plan, timing: &Timing) -> (Vec<usize>, f64) {
+fn critical_path(problem: &SchedulingProblem, plan: &Plan, timing: &Timing) -> (Vec<usize>, f64) {
     let mut previous = vec![None; problem.tasks()];
     let mut last = vec![None; plan.fleet.len()];
     for &task in &plan.order {

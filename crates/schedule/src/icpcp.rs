@@ -5,10 +5,10 @@
 
 use crate::{
     plan::{NOWHERE, Plan, Slot, Solution, Timing},
-    problem::{EPSILON, Problem},
+    problem::{EPSILON, SchedulingProblem},
 };
 
-pub fn solve(problem: &Problem) -> Option<Solution> {
+pub fn solve(problem: &SchedulingProblem) -> Option<Solution> {
     let mut state = State {
         problem,
         host: vec![NOWHERE; problem.tasks()],
@@ -44,7 +44,7 @@ struct Machine {
 }
 
 struct State<'a> {
-    problem: &'a Problem,
+    problem: &'a SchedulingProblem,
     host: Vec<usize>,
     machines: Vec<Machine>,
     order: Vec<usize>,

@@ -26,7 +26,7 @@ pub use model::{Algorithm, Edge, MachineType, Machines, Options, Task, Workflow}
 pub use outcome::{Alternative, Lease, Run, Schedule};
 pub use read::{Negatives, Reading, read_machines, read_workflow, read_workflow_with};
 
-use crate::{bound::Bound, problem::Problem};
+use crate::{bound::Bound, problem::SchedulingProblem};
 
 /// Finds a cheap schedule in which every task finishes by `deadline` seconds, and by its own deadline.
 ///
@@ -36,7 +36,7 @@ pub fn solve(workflow: &Workflow, machines: &Machines, deadline: f64, options: &
     if !(options.effort > 0.0 && options.effort.is_finite()) {
         return Err(Error::Invalid(format!("the effort must be more than zero, not {}", options.effort)));
     }
-    let problem = Problem::new(workflow, machines, deadline)?;
+    let problem = SchedulingProblem::new(workflow, machines, deadline)?;
     let bound = Bound::new(&problem);
     let (solution, optimal) = match options.algorithm {
         Algorithm::Optimiser => search::optimise(&problem, &bound, options)?,

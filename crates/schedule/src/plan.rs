@@ -1,6 +1,6 @@
 //! A candidate schedule as the algorithms hold it, and the times and price that follow from it.
 
-use crate::problem::{EPSILON, Problem};
+use crate::problem::{EPSILON, SchedulingProblem};
 
 /// The host of a task that is not placed yet.
 pub const NOWHERE: usize = usize::MAX;
@@ -24,11 +24,11 @@ impl Slot {
         self.intervals > 0.0
     }
 
-    pub fn cost(&self, problem: &Problem) -> f64 {
+    pub fn cost(&self, problem: &SchedulingProblem) -> f64 {
         self.intervals * problem.types[self.kind].price
     }
 
-    pub fn closes(&self, problem: &Problem) -> f64 {
+    pub fn closes(&self, problem: &SchedulingProblem) -> f64 {
         self.opens + self.intervals * problem.interval
     }
 }
@@ -51,7 +51,7 @@ impl Plan {
     }
 
     /// When the last of a task's inputs reaches `machine`.
-    pub fn arrival(&self, problem: &Problem, finish: &[f64], task: usize, machine: usize) -> f64 {
+    pub fn arrival(&self, problem: &SchedulingProblem, finish: &[f64], task: usize, machine: usize) -> f64 {
         problem.parents[task].iter().fold(0.0, |time, link| {
             later(time, finish[link.task] + if self.host[link.task] == machine { 0.0 } else { link.transfer })
         })
@@ -84,7 +84,7 @@ pub struct Timing {
 }
 
 impl Timing {
-    pub fn of(problem: &Problem, plan: &Plan) -> Self {
+    pub fn of(problem: &SchedulingProblem, plan: &Plan) -> Self {
         let mut timing = Self::default();
         timing.measure(problem, plan);
         timing
@@ -103,7 +103,7 @@ impl Timing {
     }
 
     /// Times and prices a plan, with leases made as short as their last tasks allow.
-    pub fn measure(&mut self, problem: &Problem, plan: &Plan) {
+    pub fn measure(&mut self, problem: &SchedulingProblem, plan: &Plan) {
         self.start_early(problem, plan);
         if self.makespan > problem.interval && self.makespan.is_finite() {
             self.close_gaps(problem, plan);
@@ -113,7 +113,7 @@ impl Timing {
 
     /// Opens each lease just late enough for its tasks to fit in its intervals, and says whether that worked within
     /// `rounds`. These are difference constraints, so one round more than there are machines decides it.
-    pub fn fit_leases(&mut self, problem: &Problem, plan: &mut Plan, rounds: usize) -> bool {
+    pub fn fit_leases(&mut self, problem: &SchedulingProblem, plan: &mut Plan, rounds: usize) -> bool {
         plan.fleet.iter_mut().for_each(|slot| slot.opens = 0.0);
         for _ in 0..rounds {
             self.start_early(problem, plan);
@@ -140,7 +140,7 @@ impl Timing {
         false
     }
 
-    fn start_early(&mut self, problem: &Problem, plan: &Plan) {
+    fn start_early(&mut self, problem: &SchedulingProblem, plan: &Plan) {
         self.start.resize(problem.tasks(), 0.0);
         self.finish.resize(problem.tasks(), 0.0);
         self.first.clear();
@@ -162,7 +162,7 @@ impl Timing {
     }
 
     /// Delays every task as far as it can go without moving the end of any lease.
-    fn close_gaps(&mut self, problem: &Problem, plan: &Plan) {
+    fn close_gaps(&mut self, problem: &SchedulingProblem, plan: &Plan) {
         for (first, &last) in self.first.iter_mut().zip(&self.last).filter(|(first, _)| first.is_finite()) {
             *first = last;
         }
@@ -180,7 +180,7 @@ impl Timing {
         }
     }
 
-    fn price(&mut self, problem: &Problem, plan: &Plan) {
+    fn price(&mut self, problem: &SchedulingProblem, plan: &Plan) {
         let used = plan.fleet.iter().enumerate().filter(|&(machine, _)| self.in_use(machine));
         self.cost = used.map(|(k, slot)| problem.intervals(self.span(k)) * problem.types[slot.kind].price).sum();
     }
@@ -194,13 +194,13 @@ pub struct Solution {
 }
 
 impl Solution {
-    pub fn of(problem: &Problem, plan: &Plan) -> Option<Self> {
+    pub fn of(problem: &SchedulingProblem, plan: &Plan) -> Option<Self> {
         let timing = Timing::of(problem, plan);
         timing.on_time().then(|| Self::timed(problem, plan, &timing))
     }
 
     /// `timing` is the plan's, and on time.
-    pub fn timed(problem: &Problem, plan: &Plan, timing: &Timing) -> Self {
+    pub fn timed(problem: &SchedulingProblem, plan: &Plan, timing: &Timing) -> Self {
         let mut fleet = Vec::new();
         let mut renumbered = vec![NOWHERE; plan.fleet.len()];
         for (machine, slot) in plan.fleet.iter().enumerate().filter(|&(machine, _)| timing.in_use(machine)) {

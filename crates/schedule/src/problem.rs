@@ -17,7 +17,7 @@ pub struct Link {
 
 /// Tasks and machine types are indices. Types are in order of price.
 #[derive(Debug, Clone)]
-pub struct Problem {
+pub struct SchedulingProblem {
     pub ids: Vec<String>,
     pub types: Vec<MachineType>,
     pub parents: Vec<Vec<Link>>,
@@ -39,7 +39,7 @@ pub struct Problem {
     pub size: u64,
 }
 
-impl Problem {
+impl SchedulingProblem {
     pub fn new(workflow: &Workflow, machines: &Machines, deadline: f64) -> Result<Self, Error> {
         validate::machines(machines)?;
         let index = validate::tasks(workflow, machines)?;

@@ -98,7 +98,8 @@ pub struct Resource {
     pub rolling: Option<Rolling>,
     /// Overrides how long the provisioner waits for this resource to settle or to be let go of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub patience_seconds: Option<u64>,
+    #[serde(rename = "patience_seconds")]
+    pub timeout_seconds: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
 }
@@ -117,7 +118,7 @@ impl Resource {
             removal: Removal::default(),
             effects: BTreeMap::new(),
             rolling: None,
-            patience_seconds: None,
+            timeout_seconds: None,
             origin: None,
         }
     }

@@ -90,7 +90,7 @@ pub struct Details {
     /// The path that its marker was made from, for as long as a move has not renewed that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub marker_path: Option<Path>,
-    /// Its path under the last plan that was applied whole when it was moved, with that plan's revision.
+    /// Its path before a move, and the last good revision at that time, so that a rollback can undo the move.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<(Path, Option<i32>)>,
     /// Only in the stored form: the id, where the row's own column has it masked.

@@ -96,7 +96,7 @@ impl Marker {
 
     /// Whether its serial is from the clock. Only then is it certain that an object which was retained with this
     /// marker on it was also put on record.
-    pub fn is_dated(&self) -> bool {
+    pub fn has_clock_serial(&self) -> bool {
         self.serial >= FIRST_DATED_SERIAL
     }
 
@@ -140,7 +140,7 @@ mod tests {
         let late = marker(serial_at("2057-01-01T00:00:00Z".parse().unwrap()));
         assert!(late.beside(&"x".repeat(ROOM_FOR_TEXT)).len() <= 255);
         assert!(late.to_string().len() <= 60);
-        assert!(late.is_dated() && !marker(7).is_dated());
+        assert!(late.has_clock_serial() && !marker(7).has_clock_serial());
     }
 
     #[test]

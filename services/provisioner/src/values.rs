@@ -22,7 +22,7 @@ pub fn field(ledger: &Ledger, record: &Record, name: &str) -> Evaluated {
         _ => observed[name].clone(),
     });
     let is_sensitive = sensitive.contains(name)
-        || (name == "show" || name != "id" && record.kind.spec().echoes) && !sensitive.is_empty()
+        || (name == "show" || name != "id" && record.kind.spec().outputs_repeat_inputs) && !sensitive.is_empty()
         || ledger.with_secrets(|secrets| secrets.are_in(&value));
     Evaluated { value: Some(value), sensitive: is_sensitive }
 }

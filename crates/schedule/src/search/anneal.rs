@@ -6,7 +6,7 @@
 use super::{Context, random::Random};
 use crate::{
     plan::{Plan, Slot, Solution, Timing},
-    problem::{EPSILON, Problem},
+    problem::{EPSILON, SchedulingProblem},
 };
 
 /// Spends about `steps` on making `best` cheaper. It may pass through late plans, at a price that adapts.
@@ -41,7 +41,7 @@ pub fn cheapen(context: &Context, best: &mut Solution, steps: u64, random: &mut 
 }
 
 /// Spends about `steps` on finding the plan that passes tasks' own deadlines the least, and of those ends first.
-pub fn hasten(problem: &Problem, plan: Plan, steps: u64, random: &mut Random) -> (Plan, (f64, f64)) {
+pub fn hasten(problem: &SchedulingProblem, plan: Plan, steps: u64, random: &mut Random) -> (Plan, (f64, f64)) {
     let score = |timing: &Timing| (timing.lateness.max(EPSILON), timing.makespan);
     let mut walk = Walk::new(problem, plan.clone());
     let mut current = score(&walk.timing);
@@ -66,7 +66,7 @@ pub fn hasten(problem: &Problem, plan: Plan, steps: u64, random: &mut Random) ->
 }
 
 /// The cost, less a rebate for a last interval that is nearly empty, which draws the search towards emptying it.
-fn graded_cost(problem: &Problem, plan: &Plan, timing: &Timing) -> f64 {
+fn graded_cost(problem: &SchedulingProblem, plan: &Plan, timing: &Timing) -> f64 {
     let rebate = |(machine, slot): (usize, &Slot)| {
         let unused = problem.intervals(timing.span(machine)) - (timing.span(machine) + problem.boot) / problem.interval;
         problem.types[slot.kind].price * unused * unused
@@ -77,7 +77,7 @@ fn graded_cost(problem: &Problem, plan: &Plan, timing: &Timing) -> f64 {
 
 /// A plan and a random neighbour of it.
 struct Walk<'a> {
-    problem: &'a Problem,
+    problem: &'a SchedulingProblem,
     current: Plan,
     candidate: Plan,
     /// Of the candidate.
@@ -87,7 +87,7 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(problem: &'a Problem, plan: Plan) -> Self {
+    fn new(problem: &'a SchedulingProblem, plan: Plan) -> Self {
         let timing = Timing::of(problem, &plan);
         let mut walk = Self { problem, current: Plan::default(), candidate: plan, timing, spare: None };
         walk.accept();
@@ -168,7 +168,7 @@ impl<'a> Walk<'a> {
 
     /// Moves a task with the pipeline around it: the tasks that are each other's only parent and only child.
     fn rehost_chain(&mut self, task: usize, machine: usize) {
-        let Problem { parents, children, .. } = self.problem;
+        let SchedulingProblem { parents, children, .. } = self.problem;
         self.rehost(task, machine);
         for (ahead, behind) in [(parents, children), (children, parents)] {
             let mut end = task;

@@ -6,7 +6,7 @@ use super::list::{self, Style};
 use crate::{
     icpcp,
     plan::{Plan, Slot, Solution},
-    problem::{EPSILON, Problem},
+    problem::{EPSILON, SchedulingProblem},
 };
 
 /// IC-PCP is slow on large graphs, so it is a starting point only up to this many tasks; four times as many where
@@ -16,7 +16,7 @@ const BASELINE_TASKS: usize = 300;
 const BULK_TYPES: usize = 12;
 
 /// The cheapest plan that leases machines task by task, with the deadline shared out along the paths in several ways.
-pub fn task_by_task(problem: &Problem, urgency: &[f64]) -> Option<Solution> {
+pub fn task_by_task(problem: &SchedulingProblem, urgency: &[f64]) -> Option<Solution> {
     let longest = problem.horizon - urgency.iter().copied().fold(f64::INFINITY, f64::min);
     let room = ((problem.horizon - problem.boot) / longest.max(EPSILON)).max(1.0);
     let stretched = [0.0, 0.5, 0.8, 1.0, 2.0].into_par_iter().filter_map(|power| {
@@ -32,12 +32,12 @@ pub fn task_by_task(problem: &Problem, urgency: &[f64]) -> Option<Solution> {
 }
 
 /// Every task where it finishes first, whatever the cost.
-pub fn soonest(problem: &Problem, urgency: &[f64]) -> Option<Plan> {
+pub fn soonest(problem: &SchedulingProblem, urgency: &[f64]) -> Option<Plan> {
     list::leasing(problem, urgency, &vec![0.0; problem.tasks()])
 }
 
 /// The smallest fleets of one type that meet the deadline, with and without some of the fastest; the cheapest first.
-pub fn uniform_fleets(problem: &Problem, urgency: &[f64]) -> Vec<Solution> {
+pub fn uniform_fleets(problem: &SchedulingProblem, urgency: &[f64]) -> Vec<Solution> {
     let most_urgent = (0..problem.tasks()).min_by(|&a, &b| urgency[a].total_cmp(&urgency[b])).unwrap_or(0);
     let fastest = problem.fastest_kind(most_urgent);
     let kinds = (0..problem.types.len()).step_by(problem.types.len().div_ceil(BULK_TYPES));

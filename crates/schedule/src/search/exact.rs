@@ -2,14 +2,14 @@
 
 use crate::{
     plan::{NOWHERE, Plan, Slot, Solution, Timing},
-    problem::{EPSILON, Problem},
+    problem::{EPSILON, SchedulingProblem},
 };
 
 /// Larger workflows are not tried.
 pub const MOST_TASKS: usize = 10;
 
 /// Improves on `best`, or finds a first solution. Says whether the search was completed within `steps`.
-pub fn run(problem: &Problem, best: &mut Option<Solution>, steps: u64) -> bool {
+pub fn run(problem: &SchedulingProblem, best: &mut Option<Solution>, steps: u64) -> bool {
     let rate = |task: usize| {
         let costs = problem.durations(task).iter().zip(&problem.types).map(|(time, kind)| time * kind.price);
         costs.fold(f64::INFINITY, f64::min) / problem.interval
@@ -36,7 +36,7 @@ struct Load {
 }
 
 struct Exact<'a> {
-    problem: &'a Problem,
+    problem: &'a SchedulingProblem,
     latest: Vec<f64>,
     /// By task: the least that its own running time can cost.
     least_cost: Vec<f64>,

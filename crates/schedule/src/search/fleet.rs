@@ -1,7 +1,7 @@
 //! Random changes to a fleet that leave it just within a budget.
 
 use super::random::Random;
-use crate::{plan::Slot, problem::Problem};
+use crate::{plan::Slot, problem::SchedulingProblem};
 
 /// Turns one lease into another. `from` is absent for a new machine; `to` has no intervals for one given up.
 #[derive(Clone, Copy)]
@@ -12,7 +12,7 @@ struct Change {
 
 /// Changes a few machines at random, then shrinks others until the fleet costs at most `budget`, and spends what is
 /// left. Machines keep their indices. Says whether the budget was met.
-pub fn reshape(problem: &Problem, fleet: &mut Vec<Slot>, budget: f64, random: &mut Random) -> bool {
+pub fn reshape(problem: &SchedulingProblem, fleet: &mut Vec<Slot>, budget: f64, random: &mut Random) -> bool {
     let batch = random.magnitude(1 + fleet.len() / 8);
     let mut shaper = Shaper { cost: fleet.iter().map(|slot| slot.cost(problem)).sum(), problem, fleet, random };
     if shaper.random.chance(0.9) {
@@ -40,7 +40,7 @@ pub fn reshape(problem: &Problem, fleet: &mut Vec<Slot>, budget: f64, random: &m
 }
 
 struct Shaper<'a> {
-    problem: &'a Problem,
+    problem: &'a SchedulingProblem,
     fleet: &'a mut Vec<Slot>,
     random: &'a mut Random,
     cost: f64,

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 
 use crate::{
     plan::{NOWHERE, Plan, Slot, later},
-    problem::{EPSILON, Problem},
+    problem::{EPSILON, SchedulingProblem},
 };
 
 /// How many seconds of finishing later are worth one second less beyond a lease's end.
@@ -21,7 +21,7 @@ pub struct Style {
 
 /// Places every task on the given fleet where it finishes first. Gives the most by which a deadline or a lease's end
 /// is passed, or nothing if some task has no machine that it may use.
-pub fn onto_fleet(problem: &Problem, urgency: &[f64], style: Style, plan: &mut Plan) -> Option<f64> {
+pub fn onto_fleet(problem: &SchedulingProblem, urgency: &[f64], style: Style, plan: &mut Plan) -> Option<f64> {
     let mut queue = Queue::new(problem, urgency, style.readiness, plan);
     let opening = |slot: &Slot| if slot.is_leased() { slot.opens + problem.boot } else { f64::INFINITY };
     let mut free: Vec<f64> = plan.fleet.iter().map(opening).collect();
@@ -52,7 +52,7 @@ pub fn onto_fleet(problem: &Problem, urgency: &[f64], style: Style, plan: &mut P
 
 /// Leases machines as it goes. A task goes where it adds the least cost while finishing by its entry in `targets`, or
 /// else where it finishes first.
-pub fn leasing(problem: &Problem, urgency: &[f64], targets: &[f64]) -> Option<Plan> {
+pub fn leasing(problem: &SchedulingProblem, urgency: &[f64], targets: &[f64]) -> Option<Plan> {
     let mut plan = Plan::default();
     let mut queue = Queue::new(problem, urgency, 0.0, &mut plan);
     let mut spans: Vec<(f64, f64)> = Vec::new();
@@ -97,7 +97,7 @@ impl Inputs {
 
 /// The tasks whose parents are all placed.
 struct Queue<'a> {
-    problem: &'a Problem,
+    problem: &'a SchedulingProblem,
     urgency: &'a [f64],
     readiness: f64,
     ready: BinaryHeap<Reverse<(i64, usize)>>,
@@ -107,7 +107,7 @@ struct Queue<'a> {
 
 impl<'a> Queue<'a> {
     /// Empties `plan` of tasks. Lower `urgency` goes first.
-    fn new(problem: &'a Problem, urgency: &'a [f64], readiness: f64, plan: &mut Plan) -> Self {
+    fn new(problem: &'a SchedulingProblem, urgency: &'a [f64], readiness: f64, plan: &mut Plan) -> Self {
         plan.order.clear();
         plan.host.clear();
         plan.host.resize(problem.tasks(), NOWHERE);
@@ -148,7 +148,7 @@ impl<'a> Queue<'a> {
 }
 
 /// Each task's latest start at its quickest: the usual upward rank, aware of tasks' own deadlines.
-pub fn urgency(problem: &Problem) -> Vec<f64> {
+pub fn urgency(problem: &SchedulingProblem) -> Vec<f64> {
     let latest = problem.latest_finishes(|task| problem.shortest(task), 1.0);
     latest.iter().enumerate().map(|(task, finish)| finish - problem.shortest(task)).collect()
 }

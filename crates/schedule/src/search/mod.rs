@@ -21,7 +21,7 @@ use crate::{
     bound::Bound,
     pack,
     plan::{Plan, Slot, Solution, Timing},
-    problem::{EPSILON, Problem},
+    problem::{EPSILON, SchedulingProblem},
 };
 
 const CHAINS: usize = 4;
@@ -34,7 +34,7 @@ const EXACT_STEPS: f64 = 4e8;
 
 /// What every chain reads.
 struct Context<'a> {
-    problem: &'a Problem,
+    problem: &'a SchedulingProblem,
     bound: &'a Bound,
     urgency: Vec<f64>,
     /// From blunt to sharp.
@@ -52,7 +52,7 @@ impl Context<'_> {
 }
 
 /// The cheapest solution found, and whether it is proved to be the cheapest.
-pub fn optimise(problem: &Problem, bound: &Bound, options: &Options) -> Result<(Solution, bool), Error> {
+pub fn optimise(problem: &SchedulingProblem, bound: &Bound, options: &Options) -> Result<(Solution, bool), Error> {
     let steps = (options.effort * default_steps(problem.tasks())) as u64;
     let small = problem.tasks() <= exact::MOST_TASKS;
     let urgency = list::urgency(problem);
@@ -120,7 +120,7 @@ fn improve(context: &Context, starts: &[Solution], steps: u64, seed: u64) -> Sol
 }
 
 /// The quickest plan found. It does not depend on the overall deadline, so its makespan is a deadline that succeeds.
-fn fastest(problem: &Problem, steps: u64, seed: u64) -> Result<Plan, Error> {
+fn fastest(problem: &SchedulingProblem, steps: u64, seed: u64) -> Result<Plan, Error> {
     let open = &problem.clone().with_deadline(f64::INFINITY);
     let urgency = list::urgency(open);
     let start = construct::soonest(open, &urgency).map_or_else(|| any_placement(open, &urgency), Ok)?;
@@ -130,7 +130,7 @@ fn fastest(problem: &Problem, steps: u64, seed: u64) -> Result<Plan, Error> {
 }
 
 /// A plan that keeps the placement rules, for when list scheduling runs into the machine limit. That is a packing.
-fn any_placement(problem: &Problem, urgency: &[f64]) -> Result<Plan, Error> {
+fn any_placement(problem: &SchedulingProblem, urgency: &[f64]) -> Result<Plan, Error> {
     let kinds = pack::colour(&problem.groups, problem.types.len(), problem.max_machines, |task, kind| {
         problem.duration(task, kind).is_finite()
     });
@@ -150,7 +150,7 @@ fn any_placement(problem: &Problem, urgency: &[f64]) -> Result<Plan, Error> {
 }
 
 /// Names the deadline that the fastest plan misses.
-fn too_late(problem: &Problem, fastest: &Plan) -> Error {
+fn too_late(problem: &SchedulingProblem, fastest: &Plan) -> Error {
     let timing = Timing::of(problem, fastest);
     let milliseconds_up = |time: f64| ((time - EPSILON / 2.0) * 1e3).ceil() / 1e3;
     let excess = |task: usize| timing.finish[task] - problem.task_deadlines[task];

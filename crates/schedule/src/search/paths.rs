@@ -7,7 +7,7 @@
 
 use crate::{
     plan::{Plan, Slot},
-    problem::{Link, Problem},
+    problem::{Link, SchedulingProblem},
 };
 
 /// The exponentials of a problem's times at one sharpness.
@@ -24,7 +24,7 @@ pub struct Weights {
 
 impl Weights {
     /// `sharpness` is beta times the horizon. Beyond about 700 the weights overflow.
-    pub fn new(problem: &Problem, sharpness: f64) -> Self {
+    pub fn new(problem: &SchedulingProblem, sharpness: f64) -> Self {
         let beta = sharpness / problem.horizon;
         let weigh = |links: &Vec<Link>| links.iter().map(|link| (link.task, (beta * link.transfer).exp())).collect();
         let ending = |task: usize| {
@@ -64,7 +64,7 @@ pub struct Node {
 
 /// A plan with its path weights. Times are counted from half the horizon, to use the whole range of `f64`.
 pub struct Paths<'a> {
-    pub problem: &'a Problem,
+    pub problem: &'a SchedulingProblem,
     pub weights: &'a Weights,
     pub plan: &'a mut Plan,
     /// The tasks, then one anchor for each machine.
@@ -77,7 +77,7 @@ pub struct Paths<'a> {
 }
 
 impl<'a> Paths<'a> {
-    pub fn new(problem: &'a Problem, weights: &'a Weights, plan: &'a mut Plan) -> Self {
+    pub fn new(problem: &'a SchedulingProblem, weights: &'a Weights, plan: &'a mut Plan) -> Self {
         let count = problem.tasks() + plan.fleet.len();
         let nodes = (0..count).map(|node| Node { previous: node, next: node, ..Node::default() }).collect();
         let position = vec![0; problem.tasks()];

@@ -53,7 +53,7 @@ node_templates:
     assert_eq!(attributes(&topology, "a"), pinned);
     let open = attributes(&topology, "z");
     assert_eq!((&open["port_security_enabled"], &open["security_groups"]), (&json!(false), &json!([])));
-    assert_eq!(topology.resources["second"].patience_seconds, Some(15));
+    assert_eq!(topology.resources["second"].timeout_seconds, Some(15));
 }
 
 #[test]

@@ -166,7 +166,7 @@ pub struct Collection {
     /// Whether several can be created in one call.
     pub bulk: bool,
     /// Whether a project may have so many that a provision's own are better asked for by name.
-    pub is_crowded: bool,
+    pub is_listed_by_name: bool,
 }
 
 impl Collection {
@@ -191,7 +191,7 @@ impl Collection {
             states: None,
             quota: None,
             bulk: false,
-            is_crowded: false,
+            is_listed_by_name: false,
         }
     }
 

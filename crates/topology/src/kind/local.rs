@@ -42,7 +42,7 @@ pub(super) static AGENT: Spec = Spec::new("agent", Home::Local, &[]);
 /// A config that a server's agent runs once. Any change makes another, which the agent sees as an update. Its fields
 /// are `deploy_stdout`, `deploy_stderr`, `deploy_status_code` and `outputs`.
 pub(super) static SOFTWARE_DEPLOYMENT: Spec = Spec {
-    echoes: true,
+    outputs_repeat_inputs: true,
     ..Spec::new(
         "software_deployment",
         Home::Local,

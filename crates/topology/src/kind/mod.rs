@@ -48,7 +48,7 @@ pub struct Spec {
     /// The attribute that names the object whose deletion also deletes this one.
     pub deleted_with: Option<&'static str>,
     /// The attribute that names an object which the cloud deletes along with this one.
-    pub takes_along: Option<&'static str>,
+    pub cascades_to: Option<&'static str>,
     /// For an attachment: the attribute that names what it is attached to. A failed host lets go of nothing, but
     /// deleting the host ends the attachment.
     pub host: Option<&'static str>,
@@ -63,12 +63,12 @@ pub struct Spec {
     /// Fields that the provisioner computes, and the attribute whose change moves them.
     pub derived: Option<(&'static [&'static str], &'static str)>,
     /// Whether any of its fields may repeat any of its attributes, so that all are as sensitive as one of those.
-    pub echoes: bool,
+    pub outputs_repeat_inputs: bool,
     /// The extension of Neutron's that a cloud needs for it.
     pub extension: Option<&'static str>,
 }
 
-/// A kind's part in the way between a subnet and the outside.
+/// Whether a kind provides or needs a route from a subnet to an external network.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Routing {
     None,
@@ -81,7 +81,7 @@ pub enum Routing {
 pub struct Inline {
     /// The attribute that names the parent.
     pub parent: &'static str,
-    /// Whether a parent with the first attributes has the relation that has the second.
+    /// Given the parent's attributes and the relation's, whether the parent declares that relation inline.
     pub is_declared: fn(&Values, &Values) -> bool,
 }
 
@@ -98,14 +98,14 @@ impl Spec {
             claims: |_| Vec::new(),
             assigned: &[],
             deleted_with: None,
-            takes_along: None,
+            cascades_to: None,
             host: None,
             routing: Routing::None,
             binding: &[],
             inline: None,
             read_once: None,
             derived: None,
-            echoes: false,
+            outputs_repeat_inputs: false,
             extension: None,
         }
     }
@@ -291,7 +291,7 @@ mod tests {
     fn every_attribute_that_a_definition_names_exists() {
         for spec in Kind::ALL.iter().map(|kind| kind.spec()) {
             let parent = spec.inline.as_ref().map(|inline| inline.parent);
-            let single = [spec.deleted_with, spec.takes_along, spec.host, parent, spec.derived.map(|(_, from)| from)];
+            let single = [spec.deleted_with, spec.cascades_to, spec.host, parent, spec.derived.map(|(_, from)| from)];
             let key = spec.collection().map_or(&[][..], |collection| collection.key);
             let locks = spec.collection().map_or(&[][..], |collection| collection.locks);
             for name in single.iter().flatten().chain(spec.assigned).chain(spec.binding).chain(key).chain(locks) {

@@ -126,7 +126,7 @@ pub(super) static PORT: Spec = Spec {
         Home::Collection(Collection {
             bulk: true,
             quota: Some("ports"),
-            is_crowded: true,
+            is_listed_by_name: true,
             ..Collection::new(Service::Network, "ports", "port", "ports")
         }),
         &[

@@ -71,7 +71,7 @@ pub(super) static ROUTER_GATEWAY: Spec = Spec {
 /// Takes `subnet_id` (the router gets the subnet's gateway address) or `port_id`.
 pub(super) static ROUTER_INTERFACE: Spec = Spec {
     routing: Routing::Provides,
-    takes_along: Some("port_id"),
+    cascades_to: Some("port_id"),
     claims: |values| {
         ["subnet_id", "port_id"].iter().flat_map(|attribute| Claim::on("interface", values, &[attribute])).collect()
     },

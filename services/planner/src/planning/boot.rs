@@ -35,7 +35,7 @@ pub fn from_volume_if_needed(draft: &mut Draft, path: &str, needed_gib: u64) {
 
     let mut volume = Resource::new(Kind::Volume).with("size", size).with("image", image.clone());
     (volume.cloud, volume.origin) = (server.cloud.clone(), server.origin.clone());
-    (volume.removal, volume.patience_seconds) = (server.removal, server.patience_seconds);
+    (volume.removal, volume.timeout_seconds) = (server.removal, server.timeout_seconds);
     if server.effects.get("image") == Some(&Effect::Ignored) {
         volume.effects.insert("image".to_owned(), Effect::Ignored);
     }

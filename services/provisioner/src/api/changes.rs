@@ -15,12 +15,12 @@ use shared_models::{
 use sqlx::PgConnection;
 
 use super::consent;
-use super::look::{Asked, Findings, look};
+use super::look::{Asked, PreviewResult, compute_preview};
 use super::previews::{self, PREVIEWS, fetch_plan, provision_for};
 use crate::app::App;
-use crate::decide::moved;
+use crate::decide::unapproved_changes;
 use crate::store::provisions::{KeyUse, NewProvision, PROVISIONS, Plan, Provision};
-use crate::work::{self, Approval, Asker, FRESH, Terms};
+use crate::work::{self, Approval, Requester, FRESH, ApplyOptions};
 use crate::{history, keys, scripts, store};
 
 fn stale(reason: impl std::fmt::Display) -> Problem {
@@ -67,15 +67,15 @@ pub async fn apply_plan(
     drop(tx);
     let Some((preview, mut findings)) = preview.zip(found) else {
         let asked = Asked { replace: request.replace.clone(), moves: request.moves.clone(), ..Asked::default() };
-        let findings = look(&app, owner, provision.as_ref(), &plan, asked).await?;
+        let findings = compute_preview(&app, owner, provision.as_ref(), &plan, asked).await?;
         return start(&app, &caller, owner, seen(provision.as_ref()), &plan, findings, &request).await;
     };
     request.script_id = request.script_id.or(findings.setup.script_id);
     request.key_pair_ids = request.key_pair_ids.or(findings.setup.key_pair_ids.take());
-    // The operation makes no change that the preview lacks; this is for a refusal at once.
+    // The operation checks this again. Checking here as well refuses a stale preview at once.
     if Utc::now() - preview.object.created_at > FRESH {
-        let now = look(&app, owner, provision.as_ref(), &plan, findings.again()).await?;
-        let mut unseen = moved(&findings.changes, &now.changes, false);
+        let now = compute_preview(&app, owner, provision.as_ref(), &plan, findings.again()).await?;
+        let mut unseen = unapproved_changes(&findings.changes, &now.changes, false);
         if unseen.is_empty() {
             unseen = unseen_losses(&findings.changes, &now.changes);
         }
@@ -100,7 +100,7 @@ async fn follows(core: &Core, db: &mut PgConnection, provision: &Provision, plan
 }
 
 /// The operation that does what is asked for already: this parent's own child, or a running apply of this topology.
-/// The latter does not do what a request `replaces` on purpose.
+/// A running apply does not serve a request that forces replacements, because it would not make them.
 async fn already_asked(
     core: &Core,
     db: &mut PgConnection,
@@ -128,7 +128,7 @@ async fn already_asked(
     }
 }
 
-fn check_quota(findings: &Findings, request: &ProvisionRequest) -> Result<()> {
+fn check_quota(findings: &PreviewResult, request: &ProvisionRequest) -> Result<()> {
     if findings.shortfalls.is_empty() || request.ignore_quota {
         return Ok(());
     }
@@ -151,7 +151,7 @@ async fn start(
     owner: OwnerId,
     previewed: Seen,
     plan: &Plan,
-    findings: Findings,
+    findings: PreviewResult,
     request: &ProvisionRequest,
 ) -> Result<Response> {
     let core = &app.core;
@@ -200,18 +200,18 @@ async fn start(
     let settled_at = findings.settled_at.filter(|_| now == previewed && provision.state == ProvisionState::Ready);
     let is_rollback = provision.state == ProvisionState::Failed && provision.last_good_plan_id == Some(plan.id);
     let summary = history::summarise(&findings.changes);
-    let asker = Asker::caller(caller, if is_rollback { format!("roll back: {summary}") } else { summary });
+    let requester = Requester::caller(caller, if is_rollback { format!("roll back: {summary}") } else { summary });
     let approval = Approval {
         changes: findings.changes,
         settled_at,
         adoptions: findings.adoptions,
         replacements: findings.replacements,
-        terms: Terms {
+        terms: ApplyOptions {
             timeout_seconds: request.resource_timeout_seconds,
             ignore_drain_failure: request.ignore_drain_failure,
         },
     };
-    let operation = work::enqueue(core, &mut tx, &provision, (OperationKind::Apply, json!(approval)), asker).await?;
+    let operation = work::enqueue(core, &mut tx, &provision, (OperationKind::Apply, json!(approval)), requester).await?;
     provision.add_revision(core, &mut tx, plan, Some(operation.object.id)).await?;
     store::moves::rename(core, &mut tx, &provision, plan, &findings.moves).await?;
     store::output_reads::add(core, &mut tx, &provision, &plan.topology.reads).await?;
@@ -246,7 +246,7 @@ pub async fn roll_back(
         Problem::conflict(format!("{} has never been applied whole; apply it again, or destroy it", provision.name))
     })?;
     let owner = provision.object.owner;
-    let findings = look(&app, owner, Some(&provision), &plan, Default::default()).await?;
+    let findings = compute_preview(&app, owner, Some(&provision), &plan, Default::default()).await?;
     let request = ProvisionRequest { allow_data_loss, consent, ignore_drain_failure, ..ProvisionRequest::default() };
     start(&app, &caller, owner, seen(Some(&provision)), &plan, findings, &request).await
 }
@@ -276,7 +276,7 @@ pub async fn check_drift(
         &mut tx,
         &provision,
         (OperationKind::Drift, json!(request)),
-        Asker::caller(&caller, work::drift::summary(request)),
+        Requester::caller(&caller, work::drift::summary(request)),
     )
     .await?;
     caller.commit(tx, StatusCode::ACCEPTED, &operation).await

@@ -113,10 +113,10 @@ async fn end(core: &Core, caller: &Caller, id: ProvisionId, kind: OperationKind,
     let mut tx = core.db.begin().await?;
     let provision: Provision = PROVISIONS.lock(&mut tx, caller, id).await?;
     check_may_end(&mut *tx, &provision, kind).await?;
-    let asker = work::Asker::caller(caller, format!("{kind} {}", provision.name));
+    let requester = work::Requester::caller(caller, format!("{kind} {}", provision.name));
     let operation = match core.operation_in_progress(&mut *tx, id).await?.filter(is_the_same) {
         Some(running) => running,
-        None => work::destroy::start(core, &mut tx, &provision, (kind, input), asker).await?,
+        None => work::destroy::start(core, &mut tx, &provision, (kind, input), requester).await?,
     };
     caller.commit(tx, StatusCode::ACCEPTED, &operation).await
 }

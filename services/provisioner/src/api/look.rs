@@ -12,7 +12,7 @@ use topology::moves::Moves;
 use super::software::Setup;
 use crate::app::App;
 use crate::decide::{Adoptions, Decision, Options, Replacements, Step, moves, suggestions};
-use crate::engine::{World, check_no_twin, shortfalls};
+use crate::engine::{World, check_no_lost_provision, shortfalls};
 use crate::forecast::{Forecast, forecast};
 use crate::kinds::driver;
 use crate::report;
@@ -32,7 +32,7 @@ pub struct Asked {
 
 /// What a look at the cloud found.
 #[derive(Serialize, Deserialize)]
-pub struct Findings {
+pub struct PreviewResult {
     #[serde(flatten)]
     pub adoptions: Adoptions,
     #[serde(default)]
@@ -59,7 +59,7 @@ pub struct Findings {
     pub forecast: Forecast,
 }
 
-impl Findings {
+impl PreviewResult {
     /// What to ask for to look at the same thing again.
     pub fn again(&self) -> Asked {
         Asked {
@@ -71,13 +71,13 @@ impl Findings {
     }
 }
 
-pub async fn look(
+pub async fn compute_preview(
     app: &App,
     owner: OwnerId,
     provision: Option<&Provision>,
     plan: &Plan,
     asked: Asked,
-) -> Result<Findings> {
+) -> Result<PreviewResult> {
     let began = store::now(&app.core).await?;
     let mut world = World::load(app, owner, provision, plan, &CancellationToken::new()).await?;
     let (moves, mut warnings) = moves::resolve(&world, &asked.moves)?;
@@ -87,7 +87,7 @@ pub async fn look(
     let options = Options { adoptions: asked.adoptions, replacements, ..Options::default() };
     let mut decision = world.decide(&options).await?;
     let ((shortfalls, unread), ()) =
-        futures::try_join!(shortfalls(&world, &decision), check_no_twin(&world, &decision))?;
+        futures::try_join!(shortfalls(&world, &decision), check_no_lost_provision(&world, &decision))?;
     let settled_at = (moves.is_empty() && is_settled(&world, &decision).await?).then_some(began);
 
     let (mut changes, unrenewed) = moves::describe(&world, &moves);
@@ -108,7 +108,7 @@ pub async fn look(
         None => Vec::new(),
     };
     changes.append(&mut decision.changes);
-    Ok(Findings {
+    Ok(PreviewResult {
         adoptions: options.adoptions,
         replacements: options.replacements,
         moves,

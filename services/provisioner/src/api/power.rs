@@ -17,7 +17,7 @@ use crate::app::App;
 use crate::engine::{World, console};
 use crate::store::power::Asleep;
 use crate::store::provisions::{PROVISIONS, Provision};
-use crate::work::Asker;
+use crate::work::Requester;
 use crate::work::power::{self, Switching};
 
 fn no_such_machine(provision: &Provision, topology: &Topology, name: &str) -> String {
@@ -86,8 +86,8 @@ pub async fn change_power(
         }
     }
     let switching = Switching { servers, reboots: action == PowerAction::Reboot, is_timed: false };
-    let asker = Asker::caller(&caller, switching.summary(&format!("{action:?}").to_lowercase()));
-    let operation = power::start(&core, &mut tx, &provision, (&wanted, &switching), asker).await?;
+    let requester = Requester::caller(&caller, switching.summary(&format!("{action:?}").to_lowercase()));
+    let operation = power::start(&core, &mut tx, &provision, (&wanted, &switching), requester).await?;
     if action == PowerAction::Start && provision.expired {
         crate::timers::clear_expiry(&mut tx, id).await?;
     }

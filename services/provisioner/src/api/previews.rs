@@ -8,8 +8,8 @@ use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Resul
 use shared_models::{OwnedObject, OwnerId, Page, PlanId, Preview, PreviewId, PreviewRequest, ProvisionId};
 use utoipa::IntoParams;
 
-pub use super::look::Findings;
-use super::look::{Asked, look};
+pub use super::look::PreviewResult;
+use super::look::{Asked, compute_preview};
 use super::software::{self, Setup};
 use crate::app::App;
 use crate::decide::Adoptions;
@@ -29,12 +29,12 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn findings(&self, core: &Core) -> Result<Findings> {
+    pub fn findings(&self, core: &Core) -> Result<PreviewResult> {
         Ok(core.sealer.open(&self.document)?)
     }
 
     fn open(self, core: &Core) -> Result<Preview> {
-        let Findings { changes, unchanged, shortfalls, warnings, software, suggested_moves, changed_outputs, .. } =
+        let PreviewResult { changes, unchanged, shortfalls, warnings, software, suggested_moves, changed_outputs, .. } =
             self.findings(core)?;
         let Self { object, name, plan_id, provision_id, .. } = self;
         Ok(Preview {
@@ -86,7 +86,7 @@ pub async fn create_preview(
     let provision = provision_for(core, owner, &plan).await?;
     let adoptions = Adoptions { ids: request.adopt, secrets: request.adopt_secrets, take_over: request.take_over };
     let asked = Asked { adoptions, replace: request.replace, moves: request.moves, ..Asked::default() };
-    let mut findings = look(&app, owner, provision.as_ref(), &plan, asked).await?;
+    let mut findings = compute_preview(&app, owner, provision.as_ref(), &plan, asked).await?;
     findings.setup = Setup { script_id: request.script_id, key_pair_ids: request.key_pair_ids };
     software::preview(core, owner, provision.as_ref(), &plan, &mut findings).await?;
     let mut tx = core.db.begin().await?;

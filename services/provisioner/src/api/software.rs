@@ -8,7 +8,7 @@ use shared_models::internal::{Declaration, ForecastRequest};
 use shared_models::{KeyPairId, OwnerId, ProvisionId, ScriptId, SoftwarePreview};
 use topology::software::Software;
 
-use super::previews::Findings;
+use super::previews::PreviewResult;
 use crate::store::provisions::{Plan, Provision};
 use crate::{keys, scripts};
 
@@ -25,7 +25,7 @@ pub async fn preview(
     owner: OwnerId,
     provision: Option<&Provision>,
     plan: &Plan,
-    findings: &mut Findings,
+    findings: &mut PreviewResult,
 ) -> Result<()> {
     let present = provision.map(|provision| provision.key_pair_ids.as_slice()).unwrap_or_default();
     let wanted = findings.setup.key_pair_ids.as_deref().unwrap_or(present);

@@ -92,7 +92,7 @@ impl Site {
                 // All or nothing: nothing was made, and single calls will show which one is at fault.
                 Err(_) => None,
             };
-            // The asker is gone only if the whole operation was dropped.
+            // The requester is gone only if the whole operation was dropped.
             let _ = sender.send(answer);
         }
     }

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use topology::Kind;
 use topology::kind::Service;
 
-pub use self::view::{Narrowing, View};
+pub use self::view::{ListFilter, View};
 pub use self::watch::{SHORTEST_POLL, poll_interval};
 use crate::app::{App, Settings};
 use crate::credentials::Cloud;

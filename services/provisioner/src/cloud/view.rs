@@ -15,7 +15,7 @@ use crate::once::Once;
 
 /// What a small provision asks for, in place of everything that a busy project has.
 #[derive(Default)]
-pub struct Narrowing {
+pub struct ListFilter {
     /// For a crowded kind, the names that the provision's objects have or are to have.
     pub names: HashMap<Kind, Vec<String>>,
     /// The ids of its objects, if its ports are not read with all the project's.
@@ -27,7 +27,7 @@ pub struct View<'a> {
     site: &'a Site,
     /// Many resources are read through it, so one list of everything beats a query for each.
     is_bulk: bool,
-    pub narrowing: Narrowing,
+    pub narrowing: ListFilter,
     pub client: Client,
     objects: Once<String, Option<Value>>,
     lists: Once<String, Arc<Vec<Value>>>,

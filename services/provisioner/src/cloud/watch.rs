@@ -50,7 +50,7 @@ impl Listing {
     }
 }
 
-/// Polls come quickly at first, and then a tenth as often as the wait has been long.
+/// The interval is a tenth of the time waited so far, so short waits end promptly and long ones poll rarely.
 pub fn poll_interval(since: Instant) -> Duration {
     (since.elapsed() / 10).clamp(SHORTEST_POLL, LONGEST)
 }

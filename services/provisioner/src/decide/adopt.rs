@@ -81,7 +81,7 @@ impl Differ<'_> {
         if is_local && (is_as_good_as_new || own.iter().any(|record| record.details.generated == generated)) {
             return Ok(None);
         }
-        // Only what was retained may come back into a path that has moved on.
+        // A path that has an object already can only adopt one that was retained earlier.
         if let Some(record) = own.first().filter(|_| retained.is_none()) {
             return Err(Fault::refused(format!("it is the {kind} {} already", record.shown_id().unwrap_or_default())));
         }
@@ -100,7 +100,7 @@ impl Differ<'_> {
             ..Details::default()
         };
         let record = self.declaration.record_of(object, details);
-        let differences = if is_local { Vec::new() } else { self.compare(&record, &prepared.on_trust(kind)) };
+        let differences = if is_local { Vec::new() } else { self.compare(&record, &prepared.assume_unreadable_match(kind)) };
         if let Some(fixed) = differences.iter().find(|difference| difference.effect >= Effect::Wipes) {
             let name = fixed.attribute.name;
             return Err(Fault::refused(format!("the {kind} cannot be adopted: its `{name}` differs and is fixed")));
@@ -146,7 +146,7 @@ impl Differ<'_> {
         }
         let marker = driver(kind).marker(object).filter(|marker| Some(&marker.prefix) != cloud.prefix.as_ref());
         let Some(marker) = marker.filter(|_| retained.is_none()) else { return Ok(()) };
-        if marker.is_dated() && cloud.is_prefix_in_use(&marker.prefix)? {
+        if marker.has_clock_serial() && cloud.is_prefix_in_use(&marker.prefix)? {
             // Unless it has retained the object, that provision has lost the row with a restored backup, and will take
             // the object back.
             return if ownership.is_known { Ok(()) } else { Err(has_owner()) };

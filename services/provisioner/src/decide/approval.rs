@@ -1,4 +1,4 @@
-//! Holds what is about to be done against what was previewed.
+//! Compares the changes that are about to be made with those that were previewed.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use shared_models::{Action, AttributeChange, Change};
 ///
 /// Less than was previewed is always covered. `is_resumed` says that part of the preview may have been carried out,
 /// so that what is left of a change need not look like the change did.
-pub fn moved(approved: &[Change], now: &[Change], is_resumed: bool) -> Vec<String> {
+pub fn unapproved_changes(approved: &[Change], now: &[Change], is_resumed: bool) -> Vec<String> {
     let mut by_path: HashMap<&str, Vec<&Change>> = HashMap::new();
     approved.iter().for_each(|change| by_path.entry(&change.path).or_default().push(change));
     let is_covered = |change: &&Change| {

@@ -146,7 +146,7 @@ pub fn removal(
 }
 
 /// The attributes that count only at creation, and differ from what a resource that stays was last declared with.
-fn changed_in_vain(kind: Kind, diff: &Diff) -> impl Iterator<Item = &'static str> {
+fn ignored_changes(kind: Kind, diff: &Diff) -> impl Iterator<Item = &'static str> {
     let ignored = kind.spec().attributes.iter().filter(|attribute| attribute.effect == Effect::Ignored);
     ignored.map(|attribute| attribute.name).filter(|name| {
         let Step::Converge(record) = &diff.step else { return false };
@@ -176,7 +176,7 @@ pub fn summarise(inputs: &Inputs<'_>, decision: &mut Decision) {
             None if diff.withheld.is_none() && diff.kept().is_some() => *unchanged += 1,
             None => withheld.extend(diff.withheld.clone()),
         }
-        for name in changed_in_vain(resource.kind, diff) {
+        for name in ignored_changes(resource.kind, diff) {
             warnings.push(format!("{path}: `{name}` has changed, but counts only when a {} is built", resource.kind));
         }
         for name in kept_although_unset(resource.kind, diff) {

@@ -131,7 +131,7 @@ impl Differ<'_> {
         let mut differences = match record.kind == resource.kind {
             true if record.details.reclaimed => {
                 Arc::make_mut(&mut record).details.applied = prepared.wanted.values.clone();
-                self.compare(&record, &prepared.on_trust(record.kind))
+                self.compare(&record, &prepared.assume_unreadable_match(record.kind))
             }
             true => self.compare(&record, &prepared),
             false => Vec::new(),

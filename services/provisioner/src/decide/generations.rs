@@ -20,7 +20,7 @@ pub fn preference(record: &Record, options: &Options) -> impl Ord + use<> {
     let details = &record.details;
     (
         !is_adopted,
-        options.given_up.contains(&super::losses::id_of(record)),
+        options.approved_loss_ids.contains(&super::losses::id_of(record)),
         !details.was_ready,
         details.superseded,
         record.key.generation,
@@ -30,7 +30,7 @@ pub fn preference(record: &Record, options: &Options) -> impl Ord + use<> {
 /// The position of the one to keep, among generations that can serve and are in the order of [`preference`].
 pub fn choose(candidates: &[(&Record, Fit)], options: &Options) -> Option<usize> {
     let is_open =
-        |record: &Record| record.details.was_ready && !options.given_up.contains(&super::losses::id_of(record));
+        |record: &Record| record.details.was_ready && !options.approved_loss_ids.contains(&super::losses::id_of(record));
     let exact = |wanted: &dyn Fn(&Record) -> bool| {
         candidates.iter().position(|(record, fit)| *fit == Fit::Exact && is_open(record) && wanted(record))
     };
@@ -93,7 +93,7 @@ mod tests {
     #[test]
     fn a_resumed_apply_does_not_return_to_what_it_was_allowed_to_lose() {
         let (original, successor) = (volume(1, false), volume(2, false));
-        let options = Options { given_up: ["1".to_owned()].into(), ..Options::default() };
+        let options = Options { approved_loss_ids: ["1".to_owned()].into(), ..Options::default() };
         assert_eq!(kept(vec![(&original, Fit::Exact), (&successor, Fit::Exact)], &options), 2);
     }
 }

@@ -89,7 +89,7 @@ pub fn check_restrictions(inputs: &Inputs<'_>, decision: &Decision) -> Result<()
 pub fn check_immutable(planned: &PlannedValues<'_>) -> Result<()> {
     let inputs = planned.inputs;
     let immutable = &inputs.plan.topology.guards.immutable;
-    let Some(current) = &inputs.followed else { return Ok(()) };
+    let Some(current) = &inputs.current_plan else { return Ok(()) };
     let (mut before, mut after) = (Budget::for_attributes(), Budget::for_attributes());
     for (name, wanted) in immutable {
         let old = current.topology.guards.immutable.get(name);

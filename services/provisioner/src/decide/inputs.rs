@@ -24,13 +24,13 @@ pub struct Inputs<'a> {
     pub provision: Option<&'a Provision>,
     pub plan: &'a Plan,
     /// The other plan that the provision follows now. It is read only if `plan` has immutable parameters.
-    pub followed: Option<Plan>,
+    pub current_plan: Option<Plan>,
     pub ledger: Arc<Ledger>,
     pub clouds: BTreeMap<CloudId, Arc<CloudFacts>>,
     pub tombstones: Vec<Tombstone>,
     /// The rows, of any provision, that share this one's objects.
     pub sharers: Vec<Sharer>,
-    /// The end of the markers of whatever is made now.
+    /// The serial number for the markers of the objects that this operation creates.
     pub serial: u64,
     /// The highest generation that each path's records and tombstones have.
     pub generations: HashMap<Path, u32>,
@@ -74,7 +74,7 @@ impl Inputs<'_> {
     /// Whether an object with this natural id may be the work of a request of ours whose outcome is not known.
     pub fn may_have_landed(&self, cloud: &CloudFacts, kind: Kind, id: &str) -> bool {
         let asked_for_it = |it: &&Tombstone| it.kind == kind && it.natural_id.as_deref() == Some(id);
-        self.tombstones.iter().filter(asked_for_it).any(|it| !it.has_spared && self.is_same_place(it.cloud_id, cloud))
+        self.tombstones.iter().filter(asked_for_it).any(|it| !it.has_retained_object && self.is_same_place(it.cloud_id, cloud))
     }
 
     /// Whether a sharer is still there once these records have gone.

@@ -55,7 +55,7 @@ pub fn assess(
     removals: &mut BTreeMap<Key, PlannedRemoval>,
     options: &Options,
 ) -> Result<Vec<String>> {
-    let service = Service::of(inputs, diffs, removals);
+    let service = RetainedUsage::of(inputs, diffs, removals);
     let (mut losses, mut warnings) = (Vec::new(), Vec::new());
     for (key, it) in removals.iter().filter(|(_, it)| !it.record.borrowed && !it.is_handed_over) {
         if it.record.holds_data() && (it.removal != Removal::Retain || service.ends_for(&it.record)) {
@@ -99,7 +99,7 @@ fn mentions(diff: &Diff, id: &str) -> bool {
 }
 
 /// The ways in which a decision ends the use of an object that it retains.
-struct Service<'a> {
+struct RetainedUsage<'a> {
     diffs: &'a BTreeMap<Path, Diff>,
     /// The kinds of which a new, empty one is made.
     created: HashSet<Kind>,
@@ -107,7 +107,7 @@ struct Service<'a> {
     detached: HashSet<String>,
 }
 
-impl<'a> Service<'a> {
+impl<'a> RetainedUsage<'a> {
     fn of(inputs: &Inputs<'_>, diffs: &'a BTreeMap<Path, Diff>, removals: &BTreeMap<Key, PlannedRemoval>) -> Self {
         let creates = diffs.iter().filter(|(_, diff)| matches!(diff.step, Step::Create { replaces: None, .. }));
         let created = creates.map(|(path, _)| inputs.plan.topology.resources[path].kind).collect();

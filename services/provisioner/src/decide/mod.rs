@@ -32,7 +32,7 @@ use topology::kind::Values;
 use topology::{Effect, Graph, Path, Removal};
 
 pub use self::adopt::Adoptions;
-pub use self::approval::moved;
+pub use self::approval::unapproved_changes;
 use self::diff::Differ;
 pub use self::inputs::{Inputs, Missing};
 pub use self::planned_values::PlannedValues;
@@ -50,7 +50,7 @@ pub enum Purpose {
     /// Holds back whatever would lose data or cannot be done, instead of planning or refusing it.
     Repair,
     Destroy,
-    /// A destroy that keeps whatever is not the provision's own from going along.
+    /// A destroy that stops the cloud from cascading the delete to objects that the provision does not own.
     DestroyOwn,
 }
 
@@ -60,7 +60,7 @@ pub struct Options {
     pub adoptions: Adoptions,
     pub replacements: Replacements,
     /// The ids of the objects that the user has agreed to lose.
-    pub given_up: HashSet<String>,
+    pub approved_loss_ids: HashSet<String>,
     /// Deletion policies for paths that the plan does not have, in place of those on record.
     pub policies: BTreeMap<Path, Removal>,
 }
@@ -85,7 +85,7 @@ pub struct Diff {
     pub step: Step,
     pub prepared: Prepared,
     pub differences: Vec<Difference>,
-    /// What the attributes do not say.
+    /// Why the step is needed, when no change of an attribute explains it.
     pub reason: Option<String>,
     /// What a withheld step would have been.
     pub withheld: Option<Change>,
@@ -183,7 +183,7 @@ fn diff_all(inputs: &Inputs<'_>, options: &Options) -> Result<Decision> {
             let diff = match differ.diff() {
                 Ok(diff) if is_repair => differ.hold_back_losses(diff),
                 Ok(diff) => diff,
-                Err(fault) if fault.interrupted || !is_final(&fault) => return Err(fault.about(path)),
+                Err(fault) if fault.interrupted || !is_template_error(&fault) => return Err(fault.about(path)),
                 Err(fault) => {
                     problems.push(format!("{path}: {fault}"));
                     differ.undecided()
@@ -247,7 +247,7 @@ fn check_adopted_once(diffs: &BTreeMap<Path, Diff>) -> Result<()> {
 }
 
 /// Whether a failure says something about the template rather than about the cloud's health.
-fn is_final(fault: &Fault) -> bool {
+fn is_template_error(fault: &Fault) -> bool {
     use openstack::Class::{Denied, NotFound, Refused};
     matches!(fault.class, Refused | NotFound | Denied)
 }

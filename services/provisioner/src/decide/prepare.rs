@@ -38,7 +38,7 @@ pub struct Prepared {
 impl Prepared {
     /// For an object that we have no record of making: what the cloud cannot report is taken to be as declared, even
     /// if its value is not known yet.
-    pub fn on_trust(&self, kind: Kind) -> Self {
+    pub fn assume_unreadable_match(&self, kind: Kind) -> Self {
         let mut trusted = self.clone();
         trusted
             .wanted
@@ -194,7 +194,7 @@ impl<'a> Declaration<'a> {
             if evaluated.sensitive || attribute.secret {
                 prepared.sensitive.insert(name.to_owned());
             }
-            if evaluated.sensitive && self.resource.kind.spec().echoes {
+            if evaluated.sensitive && self.resource.kind.spec().outputs_repeat_inputs {
                 // It may repeat a secret without the text that the secret was put into.
                 expr.walk(&mut |part| {
                     let read = matches!(part, Expr::Attribute { .. }).then(|| part.evaluate(scope).ok()).flatten();

@@ -22,9 +22,9 @@ use crate::ledger::{Key, Record};
 #[derive(Default)]
 pub struct RemovalOrder {
     /// For each record that goes, those that have to go before it.
-    pub after: BTreeMap<Key, Vec<Key>>,
+    pub waits_for: BTreeMap<Key, Vec<Key>>,
     /// For a path, the records that have to be gone before its step.
-    pub first: HashMap<Path, BTreeSet<Key>>,
+    pub before_step: HashMap<Path, BTreeSet<Key>>,
     /// For a path, the records that stay but have to let go of something before those are removed.
     pub releases: HashMap<Path, BTreeSet<Key>>,
     /// All the records in `releases`.
@@ -58,7 +58,7 @@ impl<'a> Held<'a> {
 impl RemovalOrder {
     /// The records that go before something is made.
     pub fn early(&self) -> BTreeSet<&Key> {
-        self.first.values().flatten().collect()
+        self.before_step.values().flatten().collect()
     }
 
     /// Works out the order, and adds to `forced` whatever stays but cannot stay as it is.
@@ -68,16 +68,16 @@ impl RemovalOrder {
         removals: &BTreeMap<Key, PlannedRemoval>,
         forced: &mut Forced,
     ) -> Self {
-        let mut removal_order = Self { after: dependants_first(inputs, removals), ..Self::default() };
+        let mut removal_order = Self { waits_for: dependants_first(inputs, removals), ..Self::default() };
         let claims_of =
             |path: &Path| (inputs.plan.topology.resources[path].kind.spec().claims)(&diffs[path].prepared.partial);
-        let (mut by_going, mut given_up) = (Held::default(), Held::default());
+        let (mut by_going, mut released_claims) = (Held::default(), Held::default());
         removals.values().filter(|it| !it.record.borrowed).for_each(|it| by_going.add(&it.record, &[]));
         let mut standing_on: HashMap<&str, Vec<&Arc<Record>>> = HashMap::new();
         for (path, diff) in diffs {
             let Step::Converge(record) = &diff.step else { continue };
             if driver(record.kind).can_release() && !diff.differences.is_empty() {
-                given_up.add(record, &claims_of(path));
+                released_claims.add(record, &claims_of(path));
             }
             record.depends_on.iter().for_each(|needed| standing_on.entry(needed).or_default().push(record));
         }
@@ -87,20 +87,20 @@ impl RemovalOrder {
                 continue;
             }
             let claims = claims_of(path);
-            let mut releases: BTreeSet<Key> = given_up.against(&claims).iter().map(|other| other.key.clone()).collect();
+            let mut releases: BTreeSet<Key> = released_claims.against(&claims).iter().map(|other| other.key.clone()).collect();
             rebind_what_comes_loose(inputs, diff, forced, &mut releases);
             let mut pending: Vec<&Key> = by_going.against(&claims).iter().map(|other| &other.key).collect();
             pending.extend(blockers(diff, removals));
             let mut first = BTreeSet::new();
             while let Some(key) = pending.pop() {
                 if first.insert(key.clone()) {
-                    pending.extend(&removal_order.after[key]);
+                    pending.extend(&removal_order.waits_for[key]);
                     let standing = standing_on.get(key.path.as_str()).map_or(&[][..], Vec::as_slice);
                     force_dependants(inputs, &removals[key].record, standing, forced, &mut releases);
                 }
             }
             releases.retain(|key| key.path != *path);
-            removal_order.first.insert(path.clone(), first);
+            removal_order.before_step.insert(path.clone(), first);
             removal_order.releasing.extend(releases.iter().cloned());
             removal_order.releases.insert(path.clone(), releases);
         }
@@ -113,7 +113,7 @@ impl RemovalOrder {
 
     /// Refuses a change that needs a resource out of the way which has to stay.
     pub fn check(&self, removals: &BTreeMap<Key, PlannedRemoval>) -> Result<()> {
-        let mut pairs = self.first.iter().flat_map(|(path, keys)| keys.iter().map(move |key| (path, &removals[key])));
+        let mut pairs = self.before_step.iter().flat_map(|(path, keys)| keys.iter().map(move |key| (path, &removals[key])));
         let Some((path, old)) = pairs.find(|(_, old)| old.removal == Removal::Retain && !old.record.borrowed) else {
             return Ok(());
         };
@@ -154,7 +154,7 @@ fn blockers<'a>(diff: &Diff, removals: &'a BTreeMap<Key, PlannedRemoval>) -> Vec
     }
 }
 
-/// Makes a record that has lost its way bind anew: in place if its kind can, and otherwise as a new object.
+/// Rebinds a resource whose route or address is going away: in place if its kind can, or else by replacement.
 fn force_rebinding(record: &Record, reason: String, forced: &mut Forced, releases: &mut BTreeSet<Key>) {
     if record.kind.spec().binding.is_empty() {
         forced.replaced.entry(record.key.path.clone()).or_insert(reason);
@@ -196,7 +196,7 @@ fn force_dependants(
             force_rebinding(record, reason(), forced, releases);
         }
     }
-    let taken_along = spec.takes_along.and_then(|name| inputs.ledger.with_id(old.details.applied.text(name)));
+    let taken_along = spec.cascades_to.and_then(|name| inputs.ledger.with_id(old.details.applied.text(name)));
     if let Some(other) = taken_along.filter(|other| !other.borrowed) {
         forced.replaced.entry(other.key.path.clone()).or_insert_with(reason);
     }

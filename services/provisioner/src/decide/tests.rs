@@ -80,7 +80,7 @@ impl Table {
             generations: Default::default(),
             missing: Default::default(),
             warnings: Vec::new(),
-            followed: None,
+            current_plan: None,
             usage: Default::default(),
         };
         decide(&inputs, &Options { purpose, ..Options::default() })
@@ -158,7 +158,7 @@ fn a_failed_server_goes_before_its_attachment_and_a_sound_one_after() {
         table.row("web", Kind::Server, json!({}), json!({"status": status}), Removal::Delete);
         let attached = json!({"server_id": "web.1", "volume_id": "theirs"});
         table.row("mount", Kind::VolumeAttachment, attached, json!({}), Removal::Delete);
-        let after = table.decide(Purpose::DestroyOwn).unwrap().removal_order.after;
+        let after = table.decide(Purpose::DestroyOwn).unwrap().removal_order.waits_for;
         assert_eq!(after[&Key::new(then, 1)], [Key::new(first, 1)], "{status}");
         assert_eq!(after[&Key::new(first, 1)], [], "{status}");
     }

@@ -15,7 +15,7 @@ use crate::ledger::Record;
 
 /// How many lines a failure shows.
 const TAIL: u32 = 20;
-/// The failure is the news, and its console may not hold that up for long.
+/// Short, so that fetching the console's log does not delay the report of the failure.
 const TAIL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The end of a server's console. A boot script may print its own text, so every secret that went into one is masked.

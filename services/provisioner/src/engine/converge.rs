@@ -40,13 +40,13 @@ impl Run<'_> {
         (details.superseded, details.reclaimed) = (false, false);
         details.sensitive.clone_from(&prepared.sensitive);
         details.lookups.clone_from(&prepared.lookups);
-        (details.removal, details.timeout_seconds) = (resource.removal, resource.patience_seconds);
+        (details.removal, details.timeout_seconds) = (resource.removal, resource.timeout_seconds);
     }
 
     /// Keeps the deletion policy on the object too, so that it outlives a row that a restored backup lacks.
     async fn note_policy(&self, record: &Record) -> Result<()> {
         let (driver, Details { observed, removal, .. }) = (driver(record.kind), &record.details);
-        let can_be_reclaimed = !record.borrowed && record.marker(&self.provision.prefix).is_dated();
+        let can_be_reclaimed = !record.borrowed && record.marker(&self.provision.prefix).has_clock_serial();
         let is_outdated = driver.noted_policy(observed).is_some_and(|noted| noted != *removal);
         if can_be_reclaimed && is_outdated && driver.can_be_marked(observed) {
             match Box::pin(driver.note_policy(self.world.site_of(record), observed, *removal)).await {
@@ -90,7 +90,7 @@ impl Run<'_> {
         let values = &prepared.wanted.values;
         let (marker, default_name) = (record.marker(&self.provision.prefix), declaration.default_name());
         let (generated, timeout) =
-            (record.details.generated.clone(), self.timeout(declaration.resource.patience_seconds));
+            (record.details.generated.clone(), self.timeout(declaration.resource.timeout_seconds));
         let desired = Desired { values, generated: &generated, marker: &marker, default_name: &default_name, timeout };
         let work = async {
             if is_adopted || record.details.reclaimed {
@@ -180,14 +180,14 @@ impl Run<'_> {
                     updated
                 }
                 Err(fault) => {
-                    let may_pass = match fault.class {
+                    let should_retry = match fault.class {
                         Class::Unknown => failures < MAX_SENDS,
                         Class::InUse => since.elapsed() < self.in_use_timeout(&record),
                         // An earlier try may have landed since the object was read.
                         Class::Refused | Class::Exists => !fault.interrupted && failures == 1,
                         _ => false,
                     };
-                    if !may_pass {
+                    if !should_retry {
                         return Err(fault);
                     }
                     failures += 1;

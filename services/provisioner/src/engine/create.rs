@@ -65,7 +65,7 @@ impl Run<'_> {
         };
         Self::note_declaration(&mut record, declaration, &prepared);
         let (marker, default_name) = (record.marker(&self.provision.prefix), declaration.default_name());
-        let timeout = self.timeout(resource.patience_seconds);
+        let timeout = self.timeout(resource.timeout_seconds);
         let desired = Desired { values, generated: &generated, marker: &marker, default_name: &default_name, timeout };
         let work = async {
             if let Identity::Local = resource.kind.identity() {
@@ -85,7 +85,7 @@ impl Run<'_> {
         let Some(object) = driver.equivalent(site, desired).await? else { return Ok(false) };
         let id = object.text("id").to_owned();
         let is_late_landing = self.world.may_have_landed(site, record.kind, &id)
-            || driver.marker(&object).is_some_and(|marker| marker.prefix == self.provision.prefix && marker.is_dated());
+            || driver.marker(&object).is_some_and(|marker| marker.prefix == self.provision.prefix && marker.has_clock_serial());
         if !driver.is_made_from(&object, desired.values, desired.generated) {
             if is_late_landing && self.sweep().await? && driver.equivalent(site, desired).await?.is_none() {
                 return Ok(false);
@@ -158,13 +158,13 @@ impl Run<'_> {
                 }
             }
             let is_blocked = matches!(fault.class, Class::InUse | Class::Exists | Class::Refused | Class::Quota);
-            let may_pass = match fault.class {
+            let should_retry = match fault.class {
                 Class::Unknown => unanswered < MAX_SENDS,
                 _ if is_blocked && tries < MAX_SENDS && self.sweep().await? => true,
                 Class::InUse => since.elapsed() < self.in_use_timeout(record),
                 _ => false,
             };
-            if !may_pass {
+            if !should_retry {
                 if unanswered == 0 {
                     self.drop_row(record).await?;
                     if fault.class == Class::Exists && Box::pin(self.use_existing(site, record, desired)).await? {

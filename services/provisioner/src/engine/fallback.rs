@@ -29,9 +29,9 @@ impl Run<'_> {
             self.remove(&failed, Removal::Delete).await?;
             // A record keeps what each name stood for, so the stand-in is no drift for as long as the plan holds.
             let chosen = declaration.resource.attributes.get("flavor").and_then(Expr::constant).unwrap_or_default();
-            let use_existing =
+            let flavor_override =
                 BTreeMap::from([(lookup_key("flavor", chosen.as_str().unwrap_or_default()), flavor.clone())]);
-            let mut prepared = self.prepare(declaration, &use_existing).await?;
+            let mut prepared = self.prepare(declaration, &flavor_override).await?;
             prepared.wanted.values.extend(zone.clone().map(|zone| ("availability_zone".to_owned(), zone.into())));
             result = Box::pin(self.create_as(declaration, generated, prepared, tries)).await;
         }

@@ -1,4 +1,4 @@
-//! The one place that lets data go.
+//! Checks consent and protection before any call that destroys data.
 //!
 //! Every delete that the engine sends is sent from here, and every rebuild and swap asks here first. What passes is
 //! what a user has consented to, object by object. Who asked for the work makes no difference.

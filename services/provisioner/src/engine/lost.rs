@@ -20,7 +20,7 @@ use crate::marker::path_hash;
 use crate::store::ownership;
 
 /// Refuses a decision that makes something which holds data, if a lost provision of the same name has it already.
-pub async fn check_no_twin(world: &World<'_>, decision: &Decision) -> Result<()> {
+pub async fn check_no_lost_provision(world: &World<'_>, decision: &Decision) -> Result<()> {
     let mut made: BTreeMap<(CloudId, Kind), HashMap<String, &Path>> = BTreeMap::new();
     // A provision that was destroyed and made again after the backup is on record, with all its objects gone.
     if world.provision.is_some() && world.missing.gone.is_empty() {
@@ -39,7 +39,7 @@ pub async fn check_no_twin(world: &World<'_>, decision: &Decision) -> Result<()>
             Site::open(world.app, world.sites[&cloud].cloud.clone(), None, Arc::default(), CancellationToken::new());
         let site = site.await?;
         for object in driver(kind).list(&site.view(), Scope::Project).await?.iter() {
-            let Some(marker) = driver(kind).marker(object).filter(|marker| marker.is_dated()) else { continue };
+            let Some(marker) = driver(kind).marker(object).filter(|marker| marker.has_clock_serial()) else { continue };
             let is_of_a_namesake =
                 marker.prefix.is_of_installation(core.installation) && marker.prefix.is_of_name(name);
             let Some(path) = paths.get(&marker.path).filter(|_| is_of_a_namesake) else { continue };

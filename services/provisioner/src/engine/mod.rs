@@ -26,7 +26,7 @@ mod walk;
 mod world;
 
 pub use gate::Gate;
-pub use lost::check_no_twin;
+pub use lost::check_no_lost_provision;
 pub use quota::shortfalls;
 pub use run::Run;
 pub use world::World;

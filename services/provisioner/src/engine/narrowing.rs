@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use topology::{Kind, Presence};
 
-use crate::cloud::Narrowing;
+use crate::cloud::ListFilter;
 use crate::decide::Inputs;
 use crate::decide::prepare::default_name;
 use crate::json::Fields;
@@ -14,9 +14,9 @@ use crate::kinds::driver;
 const MOST_VALUES: usize = 50;
 
 /// What to ask for. A row whose object such a list leaves out is read by its id.
-pub fn of(inputs: &Inputs<'_>) -> Narrowing {
-    let crowded = || Kind::ALL.iter().copied().filter(|kind| kind.spec().collection().is_some_and(|it| it.is_crowded));
-    let mut narrowing = Narrowing::default();
+pub fn of(inputs: &Inputs<'_>) -> ListFilter {
+    let crowded = || Kind::ALL.iter().copied().filter(|kind| kind.spec().collection().is_some_and(|it| it.is_listed_by_name));
+    let mut narrowing = ListFilter::default();
     narrowing.names.extend(crowded().filter_map(|kind| Some((kind, names(inputs, kind)?))));
     let records = inputs.ledger.all();
     let devices = records.iter().filter(|record| driver(record.kind).has_ports());

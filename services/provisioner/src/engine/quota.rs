@@ -1,4 +1,4 @@
-//! Holds what a decision adds against what each project has left.
+//! Compares what a decision adds with each project's remaining quota.
 
 use std::collections::BTreeMap;
 

@@ -80,7 +80,7 @@ pub struct Search<'a> {
     /// The topology whose paths the markers are matched with.
     pub declared: &'a Topology,
     /// Also the kinds that neither it nor the rows have. A destroy has no later chance to find them.
-    pub is_final: bool,
+    pub is_destroy: bool,
 }
 
 /// What was taken back. The records are in the ledger, and are yet to be stored.
@@ -113,7 +113,7 @@ pub async fn list_marked(
             let has_marker = |it: &&Collection| is_marked || it.marker == Some(MarkerPlace::Field);
             let Some(collection) = kind.spec().collection().filter(has_marker) else { continue };
             // Only an administrator can list Keystone's objects, so they are looked for only where they are expected.
-            let is_searched_anyway = search.is_final && collection.service != Service::Identity;
+            let is_searched_anyway = search.is_destroy && collection.service != Service::Identity;
             for scope in [Scope::Project, Scope::Everywhere] {
                 let list = (*cloud, kind, scope);
                 let is_wanted = expected.contains(&list) || is_searched_anyway && scope == Scope::Project;
@@ -195,7 +195,7 @@ pub async fn reclaim(
     for mut stray in strays {
         let (kind, id) = (stray.kind, stray.object.text("id").to_owned());
         let place = paths.get(&(stray.marker.path.clone(), kind));
-        if !stray.marker.is_dated() {
+        if !stray.marker.has_clock_serial() {
             if let Some((path, _)) = place.filter(|(path, _)| world.ledger.generations(path).is_empty()) {
                 reclaimed.warnings.push(format!(
                     "{path}: the {kind} {id} carries its marker, but may have been retained; adopt it to use it again"
@@ -214,7 +214,7 @@ pub async fn reclaim(
         reclaimed.keys.push(record.key.clone());
         world.ledger.put(record);
     }
-    if search.is_final {
+    if search.is_destroy {
         reclaimed.keys.extend(reclaim_relations(world));
     }
     link(&world.ledger, &reclaimed.keys);

@@ -56,28 +56,28 @@ impl Run<'_> {
             }
             let is_on_its_way = record.state == ResourceState::Deleting && driver.health(object) != Health::Ready;
             if removal == Removal::Snapshot && !is_on_its_way {
-                // The same after a crash, so that one copy is made; another in the next operation, so that it is fresh.
+                // The name depends on the operation, so a resumed run finds its snapshot and a later run takes a new one.
                 let occasion = digest(&format!("{} {}", record.id(), self.job.id()), 12);
                 let name = format!("{}-snapshot-{occasion}", object.text("name"));
                 let copy = driver.snapshot(site, object, &name, timeout).await?;
                 self.emit(&record.key.path, EventStatus::Info, format!("saved as {name} ({copy})"));
             }
             self.journal.save(&Record { state: ResourceState::Deleting, ..record.clone() }).await?;
-            let mut removals = record.clone();
+            let mut current = record.clone();
             // A delete may only set the object aside, and it then takes a second.
             for _ in 0..2 {
-                let deleted = self.delete(site, &removals, losses::fate(removal)).await;
+                let deleted = self.delete(site, &current, losses::fate(removal)).await;
                 if let Err(fault) = &deleted
                     && fault.class == Class::Denied
-                    && driver.is_set_aside(&removals.details.observed)
+                    && driver.is_soft_deleted(&current.details.observed)
                 {
                     let message = format!("the cloud keeps it, with what it holds, until it reclaims it: {fault}");
                     self.emit(&record.key.path, EventStatus::Warning, message);
                     break;
                 }
                 deleted?;
-                let Some(aside) = self.wait_until_gone(site, &removals, timeout).await? else { break };
-                (removals.state, removals.details.observed) = (ResourceState::Deleting, aside.into());
+                let Some(aside) = self.wait_until_gone(site, &current, timeout).await? else { break };
+                (current.state, current.details.observed) = (ResourceState::Deleting, aside.into());
             }
             self.journal.forget(&record.key).await
         };
@@ -109,7 +109,7 @@ impl Run<'_> {
         let (since, mut unanswered, mut tries) = (Instant::now(), 0, 0);
         loop {
             let Err(mut fault) = self.gate.delete(site, record, fate).await else { return Ok(()) };
-            let may_pass = match fault.class {
+            let should_retry = match fault.class {
                 Class::Unknown => {
                     unanswered += 1;
                     unanswered < MAX_SENDS
@@ -126,15 +126,15 @@ impl Run<'_> {
                 },
                 _ => false,
             };
-            if may_pass {
+            if should_retry {
                 self.explain_wait(record, tries, &fault);
             }
-            if !may_pass || site.back_off(tries).await.is_err() {
+            if !should_retry || site.back_off(tries).await.is_err() {
                 // It was never on its way out, so a plan that wants it back can have it as it is.
                 if unanswered == 0 {
                     self.journal.save(record).await?;
                 }
-                return Err(if may_pass { Fault::cancelled() } else { fault });
+                return Err(if should_retry { Fault::cancelled() } else { fault });
             }
             tries += 1;
         }
@@ -162,8 +162,8 @@ impl Run<'_> {
         let driver = driver(record.kind);
         let was_sound = !matches!(driver.health(&record.details.observed), Health::Failed(_));
         let has_failed = |object: &Value| was_sound && driver.has_failed_to_delete(object);
-        let was_aside = driver.is_set_aside(&record.details.observed);
-        let has_ended = |object: &Value| has_failed(object) || !was_aside && driver.is_set_aside(object);
+        let was_soft_deleted = driver.is_soft_deleted(&record.details.observed);
+        let has_ended = |object: &Value| has_failed(object) || !was_soft_deleted && driver.is_soft_deleted(object);
         let object = site.wait(record.kind, record.id(), timeout, has_ended).await?;
         match object.as_ref().map(|object| driver.health(object)) {
             Some(Health::Failed(reason)) => Err(Fault::refused(format!("the cloud failed to delete it: {reason}"))),

@@ -221,7 +221,7 @@ impl<'a> Run<'a> {
     async fn remove_blockers(&self, path: &Path) -> Result<()> {
         let removal_order = &self.decision.removal_order;
         try_join_all(removal_order.releases.get(path).into_iter().flatten().map(|key| self.release(key))).await?;
-        let keys: Vec<&Key> = removal_order.first.get(path).into_iter().flatten().collect();
+        let keys: Vec<&Key> = removal_order.before_step.get(path).into_iter().flatten().collect();
         let results = self.remove_all(&keys).await?;
         match keys.iter().zip(results).find_map(|(key, result)| Some((key, result?.err()?))) {
             Some((key, fault)) => Err(fault.about(format_args!("the old {} is in its way", key.path))),
@@ -244,7 +244,7 @@ impl<'a> Run<'a> {
         let remove = |key: &'a Key| {
             self.removed.get(key.clone(), Box::pin(self.remove_with_events(&self.decision.removals[key])))
         };
-        walk(keys, |key| self.decision.removal_order.after[key].iter().collect(), remove).await
+        walk(keys, |key| self.decision.removal_order.waits_for[key].iter().collect(), remove).await
     }
 
     async fn remove_with_events(&self, planned: &PlannedRemoval) -> Result<()> {
@@ -278,7 +278,7 @@ impl<'a> Run<'a> {
             .await?;
         // What cannot outlive its parent, as a subnet cannot its network, is gone once a read has shown the parent gone.
         let removal_order = &self.decision.removal_order;
-        for key in removal_order.after[&record.key]
+        for key in removal_order.waits_for[&record.key]
             .iter()
             .filter(|key| removal_order.deleted_with_parent.get(*key) == Some(&record.key))
         {

@@ -61,19 +61,19 @@ impl<'a> World<'a> {
 
     /// Reads the clouds of a world that has only been loaded.
     pub async fn read_declared(&mut self) -> Result<()> {
-        self.read(Search { declared: &self.inputs.plan.topology, is_final: false }).await
+        self.read(Search { declared: &self.inputs.plan.topology, is_destroy: false }).await
     }
 
     /// Reads the clouds for a destroy. `last` is what was last applied.
     pub async fn read_all(&mut self, last: &Topology) -> Result<()> {
-        self.read(Search { declared: last, is_final: true }).await
+        self.read(Search { declared: last, is_destroy: true }).await
     }
 
     /// Brings the records up to what the clouds hold, and takes back what they have lost track of.
     async fn read(&mut self, search: Search<'_>) -> Result<()> {
         let (missing, mut reclaimed, unlisted) = {
             let mut views: BTreeMap<_, _> = self.sites.iter().map(|(id, site)| (*id, site.bulk_view())).collect();
-            if !search.is_final {
+            if !search.is_destroy {
                 views.values_mut().for_each(|view| view.narrowing = narrowing::of(self));
             }
             let marked = async {
@@ -170,7 +170,7 @@ impl<'a> World<'a> {
         }
         let stored = records.into_iter().map(|record| (record.key.clone(), record)).collect();
         let has_immutable = !plan.topology.guards.immutable.is_empty();
-        let followed = match provision.filter(|it| has_immutable && it.plan_id != Some(plan.id)) {
+        let current_plan = match provision.filter(|it| has_immutable && it.plan_id != Some(plan.id)) {
             Some(provision) => provision.plan(&app.core, &app.core.db, provision.revision).await?,
             None => None,
         };
@@ -178,7 +178,7 @@ impl<'a> World<'a> {
             installation: app.core.installation,
             provision,
             plan,
-            followed,
+            current_plan,
             ledger,
             clouds: sites.iter().map(|(id, site)| (*id, site.facts.clone())).collect(),
             tombstones,

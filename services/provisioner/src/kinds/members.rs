@@ -122,7 +122,7 @@ async fn in_batch(site: &Site, write: Write, member: Value) -> Result<bool> {
             Err(fault) => Err(fault.clone()),
         };
         for (_, sender) in queue {
-            // The asker is gone only if the whole operation was dropped.
+            // The requester is gone only if the whole operation was dropped.
             let _ = sender.send(sent.clone().map(|is_sent| is_sent.then_some(())).transpose());
         }
     }

@@ -305,7 +305,7 @@ pub trait Driver: Sync {
     }
 
     /// Whether a delete has only put the object aside, where it still holds what it had. Another delete removes it.
-    fn is_set_aside(&self, _object: &Value) -> bool {
+    fn is_soft_deleted(&self, _object: &Value) -> bool {
         false
     }
 

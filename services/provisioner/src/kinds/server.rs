@@ -205,15 +205,15 @@ impl Driver for Server {
         Ok(SERVERS
             .read(view, id)
             .await?
-            .filter(|server| exists(server) || is_being_removed && self.is_set_aside(server)))
+            .filter(|server| exists(server) || is_being_removed && self.is_soft_deleted(server)))
     }
 
-    fn is_set_aside(&self, object: &Value) -> bool {
+    fn is_soft_deleted(&self, object: &Value) -> bool {
         object["status"] == "SOFT_DELETED"
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
-        if !self.is_set_aside(object) {
+        if !self.is_soft_deleted(object) {
             return SERVERS.delete(site, object).await;
         }
         match act(site, object.text("id"), "forceDelete", Value::Null).await {

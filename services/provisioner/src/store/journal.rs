@@ -27,7 +27,7 @@ enum Tombstones {
     Stay,
     Add(Uuid),
     Drop(Uuid),
-    /// If only one request can have made the object, none is left to land.
+    /// Drops the tombstone if it is the only one, because its request must have made the object.
     DropSole,
 }
 

@@ -25,7 +25,7 @@ pub struct Tombstone {
     pub natural_id: Option<String>,
     pub details: Details,
     /// Whether an object of its path has been retained since.
-    pub has_spared: bool,
+    pub has_retained_object: bool,
     /// Its resource's row still waits for an id, so whatever is found may yet become that resource.
     pub is_awaited: bool,
     pub age_seconds: f64,
@@ -60,7 +60,7 @@ impl Row {
             cloud_id: self.cloud_id,
             natural_id: details.secret_id.take().or(self.natural_id),
             details,
-            has_spared: !self.spared_ids.is_empty(),
+            has_retained_object: !self.spared_ids.is_empty(),
             is_awaited: self.is_awaited,
             age_seconds: self.age_seconds,
         })

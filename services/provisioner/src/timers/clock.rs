@@ -18,7 +18,7 @@ use crate::store::output_reads;
 use crate::store::power::{ActualPower, Asleep, WantedPower};
 use crate::store::provisions::{PROVISIONS, Provision};
 use crate::work::power::{self, Switching};
-use crate::work::{Asker, destroy};
+use crate::work::{Requester, destroy};
 
 const EXPIRED: Asleep = Asleep { power: Power::Shelved, cause: PowerCause::Expiry };
 
@@ -121,7 +121,7 @@ impl Turn<'_> {
             self.tx,
             self.provision,
             work,
-            Asker::timer(format!("destroy {} (expired)", self.provision.name)),
+            Requester::timer(format!("destroy {} (expired)", self.provision.name)),
         )
         .await
         .map(drop)
@@ -133,8 +133,8 @@ impl Turn<'_> {
             return self.put_to_sleep(EXPIRED).await;
         }
         let switching = Switching { is_timed: true, ..Switching::default() };
-        let asker = Asker::timer("try a timer's change of power again");
-        power::start(self.core, self.tx, self.provision, (&self.provision.wanted_power, &switching), asker).await?;
+        let requester = Requester::timer("try a timer's change of power again");
+        power::start(self.core, self.tx, self.provision, (&self.provision.wanted_power, &switching), requester).await?;
         Ok(())
     }
 
@@ -177,8 +177,8 @@ impl Turn<'_> {
     async fn switch(&mut self, wanted: &WantedPower, servers: BTreeSet<String>, verb: &str, cause: &str) -> Result<()> {
         if !servers.is_empty() {
             let switching = Switching { servers, reboots: false, is_timed: true };
-            let asker = Asker::timer(format!("{} ({cause})", switching.summary(verb)));
-            power::start(self.core, self.tx, self.provision, (wanted, &switching), asker).await?;
+            let requester = Requester::timer(format!("{} ({cause})", switching.summary(verb)));
+            power::start(self.core, self.tx, self.provision, (wanted, &switching), requester).await?;
         }
         Ok(())
     }

@@ -8,12 +8,12 @@ use shared_models::{Change, EventStatus, Fate, Loss};
 use super::deployer::{self, Drain};
 use super::{power, publish};
 use crate::app::App;
-use crate::decide::{Adoptions, Decision, Options, Replacements, moved};
+use crate::decide::{Adoptions, Decision, Options, Replacements, unapproved_changes};
 use crate::engine::{Gate, Run, World};
 use crate::fault::{Fault, Result};
 use crate::store::{self, provisions::Provision};
 
-/// For this long after a look at the cloud, applying needs no other to tell that it has nothing to do.
+/// How long a read of the cloud stays valid. Within this time, an apply with no changes does not read it again.
 pub const FRESH: TimeDelta = TimeDelta::seconds(5);
 
 /// What a user has agreed to: an apply's input.
@@ -27,13 +27,13 @@ pub struct Approval {
     #[serde(default)]
     pub replacements: Replacements,
     #[serde(flatten)]
-    pub terms: Terms,
+    pub terms: ApplyOptions,
 }
 
 /// How an operation goes about its work.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Terms {
+pub struct ApplyOptions {
     pub timeout_seconds: Option<u64>,
     pub ignore_drain_failure: bool,
 }
@@ -87,12 +87,12 @@ async fn mark_ready(job: &Job, provision: &Provision) -> Result<()> {
 async fn reconcile(app: &App, job: &Job, provision: &Provision, approval: Approval) -> Result<()> {
     let plan = provision.current_plan(&app.core).await?;
     let world = World::observe(app, job.owner(), Some(provision), &plan, &job.cancel).await?;
-    let given_up = shared_models::losses(&approval.changes).filter(|loss| loss.fate != Fate::Wiped);
-    let given_up = given_up.map(|loss| loss.resource_id.clone()).collect();
+    let approved_loss_ids = shared_models::losses(&approval.changes).filter(|loss| loss.fate != Fate::Wiped);
+    let approved_loss_ids = approved_loss_ids.map(|loss| loss.resource_id.clone()).collect();
     let (adoptions, replacements) = (approval.adoptions.clone(), approval.replacements.clone());
-    let options = Options { adoptions, replacements, given_up, ..Options::default() };
+    let options = Options { adoptions, replacements, approved_loss_ids, ..Options::default() };
     let decision = world.decide(&options).await?;
-    let unseen = moved(&approval.changes, &decision.changes, job.epoch > 1);
+    let unseen = unapproved_changes(&approval.changes, &decision.changes, job.epoch > 1);
     if !unseen.is_empty() {
         let unseen = unseen.join("; ");
         return Err(Fault::refused(format!("the cloud has moved since the preview; applying now would also {unseen}")));
@@ -107,7 +107,7 @@ pub(super) async fn carry_out(
     world: &World<'_>,
     decision: &Decision,
     consented: &[Loss],
-    terms: Terms,
+    terms: ApplyOptions,
 ) -> Result<()> {
     let gate = Gate::new(&job.core, provision, consented);
     gate.admit(&decision.losses()).await?;

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use topology::{Presence, Topology};
 
 use super::deployer::{self, Drain};
-use super::{Asker, enqueue, publish};
+use super::{Requester, enqueue, publish};
 use crate::app::App;
 use crate::decide::{Decision, Options, Purpose};
 use crate::engine::{Gate, Run, World, sweep};
@@ -41,9 +41,9 @@ pub async fn start(
     tx: &mut PgConnection,
     provision: &Provision,
     work: (OperationKind, serde_json::Value),
-    asker: Asker<'_>,
+    requester: Requester<'_>,
 ) -> service::Result<Operation> {
-    let operation = enqueue(core, tx, provision, work, asker).await?;
+    let operation = enqueue(core, tx, provision, work, requester).await?;
     let update = "UPDATE provisions SET state = 'destroying', operation_id = $2, updated_at = now() WHERE id = $1";
     sqlx::query(update).bind(provision.id()).bind(operation.object.id).execute(tx).await?;
     Ok(operation)

@@ -6,8 +6,8 @@ use service::{Core, Job, Outcome};
 use shared_models::{Action, Change, DriftReport, DriftRequest, OperationKind, OwnerId, ProvisionId};
 use sqlx::types::Json;
 
-use super::apply::{Terms, carry_out};
-use super::{Asker, deployer, enqueue, power};
+use super::apply::{ApplyOptions, carry_out};
+use super::{Requester, deployer, enqueue, power};
 use crate::app::App;
 use crate::decide::{Options, Purpose};
 use crate::engine::World;
@@ -33,7 +33,7 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
     };
     // Nobody has consented to anything.
     let mut result =
-        if repair { carry_out(job, provision, &world, &decision, &[], Terms::default()).await } else { Ok(()) };
+        if repair { carry_out(job, provision, &world, &decision, &[], ApplyOptions::default()).await } else { Ok(()) };
     match &result {
         Err(fault) if fault.interrupted => return Err(fault.clone()),
         Ok(()) if repair => report.repaired = mendable,
@@ -118,7 +118,7 @@ async fn start_one(core: &Core) -> service::Result<Option<()>> {
         let request = DriftRequest {
             repair: provision.held_by.is_none() && provision.drift_schedule.as_ref().is_some_and(|it| it.repair),
         };
-        enqueue(core, &mut tx, &provision, (OperationKind::Drift, json!(request)), Asker::timer(summary(request)))
+        enqueue(core, &mut tx, &provision, (OperationKind::Drift, json!(request)), Requester::timer(summary(request)))
             .await?;
         tx.commit().await?;
     }

@@ -14,7 +14,7 @@ use shared_models::{Operation, OperationId, OperationKind, ProvisionId, UserId};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-pub use self::apply::{Approval, FRESH, Terms};
+pub use self::apply::{Approval, FRESH, ApplyOptions};
 use crate::app::App;
 use crate::engine::World;
 use crate::fault::Result;
@@ -24,14 +24,14 @@ use crate::store::{self, output_reads};
 
 /// Who asks for an operation, and for what in one line.
 #[derive(Default)]
-pub struct Asker<'a> {
+pub struct Requester<'a> {
     actor: Option<UserId>,
     parent: Option<OperationId>,
     token_name: Option<&'a str>,
     summary: String,
 }
 
-impl<'a> Asker<'a> {
+impl<'a> Requester<'a> {
     pub fn caller(caller: &'a Caller, summary: impl Into<String>) -> Self {
         let (actor, parent, token_name) = (caller.actor(), caller.operation(), caller.token_name());
         Self { actor, parent, token_name, summary: summary.into() }
@@ -42,13 +42,13 @@ impl<'a> Asker<'a> {
     }
 }
 
-/// Enqueues an operation on a provision. All but a mere drift check wait for no other and let no other start.
+/// Enqueues an operation on a provision. Every operation but a read-only drift check is exclusive.
 pub async fn enqueue(
     core: &Core,
     tx: &mut PgConnection,
     provision: &Provision,
     (kind, input): (OperationKind, serde_json::Value),
-    Asker { actor, parent, token_name, summary }: Asker<'_>,
+    Requester { actor, parent, token_name, summary }: Requester<'_>,
 ) -> service::Result<Operation> {
     let exclusive = kind != OperationKind::Drift || input["repair"] == true;
     // An apply is checked by its route, since an import's own has to get through.

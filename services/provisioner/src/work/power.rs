@@ -9,7 +9,7 @@ use shared_models::{EventStatus, Operation, OperationKind, Power};
 use sqlx::PgConnection;
 use topology::Path;
 
-use super::{Asker, deployer, enqueue};
+use super::{Requester, deployer, enqueue};
 use crate::app::App;
 use crate::engine::World;
 use crate::engine::power::{Switches, is_pending, is_switchable, wanted};
@@ -55,9 +55,9 @@ pub async fn start(
     tx: &mut PgConnection,
     provision: &Provision,
     (wanted, switching): (&WantedPower, &Switching),
-    asker: Asker<'_>,
+    requester: Requester<'_>,
 ) -> service::Result<Operation> {
-    let operation = enqueue(core, tx, provision, (OperationKind::Power, json!(switching)), asker).await?;
+    let operation = enqueue(core, tx, provision, (OperationKind::Power, json!(switching)), requester).await?;
     power::set_wanted(tx, provision.id(), wanted).await?;
     // A provision that has failed goes on pointing at the operation that says why.
     let update = sqlx::query("UPDATE provisions SET operation_id = $2 WHERE id = $1 AND state = 'ready'");

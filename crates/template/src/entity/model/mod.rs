@@ -209,7 +209,7 @@ impl<'a> Model<'a> {
         let presence = item.presence();
         let kept = attributes.iter().filter(|(name, _)| presence == Presence::Managed || *name == "name");
         let waits = item.given("retries").or(item.given("wait")).is_some();
-        let patience = || Some(self.number(item, "retries")?.max(1).saturating_mul(self.number(item, "wait")?));
+        let timeout = || Some(self.number(item, "retries")?.max(1).saturating_mul(self.number(item, "wait")?));
         Resource {
             type_name: item.entity.name().to_owned(),
             attributes: kept.filter_map(|(name, value)| Some(((*name).to_owned(), value.clone()?))).collect(),
@@ -220,7 +220,7 @@ impl<'a> Model<'a> {
                 _ if self.is(item, "purge_on_delete", false) => Removal::Retain,
                 stated => stated,
             },
-            patience_seconds: patience().filter(|_| waits),
+            timeout_seconds: timeout().filter(|_| waits),
             origin: Some(item.at.origin()),
             ..Resource::new(kind)
         }

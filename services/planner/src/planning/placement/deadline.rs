@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schedule::{Edge, Error, Machines, Task, Workflow};
 use shared_models::{ScheduleResponse, ScheduledMachine};
 
-use super::{Leased, Problem};
+use super::{Leased, PlacementProblem};
 use crate::planning::draft::Draft;
 use crate::planning::limits::{Limits, Room};
 use crate::planning::site::{hint, listing, rounded};
@@ -17,7 +17,7 @@ const QUOTA_ROUNDS: usize = 3;
 /// The machines for `members` with their schedule, or a report of the deadline that cannot be met.
 pub fn schedule(
     draft: &mut Draft,
-    problem: &Problem,
+    problem: &PlacementProblem,
     members: &BTreeSet<&str>,
     limits: &Limits,
 ) -> Option<(Vec<Leased>, ScheduleResponse)> {
@@ -48,7 +48,7 @@ pub fn schedule(
     Some((schedule.machines.iter().map(lease).collect::<Option<_>>()?, schedule))
 }
 
-fn workflow(draft: &mut Draft, problem: &Problem, members: &BTreeSet<&str>) -> Workflow {
+fn workflow(draft: &mut Draft, problem: &PlacementProblem, members: &BTreeSet<&str>) -> Workflow {
     let site = draft.sites.home;
     let mut tasks = Vec::new();
     for (name, component) in problem.workload.components.iter().filter(|(name, _)| members.contains(name.as_str())) {
@@ -87,12 +87,12 @@ fn workflow(draft: &mut Draft, problem: &Problem, members: &BTreeSet<&str>) -> W
             apart.extend(others.map(|(other, _)| vec![(*other).to_owned(), (*name).to_owned()]));
         }
     }
-    Workflow { tasks, edges: edges.collect(), together: Problem::among(&problem.workload.together, members), apart }
+    Workflow { tasks, edges: edges.collect(), together: PlacementProblem::among(&problem.workload.together, members), apart }
 }
 
 /// The cheapest schedule that the project's quota has room for, or else the cheapest of all.
 fn within_quota(
-    problem: &Problem,
+    problem: &PlacementProblem,
     workflow: &Workflow,
     machines: &Machines,
     limits: &Limits,
@@ -118,7 +118,7 @@ fn within_quota(
 
 /// A schedule on the previous plan's machines, if `best` would change them and they can meet the deadlines.
 fn as_before(
-    problem: &Problem,
+    problem: &PlacementProblem,
     workflow: &Workflow,
     machines: &Machines,
     limits: &Limits,
@@ -159,7 +159,7 @@ fn bounded_by(schedule: ScheduleResponse, free: &ScheduleResponse) -> ScheduleRe
     }
 }
 
-fn report(draft: &mut Draft, problem: &Problem, error: &Error) {
+fn report(draft: &mut Draft, problem: &PlacementProblem, error: &Error) {
     let culprit = match error {
         Error::Cycle(tasks) => tasks.first(),
         Error::TaskDeadline { task, .. } => Some(task),

@@ -6,7 +6,7 @@ use shared_models::{Flavor, Image};
 use topology::workload::{Component, Workload};
 use topology::{FlavorNeed, GpuNeed, ImageNeed};
 
-use super::Problem;
+use super::PlacementProblem;
 use crate::planning::choose::Keep;
 use crate::planning::draft::Draft;
 use crate::planning::flavor::{BOOT_VOLUME_GIB, lacks, near_misses, shortcomings};
@@ -25,7 +25,7 @@ pub struct Fit {
 }
 
 /// States the problem, or reports each component that nothing suits.
-pub fn problem<'w>(draft: &mut Draft, workload: &'w Workload, keep: Keep) -> Option<Problem<'w>> {
+pub fn problem<'w>(draft: &mut Draft, workload: &'w Workload, keep: Keep) -> Option<PlacementProblem<'w>> {
     let (site, before) = (draft.sites.home, &draft.previous.memory);
     let with_volume = |(flavor, price): (&Flavor, f64)| {
         let volume = if flavor.disk_gib == 0 { BOOT_VOLUME_GIB as f64 * site.rates().volume_gib } else { 0.0 };
@@ -91,7 +91,7 @@ pub fn problem<'w>(draft: &mut Draft, workload: &'w Workload, keep: Keep) -> Opt
         }
         fits.insert(name.as_str(), Fit { flavors, system, needs_volume, holds_local_disk: was_local && !needs_volume });
     }
-    (!draft.notes.has_errors()).then_some(Problem { workload, fits, offers, existing })
+    (!draft.notes.has_errors()).then_some(PlacementProblem { workload, fits, offers, existing })
 }
 
 /// A component's need, with its image's, and with the pinned CPUs and the GPUs of those that it must be beside.

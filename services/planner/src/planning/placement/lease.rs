@@ -6,14 +6,14 @@ use topology::workload::{Component, Compute};
 use topology::{Expr, ImageNeed, Kind, Machine, Need, Resource};
 
 use super::fit::precision;
-use super::{Leased, Problem};
+use super::{Leased, PlacementProblem};
 use crate::planning::choose::{self, Keep};
 use crate::planning::draft::Draft;
 use crate::planning::site::describe;
 use crate::planning::{boot, image};
 
 /// Adds the machines to the topology, and returns their names in order.
-pub fn add_machines(draft: &mut Draft, problem: &Problem, machines: Vec<Leased>, keep: Keep) -> Vec<String> {
+pub fn add_machines(draft: &mut Draft, problem: &PlacementProblem, machines: Vec<Leased>, keep: Keep) -> Vec<String> {
     let components = |machine: &Leased| -> Vec<&Component> {
         machine.components.iter().map(|name| &problem.workload.components[name]).collect()
     };
@@ -66,7 +66,7 @@ fn common_system(components: &[&Component]) -> ImageNeed {
 
 /// Each machine takes the name, and so the server, of the one that most of its components were on, provided that
 /// the server can become it without losing its disk. The others get names that neither plan has used.
-fn names(draft: &Draft, problem: &Problem, machines: &[Leased], systems: &[ImageNeed]) -> Vec<String> {
+fn names(draft: &Draft, problem: &PlacementProblem, machines: &[Leased], systems: &[ImageNeed]) -> Vec<String> {
     let before = &draft.previous.memory;
     let mut names: Vec<Option<String>> = machines.iter().map(|machine| machine.existing.clone()).collect();
     let mut taken: BTreeSet<String> = names.iter().flatten().cloned().collect();

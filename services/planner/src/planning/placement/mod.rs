@@ -27,7 +27,7 @@ struct Leased {
 }
 
 /// What packing and scheduling both work from.
-struct Problem<'w> {
+struct PlacementProblem<'w> {
     workload: &'w Workload,
     fits: BTreeMap<&'w str, Fit>,
     /// Every flavor that some component may use, with its price for one billing interval.
@@ -36,7 +36,7 @@ struct Problem<'w> {
     existing: BTreeMap<String, (Flavor, Vec<String>)>,
 }
 
-impl Problem<'_> {
+impl PlacementProblem<'_> {
     fn flavor(&self, name: &str) -> Option<Flavor> {
         self.offers.iter().map(|(flavor, _)| flavor).find(|flavor| flavor.name == name).cloned()
     }

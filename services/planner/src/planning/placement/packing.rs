@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use schedule::pack::{self, Error, Existing, Packing, Quota, Request, Size};
 
-use super::{Leased, Problem};
+use super::{Leased, PlacementProblem};
 use crate::planning::draft::Draft;
 use crate::planning::limits::Room;
 use crate::planning::site::{count, gib, listing, rounded};
 
 /// The machines for `members`, or a report of the requirement that cannot be met.
-pub fn pack(draft: &mut Draft, problem: &Problem, members: &BTreeSet<&str>, room: &Room) -> Option<Vec<Leased>> {
+pub fn pack(draft: &mut Draft, problem: &PlacementProblem, members: &BTreeSet<&str>, room: &Room) -> Option<Vec<Leased>> {
     if members.is_empty() {
         return Some(Vec::new());
     }
@@ -39,7 +39,7 @@ pub fn pack(draft: &mut Draft, problem: &Problem, members: &BTreeSet<&str>, room
     packing.machines.into_iter().map(lease).collect()
 }
 
-fn request(problem: &Problem, members: &BTreeSet<&str>, room: &Room) -> Request {
+fn request(problem: &PlacementProblem, members: &BTreeSet<&str>, room: &Room) -> Request {
     let chosen = problem.workload.components.iter().filter(|(name, _)| members.contains(name.as_str()));
     let components = chosen.map(|(name, component)| {
         let fit = &problem.fits[name.as_str()];
@@ -62,7 +62,7 @@ fn request(problem: &Problem, members: &BTreeSet<&str>, room: &Room) -> Request 
     Request {
         flavors: flavors.collect(),
         components,
-        together: Problem::among(&problem.workload.together, members),
+        together: PlacementProblem::among(&problem.workload.together, members),
         apart: problem.apart(members),
         max_machines: room.machines,
         budget: room.budget,
@@ -71,7 +71,7 @@ fn request(problem: &Problem, members: &BTreeSet<&str>, room: &Room) -> Request 
     }
 }
 
-fn report(draft: &mut Draft, problem: &Problem, error: &Error) {
+fn report(draft: &mut Draft, problem: &PlacementProblem, error: &Error) {
     let culprit = match error {
         Error::NoFlavor { components, .. } => components.first(),
         Error::Conflict(first, ..) => Some(first),
