@@ -101,7 +101,8 @@ pub(super) static IMAGE: Spec = Spec {
             A::in_place("min_disk", Shape::Integer).cleared_to("0"),
             A::in_place("min_ram", Shape::Integer).cleared_to("0"),
             A::in_place("protected", Shape::Flag).cleared_to("false"),
-            A::in_place("visibility", Shape::OneOf(&["public", "private", "community", "shared"])).cleared_to("\"shared\""),
+            A::in_place("visibility", Shape::OneOf(&["public", "private", "community", "shared"]))
+                .cleared_to("\"shared\""),
             // Further fields, such as `os_distro`.
             A::in_place("properties", Shape::Map).cleared_to("{}"),
         ],

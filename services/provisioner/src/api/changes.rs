@@ -20,7 +20,7 @@ use super::previews::{self, PREVIEWS, fetch_plan, provision_for};
 use crate::app::App;
 use crate::decide::unapproved_changes;
 use crate::store::provisions::{KeyUse, NewProvision, PROVISIONS, Plan, Provision};
-use crate::work::{self, Approval, Requester, FRESH, ApplyOptions};
+use crate::work::{self, ApplyOptions, Approval, FRESH, Requester};
 use crate::{history, keys, scripts, store};
 
 fn stale(reason: impl std::fmt::Display) -> Problem {
@@ -211,7 +211,8 @@ async fn start(
             ignore_drain_failure: request.ignore_drain_failure,
         },
     };
-    let operation = work::enqueue(core, &mut tx, &provision, (OperationKind::Apply, json!(approval)), requester).await?;
+    let operation =
+        work::enqueue(core, &mut tx, &provision, (OperationKind::Apply, json!(approval)), requester).await?;
     provision.add_revision(core, &mut tx, plan, Some(operation.object.id)).await?;
     store::moves::rename(core, &mut tx, &provision, plan, &findings.moves).await?;
     store::output_reads::add(core, &mut tx, &provision, &plan.topology.reads).await?;

@@ -34,8 +34,9 @@ impl Row {
     }
 
     fn open(self, core: &Core) -> Result<Preview> {
-        let PreviewResult { changes, unchanged, shortfalls, warnings, software, suggested_moves, changed_outputs, .. } =
-            self.findings(core)?;
+        let PreviewResult {
+            changes, unchanged, shortfalls, warnings, software, suggested_moves, changed_outputs, ..
+        } = self.findings(core)?;
         let Self { object, name, plan_id, provision_id, .. } = self;
         Ok(Preview {
             object,

@@ -100,7 +100,8 @@ impl Differ<'_> {
             ..Details::default()
         };
         let record = self.declaration.record_of(object, details);
-        let differences = if is_local { Vec::new() } else { self.compare(&record, &prepared.assume_unreadable_match(kind)) };
+        let differences =
+            if is_local { Vec::new() } else { self.compare(&record, &prepared.assume_unreadable_match(kind)) };
         if let Some(fixed) = differences.iter().find(|difference| difference.effect >= Effect::Wipes) {
             let name = fixed.attribute.name;
             return Err(Fault::refused(format!("the {kind} cannot be adopted: its `{name}` differs and is fixed")));

@@ -29,8 +29,9 @@ pub fn preference(record: &Record, options: &Options) -> impl Ord + use<> {
 
 /// The position of the one to keep, among generations that can serve and are in the order of [`preference`].
 pub fn choose(candidates: &[(&Record, Fit)], options: &Options) -> Option<usize> {
-    let is_open =
-        |record: &Record| record.details.was_ready && !options.approved_loss_ids.contains(&super::losses::id_of(record));
+    let is_open = |record: &Record| {
+        record.details.was_ready && !options.approved_loss_ids.contains(&super::losses::id_of(record))
+    };
     let exact = |wanted: &dyn Fn(&Record) -> bool| {
         candidates.iter().position(|(record, fit)| *fit == Fit::Exact && is_open(record) && wanted(record))
     };

@@ -74,7 +74,10 @@ impl Inputs<'_> {
     /// Whether an object with this natural id may be the work of a request of ours whose outcome is not known.
     pub fn may_have_landed(&self, cloud: &CloudFacts, kind: Kind, id: &str) -> bool {
         let asked_for_it = |it: &&Tombstone| it.kind == kind && it.natural_id.as_deref() == Some(id);
-        self.tombstones.iter().filter(asked_for_it).any(|it| !it.has_retained_object && self.is_same_place(it.cloud_id, cloud))
+        self.tombstones
+            .iter()
+            .filter(asked_for_it)
+            .any(|it| !it.has_retained_object && self.is_same_place(it.cloud_id, cloud))
     }
 
     /// Whether a sharer is still there once these records have gone.

@@ -87,7 +87,8 @@ impl RemovalOrder {
                 continue;
             }
             let claims = claims_of(path);
-            let mut releases: BTreeSet<Key> = released_claims.against(&claims).iter().map(|other| other.key.clone()).collect();
+            let mut releases: BTreeSet<Key> =
+                released_claims.against(&claims).iter().map(|other| other.key.clone()).collect();
             rebind_what_comes_loose(inputs, diff, forced, &mut releases);
             let mut pending: Vec<&Key> = by_going.against(&claims).iter().map(|other| &other.key).collect();
             pending.extend(blockers(diff, removals));
@@ -113,7 +114,8 @@ impl RemovalOrder {
 
     /// Refuses a change that needs a resource out of the way which has to stay.
     pub fn check(&self, removals: &BTreeMap<Key, PlannedRemoval>) -> Result<()> {
-        let mut pairs = self.before_step.iter().flat_map(|(path, keys)| keys.iter().map(move |key| (path, &removals[key])));
+        let mut pairs =
+            self.before_step.iter().flat_map(|(path, keys)| keys.iter().map(move |key| (path, &removals[key])));
         let Some((path, old)) = pairs.find(|(_, old)| old.removal == Removal::Retain && !old.record.borrowed) else {
             return Ok(());
         };

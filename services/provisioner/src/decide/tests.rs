@@ -51,7 +51,13 @@ impl Table {
             state: ResourceState::Ready,
             borrowed: false,
             depends_on: used.map(|id| id.split('.').next().unwrap().to_owned()).collect(),
-            details: Details { applied, observed: Arc::new(object.into()), removal, was_ready: true, ..Details::default() },
+            details: Details {
+                applied,
+                observed: Arc::new(object.into()),
+                removal,
+                was_ready: true,
+                ..Details::default()
+            },
         });
     }
 

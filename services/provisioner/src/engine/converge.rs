@@ -1,7 +1,7 @@
 //! Brings an object that exists in line with its declaration.
 
-use serde_json::Value;
 use openstack::Class;
+use serde_json::Value;
 use shared_models::{Fate, ResourceState};
 use tokio::time::Instant;
 use topology::Effect;

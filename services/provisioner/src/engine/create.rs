@@ -85,7 +85,9 @@ impl Run<'_> {
         let Some(object) = driver.equivalent(site, desired).await? else { return Ok(false) };
         let id = object.text("id").to_owned();
         let is_late_landing = self.world.may_have_landed(site, record.kind, &id)
-            || driver.marker(&object).is_some_and(|marker| marker.prefix == self.provision.prefix && marker.has_clock_serial());
+            || driver
+                .marker(&object)
+                .is_some_and(|marker| marker.prefix == self.provision.prefix && marker.has_clock_serial());
         if !driver.is_made_from(&object, desired.values, desired.generated) {
             if is_late_landing && self.sweep().await? && driver.equivalent(site, desired).await?.is_none() {
                 return Ok(false);

@@ -15,7 +15,8 @@ const MOST_VALUES: usize = 50;
 
 /// What to ask for. A row whose object such a list leaves out is read by its id.
 pub fn of(inputs: &Inputs<'_>) -> ListFilter {
-    let crowded = || Kind::ALL.iter().copied().filter(|kind| kind.spec().collection().is_some_and(|it| it.is_listed_by_name));
+    let crowded =
+        || Kind::ALL.iter().copied().filter(|kind| kind.spec().collection().is_some_and(|it| it.is_listed_by_name));
     let mut narrowing = ListFilter::default();
     narrowing.names.extend(crowded().filter_map(|kind| Some((kind, names(inputs, kind)?))));
     let records = inputs.ledger.all();

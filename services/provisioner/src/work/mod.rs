@@ -14,7 +14,7 @@ use shared_models::{Operation, OperationId, OperationKind, ProvisionId, UserId};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-pub use self::apply::{Approval, FRESH, ApplyOptions};
+pub use self::apply::{ApplyOptions, Approval, FRESH};
 use crate::app::App;
 use crate::engine::World;
 use crate::fault::Result;

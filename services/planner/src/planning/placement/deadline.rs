@@ -87,7 +87,12 @@ fn workflow(draft: &mut Draft, problem: &PlacementProblem, members: &BTreeSet<&s
             apart.extend(others.map(|(other, _)| vec![(*other).to_owned(), (*name).to_owned()]));
         }
     }
-    Workflow { tasks, edges: edges.collect(), together: PlacementProblem::among(&problem.workload.together, members), apart }
+    Workflow {
+        tasks,
+        edges: edges.collect(),
+        together: PlacementProblem::among(&problem.workload.together, members),
+        apart,
+    }
 }
 
 /// The cheapest schedule that the project's quota has room for, or else the cheapest of all.

@@ -10,7 +10,12 @@ use crate::planning::limits::Room;
 use crate::planning::site::{count, gib, listing, rounded};
 
 /// The machines for `members`, or a report of the requirement that cannot be met.
-pub fn pack(draft: &mut Draft, problem: &PlacementProblem, members: &BTreeSet<&str>, room: &Room) -> Option<Vec<Leased>> {
+pub fn pack(
+    draft: &mut Draft,
+    problem: &PlacementProblem,
+    members: &BTreeSet<&str>,
+    room: &Room,
+) -> Option<Vec<Leased>> {
     if members.is_empty() {
         return Some(Vec::new());
     }
