@@ -147,6 +147,9 @@ impl Stocked {
         let stack = format!("/stacks/base/{}", text(&made["stack"], "id"));
         let is_complete = async || heat.get(&stack).await.ok()["stack"]["stack_status"] == "CREATE_COMPLETE";
         eventually("the stack is complete", async || is_complete().await.then_some(())).await;
+        heat.post(&format!("{stack}/actions"), json!({"check": null})).await.ok();
+        let is_checked = async || heat.get(&stack).await.ok()["stack"]["stack_status"] == "CHECK_COMPLETE";
+        eventually("the stack is checked", async || is_checked().await.then_some(())).await;
         heat.post("/software_configs", json!({"config": "true"})).await.ok();
     }
 

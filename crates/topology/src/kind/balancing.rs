@@ -20,7 +20,7 @@ pub(super) static LOAD_BALANCER: Spec = Spec {
     claims: |values| values.get("vip_address").iter().map(|address| Claim::new("address", address)).collect(),
     ..Spec::new(
         "load_balancer",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             quota: Some("loadBalancers"),
             ..collection("lbaas/loadbalancers", "loadbalancer", "loadbalancers")
         }),
@@ -52,7 +52,7 @@ pub(super) static LISTENER: Spec = Spec {
     },
     ..Spec::new(
         "listener",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             quota: Some("listeners"),
             locks: &["loadbalancer_id"],
             listed_parents: &[("loadbalancer_id", "loadbalancers")],
@@ -88,7 +88,7 @@ pub(super) static POOL: Spec = Spec {
     claims: |values| Claim::on("default pool", values, &["listener_id"]),
     ..Spec::new(
         "pool",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             quota: Some("pools"),
             locks: &["loadbalancer_id", "listener_id"],
             listed_parents: &[("loadbalancer_id", "loadbalancers")],
@@ -117,7 +117,7 @@ pub(super) static POOL_MEMBER: Spec = Spec {
     claims: |values| Claim::on("member", values, MEMBER_KEY),
     ..Spec::new(
         "pool_member",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             key: MEMBER_KEY,
             marker: None,
             named_by: None,
@@ -146,7 +146,7 @@ pub(super) static HEALTH_MONITOR: Spec = Spec {
     claims: |values| Claim::on("monitor", values, &["pool_id"]),
     ..Spec::new(
         "health_monitor",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             quota: Some("healthMonitors"),
             locks: &["pool_id"],
             listed_parents: &[("pool_id", "pools")],
@@ -173,7 +173,7 @@ pub(super) static L7_POLICY: Spec = Spec {
     held_by: &[Kind::L7Rule],
     ..Spec::new(
         "l7_policy",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             locks: &["listener_id"],
             ..collection("lbaas/l7policies", "l7policy", "l7policies")
         }),
@@ -196,7 +196,7 @@ const COMPARISONS: &[&str] = &["REGEX", "STARTS_WITH", "ENDS_WITH", "CONTAINS", 
 
 pub(super) static L7_RULE: Spec = Spec::new(
     "l7_rule",
-    Home::Collection(Collection {
+    Home::Collection(&Collection {
         named_by: None,
         locks: &["l7policy_id"],
         ..collection("lbaas/l7policies/{l7policy_id}/rules", "rule", "rules")

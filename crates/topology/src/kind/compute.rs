@@ -12,7 +12,7 @@ pub(super) static KEY_PAIR: Spec = Spec {
     claims: |values| Claim::on("key pair", values, &["name"]),
     ..Spec::new(
         "key_pair",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             update: None,
             marker: Some(MarkerPlace::Name),
             key: &["name"],
@@ -25,7 +25,7 @@ pub(super) static KEY_PAIR: Spec = Spec {
 
 pub(super) static SERVER_GROUP: Spec = Spec::new(
     "server_group",
-    Home::Collection(Collection {
+    Home::Collection(&Collection {
         update: None,
         marker: Some(MarkerPlace::Name),
         ..Collection::new(Service::Compute, "os-server-groups", "server_group", "server_groups")
@@ -63,7 +63,7 @@ pub(super) static SERVER: Spec = Spec {
     claims: server_claims,
     ..Spec::new(
         "server",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             details: "/detail",
             marker: Some(MarkerPlace::Metadata),
             ..Collection::new(Service::Compute, "servers", "server", "servers")

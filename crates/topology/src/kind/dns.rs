@@ -18,7 +18,7 @@ pub(super) static ZONE: Spec = Spec {
     claims: |values| Claim::on("zone", values, &["name"]),
     ..Spec::new(
         "zone",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             update: Some(UpdateVerb::Patch),
             quota: Some("zones"),
             ..collection("zones", "zones")
@@ -38,7 +38,7 @@ pub(super) static RECORD_SET: Spec = Spec {
     claims: record_claims,
     ..Spec::new(
         "record_set",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             everywhere: Some("recordsets"),
             named_by: None,
             ..collection("zones/{zone_id}/recordsets", "recordsets")

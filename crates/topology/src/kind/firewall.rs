@@ -32,7 +32,7 @@ const RULE: Shape = Shape::Record(&[
 
 pub(super) static SECURITY_GROUP: Spec = Spec::new(
     "security_group",
-    Home::Collection(Collection::new(Service::Network, "security-groups", "security_group", "security_groups")),
+    Home::Collection(&Collection::new(Service::Network, "security-groups", "security_group", "security_groups")),
     &[
         NAME,
         DESCRIPTION,
@@ -55,7 +55,7 @@ pub(super) static SECURITY_GROUP_RULE: Spec = Spec {
     },
     ..Spec::new(
         "security_group_rule",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             update: None,
             named_by: None,
             quota: Some("securityGroupRules"),

@@ -9,7 +9,7 @@ pub const REGION: &str = "region ";
 /// Where a kind's objects live.
 pub enum Home {
     /// In a collection of a REST API.
-    Collection(Collection),
+    Collection(&'static Collection),
     /// In the objects that they join. The function gives a relation's id, once the attributes that make it are known.
     Relation(fn(&Values) -> Option<String>),
     /// In Runnel's database alone.

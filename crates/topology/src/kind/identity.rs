@@ -12,7 +12,7 @@ pub(super) static KEYSTONE_DOMAIN: Spec = Spec {
     claims: |values| Claim::on("domain", values, &["name"]),
     ..Spec::new(
         "domain",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             has_unique_names: true,
             ..Collection::new(Service::Identity, "domains", "domain", "domains")
         }),
@@ -25,7 +25,7 @@ pub(super) static GROUP: Spec = Spec {
     claims: |values| Claim::on("group", values, &["name"]),
     ..Spec::new(
         "group",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             has_unique_names: true,
             ..Collection::new(Service::Identity, "groups", "group", "groups")
         }),
@@ -45,7 +45,7 @@ pub(super) static PROJECT: Spec = Spec {
     claims: |values| Claim::on("project", values, &["name"]),
     ..Spec::new(
         "project",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             has_unique_names: true,
             ..Collection::new(Service::Identity, "projects", "project", "projects")
         }),
@@ -58,7 +58,7 @@ pub(super) static USER: Spec = Spec {
     claims: |values| Claim::on("user", values, &["name"]),
     ..Spec::new(
         "user",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             has_unique_names: true,
             ..Collection::new(Service::Identity, "users", "user", "users")
         }),
@@ -80,7 +80,7 @@ pub(super) static ROLE: Spec = Spec {
     claims: |values| Claim::on("role", values, &["name"]),
     ..Spec::new(
         "role",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             has_unique_names: true,
             ..Collection::new(Service::Identity, "roles", "role", "roles")
         }),
@@ -127,7 +127,7 @@ pub(super) static SERVICE: Spec = Spec {
     held_by: &[Kind::Endpoint],
     ..Spec::new(
         "service",
-        Home::Collection(Collection::new(Service::Identity, "services", "service", "services")),
+        Home::Collection(&Collection::new(Service::Identity, "services", "service", "services")),
         &[NAME, DESCRIPTION, ENABLED, A::fixed("type", Shape::Text).required()],
     )
 };
@@ -136,7 +136,7 @@ pub(super) static SERVICE: Spec = Spec {
 /// a description too.
 pub(super) static ENDPOINT: Spec = Spec::new(
     "endpoint",
-    Home::Collection(Collection {
+    Home::Collection(&Collection {
         named_by: None,
         ..Collection::new(Service::Identity, "endpoints", "endpoint", "endpoints")
     }),

@@ -16,7 +16,7 @@ pub(super) static NETWORK: Spec = Spec {
     },
     ..Spec::new(
         "network",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             bulk: true,
             quota: Some("networks"),
             ..Collection::new(Service::Network, "networks", "network", "networks")
@@ -46,7 +46,7 @@ pub(super) static SUBNET_POOL: Spec = Spec {
     held_by: &[Kind::Subnet],
     ..Spec::new(
         "subnet_pool",
-        Home::Collection(Collection::new(Service::Network, "subnetpools", "subnetpool", "subnetpools")),
+        Home::Collection(&Collection::new(Service::Network, "subnetpools", "subnetpool", "subnetpools")),
         &[
             NAME,
             DESCRIPTION,
@@ -83,7 +83,7 @@ pub(super) static SUBNET: Spec = Spec {
     },
     ..Spec::new(
         "subnet",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             bulk: true,
             quota: Some("subnets"),
             ..Collection::new(Service::Network, "subnets", "subnet", "subnets")
@@ -123,7 +123,7 @@ pub(super) static PORT: Spec = Spec {
     claims: port_claims,
     ..Spec::new(
         "port",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             bulk: true,
             quota: Some("ports"),
             is_listed_by_name: true,
@@ -175,7 +175,7 @@ pub(super) static TRUNK: Spec = Spec {
     },
     ..Spec::new(
         "trunk",
-        Home::Collection(Collection::new(Service::Network, "trunks", "trunk", "trunks")),
+        Home::Collection(&Collection::new(Service::Network, "trunks", "trunk", "trunks")),
         &[
             NAME,
             DESCRIPTION,
@@ -194,7 +194,7 @@ pub(super) static RBAC_POLICY: Spec = Spec {
     claims: |values| Claim::on("access", values, RBAC_KEY),
     ..Spec::new(
         "rbac_policy",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             key: RBAC_KEY,
             marker: None,
             named_by: None,
@@ -215,7 +215,7 @@ pub(super) static QOS_POLICY: Spec = Spec {
     extension: Some("qos"),
     ..Spec::new(
         "qos_policy",
-        Home::Collection(Collection::new(Service::Network, "qos/policies", "policy", "policies")),
+        Home::Collection(&Collection::new(Service::Network, "qos/policies", "policy", "policies")),
         &[NAME, DESCRIPTION, PROJECT, A::in_place("shared", Shape::Flag).cleared_to("false")],
     )
 };

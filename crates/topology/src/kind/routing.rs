@@ -31,7 +31,7 @@ pub(super) static ROUTER: Spec = Spec {
     held_by: &[Kind::RouterInterface, Kind::RouterGateway, Kind::Route],
     ..Spec::new(
         "router",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             quota: Some("routers"),
             ..Collection::new(Service::Network, "routers", "router", "routers")
         }),
@@ -104,7 +104,7 @@ pub(super) static FLOATING_IP: Spec = Spec {
     },
     ..Spec::new(
         "floating_ip",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             named_by: Some("floating_ip_address"),
             quota: Some("floatingIps"),
             ..Collection::new(Service::Network, "floatingips", "floatingip", "floatingips")
@@ -161,7 +161,7 @@ pub(super) static PORT_FORWARD: Spec = Spec {
     },
     ..Spec::new(
         "port_forward",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             key: FORWARD_KEY,
             marker: None,
             named_by: None,

@@ -23,7 +23,7 @@ const URLS: Shape = Shape::Set(&Shape::Text);
 
 pub(super) static ALARM: Spec = Spec::new(
     "alarm",
-    Home::Collection(Collection {
+    Home::Collection(&Collection {
         id_field: "alarm_id",
         has_unique_names: true,
         ..Collection::new(Service::Alarming, "alarms", "", "")

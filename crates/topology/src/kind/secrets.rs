@@ -12,7 +12,7 @@ pub(super) static SECRET: Spec = Spec {
     data: Some("its payload"),
     ..Spec::new(
         "secret",
-        Home::Collection(collection("secrets", "secret_ref")),
+        Home::Collection(&collection("secrets", "secret_ref")),
         &[
             A::fixed("name", Shape::Text),
             A::fixed("payload", Shape::Text).unreadable().secret(),
@@ -32,7 +32,7 @@ const ENTRY: Shape = Shape::Record(&[A::fixed("name", Shape::Text), A::fixed("se
 /// Its URL is the field `container_ref`. Deleting one leaves its secrets.
 pub(super) static SECRET_CONTAINER: Spec = Spec::new(
     "secret_container",
-    Home::Collection(collection("containers", "container_ref")),
+    Home::Collection(&collection("containers", "container_ref")),
     &[
         A::fixed("name", Shape::Text),
         A::fixed("type", Shape::OneOf(&["generic", "certificate", "rsa"])).required(),

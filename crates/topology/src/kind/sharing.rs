@@ -9,7 +9,7 @@ pub(super) static CONTAINER: Spec = Spec {
     claims: |values| Claim::on("container", values, &["name"]),
     ..Spec::new(
         "container",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             key: &["name"],
             id_scope: IdScope::Project,
             marker: Some(MarkerPlace::Field),
@@ -38,7 +38,7 @@ pub(super) static SHARE: Spec = Spec {
     data: Some("everything on it"),
     ..Spec::new(
         "share",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             details: "/detail",
             marker: Some(MarkerPlace::Metadata),
             // A share that could not be resized still serves.
@@ -68,7 +68,7 @@ pub(super) static SHARE_NETWORK: Spec = Spec {
     held_by: &[Kind::Share],
     ..Spec::new(
         "share_network",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             details: "/detail",
             ..Collection::new(Service::Share, "share-networks", "share_network", "share_networks")
         }),
@@ -86,7 +86,7 @@ pub(super) static IMAGE: Spec = Spec {
     read_once: Some("servers that exist keep the disk that they were made with"),
     ..Spec::new(
         "image",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             marker: Some(MarkerPlace::Field),
             states: Some(States::new(&["active", "deactivated"], "killed")),
             ..Collection::new(Service::Image, "images", "", "images")

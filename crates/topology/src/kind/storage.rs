@@ -10,7 +10,7 @@ pub(super) static VOLUME: Spec = Spec {
     held_by: &[Kind::VolumeAttachment],
     ..Spec::new(
         "volume",
-        Home::Collection(Collection {
+        Home::Collection(&Collection {
             details: "/detail",
             marker: Some(MarkerPlace::Metadata),
             // A volume is reserved for as long as its server is shelved.

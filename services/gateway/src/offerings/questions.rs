@@ -20,7 +20,7 @@ pub fn question(ask: &Ask, parameter: &ParameterDescription, given: Option<Value
         1 => {}
         _ => return Err(format!("`{name}` takes only one of a list of values, a range and plain text")),
     }
-    if has_range && !ask.min.zip(ask.max).is_some_and(|(min, max)| min <= max) {
+    if has_range && ask.min.zip(ask.max).is_none_or(|(min, max)| min > max) {
         return Err(format!("the range of `{name}` needs a least and a greatest value, in that order"));
     }
     if parameter.hidden && (given.is_some() || !allowed.is_empty()) {

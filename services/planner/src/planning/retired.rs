@@ -39,7 +39,7 @@ pub fn retire(previous: &mut Previous, group: &str, members: &[String]) -> Resul
             Some(number) => numbers.push(number),
             None if present.is_empty() => return Err(format!("`{group}` has no members to remove")),
             None => {
-                let names = super::site::listing(&Vec::from_iter(present.iter().map(name)));
+                let names = super::site::listing(present.iter().map(name));
                 return Err(format!("`{group}` has no member `{member}`; it has {names}"));
             }
         }

@@ -87,20 +87,23 @@ mod tests {
     #[test]
     fn an_update_covers_only_the_attributes_and_values_that_it_showed() {
         let seen = [change(Action::Update, Some(("name", "old")), false)];
-        assert!(moved(&seen, &seen, false).is_empty());
-        assert!(moved(&seen, &[], false).is_empty());
-        assert_eq!(moved(&seen, &[change(Action::Update, Some(("tags", "x")), false)], false), ["update web (tags)"]);
+        assert!(unapproved_changes(&seen, &seen, false).is_empty());
+        assert!(unapproved_changes(&seen, &[], false).is_empty());
         assert_eq!(
-            moved(&seen, &[change(Action::Update, Some(("name", "other")), false)], false),
+            unapproved_changes(&seen, &[change(Action::Update, Some(("tags", "x")), false)], false),
+            ["update web (tags)"]
+        );
+        assert_eq!(
+            unapproved_changes(&seen, &[change(Action::Update, Some(("name", "other")), false)], false),
             ["update web (name)"]
         );
-        assert_eq!(moved(&[], &seen, true), ["update web (name)"]);
+        assert_eq!(unapproved_changes(&[], &seen, true), ["update web (name)"]);
     }
 
     #[test]
     fn a_loss_of_data_is_covered_only_by_one_that_was_shown_even_after_a_crash() {
         let loss = [change(Action::Delete, None, true)];
-        assert_eq!(moved(&[change(Action::Create, None, false)], &loss, true), ["delete web"]);
-        assert!(moved(&[change(Action::Replace, None, true)], &loss, true).is_empty());
+        assert_eq!(unapproved_changes(&[change(Action::Create, None, false)], &loss, true), ["delete web"]);
+        assert!(unapproved_changes(&[change(Action::Replace, None, true)], &loss, true).is_empty());
     }
 }
