@@ -160,6 +160,7 @@ async fn stacks_that_heat_made_are_imported_and_released_unchanged() {
             ..case("workers", "workers.yaml")
         },
         case("implied", "implied.yaml"),
+        case("bound", "bound.yaml"),
         case("scaling", "scaling.yaml"),
         case("keys", "keys.yaml"),
         case("address", "address.template"),

@@ -18,6 +18,7 @@ use super::retain;
 use crate::app::App;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
+use crate::ledger::Record;
 use crate::store::provisions::{PROVISIONS, Provision};
 use crate::store::records;
 
@@ -52,11 +53,12 @@ async fn step(core: &Core, heat: Heat<'_>, provision: &Provision, stack: &HeatSt
         return Err(Fault::refused(format!("the stack is {status}: {}", shown.text("stack_status_reason"))));
     }
     let resources = heat.resources(stack).await?;
-    check_adopted(core, provision, stack, &resources).await?;
+    let records = records::load(core, provision.id()).await?;
+    check_adopted(provision, stack, &resources, &records)?;
     if heat.abandon(stack).await? {
         return Ok(ReleaseStep::Abandoning);
     }
-    let template = heat.get(stack, "/template").await?;
+    let mut template = heat.get(stack, "/template").await?;
     // After any other action the stored template may be that of an update which reached only some resources.
     if retain::retains_all(&template) && matches!(status, "CREATE_COMPLETE" | "UPDATE_COMPLETE") {
         let version = |stack: &Value| stack.pick(&["stack_status", "updated_time"]);
@@ -66,22 +68,26 @@ async fn step(core: &Core, heat: Heat<'_>, provision: &Provision, stack: &HeatSt
         heat.delete(stack).await?;
         return Ok(ReleaseStep::Deleting);
     }
+    for record in &records {
+        if let Some(port) = record.details.applied.get("port_id") {
+            retain::pin_port(&mut template, &record.key.path, port);
+        }
+    }
     let depth = resources.iter().map(|resource| resource.path.matches('/').count()).max().unwrap_or_default();
     heat.update(stack, &retain::update(&template, &heat.get(stack, "/files").await?, depth)?).await?;
     Ok(ReleaseStep::Retaining)
 }
 
 /// Refuses unless the provision has all that the stack has now. Heat's update would also replace what has failed.
-async fn check_adopted(
-    core: &Core,
+fn check_adopted(
     provision: &Provision,
     stack: &HeatStack,
     resources: &[LiveResource],
+    records: &[Record],
 ) -> Result<()> {
     if provision.held_by != Some(stack.hold()) || provision.state != ProvisionState::Ready {
         return Err(Fault::refused(format!("{} has not adopted the whole stack", provision.name)));
     }
-    let records = records::load(core, provision.id()).await?;
     for resource in resources {
         let path = &resource.path;
         if !is_settled(&resource.status) {

@@ -27,6 +27,16 @@ pub fn retains_all(template: &Value) -> bool {
     retaining(template) == *template
 }
 
+/// Gives a resource that finds its port among a server's `addresses` the port that it has. Heat lists a floating address
+/// first there, and with no port, so the lookup that bound one finds nothing the next time.
+pub fn pin_port(template: &mut Value, resource: &str, port: &Value) {
+    let properties = template.get_mut("resources").and_then(|all| all.get_mut(resource)?.get_mut("properties"));
+    let property = properties.and_then(|properties| properties.get_mut("port_id"));
+    if let Some(property) = property.filter(|property| property["get_attr"][1] == "addresses") {
+        property.clone_from(port);
+    }
+}
+
 /// The body of the PATCH, for a stack whose nested stacks go `depth` deep.
 pub fn update(template: &Value, files: &Value, depth: usize) -> Result<Value> {
     let mut template = retaining(template);
@@ -75,6 +85,18 @@ fn keep_sizes(document: &mut Value) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_port_that_is_looked_up_in_a_servers_addresses_is_pinned() {
+        let bound = |port| json!({"resources": {"address": {"properties": {"port_id": port}}}});
+        let pinned = |mut template| {
+            pin_port(&mut template, "address", &json!("id"));
+            pin_port(&mut template, "absent", &json!("other"));
+            template
+        };
+        assert_eq!(pinned(bound(json!({"get_attr": ["web", "addresses", "net", 0, "port"]}))), bound(json!("id")));
+        assert_eq!(pinned(bound(json!({"get_resource": "port"}))), bound(json!({"get_resource": "port"})));
+    }
 
     #[test]
     fn the_update_neither_resizes_a_group_nor_replaces_anything_at_any_depth() {
