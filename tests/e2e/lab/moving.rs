@@ -127,7 +127,8 @@ impl Move {
     fn objects(&self) -> BTreeSet<[String; 2]> {
         let all =
             self.lab.leftovers().into_iter().filter(|[kind, ..]| !kind.contains("stack") && !kind.contains("project"));
-        all.filter(|[kind, ..]| !kind.contains("trust")).map(|[kind, id, _]| [kind, id]).collect()
+        // No template here declares a user. Heat has one in its own domain for each scaling policy.
+        all.filter(|[kind, ..]| !kind.contains("trust") && kind != "user").map(|[kind, id, _]| [kind, id]).collect()
     }
 
     async fn move_all(&self, cases: &[Case]) {

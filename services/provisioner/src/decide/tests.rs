@@ -9,7 +9,7 @@ use topology::kind::{Service, Target};
 use topology::{Expr, Kind, Removal, Resource, Topology};
 
 use super::{Decision, Inputs, Options, Purpose, decide};
-use crate::facts::{CloudFacts, Ownership};
+use crate::facts::CloudFacts;
 use crate::fault::Result;
 use crate::ledger::{Details, Key, Ledger, Record};
 use crate::store::provisions::Plan;
@@ -32,6 +32,7 @@ impl Table {
             ledger: Arc::new(Ledger::default()),
             answers: Default::default(),
         };
+        cloud.answers.bound_by_others.set((), Arc::default());
         Self { cloud: Arc::new(cloud), topology: Topology::default() }
     }
 
@@ -147,7 +148,8 @@ fn a_volume_that_would_go_with_its_server_is_named_or_kept() {
     let observed = json!({"status": "ACTIVE", "os-extended-volumes:volumes_attached": volumes});
     table.row("web", Kind::Server, json!({}), observed, Removal::Delete);
     let answers = &table.cloud.answers;
-    answers.ownership.set((Kind::Volume, "theirs".into()), Arc::new(Ownership::default()));
+    answers.ownership.set((Kind::Volume, "theirs".into()), Arc::default());
+    answers.ownership.set((Kind::VolumeAttachment, "web.1:theirs".into()), Arc::default());
     assert_eq!(table.losses(Purpose::Destroy), [lost("web.1", Fate::Deleted), lost("theirs", Fate::Deleted)].concat());
 
     answers.can_spare.set(Kind::Server, true);

@@ -13,9 +13,9 @@ use crate::cloud::Site;
 use crate::decide::{Decision, Options, decide, prepare};
 use crate::facts::Ownership;
 use crate::fault::Result;
-use crate::json::Fields;
+use crate::kinds::links;
 use crate::kinds::{driver, names};
-use crate::store::{links, ownership, retained};
+use crate::store::{ownership, retained};
 
 impl World<'_> {
     /// Decides what to do, and reads whatever that takes.
@@ -69,7 +69,7 @@ impl World<'_> {
                 reads.push(answers.prefixes_in_use.get(question, read).map(drop).boxed());
             }
             for () in answers.bound_by_others.pending() {
-                reads.push(answers.bound_by_others.get((), read_bound_by_others(site)).map(drop).boxed());
+                reads.push(answers.bound_by_others.get((), links::bound_by_others(site)).map(drop).boxed());
             }
             for kind in answers.can_spare.pending() {
                 reads.push(answers.can_spare.get(kind, can_spare(site, kind)).map(drop).boxed());
@@ -84,32 +84,6 @@ async fn read_object(site: &Site, kind: Kind, id: String, declared: Values) -> R
     let Some(mut object) = driver(kind).read(&view, &id).await? else { return Ok(None) };
     driver(kind).enrich(&view, &mut object, &declared).await?;
     Ok(Some(object))
-}
-
-async fn read_bound_by_others(site: &Site) -> Result<Arc<Vec<Value>>> {
-    let (core, mut bound) = (&site.core, Vec::new());
-    let kinds = [Kind::FloatingIp, Kind::FloatingIpAssociation];
-    if !links::others_have_any(core, site.prefix.as_ref(), &kinds).await? {
-        return Ok(Arc::default());
-    }
-    let all = site.view().filtered("floatingips", "project_id", &site.project).await?;
-    for address in all.into_iter().filter(|address| address.given("port_id").is_some()) {
-        let (id, port) = (address.text("id"), address.text("port_id"));
-        let on_record = site.ledger.with_id(port);
-        let server = on_record.as_ref().map_or(&address["port_details"], |it| &it.details.observed).text("device_id");
-        let bindings = [format!("{id}:port_id={port}"), format!("{id}:server_id={server}")];
-        let is_ours = |id: &str| site.ledger.with_id(id).is_some_and(|record| !record.borrowed);
-        if bindings.iter().any(|binding| is_ours(binding)) {
-            continue;
-        }
-        let bindings = bindings.each_ref().map(String::as_str);
-        if !ownership::known(core, site.id, Kind::FloatingIpAssociation, &bindings).await?.is_empty()
-            || !is_ours(id) && ownership::is_owned(core, site.id, Kind::FloatingIp, id).await?
-        {
-            bound.push(address);
-        }
-    }
-    Ok(Arc::new(bound))
 }
 
 async fn read_ownership(site: &Site, kind: Kind, id: String) -> Result<Arc<Ownership>> {

@@ -14,6 +14,7 @@ mod floating;
 mod identity;
 mod image;
 mod key_pair;
+pub mod links;
 mod local;
 mod locks;
 mod members;
@@ -282,6 +283,15 @@ pub trait Driver: Sync {
             status if status.starts_with(states.failed) => Health::Failed(format!("its status is {status}")),
             _ => Health::Busy,
         }
+    }
+
+    /// Refuses if deleting an object would end another provision's link to it.
+    fn check_links(&self, _cloud: &CloudFacts, _record: &Record) -> Result<()> {
+        Ok(())
+    }
+
+    fn mounts(&self) -> Option<links::Mounts> {
+        None
     }
 
     /// The id of the image that an object was made from.

@@ -12,7 +12,7 @@ use topology::diff::Difference;
 use topology::kind::{Target, Values};
 
 use super::rest::Rest;
-use super::{Desired, Draft, Driver, changed, delete_at, is_set, names};
+use super::{Desired, Draft, Driver, changed, delete_at, is_set, links, names};
 use crate::cloud::{Site, View};
 use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
@@ -119,6 +119,10 @@ pub struct Port;
 impl Driver for Port {
     fn kind(&self) -> Kind {
         Kind::Port
+    }
+
+    fn check_links(&self, cloud: &CloudFacts, record: &Record) -> Result<()> {
+        links::check(cloud, record)
     }
 
     fn part_of<'a>(&self, object: &'a Value) -> Option<&'a str> {

@@ -18,11 +18,12 @@ use topology::kind::Values;
 use super::cascade::{Cascade, ServerVolumes, attached_volumes};
 use super::rest::{MARKER_KEY, POLICY_KEY, Rest};
 use super::server_update::{act, detach_all_but, update};
-use super::{Desired, Draft, Driver, Health, Scope, is_set, storage, vanished};
+use super::{Desired, Draft, Driver, Health, Scope, is_set, links, storage, vanished};
 use crate::cloud::{Site, View, object_in};
 use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
+use crate::ledger::Record;
 use crate::marker::Marker;
 
 pub(super) const SERVERS: Rest = Rest::new(Kind::Server);
@@ -270,6 +271,14 @@ impl Driver for Server {
             "ACTIVE" | "SHUTOFF" | "SHELVED" | "SHELVED_OFFLOADED" | "PAUSED" | "SUSPENDED" | "RESCUE" => Health::Ready,
             _ => Health::Busy,
         }
+    }
+
+    fn check_links(&self, cloud: &CloudFacts, record: &Record) -> Result<()> {
+        links::check(cloud, record)
+    }
+
+    fn mounts(&self) -> Option<links::Mounts> {
+        Some(links::Mounts { kind: Kind::Volume, ends: None })
     }
 
     fn source_image<'a>(&self, object: &'a Value) -> Option<&'a str> {

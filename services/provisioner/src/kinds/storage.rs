@@ -12,7 +12,7 @@ use topology::kind::Values;
 
 use super::rest::{MARKER_KEY, POLICY_KEY, Rest};
 use super::server::{marked_metadata, metadata_as_text};
-use super::{Desired, Draft, Driver, Health, changed, delete_at, is_set, vanished};
+use super::{Desired, Draft, Driver, Health, changed, delete_at, is_set, links, vanished};
 use crate::cloud::{Site, View, object_in};
 use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
@@ -239,6 +239,10 @@ impl Attachment {
 impl Driver for Attachment {
     fn kind(&self) -> Kind {
         Kind::VolumeAttachment
+    }
+
+    fn mounts(&self) -> Option<links::Mounts> {
+        Some(links::Mounts { kind: Kind::Volume, ends: Some(("server_id", "volume_id")) })
     }
 
     async fn read(&self, view: &View<'_>, id: &str) -> Result<Option<Value>> {
