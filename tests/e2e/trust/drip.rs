@@ -191,7 +191,12 @@ impl Walk {
     async fn what_ann_has(&self) -> Vec<String> {
         let mut all = vec![self.ann.get(&format!("planner/{}?format=yml", self.action)).await.said()];
         for (collection, id) in self.world.ids.iter().filter(|(collection, _)| **collection != "clusters") {
-            all.push(self.world.ann.get(&format!("/v1/{collection}/{id}")).await.text);
+            let mut object = self.world.ann.get(&format!("/v1/{collection}/{id}")).await.body;
+            if *collection == "allocations" {
+                // These follow the clock.
+                (object["used"], object["runsOutAt"]) = (json!(null), json!(null));
+            }
+            all.push(object.to_string());
         }
         all
     }

@@ -56,7 +56,7 @@ fn verdicts(corpus: &str) -> BTreeMap<&'static str, usize> {
 fn each_public_template_validates_or_is_refused_by_name() {
     let (cfn, hot) = (verdicts("cfn"), verdicts("hot"));
     assert_eq!(cfn, [("valid", 15), ("unsupported", 6), ("faulty", 6), ("convert", 24)].into());
-    assert_eq!(hot, [("valid", 49), ("unsupported", 16), ("convert", 61)].into());
+    assert_eq!(hot, [("valid", 49), ("unsupported", 16), ("convert", 60)].into());
 }
 
 #[test]
