@@ -109,3 +109,19 @@ pub fn wake_servers(sandbox: &Sandbox) {
         };
     }
 }
+
+/// Clears what Runnel rightly refuses to: deletes each server that never booted, which after a recovery is assumed to
+/// hold data, and detaches volumes from the servers that are no provision's.
+pub fn clear_obstacles(sandbox: &Sandbox) {
+    let call = |path: &str| sandbox.call("demo", "DELETE", path, Value::Null).is_ok();
+    for server in sandbox.list("server") {
+        if server.json["status"] == "ERROR" && !server.json["fault"].is_null() {
+            call(&format!("/compute/v2.1/servers/{}", server.id));
+        } else if server.json["metadata"]["runnel:marker"].is_null() {
+            let is_on_it = |volume: &Item| volume.json["attachments"][0]["server_id"] == server.id;
+            for volume in sandbox.list("volume").into_iter().filter(is_on_it) {
+                call(&attachment(&volume));
+            }
+        }
+    }
+}

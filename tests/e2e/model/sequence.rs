@@ -168,6 +168,12 @@ impl<'a> Sequence<'a> {
             self.perform(Action::Protect, place).await;
         }
         self.destroy_with_consent(place).await;
+        if self.provisions[place].is_some() && self.story.faults.is_empty() {
+            self.say("someone deletes the servers that never booted, and detaches volumes from unmanaged ones".into());
+            hand::clear_obstacles(&self.sandbox);
+            self.judge.accept_changes_by_hand(&self.sandbox);
+            self.destroy_with_consent(place).await;
+        }
         if self.provisions[place].is_some() {
             self.story.faults.push(format!("stuck: {} cannot be destroyed", self.title(place)));
         }
