@@ -125,6 +125,11 @@ impl Caller {
         if self.read_only { Err(self.token_refusal()) } else { Ok(()) }
     }
 
+    /// Whether the token may plan but not apply, and so may not learn a secret.
+    pub fn only_plans(&self) -> bool {
+        self.scope.plan_only
+    }
+
     /// The owner and the name of the one provision that the token is for, if it is for one.
     pub fn only_provision(&self) -> Option<(OwnerId, &str)> {
         self.scope.provision.as_ref().map(|(owner, name)| (*owner, name.as_str()))

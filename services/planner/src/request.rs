@@ -64,11 +64,20 @@ pub async fn answer(core: &Core, caller: &Caller, owner: OwnerId, request: PlanR
         retired.map_err(Problem::invalid)?;
     }
     if let Some(earlier) = previous.as_ref().filter(|_| request.keep_parameters).map(|it| it.request.clone()) {
+        let (given, is_edited) = (request.parameters.clone(), request.template != earlier.template);
         request = compute(owner, move || {
             kept::keep_all(&mut request, &earlier);
             request
         })
         .await?;
+        // A template of the sender's choice could spell a hidden value out in what the plan does.
+        let is_kept = |name: &&String| request.parameters.contains_key(*name) && !given.contains_key(*name);
+        if let Some(name) = request.hidden_parameters.iter().find(is_kept).filter(|_| is_edited && caller.only_plans())
+        {
+            return Err(Problem::forbidden(format!(
+                "this API token can only plan, so it cannot keep the hidden `{name}` for an edited template; give it a value"
+            )));
+        }
     }
     let common = Arc::new(Common { request, template, previous, public_url: core.public_url().parse().ok() });
     let clouds = candidates(&gatherer, &common, provision.as_ref(), base_cloud).await?;

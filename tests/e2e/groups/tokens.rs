@@ -25,7 +25,9 @@ async fn with_token(options: &str) -> (Class, String) {
 async fn a_plan_only_token_plans_and_checks_and_changes_nothing() {
     let (class, token) = with_token("--plan-only").await;
     let (ci, writes) = (class.teachers_cli().env("RUNNEL_TOKEN", &token), class.sandbox.writes().len());
+    class.runnel.write("edited.yaml", TEMPLATE.replace("'key '", "'probe '"));
     for line in [
+        "plan other edited.yaml --keep-params --param licence=new",
         "plan other box.yaml --param licence=new --param count=2",
         "plan other box.yaml --keep-params",
         "drift other",
@@ -34,6 +36,7 @@ async fn a_plan_only_token_plans_and_checks_and_changes_nothing() {
         run(&ci, line).await.ok();
     }
     for line in [
+        "plan other edited.yaml --keep-params",
         "apply other box.yaml --param licence=new --yes",
         "up new box.yaml --param licence=new",
         "drift other --repair",
