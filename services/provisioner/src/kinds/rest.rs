@@ -323,6 +323,17 @@ impl Rest {
         Ok(())
     }
 
+    pub async fn act(&self, site: &Site, id: &str, action: &str, body: Value) -> Result<()> {
+        site.client.post(self.api(), &format!("{}/action", self.at(id)), &json!({action: body})).await?;
+        Ok(())
+    }
+
+    /// Replaces all of an object's metadata.
+    pub async fn set_metadata(&self, site: &Site, id: &str, metadata: Values) -> Result<()> {
+        site.client.put(self.api(), &format!("{}/metadata", self.at(id)), &json!({"metadata": metadata})).await?;
+        Ok(())
+    }
+
     pub async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
         let _turn = take_turn(site, self.kind, object).await?;
         delete_at(site, self.api(), &self.path_of(object)).await

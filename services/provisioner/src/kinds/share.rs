@@ -22,16 +22,6 @@ use crate::marker::Marker;
 const SHARES: Rest = Rest::new(Kind::Share);
 const RULE: &[&str] = &["access_type", "access_to", "access_level"];
 
-async fn act(site: &Site, id: &str, action: &str, body: Value) -> Result<()> {
-    site.client.post(Api::Share, &format!("shares/{id}/action"), &json!({action: body})).await?;
-    Ok(())
-}
-
-async fn set_metadata(site: &Site, id: &str, metadata: Values) -> Result<()> {
-    site.client.put(Api::Share, &format!("shares/{id}/metadata"), &json!({"metadata": metadata})).await?;
-    Ok(())
-}
-
 fn users_metadata(share: &Value) -> Values {
     let mut metadata = share.map("metadata");
     metadata.retain(|key, _| key != MARKER_KEY && key != POLICY_KEY);
@@ -65,12 +55,12 @@ async fn set_rules(site: &Site, id: &str, desired: &Desired<'_>) -> Result<()> {
     // A rule's level cannot be changed, and two rules cannot name one client, so the old ones go first.
     for rule in settled_rules(site, id, desired.timeout).await? {
         if !wanted.iter().any(|wanted| is_met_by(wanted, &rule)) {
-            act(site, id, "deny_access", json!({"access_id": rule["id"]})).await?;
+            SHARES.act(site, id, "deny_access", json!({"access_id": rule["id"]})).await?;
         }
     }
     let present = settled_rules(site, id, desired.timeout).await?;
     for rule in wanted.iter().filter(|wanted| !present.iter().any(|rule| is_met_by(wanted, rule))) {
-        act(site, id, "allow_access", rule.clone()).await?;
+        SHARES.act(site, id, "allow_access", rule.clone()).await?;
     }
     match settled_rules(site, id, desired.timeout).await?.iter().find(|rule| rule["state"] == "error") {
         Some(rule) => Err(Fault::refused(format!("the cloud failed to apply the rule for {}", rule["access_to"]))),
@@ -151,13 +141,13 @@ impl Driver for Share {
         };
         SHARES.update(site, object, changes.iter().filter_map(spelt).collect()).await?;
         if changed(changes, "metadata") {
-            set_metadata(site, id, marked_metadata(desired)).await?;
+            SHARES.set_metadata(site, id, marked_metadata(desired)).await?;
         }
         if changed(changes, "access_rules") {
             set_rules(site, id, desired).await?;
         }
         if changed(changes, "size") {
-            act(site, id, "extend", json!({"new_size": desired.values["size"]})).await?;
+            SHARES.act(site, id, "extend", json!({"new_size": desired.values["size"]})).await?;
         }
         Ok(None)
     }
@@ -165,13 +155,13 @@ impl Driver for Share {
     async fn mark(&self, site: &Site, object: &Value, marker: Option<&Marker>) -> Result<()> {
         let mut metadata = users_metadata(object);
         metadata.extend(marker.map(|marker| (MARKER_KEY.to_owned(), marker.to_string().into())));
-        set_metadata(site, object.text("id"), metadata).await
+        SHARES.set_metadata(site, object.text("id"), metadata).await
     }
 
     async fn note_policy(&self, site: &Site, object: &Value, policy: Removal) -> Result<()> {
         let mut metadata = object.map("metadata");
         metadata.insert(POLICY_KEY.into(), json!(policy));
-        set_metadata(site, object.text("id"), metadata).await
+        SHARES.set_metadata(site, object.text("id"), metadata).await
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {

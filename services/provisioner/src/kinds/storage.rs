@@ -69,16 +69,6 @@ pub(super) async fn save_copy<F: Future<Output = Result<Vec<Value>>>>(
     }
 }
 
-async fn act(site: &Site, id: &str, action: &str, body: Value) -> Result<()> {
-    site.client.post(Api::Volume, &format!("volumes/{id}/action"), &json!({action: body})).await?;
-    Ok(())
-}
-
-async fn set_metadata(site: &Site, id: &str, metadata: Values) -> Result<()> {
-    site.client.put(Api::Volume, &format!("volumes/{id}/metadata"), &json!({"metadata": metadata})).await?;
-    Ok(())
-}
-
 fn users_metadata(volume: &Value) -> Values {
     let mut metadata = volume.map("metadata");
     metadata.retain(|key, _| key != MARKER_KEY && key != POLICY_KEY && !CINDERS_KEYS.contains(&key.as_str()));
@@ -174,13 +164,15 @@ impl Driver for Volume {
             .update(site, object, labels.map(|label| (label.attribute.name.to_owned(), json!(label.to))).collect())
             .await?;
         if changed(changes, "metadata") {
-            set_metadata(site, id, marked_metadata(desired)).await?;
+            VOLUMES.set_metadata(site, id, marked_metadata(desired)).await?;
         }
         if changed(changes, "read_only") {
-            act(site, id, "os-update_readonly_flag", json!({"readonly": desired.values.is_true("read_only")})).await?;
+            VOLUMES
+                .act(site, id, "os-update_readonly_flag", json!({"readonly": desired.values.is_true("read_only")}))
+                .await?;
         }
         if changed(changes, "size") {
-            act(site, id, "os-extend", json!({"new_size": desired.values["size"]})).await?;
+            VOLUMES.act(site, id, "os-extend", json!({"new_size": desired.values["size"]})).await?;
         }
         Ok(None)
     }
@@ -193,7 +185,7 @@ impl Driver for Volume {
             let unmarked = Values::from_iter([("description".to_owned(), Marker::strip(description).into())]);
             VOLUMES.update(site, object, unmarked).await?;
         }
-        set_metadata(site, object.text("id"), metadata).await
+        VOLUMES.set_metadata(site, object.text("id"), metadata).await
     }
 
     async fn snapshot(&self, site: &Site, object: &Value, name: &str, timeout: Duration) -> Result<String> {
