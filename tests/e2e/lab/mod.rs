@@ -17,6 +17,7 @@ mod safety;
 mod services;
 mod systems;
 mod tosca;
+mod tripwire;
 
 use std::fs::File;
 use std::path::PathBuf;

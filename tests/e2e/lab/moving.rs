@@ -10,7 +10,8 @@ use service::ServiceName;
 use tokio::process::Command;
 
 use super::Lab;
-use crate::harness::{Client, Runnel, corpus, eventually, repository, text};
+use super::tripwire::{Stop, Tripwire};
+use crate::harness::{Client, PASSWORD, Runnel, corpus, eventually, repository, text};
 use crate::heat::{Project, gather};
 
 struct Move {
@@ -230,6 +231,69 @@ async fn neither_a_failed_update_in_heat_nor_a_kill_deletes_anything() {
     moving.reaches(&stack, "DELETE_COMPLETE").await;
     assert_eq!(moving.objects(), made);
     moving.project.destroy("fragile").await;
+    assert_eq!(moving.objects(), BTreeSet::new());
+}
+
+/// Each step of an import and its release, by a request that only begins there.
+const STEPS: [(&str, Stop); 13] = [
+    ("reading the stack", Stop::After("^GET .*/stacks/.*/resources$")),
+    ("checking the hidden parameter", Stop::After("^PATCH .*/preview$")),
+    ("marking the first object", Stop::After("^(PUT|POST) /v2.0/")),
+    ("marking the server", Stop::After("^(PUT|POST) .*/servers/")),
+    ("comparing the outputs", Stop::After("^GET .*/stacks/shop/[^/?]+$")),
+    ("checking that all is adopted", Stop::After("^GET .*/stacks/shop/.*/resources$")),
+    ("trying to abandon", Stop::After("^DELETE .*/abandon$")),
+    ("about to retain", Stop::Before("^PATCH .*/stacks/shop/[^/]+$")),
+    ("retaining", Stop::After("^PATCH .*/stacks/shop/[^/]+$")),
+    ("waiting for the update", Stop::After("^GET .*/stacks/shop/.*resolve_outputs")),
+    ("about to delete", Stop::Before("^DELETE .*/stacks/shop/[^/]+$")),
+    ("deleting", Stop::After("^DELETE .*/stacks/shop/[^/]+$")),
+    ("listing the stacks that linger", Stop::After("^GET .*owner_id=")),
+];
+
+#[tokio::test]
+#[ignore = "needs the lab"]
+async fn a_kill_in_each_step_of_an_import_deletes_nothing() {
+    let (mut moving, wire, token) = (Move::start().await, Tripwire::start().await, "token=words-of-the-token");
+    let (cli, file) = (moving.project.cli.clone(), fixture("shop.yaml"));
+    let parameters = vec![token.into(), "size=2".into()];
+    let stack = moving.create(&Case { name: "shop", file: file.clone(), parameters, ..Case::default() }).await;
+    let (made, outputs) = (moving.objects(), moving.heat.get(&stack).await.ok()["stack"]["outputs"].take());
+    for kind in ["server", "volume", "network", "port", "floating"] {
+        assert!(made.iter().any(|[found, _]| found.contains(kind)), "no {kind} in {made:?}");
+    }
+    cli.run(&["cloud", "set", "demo", "--proxy", &wire.url]).await.ok();
+
+    let ann = moving.project.runnel.processes[0].log_in("ann", PASSWORD).await;
+    let parameters = json!({"token": "words-of-the-token"});
+    let request = json!({"name": "shop", "cloud": "demo", "stack": "shop", "parameters": parameters, "release": true});
+    wire.set(Some(STEPS[0].1));
+    let operation = ann.post("/v1/imports", request).await.ok();
+    for (index, (step, _)) in STEPS.into_iter().enumerate() {
+        eventually(&format!("the import is {step}"), async || {
+            let now = ann.get(&format!("/v1/operations/{}", text(&operation, "id"))).await.ok();
+            assert!(now["state"] != "failed" && now["state"] != "succeeded", "it ended before {step}: {now:#}");
+            wire.is_tripped().then_some(())
+        })
+        .await;
+        moving.project.runnel.process(ServiceName::Gateway).kill();
+        wire.set(STEPS.get(index + 1).map(|(_, stop)| *stop));
+        assert_eq!(moving.objects(), made, "killed while {step}");
+        moving.project.runnel.process(ServiceName::Gateway).start().await;
+    }
+    assert_eq!(ann.succeeded(&operation).await["result"]["released"], true);
+
+    assert_eq!(moving.heat.get("/stacks").await.ok()["stacks"], json!([]));
+    assert_eq!(moving.objects(), made);
+    let own_outputs = cli.run(&["outputs", "shop", "--reveal", "--json"]).await.json();
+    for output in outputs.as_array().unwrap() {
+        assert_eq!(own_outputs[text(output, "output_key")], output["output_value"]);
+    }
+    let plan = cli.run(&["plan", "shop", &file, "--param", token, "--param", "size=2", "--json"]).await.json();
+    assert_eq!(plan["preview"]["changes"], json!([]));
+    // This also shows that Heat has undone no attachment, which has no id of its own.
+    cli.run(&["drift", "shop"]).await.ok();
+    moving.project.destroy("shop").await;
     assert_eq!(moving.objects(), BTreeSet::new());
 }
 
