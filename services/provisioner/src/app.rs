@@ -1,6 +1,6 @@
 //! What the provisioner's routes and jobs share.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::extract::FromRef;
 use service::{Config, Core, Result};
@@ -37,11 +37,12 @@ pub struct App {
     pub core: Core,
     pub connections: Connections,
     pub settings: Settings,
+    pub started: Instant,
 }
 
 impl App {
     pub fn new(core: Core, settings: Settings) -> Self {
-        Self { connections: Connections::new(core.clone()), core, settings }
+        Self { connections: Connections::new(core.clone()), core, settings, started: Instant::now() }
     }
 
     /// One of an owner's clouds; a 404 if it is another's.

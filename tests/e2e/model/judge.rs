@@ -37,6 +37,8 @@ pub struct Step {
     pub adopts: BTreeSet<String>,
     /// The path whose replacement was asked for, outright or by adopting another object as it.
     pub replaces: Option<String>,
+    /// Runnel started an operation for it.
+    pub was_accepted: bool,
     /// Runnel said that the provision now is as designed.
     pub succeeded: bool,
 }
@@ -181,6 +183,8 @@ impl Judge {
         self.note_owners(step, &now, &claims);
         self.claims = claims;
         self.use_disks(sandbox, step, &now);
+        // A disk that has moved is only now known under the path that the design speaks of.
+        self.note_intentions(step);
         self.cloud = sandbox.inventory();
         faults
     }
@@ -268,7 +272,9 @@ impl Judge {
         let lists_it = |claims: &[Claim]| claims.iter().any(|claim| claim.owner == owner && claim.id == before.id);
         let was_in_service = self.is_sole_owner(&before.id, owner)
             && self.disks.get(&before.id).is_some_and(|disk| disk.in_service_as.is_some());
-        let should_be_listed = lists_it(&self.claims) || (step.succeeded && was_in_service);
+        // A restored list can show what another provision has adopted since.
+        let was_listed = lists_it(&self.claims) && self.was_made_by(&before.id, owner);
+        let should_be_listed = was_listed || (step.succeeded && was_in_service);
         (should_be_listed && !lists_it(claims)).then_some("is no longer among the provision's resources")
     }
 
@@ -340,7 +346,10 @@ impl Judge {
         for (id, disk) in &mut self.disks {
             let has_left = (step.consent.contains(id) || self.retained.contains(id))
                 && self.claims.iter().all(|claim| claim.id != *id);
-            if has_left {
+            // A replacement that was asked for and allowed may be completed by a later apply.
+            let is_given_up =
+                step.was_accepted && step.consent.contains(id) && step.replaces.as_ref() == Some(&disk.path);
+            if has_left || is_given_up && !step.succeeded {
                 disk.in_service_as = None;
             }
         }

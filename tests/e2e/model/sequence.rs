@@ -149,7 +149,7 @@ impl<'a> Sequence<'a> {
             self.clear(place).await;
         }
         for owner in 0..self.memories.len() {
-            if self.memories[owner].is_lost && self.marker_of(owner).is_some() {
+            if self.story.faults.is_empty() && self.memories[owner].is_lost && self.marker_of(owner).is_some() {
                 self.recover(owner, self.memories[owner].design.clone()).await;
                 self.clear(self.memories[owner].place).await;
             }
@@ -325,7 +325,7 @@ impl<'a> Sequence<'a> {
                 self.owners.insert(subject.clone(), self.memories.len());
                 self.memories.push(Memory { place, design: Design::default(), is_lost: false, is_whole: false });
             }
-            step.owner = Some(self.owners[&subject]);
+            (step.owner, step.was_accepted) = (Some(self.owners[&subject]), true);
             step.succeeded = outcome == "succeeded" && step.design.is_some();
             let memory = &mut self.memories[self.owners[&subject]];
             memory.is_whole = step.succeeded;

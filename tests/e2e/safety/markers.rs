@@ -76,6 +76,44 @@ async fn what_was_made_since_a_backup_is_taken_back_after_a_restore() {
 }
 
 #[tokio::test]
+async fn a_kind_that_restored_rows_never_had_is_taken_back_too() {
+    let mut rig = Rig::on_sandbox().await;
+    let earlier = json!({"net": {"kind": "network"}});
+    rig.apply(&earlier).await;
+    let backup = Backup::take(&rig.core.db).await;
+    rig.apply(&edited(&machine(), json!({"disk": volume(1)}))).await;
+    let (web, disk) = (rig.id("web").await, rig.id("disk").await);
+
+    rig.restore(&backup).await;
+    let refusal = rig.request(&earlier, json!({})).await.refused(422);
+    assert_says(&refusal, &web);
+    assert_says(&refusal, &disk);
+    rig.destroy_cleanly().await;
+}
+
+#[tokio::test]
+async fn what_was_retained_since_a_backup_outlasts_a_destroy_after_the_restore() {
+    let mut rig = Rig::on_sandbox().await;
+    let holders = json!({
+        "disk": volume(1),
+        "zone": {"kind": "zone", "name": "shop.example.", "email": "dns@shop.example"},
+        "bucket": {"kind": "container", "name": "assets"},
+    });
+    let all = edited(&machine(), holders);
+    rig.apply(&all).await;
+    let backup = Backup::take(&rig.core.db).await;
+    let retain = json!({"_removal": "retain"});
+    rig.apply(&edited(&all, json!({"web": retain, "disk": retain, "zone": retain, "bucket": retain}))).await;
+    rig.destroy().await;
+    let retained = rig.leftovers();
+    assert_eq!(retained.len(), 7, "{retained:?}");
+
+    rig.restore(&backup).await;
+    rig.destroy().await;
+    assert_eq!((rig.leftovers(), rig.retained().await.len()), (retained, 7));
+}
+
+#[tokio::test]
 async fn a_create_that_is_answered_without_an_id_is_found_by_its_marker() {
     let rig = Rig::on_sandbox().await;
     let resources = edited(&shop(), json!({"disk": volume(1), "plug": attachment()}));

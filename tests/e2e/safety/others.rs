@@ -1,10 +1,11 @@
 //! What is another provision's, or was changed behind the rows, is not lost in passing.
 
 use openstack::Api;
+use sandbox::Verdict;
 use serde_json::{Value, json};
 
 use super::{assert_says, losses, machine, volume};
-use crate::harness::text;
+use crate::harness::{eventually, text};
 use crate::provisioner::rig::{Rig, edited};
 
 fn plug(server: &str, volume: &str) -> Value {
@@ -71,4 +72,35 @@ async fn no_delete_ends_another_provisions_link_and_a_broken_link_is_drift() {
     rig.remove(Api::Network, &format!("ports/{port}")).await;
     rig.turn_to("theirs");
     assert_eq!(text(&rig.drift(false).await["changes"][0], "path"), "address");
+}
+
+#[tokio::test]
+async fn a_volume_that_another_provision_attaches_in_mid_apply_holds_its_server_back() {
+    let mut rig = Rig::on_sandbox().await;
+    rig.apply(&machine()).await;
+    let web = rig.id("web").await;
+    // Old resources go after the new ones work, so the server outlasts this create.
+    rig.sandbox().intercept(|call| match call.is_write() && call.path.ends_with("/security-groups") {
+        true => Verdict::HoldHanging,
+        false => Verdict::Pass,
+    });
+    let next = edited(&machine(), json!({"web": null, "firewall": {"kind": "security_group"}}));
+    let operation = rig.request(&next, json!({"allowDataLoss": true})).await.ok();
+    eventually("the apply has decided", async || {
+        rig.sandbox()
+            .calls()
+            .iter()
+            .any(|call| call.is_write() && call.path.ends_with("/security-groups"))
+            .then_some(())
+    })
+    .await;
+
+    let ours = rig.turn_to("theirs");
+    rig.apply(&json!({"disk": volume(1), "plug": plug(&web, "@disk")})).await;
+    let disk = rig.id("disk").await;
+    rig.turn_to(&ours);
+    rig.sandbox().intercept(|_| Verdict::Pass);
+    rig.sandbox().release_held();
+    assert_says(&rig.failed(&operation).await, &format!("another provision has attached the volume {disk}"));
+    assert_eq!(rig.count("server"), 1);
 }

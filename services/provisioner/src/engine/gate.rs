@@ -15,7 +15,7 @@ use crate::cloud::Site;
 use crate::decide::losses;
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
-use crate::kinds::driver;
+use crate::kinds::{driver, links};
 use crate::ledger::Record;
 use crate::store::batch::Batcher;
 use crate::store::provisions::Provision;
@@ -76,6 +76,7 @@ impl<'a> Gate<'a> {
         if let Some(cascade) = driver.cascade() {
             // Read now: a volume may have been attached since the decision was made.
             let Some(object) = site.read_together(record.kind, record.id()).await? else { return Ok(()) };
+            links::check_attachments(site, record, cascade.attached(&object)).await?;
             let (consented, others): (Vec<_>, Vec<_>) =
                 cascade.ids(&object).into_iter().partition(|id| self.has_consent(id, Fate::Deleted));
             loses_data |= !consented.is_empty();

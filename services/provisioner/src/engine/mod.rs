@@ -14,6 +14,7 @@ mod lost;
 mod moves;
 mod narrowing;
 mod observe;
+mod policies;
 pub mod power;
 mod quota;
 mod reclaim;

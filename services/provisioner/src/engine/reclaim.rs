@@ -106,6 +106,12 @@ pub async fn list_marked(
     for resource in search.declared.resources.values().filter(|resource| resource.presence == Presence::Managed) {
         expected.extend(world.site_for(resource).map(|site| (site.cloud.id, resource.kind, Scope::Project)));
     }
+    // A backup is restored while the services are stopped. Until the first apply after a start, the rows may therefore
+    // lack even a kind that they never had.
+    let may_be_restored = match world.provision {
+        Some(provision) => !provision.was_applied_within(&world.app.core, world.app.started.elapsed()).await?,
+        None => false,
+    };
     let mut lists = BTreeSet::new();
     for (cloud, view) in views {
         for kind in Kind::ALL.iter().copied() {
@@ -113,7 +119,8 @@ pub async fn list_marked(
             let has_marker = |it: &&Collection| is_marked || it.marker == Some(MarkerPlace::Field);
             let Some(collection) = kind.spec().collection().filter(has_marker) else { continue };
             // Only an administrator can list Keystone's objects, so they are looked for only where they are expected.
-            let is_searched_anyway = search.is_destroy && collection.service != Service::Identity;
+            let is_searched_anyway = search.is_destroy && collection.service != Service::Identity
+                || may_be_restored && kind.spec().data.is_some();
             for scope in [Scope::Project, Scope::Everywhere] {
                 let list = (*cloud, kind, scope);
                 let is_wanted = expected.contains(&list) || is_searched_anyway && scope == Scope::Project;

@@ -7,16 +7,15 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use shared_models::{CloudId, OwnerId};
 use tokio_util::sync::CancellationToken;
-use topology::{Removal, Resource, Topology};
+use topology::{Resource, Topology};
 
 use super::reclaim::{self, Reclaimed, Search};
-use super::{narrowing, observe};
+use super::{narrowing, observe, policies};
 use crate::app::App;
 use crate::cloud::Site;
 use crate::credentials::Cloud;
 use crate::decide::Inputs;
 use crate::fault::{Fault, Result};
-use crate::kinds::driver;
 use crate::ledger::{Key, Ledger, Record};
 use crate::marker::serial_at;
 use crate::store::provisions::{Plan, Provision};
@@ -85,7 +84,7 @@ impl<'a> World<'a> {
             let (missing, (marked, unlisted)) = futures::try_join!(observe::refresh(self, &views), marked)?;
             (missing, reclaim::reclaim(self, &views, marked, search).await?, unlisted)
         };
-        self.heed_noted_policies();
+        policies::follow_the_cloud(self);
         let inputs = &mut self.inputs;
         for record in reclaimed.keys.iter().filter_map(|key| inputs.ledger.get(key)) {
             let newest = inputs.generations.entry(record.key.path.clone()).or_default();
@@ -95,26 +94,6 @@ impl<'a> World<'a> {
         inputs.warnings = [std::mem::take(&mut reclaimed.warnings), unlisted].concat();
         (inputs.missing, self.reclaimed) = (missing, reclaimed);
         Ok(())
-    }
-
-    /// Where an object's deletion policy has changed behind its row, as after a restore, takes the one that keeps more.
-    fn heed_noted_policies(&self) {
-        for record in self.ledger.all().iter().filter(|record| !record.borrowed) {
-            let noted_on = |record: &Record| driver(record.kind).noted_policy(&record.details.observed);
-            let noted = noted_on(record)
-                .filter(|now| self.stored.get(&record.key).is_some_and(|row| noted_on(row) != Some(*now)));
-            let kept = match (record.details.removal, noted) {
-                (Removal::Delete | Removal::Snapshot, Some(Removal::Retain)) => Removal::Retain,
-                (Removal::Delete, Some(Removal::Snapshot)) => Removal::Snapshot,
-                _ => continue,
-            };
-            let mut record = Record::clone(record);
-            record.details.removal = kept;
-            if kept == Removal::Retain {
-                record.details.retained_because = Some("the deletion policy that is noted on it is Retain".into());
-            }
-            self.ledger.put(record);
-        }
     }
 
     /// Loads the records, and logs in to the clouds.

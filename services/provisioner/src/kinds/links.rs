@@ -10,7 +10,7 @@ use crate::cloud::Site;
 use crate::facts::CloudFacts;
 use crate::fault::{Fault, Result};
 use crate::json::{Fields, texts_in};
-use crate::ledger::Record;
+use crate::ledger::{Ledger, Record};
 use crate::store::{links, ownership};
 
 /// What a kind of resource puts into service.
@@ -30,17 +30,36 @@ pub fn attached(record: &Record) -> Vec<&str> {
     driver(record.kind).cascade().map(|cascade| cascade.attached(&record.details.observed)).unwrap_or_default()
 }
 
+fn linked(link: &str) -> Fault {
+    Fault::refused(format!("another provision has {link} it; undo that there first"))
+}
+
+/// Those of a server's volumes that the provision did not attach, each with the id of its attachment.
+fn foreign_attachments<'a>(ledger: &Ledger, server: &Record, volumes: Vec<&'a str>) -> Vec<(&'a str, String)> {
+    let is_ours = |(volume, attachment): &(&str, String)| {
+        naming(server, volume).is_some()
+            || ledger.with_id(attachment).is_some()
+            || ledger.with_id(volume).is_some_and(|it| !it.borrowed)
+    };
+    volumes.into_iter().map(|volume| (volume, format!("{}:{volume}", server.id()))).filter(|it| !is_ours(it)).collect()
+}
+
+/// Refuses if another provision has attached one of `volumes`, which a server has at this moment.
+pub async fn check_attachments(site: &Site, server: &Record, volumes: Vec<&str>) -> Result<()> {
+    for (volume, attachment) in foreign_attachments(&site.ledger, server, volumes) {
+        if ownership::is_owned(&site.core, site.id, Kind::VolumeAttachment, &attachment).await? {
+            return Err(linked(&format!("attached the volume {volume} to")));
+        }
+    }
+    Ok(())
+}
+
 /// Refuses if another provision has attached a volume or bound a floating address to a server or a port.
 pub(super) fn check(cloud: &CloudFacts, record: &Record) -> Result<()> {
     let id = record.id();
-    let refuse = |link: String| {
-        Err(Fault::refused(format!("{}: another provision has {link} it; undo that there first", record.key.path)))
-    };
-    for volume in attached(record).into_iter().filter(|volume| naming(record, volume).is_none()) {
-        let attachment = format!("{id}:{volume}");
-        let is_ours =
-            cloud.ledger.with_id(&attachment).is_some() || cloud.ledger.with_id(volume).is_some_and(|it| !it.borrowed);
-        if !is_ours && cloud.ownership(Kind::VolumeAttachment, &attachment)?.is_owned {
+    let refuse = |link: String| Err(linked(&link).about(&record.key.path));
+    for (volume, attachment) in foreign_attachments(&cloud.ledger, record, attached(record)) {
+        if cloud.ownership(Kind::VolumeAttachment, &attachment)?.is_owned {
             return refuse(format!("attached the volume {volume} to"));
         }
     }

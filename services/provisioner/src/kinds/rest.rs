@@ -24,6 +24,15 @@ pub(super) const POLICY_KEY: &str = "runnel:deletion_policy";
 /// The field that keeps the cloud's own id of an object whose `id` is its natural one.
 pub(super) const CLOUD_ID: &str = "cloud_id";
 
+/// Runnel's own entry in an object's metadata. What loses its marker is being retained, and says so to any row that a
+/// restored backup may bring back.
+pub(super) fn own_metadata(marker: Option<&Marker>) -> (String, Value) {
+    match marker {
+        Some(marker) => (MARKER_KEY.to_owned(), marker.to_string().into()),
+        None => (POLICY_KEY.to_owned(), json!(Removal::Retain)),
+    }
+}
+
 /// The collection of one kind.
 #[derive(Clone, Copy)]
 pub(super) struct Rest {

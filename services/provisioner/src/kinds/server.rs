@@ -16,7 +16,7 @@ use topology::diff::Difference;
 use topology::kind::Values;
 
 use super::cascade::{Cascade, ServerVolumes, attached_volumes};
-use super::rest::{MARKER_KEY, POLICY_KEY, Rest};
+use super::rest::{MARKER_KEY, POLICY_KEY, Rest, own_metadata};
 use super::server_update::{act, detach_all_but, update};
 use super::{Desired, Draft, Driver, Health, Scope, is_set, links, storage, vanished};
 use crate::cloud::{Site, View, object_in};
@@ -409,7 +409,7 @@ impl Driver for Server {
     async fn mark(&self, site: &Site, object: &Value, marker: Option<&Marker>) -> Result<()> {
         let mut metadata = object.map("metadata");
         metadata.retain(|key, _| key != MARKER_KEY && key != POLICY_KEY);
-        metadata.extend(marker.map(|marker| (MARKER_KEY.to_owned(), marker.to_string().into())));
+        metadata.extend([own_metadata(marker)]);
         let at = SERVERS.at(object.text("id"));
         if object.get("tags").is_some() {
             let own = object.texts("tags").into_iter().filter(|tag| !crate::marker::is_prefix(tag));

@@ -10,7 +10,7 @@ use topology::diff::Difference;
 use topology::kind::Values;
 use topology::{Kind, Removal};
 
-use super::rest::{MARKER_KEY, POLICY_KEY, Rest};
+use super::rest::{MARKER_KEY, POLICY_KEY, Rest, own_metadata};
 use super::server::{marked_metadata, metadata_as_text};
 use super::{Desired, Draft, Driver, changed};
 use crate::cloud::{Site, View, poll_interval};
@@ -154,7 +154,7 @@ impl Driver for Share {
 
     async fn mark(&self, site: &Site, object: &Value, marker: Option<&Marker>) -> Result<()> {
         let mut metadata = users_metadata(object);
-        metadata.extend(marker.map(|marker| (MARKER_KEY.to_owned(), marker.to_string().into())));
+        metadata.extend([own_metadata(marker)]);
         SHARES.set_metadata(site, object.text("id"), metadata).await
     }
 

@@ -10,7 +10,7 @@ use topology::Kind;
 use topology::diff::Difference;
 use topology::kind::Values;
 
-use super::rest::{MARKER_KEY, POLICY_KEY, Rest};
+use super::rest::{MARKER_KEY, POLICY_KEY, Rest, own_metadata};
 use super::server::{marked_metadata, metadata_as_text};
 use super::{Desired, Draft, Driver, Health, changed, delete_at, is_set, links, vanished};
 use crate::cloud::{Site, View, object_in};
@@ -179,7 +179,7 @@ impl Driver for Volume {
 
     async fn mark(&self, site: &Site, object: &Value, marker: Option<&Marker>) -> Result<()> {
         let mut metadata = users_metadata(object);
-        metadata.extend(marker.map(|marker| (MARKER_KEY.to_owned(), marker.to_string().into())));
+        metadata.extend([own_metadata(marker)]);
         let description = object.text("description");
         if Marker::find(description).is_some() {
             let unmarked = Values::from_iter([("description".to_owned(), Marker::strip(description).into())]);

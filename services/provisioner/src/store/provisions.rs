@@ -1,5 +1,7 @@
 //! The rows of `provisions` and `revisions`.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
 use service::{Core, Problem, Result, Sealed, Table};
@@ -153,6 +155,15 @@ impl Provision {
         plan.clouds.values_mut().filter(|cloud| **cloud == planned).for_each(|cloud| *cloud = present);
         plan.cloud_id = present;
         Ok(Some(plan))
+    }
+
+    /// Whether it was made, or an apply of it began that succeeded, within this time.
+    pub async fn was_applied_within(&self, core: &Core, time: Duration) -> Result<bool> {
+        let query = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT FROM revisions WHERE provision_id = $1 AND (number = 1 OR state = 'succeeded')
+                            AND created_at > now() - make_interval(secs => $2))",
+        );
+        Ok(query.bind(self.id()).bind(time.as_secs_f64()).fetch_one(&core.db).await?)
     }
 
     /// The plan last applied; a 409 for registered machines, which have none.
