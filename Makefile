@@ -20,7 +20,7 @@ RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-serve
 TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench chromium chromium-driver
 LINT_PACKAGES := build-essential shellcheck python3-venv npm
 
-.PHONY: help demo bench test test-corpus test-accessibility test-api fuzz fixtures test-soak test-lab test-lab-core test-lab-services test-lab-dashboard test-offerings test-sign-in test-tempest test-growth test-kubernetes test-federation test-systems test-ansible test-compose test-helm test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
+.PHONY: help demo bench test test-corpus test-accessibility test-api fuzz fixtures test-soak test-lab test-lab-core test-lab-services test-lab-dashboard test-offerings test-sign-in test-tempest test-growth test-kubernetes test-federation test-systems test-ansible test-compose test-helm test-upgrade test-package lint lint-chart openapi package $(TARGET)/release/runnel $(TARGET)/debug/runnel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 20
@@ -118,6 +118,13 @@ test-helm: $(DEBUG_BINARY) ## Install the Helm chart on Kubernetes in a lab gues
 	@scripts/require curl jq
 	tests/lab/guest-lab install --kubernetes
 	tests/packaging/helm $(DEBUG_BINARY)
+
+# The first release, 0.1.0.
+FROM ?= 0031fda
+test-upgrade: $(DEBUG_BINARY) ## Take over live provisions on the lab from the release at the commit FROM
+	@scripts/require curl jq
+	CARGO=$(CARGO) tests/packaging/build-commit $(FROM) $(TARGET)/earlier
+	tests/lab/with-lab tests/packaging/upgrade $(TARGET)/earlier $(DEBUG_BINARY)
 
 test-package: $(DEBUG_BINARY) ## Install the .deb in a lab guest, and run the packaged demo
 	tests/packaging/debian $(DEBUG_BINARY)
