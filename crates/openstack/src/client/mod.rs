@@ -1,30 +1,29 @@
-//! The calls, and the rules for repeating them.
+//! The client of one cloud, and the calls that it offers.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+mod call;
+mod send;
 
-use backon::{ExponentialBuilder, Retryable};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
 use reqwest::Method;
 use serde_json::Value;
 use tokio::{sync::OnceCell, time::Instant};
 use tokio_util::sync::CancellationToken;
 
+use self::call::{Call, Repeat};
+pub(crate) use self::send::backoff;
 use crate::{
     Api, Class, CloudLogin, Error, Guard, Identity, catalog,
     guard::LoopbackOnly,
     login::{Authenticator, Session},
     pace::{Pace, Priority},
-    profile::{NotFound, Versions},
+    profile::Versions,
     transport::{Reply, Transport},
 };
 
 /// The newest minor microversions that Runnel is written against.
 const COMPUTE_CAP: u32 = 67;
 const VOLUME_CAP: u32 = 47;
-const ATTEMPTS: usize = 7;
 
 /// The headers of a request or a reply, by their names in lower case.
 pub type Headers = BTreeMap<String, String>;
@@ -72,42 +71,6 @@ pub struct Client {
     priority: Priority,
     /// The newest minor microversion that Nova is spoken to in.
     compute_cap: u32,
-}
-
-/// Whether a call may be sent again when nobody knows if it was executed.
-#[derive(Clone, Copy, PartialEq)]
-enum Repeat {
-    Freely,
-    Never,
-}
-
-struct Call<'a> {
-    method: Method,
-    api: Api,
-    url: String,
-    body: &'a Value,
-    headers: &'a Headers,
-    microversion: u32,
-    repeat: Repeat,
-    /// Calls of one sort are expected to take about as long as each other.
-    sort: String,
-}
-
-/// Why one sending of a call did not succeed.
-#[derive(Debug)]
-enum Failure {
-    Throttled(Error),
-    TokenRejected(Error),
-    Failed(Error),
-    /// It was not sent, for a reason that has had its retries already.
-    Stopped(Error),
-}
-
-impl Failure {
-    fn into_error(self) -> Error {
-        let (Self::Throttled(error) | Self::TokenRejected(error) | Self::Failed(error) | Self::Stopped(error)) = self;
-        error
-    }
 }
 
 impl Client {
@@ -317,175 +280,9 @@ impl Client {
         let sort = format!("{method} {api} {collection} {} {listing}", path.matches('/').count());
         Box::pin(self.send(Call { method, api, url, body, headers, microversion, repeat, sort })).await
     }
-
-    async fn send(&self, call: Call<'_>) -> Result<(Value, Reply), Error> {
-        let (first_failure, mut maybe_executed) = (OnceLock::new(), false);
-        let has_time = || first_failure.get_or_init(Instant::now).elapsed() < self.shared.retry_timeout;
-        let cancel = self.cancel.clone();
-        let outcome = (|| self.send_until_accepted(&call, &has_time))
-            .retry(backoff(ATTEMPTS))
-            .sleep(move |delay| sleep_unless_cancelled(cancel.clone(), delay))
-            .when(|failure: &Failure| {
-                let Failure::Failed(error) = failure else { return false };
-                maybe_executed |= error.class == Class::Unknown;
-                call.may_follow(error) && has_time()
-            })
-            .notify(|failure: &Failure, _| {
-                tracing::debug!(method = %call.method, url = call.url, ?failure, "repeating a call to the cloud");
-            })
-            .await;
-        match outcome.map_err(Failure::into_error) {
-            Err(error) if maybe_executed && error.class == Class::Unreachable => {
-                Err(Error { class: Class::Unknown, ..error })
-            }
-            outcome => outcome,
-        }
-    }
-
-    /// Sends a call again while the cloud turns it away unexecuted. The pace and the login do the waiting.
-    async fn send_until_accepted(
-        &self,
-        call: &Call<'_>,
-        has_time: &(dyn Fn() -> bool + Sync),
-    ) -> Result<(Value, Reply), Failure> {
-        let mut logged_in_again = false;
-        loop {
-            match self.send_once(call).await {
-                Err(Failure::Throttled(_)) if has_time() => {}
-                Err(Failure::TokenRejected(_)) if !logged_in_again => logged_in_again = true,
-                outcome => return outcome,
-            }
-        }
-    }
-
-    async fn send_once(&self, call: &Call<'_>) -> Result<(Value, Reply), Failure> {
-        let Shared { transport, pace, authenticator, retry_timeout, .. } = &*self.shared;
-        let turn = self.unless_cancelled(pace.turn(self.priority, *retry_timeout)).await.map_err(Failure::Stopped)?;
-        // The token is taken after the wait for a turn, which it might not have outlasted.
-        let session = self.session().await.map_err(Failure::Stopped)?;
-        let began = Instant::now();
-        let reply = transport.exchange(call.request(transport, &session.token)).await.map_err(Failure::Failed)?;
-        let error = || Error::from_reply(call.api, &reply);
-        match reply.status {
-            status if call.is_answered_by(status) => {
-                turn.succeeded(&call.sort, began.elapsed());
-                match serde_json::from_slice(&reply.body) {
-                    Ok(document) => Ok((document, reply)),
-                    Err(_) if call.is_acknowledged_by(&reply) => Ok((Value::Null, reply)),
-                    Err(cause) => {
-                        let message = format!("the reply of the {} service is not JSON: {cause}", call.api);
-                        Err(Failure::Failed(Error { class: Class::Unknown, message, ..error() }))
-                    }
-                }
-            }
-            _ if reply.is_throttled() => {
-                turn.throttled(reply.retry_after);
-                Err(Failure::Throttled(Error { class: Class::Unreachable, ..error() }))
-            }
-            401 => {
-                authenticator.forget(&session).await;
-                Err(Failure::TokenRejected(error()))
-            }
-            // The reply to a HEAD has no body to tell by.
-            404 if call.method == Method::HEAD && matches!(call.api.profile().not_found, NotFound::Body) => {
-                Err(Failure::Failed(Error { class: Class::NotFound, ..error() }))
-            }
-            status => {
-                if status == 503 && reply.retry_after.is_some() {
-                    pace.pause(reply.retry_after);
-                }
-                Err(Failure::Failed(error()))
-            }
-        }
-    }
-}
-
-impl Call<'_> {
-    /// Whether it is harmless to send the call again after this error.
-    fn may_follow(&self, error: &Error) -> bool {
-        error.class == Class::Unreachable || (error.class == Class::Unknown && self.repeat == Repeat::Freely)
-    }
-
-    /// A service's root lists its versions as 300 Multiple Choices. Anywhere else, that means a wrong URL.
-    fn is_answered_by(&self, status: u16) -> bool {
-        (200..300).contains(&status) || (status == 300 && self.url.ends_with('/'))
-    }
-
-    /// Whether a reply that is not JSON still answers the call. Swift lists nothing with a 204.
-    fn is_acknowledged_by(&self, reply: &Reply) -> bool {
-        match self.method {
-            Method::GET => self.api == Api::ObjectStore && reply.status == 204,
-            _ => is_bare(reply.status, &reply.body),
-        }
-    }
-
-    fn request(&self, transport: &Transport, token: &str) -> reqwest::RequestBuilder {
-        let request = transport.http.request(self.method.clone(), &self.url);
-        let request = request.header("X-Auth-Token", token).header("Accept", "application/json");
-        let request = match (self.api.profile().versions, self.microversion) {
-            (Versions::Fixed(header, version), _) => request.header(header, version),
-            (Versions::None, _) | (_, 0) => request,
-            (Versions::Discovered { name, major, legacy }, minor) => {
-                let request = request.header("OpenStack-API-Version", format!("{name} {major}.{minor}"));
-                legacy.into_iter().fold(request, |request, header| request.header(header, format!("{major}.{minor}")))
-            }
-        };
-        let request =
-            self.headers.iter().fold(request, |request, (name, value)| request.header(name, value.as_bytes()));
-        // A connection stays with one of Neutron's workers, and a write keeps that busy for seconds. A new one goes to a
-        // worker that is free.
-        let is_slow = self.api == Api::Network && !self.method.is_safe();
-        let request = if is_slow { request.header("Connection", "close") } else { request };
-        match self.body {
-            // Swift refuses a write that does not state its length.
-            Value::Null if matches!(self.method, Method::PUT | Method::POST) => request.header("Content-Length", "0"),
-            Value::Null => request,
-            body => request.json(body),
-        }
-    }
-}
-
-/// Whether a reply is a mere acknowledgement. Some services fill a 202 with a line of prose.
-fn is_bare(status: u16, body: &[u8]) -> bool {
-    body.trim_ascii().is_empty() || (status == 202 && !body.starts_with(b"{"))
-}
-
-/// The waits between so many attempts. They are spread, so that calls which failed together do not return so.
-pub(crate) fn backoff(attempts: usize) -> ExponentialBuilder {
-    let first = ExponentialBuilder::new().with_min_delay(Duration::from_millis(100));
-    first.with_max_delay(Duration::from_millis(3200)).with_max_times(attempts - 1).with_jitter()
-}
-
-async fn sleep_unless_cancelled(cancel: CancellationToken, delay: Duration) {
-    cancel.run_until_cancelled(tokio::time::sleep(delay)).await;
 }
 
 /// Escapes a name for use as one segment of a path.
 pub fn segment(name: &str) -> String {
     url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>().replace('+', "%20")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_write_to_neutron_gives_up_its_connection() {
-        let transport = Transport::new(&CloudLogin::default(), &Options::loopback()).unwrap();
-        let closes = |(api, method)| {
-            let (url, body, sort) = ("http://127.0.0.1/".to_owned(), &Value::Null, String::new());
-            let call =
-                Call { method, api, url, body, headers: &Headers::new(), microversion: 0, repeat: Repeat::Never, sort };
-            call.request(&transport, "token")
-                .build()
-                .unwrap()
-                .headers()
-                .get("Connection")
-                .is_some_and(|it| it == "close")
-        };
-        let writes = [Method::POST, Method::PUT, Method::DELETE];
-        assert!(writes.clone().map(|method| (Api::Network, method)).into_iter().all(closes));
-        assert!(!writes.map(|method| (Api::Compute, method)).into_iter().any(closes));
-        assert!(!closes((Api::Network, Method::GET)));
-    }
 }
