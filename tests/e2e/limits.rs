@@ -254,8 +254,7 @@ async fn what_a_request_has_too_many_is_named() {
 async fn what_an_apply_could_not_record_is_not_planned() {
     let sandbox = sandbox::Sandbox::start(sandbox::Config::default()).unwrap();
     let runnel = Runnel::start().await;
-    let file = json!({"text": sandbox.clouds_yaml(), "entry": "sandbox-demo"});
-    runnel.admin.create("/v1/credentials", json!({"name": "uni", "file": file})).await;
+    runnel.admin.add_cloud("uni", &sandbox).await;
     for (body, expected) in [
         (r#"outputs: {o: {value: "a\0b"}}"#.to_owned(), "the output `o` holds a NUL"),
         (r#"resources: {v: {type: OS::Neutron::Net, properties: {name: "\0"}}}"#.to_owned(), "`v` holds a NUL"),
@@ -281,8 +280,7 @@ fn chain(length: usize, step: &str) -> String {
 async fn values_that_grow_only_during_an_apply_are_refused_by_name() {
     // Values that reach the limit during an apply are held in several copies by then.
     let (runnel, sandbox) = (capped_at(1024).await, sandbox::Sandbox::start(sandbox::Config::default()).unwrap());
-    let file = json!({"text": sandbox.clouds_yaml(), "entry": "sandbox-demo"});
-    runnel.admin.create("/v1/credentials", json!({"name": "uni", "file": file})).await;
+    runnel.admin.add_cloud("uni", &sandbox).await;
     let cli = runnel.cli(&runnel.admin);
     // `v2` has 128 KiB, and nothing but the provisioner can know that.
     let grown = chain(2, &format!("{{list_join: ['', [{}]]}}", "LAST,".repeat(16)));

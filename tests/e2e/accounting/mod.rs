@@ -5,9 +5,8 @@ mod usage;
 mod webhooks;
 
 use sandbox::{Config, Sandbox};
-use serde_json::json;
 
-use crate::harness::{Cli, Client, Ran, Runnel};
+use crate::harness::{Cli, Client, Ran, Runnel, assert_says};
 
 const TEMPLATE: &str = "heat_template_version: 2018-08-31
 parameters:
@@ -33,8 +32,7 @@ impl World {
     async fn start() -> Self {
         let (runnel, sandbox) = (Runnel::start().await, Sandbox::start(Config::default()).unwrap());
         let ann = runnel.user("ann").await;
-        let file = json!({"text": sandbox.clouds_yaml(), "entry": "sandbox-demo"});
-        ann.create("/v1/credentials", json!({"name": "sim", "file": file})).await;
+        ann.add_cloud("sim", &sandbox).await;
         runnel.write("app.yaml", TEMPLATE);
         Self { cli: runnel.cli(&ann), runnel, sandbox, ann }
     }
@@ -47,9 +45,4 @@ impl World {
         let statements = sqlx::raw_sql(sqlx::AssertSqlSafe(statements));
         statements.execute(&mut self.runnel.database.connect().await).await.unwrap();
     }
-}
-
-#[track_caller]
-fn assert_says(text: &str, part: &str) {
-    assert!(text.contains(part), "`{part}` is not in:\n{text}");
 }

@@ -116,8 +116,7 @@ async fn a_download_is_asked_for_secure_and_bounded() {
 async fn a_plan_says_when_a_downloaded_file_has_changed() {
     let (site, runnel) = (Site::start().await, Runnel::start().await);
     let sandbox = sandbox::Sandbox::start(sandbox::Config::default()).unwrap();
-    let file = json!({"text": sandbox.clouds_yaml(), "entry": "sandbox-demo"});
-    runnel.admin.create("/v1/credentials", json!({"name": "uni", "file": file})).await;
+    runnel.admin.add_cloud("uni", &sandbox).await;
     let cli = runnel.cli(&runnel.admin).env("SSL_CERT_FILE", &runnel.write("authority.pem", &site.certificate));
     let main = runnel.write("main.yaml", nesting(&format!("{}/lib/inner.yaml", site.url)));
     site.reply("/lib/inner.yaml", "200 OK", INNER);

@@ -8,9 +8,9 @@ mod surgery;
 mod timers;
 
 use sandbox::{Config, Item, Sandbox};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::harness::{Cli, Client, Ran, Runnel, text};
+use crate::harness::{Cli, Client, Ran, Runnel, assert_says, text};
 
 /// A login node with a retained volume, and three workers.
 pub const CLUSTER: &str = "heat_template_version: 2018-08-31
@@ -68,8 +68,7 @@ impl World {
     async fn on(runnel: Runnel) -> Self {
         let sandbox = Sandbox::start(Config::default()).unwrap();
         let ann = runnel.user("ann").await;
-        let file = json!({"text": sandbox.clouds_yaml(), "entry": "sandbox-demo"});
-        ann.create("/v1/credentials", json!({"name": "sim", "file": file})).await;
+        ann.add_cloud("sim", &sandbox).await;
         Self { cli: runnel.cli(&ann), runnel, sandbox, ann }
     }
 
@@ -115,9 +114,4 @@ impl World {
     fn count(&self, status: &str) -> usize {
         self.sandbox.list("server").iter().filter(|server| server.json["status"] == status).count()
     }
-}
-
-#[track_caller]
-fn assert_says(text: &str, words: &str) {
-    assert!(text.contains(words), "expected `{words}` in:\n{text}");
 }

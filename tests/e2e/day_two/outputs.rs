@@ -94,8 +94,7 @@ async fn mistakes_are_named_and_neither_a_stranger_nor_a_narrow_token_reads_an_o
     }
     world.runnel.write("app.yaml", HOT);
     let bob = world.runnel.user("bob").await;
-    let file = json!({"text": world.sandbox.clouds_yaml(), "entry": "sandbox-demo"});
-    bob.create("/v1/credentials", json!({"name": "sim", "file": file})).await;
+    bob.add_cloud("sim", &world.sandbox).await;
     assert_says(
         &world.runnel.cli(&bob).run(&["plan", "p", "app.yaml"]).await.failed(1),
         "there is no provision `base`",

@@ -13,7 +13,7 @@ use sandbox::{Config, Sandbox};
 use serde_json::{Value, json};
 
 pub use self::client::{Drip, V0, V1};
-use crate::harness::{Client, Runnel};
+use crate::harness::{Client, Runnel, assert_says};
 
 /// Two components and a connection, as DRIP's editor writes them.
 const TOSCA: &str = "\
@@ -94,9 +94,4 @@ impl World {
 /// One field of each item of a list.
 pub fn each(list: &Value, field: &str) -> Vec<Value> {
     list.as_array().unwrap_or_else(|| panic!("no list: {list}")).iter().map(|item| item[field].clone()).collect()
-}
-
-#[track_caller]
-pub fn assert_says(text: &str, words: &str) {
-    assert!(text.contains(words), "expected `{words}` in:\n{text}");
 }

@@ -73,8 +73,7 @@ impl Class {
         let teacher = runnel.user("teacher").await;
         let team = teacher.create("/v1/teams", json!({"name": "course"})).await;
         let teacher = teacher.with_header("runnel-team", "course");
-        let file = json!({"text": sandbox.clouds_yaml(), "entry": "sandbox-demo"});
-        teacher.create("/v1/credentials", json!({"name": "campus", "file": file})).await;
+        teacher.add_cloud("campus", &sandbox).await;
         teacher
             .create(
                 "/v1/price-lists",

@@ -2,7 +2,8 @@
 
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
-use serde_json::Value;
+use sandbox::Sandbox;
+use serde_json::{Value, json};
 
 use super::{PATIENCE, eventually, text};
 
@@ -103,6 +104,12 @@ impl Client {
     /// POSTs, and returns the id of what was made.
     pub async fn create(&self, path: &str, body: Value) -> String {
         text(&self.post(path, body).await.ok(), "id")
+    }
+
+    /// Stores the sandbox's demo project as a cloud, and gives its id.
+    pub async fn add_cloud(&self, name: &str, sandbox: &Sandbox) -> String {
+        let file = json!({"text": sandbox.clouds_yaml(), "entry": "sandbox-demo"});
+        self.create("/v1/credentials", json!({"name": name, "file": file})).await
     }
 
     /// The items of every page of a list.

@@ -12,7 +12,7 @@ mod templates;
 use sandbox::Sandbox;
 use serde_json::{Value, json};
 
-use crate::harness::{Cli, Client, Runnel};
+use crate::harness::{Cli, Client, Runnel, assert_says};
 
 /// A group of machines, one to four, whose size in cores is an input.
 const GROUP: &str = "\
@@ -46,13 +46,8 @@ impl World {
     async fn of(runnel: Runnel, config: sandbox::Config) -> Self {
         let ann = runnel.user("ann").await;
         let world = Self { cli: runnel.cli(&ann), sandbox: Sandbox::start(config).unwrap(), runnel, ann };
-        world.add_cloud("sim", &world.sandbox).await;
+        world.ann.add_cloud("sim", &world.sandbox).await;
         world
-    }
-
-    async fn add_cloud(&self, name: &str, sandbox: &Sandbox) {
-        let file = json!({"text": sandbox.clouds_yaml(), "entry": "sandbox-demo"});
-        self.ann.create("/v1/credentials", json!({"name": name, "file": file})).await;
     }
 
     /// Plans a template as the provision `app`, with further fields of the request.
@@ -87,9 +82,4 @@ fn request(template: &str, more: Value) -> Value {
 /// One field of each of a plan's machines.
 fn each(plan: &Value, field: &str) -> Vec<Value> {
     plan["machines"].as_array().unwrap().iter().map(|machine| machine[field].clone()).collect()
-}
-
-#[track_caller]
-fn assert_says(text: &str, words: &str) {
-    assert!(text.contains(words), "expected `{words}` in:\n{text}");
 }

@@ -90,7 +90,7 @@ resources:
 async fn a_provider_names_a_stored_cloud_and_must_match_it() {
     let world = World::start().await;
     let other = Sandbox::start(sandbox::Config { seed: 7, ..sandbox::Config::default() }).unwrap();
-    world.add_cloud("other", &other).await;
+    world.ann.add_cloud("other", &other).await;
     let template = |name: &str, tenant: &str| {
         format!(
             "\

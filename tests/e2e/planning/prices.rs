@@ -47,7 +47,7 @@ async fn a_price_list_prices_plans_and_their_differences() {
 async fn of_several_clouds_the_cheapest_that_fits_is_taken() {
     let world = World::start().await;
     let other = Sandbox::start(sandbox::Config { seed: 7, ..sandbox::Config::default() }).unwrap();
-    world.add_cloud("other", &other).await;
+    world.ann.add_cloud("other", &other).await;
     assert_says(&world.plan(GROUP, json!({})).await.refused(422), "say which cloud");
     let price = async |cloud: &str, core: f64| {
         let list = json!({"cloud": cloud, "prices": {"currency": "EUR", "rates": {"core": core}}});

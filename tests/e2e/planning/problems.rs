@@ -60,8 +60,7 @@ async fn every_problem_type_is_given_and_described() {
     expect(ann.patch(&outdated, json!({"protected": false})).await, 409, "urn:runnel:stale-version");
 
     let elsewhere = crate::harness::Runnel::start().await;
-    let cloud = json!({"name": "uni", "file": {"text": world.sandbox.clouds_yaml(), "entry": "sandbox-demo"}});
-    elsewhere.admin.create("/v1/credentials", cloud).await;
+    elsewhere.admin.add_cloud("uni", &world.sandbox).await;
     let same = json!({"name": "app", "template": {"entry": "app.yaml", "files": {"app.yaml": GROUP}}});
     let recovery = json!({"planId": elsewhere.admin.create("/v1/plans", same).await});
     expect(elsewhere.admin.post("/v1/recoveries", recovery).await, 409, "urn:runnel:other-installation");

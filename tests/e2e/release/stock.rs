@@ -77,8 +77,7 @@ impl Stocked {
     }
 
     async fn cloud(&self) {
-        let file = json!({"text": self.sandbox.clouds_yaml(), "entry": "sandbox-demo"});
-        self.client.create("/v1/credentials", json!({"name": "uni", "file": file})).await;
+        self.client.add_cloud("uni", &self.sandbox).await;
         let prices = json!({"currency": "EUR", "rates": {"core": 0.02}});
         self.client.create("/v1/price-lists", json!({"cloud": "uni", "prices": prices})).await;
         let workflow = std::fs::read_to_string(repository("examples/deadline/template.yaml")).unwrap();
