@@ -94,11 +94,13 @@ pub fn fields(object: &impl Serialize) -> String {
     table(&[], rows)
 }
 
-/// Goes on only if the user agrees, or has with `--yes`.
-pub fn confirm(question: &str, yes: bool) -> Result<()> {
-    if yes {
-        return Ok(());
-    }
+/// As [`confirm`], unless the user has agreed already, as with `--yes`.
+pub fn confirm_unless(has_agreed: bool, question: &str) -> Result<()> {
+    if has_agreed { Ok(()) } else { confirm(question) }
+}
+
+/// Goes on only if the user agrees.
+pub fn confirm(question: &str) -> Result<()> {
     if !io::stdin().is_terminal() {
         bail!("nothing was changed: there is no terminal to ask for consent on; give it with --yes");
     }

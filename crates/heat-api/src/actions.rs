@@ -8,7 +8,7 @@ use shared_models::{DriftRequest, OperationId, PowerAction, PowerRequest};
 
 use crate::error::{Error, Result};
 use crate::session::{Body, Session};
-use crate::{StackRecord, Verb, changes, stack};
+use crate::{RollBackIf, StackRecord, Verb, changes, stack};
 
 /// The reply is the JSON `null`, since an empty body breaks openstacksdk.
 pub async fn act(session: Session, Body(body): Body<Map<String, Value>>) -> Result<Json<Value>> {
@@ -26,7 +26,7 @@ pub async fn act(session: Session, Body(body): Body<Map<String, Value>>) -> Resu
         "resume" => start(&session, &record, Verb::Resume).await?,
         "cancel_update" => {
             let update = cancellable(&record, &[Verb::Update])?;
-            session.backend.roll_back_after(&record, update, true).await?;
+            session.backend.roll_back_after(&record, update, RollBackIf::FailedOrCancelled).await?;
             changes::cancel(&session, update).await?;
         }
         "cancel_without_rollback" => {

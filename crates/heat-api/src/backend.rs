@@ -9,6 +9,13 @@ use service::Result;
 use shared_models::{OperationId, OperationState, PlanId, ProvisionId};
 use uuid::Uuid;
 
+/// The endings of an apply after which it is undone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RollBackIf {
+    Failed,
+    FailedOrCancelled,
+}
+
 /// The services and the records of one stored cloud, with its owner's rights.
 #[service::async_trait]
 pub trait Backend: Send + Sync {
@@ -26,8 +33,8 @@ pub trait Backend: Send + Sync {
     /// Notes what an operation stands for, where its kind does not say. Without one, the action is complete at once.
     async fn note(&self, stack: &StackRecord, verb: Verb, operation: Option<OperationId>) -> Result<()>;
 
-    /// Has an apply undone if it fails; with `if_cancelled`, also if it is cancelled.
-    async fn roll_back_after(&self, stack: &StackRecord, apply: OperationId, if_cancelled: bool) -> Result<()>;
+    /// Has an apply undone if it ends so.
+    async fn roll_back_after(&self, stack: &StackRecord, apply: OperationId, when: RollBackIf) -> Result<()>;
 
     /// All documents of a kind, or the one with this id.
     async fn documents(&self, kind: DocumentKind, id: Option<Uuid>) -> Result<Vec<Value>>;

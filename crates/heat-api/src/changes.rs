@@ -16,7 +16,7 @@ use uuid::Uuid;
 use crate::definition::Definition;
 use crate::error::{Error, Result};
 use crate::session::{Body, Session, compute, link};
-use crate::{Action, Settings, StackRecord, Verb, stack};
+use crate::{Action, RollBackIf, Settings, StackRecord, Verb, stack};
 
 /// Heat's clients have no other way to consent. `TAG=PATH` narrows it to one path.
 const CONSENT_TAG: &str = "runnel-allow-data-loss";
@@ -64,19 +64,26 @@ pub async fn plan_new(session: &Session, definition: Definition, id: &str) -> Re
     Ok((plan(session, &name, request, &mut settings).await?, settings))
 }
 
+/// Whether an update's definition takes the place of the stack's, or is laid over it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum UpdateKind {
+    Whole,
+    Patch,
+}
+
 /// The plan of an update, and the settings that it leaves in `record`.
 pub async fn plan_update(
     session: &Session,
     record: &mut StackRecord,
     definition: Definition,
-    is_patch: bool,
+    kind: UpdateKind,
 ) -> Result<PlanResponse> {
     match record.latest.verb {
         Verb::Suspend => return Err(Error::not_supported("Updating a stack when it is suspended")),
         Verb::Delete => return Err(Error::not_supported("Updating a stack when it is deleting")),
         _ => {}
     }
-    let request = if is_patch {
+    let request = if kind == UpdateKind::Patch {
         definition.apply_to(&mut record.settings)?;
         let earlier = session.call(planner::plan_request(record.plan_id)).await?;
         compute(move || definition.over(earlier)).await?
@@ -154,14 +161,14 @@ async fn keep(session: &Session, record: &StackRecord, apply: OperationId) -> Re
         return Err(Error::exists(&record.name));
     }
     if record.settings.rolls_back {
-        session.backend.roll_back_after(record, apply, false).await?;
+        session.backend.roll_back_after(record, apply, RollBackIf::Failed).await?;
     }
     Ok(())
 }
 
-async fn update(session: Session, definition: Definition, is_patch: bool) -> Result<StatusCode> {
+async fn update(session: Session, definition: Definition, kind: UpdateKind) -> Result<StatusCode> {
     let (mut record, tags) = (stack::to_change(&session).await?, definition.tags()?.unwrap_or_default());
-    let plan = plan_update(&session, &mut record, definition, is_patch).await?;
+    let plan = plan_update(&session, &mut record, definition, kind).await?;
     let mut changes = preview(&session, &plan, &record.settings).await?;
     check_consent(&changes, &tags)?;
     if let Some(running) = record.latest.running().filter(|_| record.latest.verb != Verb::Check) {
@@ -189,11 +196,11 @@ pub async fn cancel(session: &Session, operation: OperationId) -> Result<()> {
 }
 
 pub async fn put(session: Session, Body(definition): Body<Definition>) -> Result<StatusCode> {
-    update(session, definition, false).await
+    update(session, definition, UpdateKind::Whole).await
 }
 
 pub async fn patch(session: Session, Body(definition): Body<Definition>) -> Result<StatusCode> {
-    update(session, definition, true).await
+    update(session, definition, UpdateKind::Patch).await
 }
 
 /// Asking for it is consent, as `destroy --yes` is.

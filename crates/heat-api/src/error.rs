@@ -5,7 +5,6 @@ use std::fmt::Display;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde::Deserialize;
 use serde_json::json;
 use service::Problem;
 use shared_models::{Diagnostic, ProblemType, Severity};
@@ -66,13 +65,12 @@ impl Error {
 }
 
 impl From<Problem> for Error {
-    fn from(Problem { status, kind, detail, extensions }: Problem) -> Self {
-        let diagnostics = extensions.get("diagnostics").and_then(|all| Vec::<Diagnostic>::deserialize(all).ok());
+    fn from(problem: Problem) -> Self {
+        let diagnostics = problem.diagnostics();
+        let Problem { status, kind, detail, .. } = problem;
         match (kind, status) {
             (ProblemType::Busy | ProblemType::StalePreview, _) => Self::in_progress(detail),
-            (_, StatusCode::UNPROCESSABLE_ENTITY) => {
-                Self::among(&diagnostics.unwrap_or_default()).unwrap_or_else(|| Self::invalid(detail))
-            }
+            (_, StatusCode::UNPROCESSABLE_ENTITY) => Self::among(&diagnostics).unwrap_or_else(|| Self::invalid(detail)),
             (_, StatusCode::BAD_REQUEST) => Self::bad_request(detail),
             (_, StatusCode::UNAUTHORIZED) => Self::new(status, "HTTPUnauthorized", detail),
             (_, StatusCode::FORBIDDEN) => Self::forbidden(detail),

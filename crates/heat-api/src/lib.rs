@@ -22,7 +22,7 @@ use axum::Router;
 use axum::routing::{MethodRouter, any, get, post, put};
 use serde_json::{Value, json};
 
-pub use self::backend::{Action, Backend, DocumentKind, Selection, Settings, StackRecord, Verb};
+pub use self::backend::{Action, Backend, DocumentKind, RollBackIf, Selection, Settings, StackRecord, Verb};
 pub use self::error::Error;
 pub use self::session::Context;
 

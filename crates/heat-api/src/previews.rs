@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use shared_models::stack::{Deferred, Outline, ResourceOutline};
 use shared_models::{Action, Change};
 
-use crate::changes;
+use crate::changes::{self, UpdateKind};
 use crate::definition::Definition;
 use crate::error::Result;
 use crate::resources::required_by;
@@ -94,9 +94,9 @@ fn fate(path: &str, changes: &[Change]) -> &'static str {
     }
 }
 
-async fn update(session: Session, definition: Definition, is_patch: bool) -> Result<Json<Value>> {
+async fn update(session: Session, definition: Definition, kind: UpdateKind) -> Result<Json<Value>> {
     let mut record = stack::to_change(&session).await?;
-    let plan = changes::plan_update(&session, &mut record, definition, is_patch).await?;
+    let plan = changes::plan_update(&session, &mut record, definition, kind).await?;
     let changes = changes::preview(&session, &plan, &record.settings).await?.changes;
     let (old, new) =
         (outline_of_plan(&session, record.plan_id).await?, outline_of_plan(&session, plan.object.id).await?);
@@ -114,9 +114,9 @@ async fn update(session: Session, definition: Definition, is_patch: bool) -> Res
 }
 
 pub async fn put(session: Session, Body(definition): Body<Definition>) -> Result<Json<Value>> {
-    update(session, definition, false).await
+    update(session, definition, UpdateKind::Whole).await
 }
 
 pub async fn patch(session: Session, Body(definition): Body<Definition>) -> Result<Json<Value>> {
-    update(session, definition, true).await
+    update(session, definition, UpdateKind::Patch).await
 }

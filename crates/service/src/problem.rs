@@ -4,9 +4,9 @@ use std::fmt::Display;
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use shared_models::{ProblemDocument, ProblemType};
+use shared_models::{Diagnostic, ProblemDocument, ProblemType};
 
 use crate::database;
 
@@ -84,6 +84,11 @@ impl Problem {
     pub fn with(mut self, name: &str, value: impl Serialize) -> Self {
         self.extensions.insert(name.to_owned(), serde_json::json!(value));
         self
+    }
+
+    /// The mistakes in a template that it lists, if any.
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        self.extensions.get("diagnostics").and_then(|all| Vec::deserialize(all).ok()).unwrap_or_default()
     }
 }
 

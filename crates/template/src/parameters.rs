@@ -10,9 +10,8 @@ use crate::{Diagnostic, Severity, expression};
 /// A value that YAML would respell (`1.10`, `0644`, `no`) is kept as text, for the parameter's own type to decide.
 pub fn parse_parameters(file: &str, bytes: &[u8]) -> Result<Map<String, Value>, Diagnostic> {
     let loaded = load(file, bytes, Keys::AsWritten)?;
-    if let Some(repeat) = loaded.warnings.into_iter().next() {
-        let message = repeat.message.split(", so").next().unwrap_or_default().to_owned();
-        return Err(Diagnostic { severity: Severity::Error, message, ..repeat });
+    if let Some(key) = loaded.repeated_keys.first() {
+        return Err(key.at.diagnostic(Severity::Error, format!("`{}` is repeated", key.name)));
     }
     let refuse = |node: &Node| node.at.diagnostic(Severity::Error, "a parameter file is a map of names to values");
     match &loaded.root.data {

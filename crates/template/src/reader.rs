@@ -151,7 +151,7 @@ impl<'a> Reader<'a> {
     pub fn parse(&self, name: &str, content: &[u8], keys: Keys) -> Option<Node> {
         let loaded =
             load_among(&self.expanded, name, content, keys).map_err(|diagnostic| self.report(diagnostic)).ok()?;
-        loaded.warnings.into_iter().for_each(|warning| self.report(warning));
+        loaded.repeated_keys.iter().for_each(|key| self.report(key.warning()));
         Some(loaded.root)
     }
 

@@ -196,7 +196,7 @@ fn entry(reader: &Reader) -> Option<(Dialect, Node)> {
             return Some((Dialect::Tosca, reader.parse(entry, content, Keys::AsWritten)?));
         }
         Some((_, dialect)) => {
-            loaded.warnings.into_iter().for_each(|warning| reader.report(warning));
+            loaded.repeated_keys.iter().for_each(|key| reader.report(key.warning()));
             return Some((*dialect, root));
         }
         None if root.as_map().is_none() => {
@@ -252,11 +252,11 @@ fn check(reader: &Reader, lowered: &Lowered) {
     let had_errors = reader.has_errors();
     let positions: HashMap<_, _> =
         lowered.attribute_positions.iter().map(|it| ((it.path.as_str(), it.name.as_str()), &it.at)).collect();
-    for InvalidResource { resource: path, attribute, message } in problems {
+    for InvalidResource { resource: path, attribute, message, is_in_cycle } in problems {
         let resource = &topology.resources[&path];
         // What a front end refused is missing from the topology, and has been reported once already.
         let is_about_a_value = attribute.as_ref().is_some_and(|name| resource.attributes.contains_key(name));
-        if had_errors && !is_about_a_value && !message.contains("cycle") {
+        if had_errors && !is_about_a_value && !is_in_cycle {
             continue;
         }
         let exact = attribute.and_then(|name| positions.get(&(path.as_str(), name.as_str())).copied().cloned());

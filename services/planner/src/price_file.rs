@@ -7,8 +7,8 @@ use template::document::{Keys, Node, load};
 pub fn read(file: &str, bytes: &[u8]) -> Result<Prices> {
     let located = |fault: &Diagnostic| anyhow!("{file}:{}:{}: {}", fault.line, fault.column, fault.message);
     let loaded = load(file, bytes, Keys::AsWritten).map_err(|fault| located(&fault))?;
-    if let Some(repeat) = loaded.warnings.first() {
-        return Err(located(repeat));
+    if let Some(repeat) = loaded.repeated_keys.first() {
+        return Err(located(&repeat.warning()));
     }
     prices(&loaded.root).map_err(|fault| anyhow!("{fault}{}", odd_space(bytes)))
 }

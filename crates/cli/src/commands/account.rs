@@ -209,7 +209,7 @@ pub async fn confirm_deletion(api: &Api, owners: &Collection, name: &str, yes: b
     owners.address(api, name).await?;
     let question =
         format!("Delete {name} for good, with all their clouds, private keys, templates, scripts and playbooks?");
-    output::confirm(&question, yes)
+    output::confirm_unless(yes, &question)
 }
 
 async fn member(api: &Api, team: &str, username: &str) -> Result<String> {

@@ -58,9 +58,9 @@ impl ApplyOptions {
         let only_waits = preview.changes.iter().all(|change| change.action == Action::Wait);
         // A change of software or keys alone is asked about where there is someone to ask.
         let asks_of_software = view::software::has_changes(&preview.software) && std::io::stdin().is_terminal();
-        output::confirm(
-            &format!("Apply these changes to {}?", preview.name),
+        output::confirm_unless(
             self.yes || (only_waits && !asks_of_software),
+            &format!("Apply these changes to {}?", preview.name),
         )?;
         Ok(consent)
     }

@@ -60,7 +60,7 @@ impl Destroy {
         let staying = preview.changes.iter().filter(|change| change.action == Action::Retain).count();
         let going = count(preview.changes.len() - staying, "resource");
         let staying = if staying == 0 { String::new() } else { format!(" {staying} more will stay in the cloud.") };
-        output::confirm(&format!("Destroy {} and its {going}, with their data?{staying}", self.name), false)?;
+        output::confirm(&format!("Destroy {} and its {going}, with their data?{staying}", self.name))?;
         let paths = self.consent.given().and_then(|given| given.paths);
         Ok(Some(Consent { paths, ..Consent::to(shared_models::losses(&preview.changes)) }))
     }
@@ -70,12 +70,12 @@ impl Destroy {
             return Ok(());
         }
         if provision.cloud_id.is_none() {
-            return output::confirm(&format!("Forget {}? Its machines stay as they are.", self.name), false);
+            return output::confirm(&format!("Forget {}? Its machines stay as they are.", self.name));
         }
         let mut own = resources(api, provision).await?;
         own.retain(|resource| !resource.borrowed);
         output::note(view::provision::resources(&own));
         let own = count(own.len(), "resource");
-        output::confirm(&format!("Forget {}? Its {own} will stay in the cloud, and be billed.", self.name), false)
+        output::confirm(&format!("Forget {}? Its {own} will stay in the cloud, and be billed.", self.name))
     }
 }

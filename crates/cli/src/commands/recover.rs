@@ -44,9 +44,9 @@ impl Recover {
             Err(error) => {
                 let Some(marker) = other_installation(&error) else { return Err(error) };
                 output::warn(&error);
-                output::confirm(
-                    &format!("Is that installation gone, so that this one may own {}?", self.name),
+                output::confirm_unless(
                     self.yes,
+                    &format!("Is that installation gone, so that this one may own {}?", self.name),
                 )?;
                 recover(Some(marker)).await?
             }

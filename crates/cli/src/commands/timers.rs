@@ -64,7 +64,7 @@ impl Expire {
         // The server refuses it for a protected one, so there is nothing to ask.
         if then == ExpiryAction::Destroy && !provision.protected {
             let question = format!("When it expires, destroy {} and all that it then has, with its data?", self.name);
-            output::confirm(&question, self.yes)?;
+            output::confirm_unless(self.yes, &question)?;
         }
         let provision: ProvisionResponse = match self.lifetime.0 {
             None => api.delete(&path).await?,

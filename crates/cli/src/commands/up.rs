@@ -125,7 +125,7 @@ impl Scale {
             let names = Vec::from_iter(leaving.map(|machine| machine.name.as_str())).join(", ");
             let without = if names.is_empty() { names } else { format!(" without {names}") };
             let question = format!("Scale {} to {}{without}, and lose the data shown above?", self.group, self.size);
-            output::confirm(&question, false)?;
+            output::confirm(&question)?;
         }
         Ok(Consent::to(losses))
     }

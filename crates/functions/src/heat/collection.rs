@@ -30,9 +30,17 @@ pub(super) fn select(index: &Value, collection: &Value) -> Result<Value, String>
     Ok(found.cloned().unwrap_or("".into()))
 }
 
-/// One subscript. With `numerals`, a list also takes an index written as text.
-fn step(value: &Value, key: &Value, numerals: bool) -> Option<Value> {
-    let index = || python::integer(key).filter(|_| !key.is_f64() && (numerals || !key.is_string()));
+/// How the index into a list may be written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Index {
+    Number,
+    NumberOrText,
+}
+
+/// One subscript.
+fn step(value: &Value, key: &Value, written: Index) -> Option<Value> {
+    let index =
+        || python::integer(key).filter(|_| !key.is_f64() && (written == Index::NumberOrText || !key.is_string()));
     match value {
         Value::Object(entries) => entries.get(key.as_str()?).cloned(),
         Value::Array(items) => Some(items[python::position(index()?, items.len())?].clone()),
@@ -43,14 +51,14 @@ fn step(value: &Value, key: &Value, numerals: bool) -> Option<Value> {
     }
 }
 
-pub(super) fn follow(value: &Value, steps: &[Value], numerals: bool) -> Option<Value> {
-    steps.iter().try_fold(value.clone(), |value, key| step(&value, key, numerals))
+pub(super) fn follow(value: &Value, steps: &[Value], written: Index) -> Option<Value> {
+    steps.iter().try_fold(value.clone(), |value, key| step(&value, key, written))
 }
 
 pub(super) fn find_in_map(mappings: &Value, keys: &[Value]) -> Result<Value, String> {
     let mut place = "Mappings".to_owned();
     keys.iter().try_fold(mappings.clone(), |value, key| {
-        let found = step(&value, key, false).ok_or_else(|| format!("{place} has no key {key}"));
+        let found = step(&value, key, Index::Number).ok_or_else(|| format!("{place} has no key {key}"));
         place = format!("{place}.{}", python::text(key));
         found
     })

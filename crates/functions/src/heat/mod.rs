@@ -130,8 +130,8 @@ impl Function {
         }
         match (*self, arguments.as_slice()) {
             (Self::Select, [index, collection]) => collection::select(index, collection),
-            (Self::Join, [delimiter, list]) => text::join(delimiter, list, true),
-            (Self::ListJoin { json: false }, [delimiter, list]) => text::join(delimiter, list, false),
+            (Self::Join, [delimiter, list]) => text::join(delimiter, list, text::Items::TextOrNumbers),
+            (Self::ListJoin { json: false }, [delimiter, list]) => text::join(delimiter, list, text::Items::Text),
             (Self::ListJoin { json: true }, [delimiter, lists @ ..]) => text::join_many(delimiter, lists),
             (Self::Split, [delimiter, source]) => text::split(delimiter, source),
             (Self::StrSplit, [delimiter, source, rest @ ..]) => text::str_split(delimiter, source, rest.first()),
@@ -140,10 +140,10 @@ impl Function {
             (Self::FindInMap, [mappings, keys @ ..]) => collection::find_in_map(mappings, keys),
             (Self::MemberListToMap, [key, value, list]) => collection::member_list_to_map(key, value, list),
             (Self::ParameterPath, [value, steps @ ..]) => {
-                Ok(collection::follow(value, steps, true).unwrap_or("".into()))
+                Ok(collection::follow(value, steps, collection::Index::NumberOrText).unwrap_or("".into()))
             }
             (Self::AttributePath, [value, steps @ ..]) => {
-                Ok(collection::follow(value, steps, false).unwrap_or_default())
+                Ok(collection::follow(value, steps, collection::Index::Number).unwrap_or_default())
             }
             (Self::MapMerge, [maps]) => collection::map_merge(maps),
             (Self::MapReplace, [arguments]) => collection::map_replace(arguments),

@@ -40,7 +40,14 @@ fn joined(delimiter: &Value, items: Vec<String>) -> Result<Value, String> {
     Ok(items.join(delimiter).into())
 }
 
-pub(super) fn join(delimiter: &Value, list: &Value, takes_numbers: bool) -> Result<Value, String> {
+/// What a join takes as its items.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Items {
+    Text,
+    TextOrNumbers,
+}
+
+pub(super) fn join(delimiter: &Value, list: &Value, takes: Items) -> Result<Value, String> {
     let items = match list {
         Value::Null => &[][..],
         Value::Array(items) => items,
@@ -48,7 +55,7 @@ pub(super) fn join(delimiter: &Value, list: &Value, takes_numbers: bool) -> Resu
     };
     let item = |item: &Value| match item {
         Value::Null => Ok(String::new()),
-        Value::Number(_) if takes_numbers => Ok(python::text(item)),
+        Value::Number(_) if takes == Items::TextOrNumbers => Ok(python::text(item)),
         other => string(other, "each item").map(str::to_owned),
     };
     joined(delimiter, items.iter().map(item).collect::<Result<_, _>>()?)

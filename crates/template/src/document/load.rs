@@ -27,8 +27,25 @@ pub enum Keys {
 pub struct Loaded {
     /// Null for an empty file.
     pub root: Node,
-    /// Repeated keys.
-    pub warnings: Vec<Diagnostic>,
+    pub repeated_keys: Vec<RepeatedKey>,
+}
+
+/// A key that its map has had before.
+#[derive(Debug)]
+pub struct RepeatedKey {
+    pub name: String,
+    pub at: Position,
+    earlier_line: u32,
+}
+
+impl RepeatedKey {
+    pub fn warning(&self) -> Diagnostic {
+        let Self { name, at, earlier_line } = self;
+        at.diagnostic(
+            Severity::Warning,
+            format!("`{name}` is repeated, so its value on line {earlier_line} is ignored"),
+        )
+    }
 }
 
 /// What the documents of one template have expanded to so far. Each may be small and within its own limits.
@@ -53,8 +70,9 @@ pub fn load_among(all: &Expanded, file: &str, bytes: &[u8], keys: Keys) -> Resul
         let before = all.0.get();
         let mut loader = Loader::new(&text, &start, keys, all);
         let fault = match loader.document(&start) {
-            Ok(root) => return Ok(Loaded { root, warnings: loader.warnings }),
-            Err(fault) => explain(fault, &text),
+            Ok(root) => return Ok(Loaded { root, repeated_keys: loader.repeated_keys }),
+            Err(fault) if loader.met_bad_syntax() => explain(fault, &text),
+            Err(fault) => fault,
         };
         // The text counts against the limit each time that it is read, which bounds the rounds.
         let spent = before.plus(Size { nodes: 0, bytes: text.len() });
@@ -68,7 +86,7 @@ pub fn load_among(all: &Expanded, file: &str, bytes: &[u8], keys: Keys) -> Resul
 /// Names the invisible cause of a syntax error in text that was copied from a web page.
 fn explain(mut fault: Diagnostic, text: &str) -> Diagnostic {
     let culprit = text.lines().take(fault.line as usize + 1).position(|line| line.contains('\u{a0}'));
-    if let Some(index) = culprit.filter(|_| fault.message.starts_with("not valid")) {
+    if let Some(index) = culprit {
         fault.message += &format!("; line {} has a no-break space, which YAML does not take for a space", index + 1);
     }
     fault
@@ -110,7 +128,7 @@ struct Loader<'a> {
     all: &'a Expanded,
     /// The greatest depth reached within the node that is being read.
     deepest: usize,
-    warnings: Vec<Diagnostic>,
+    repeated_keys: Vec<RepeatedKey>,
     /// What the parser refused, and at which character.
     syntax_error: Option<(ErrorKind, usize)>,
 }
@@ -126,7 +144,7 @@ impl<'a> Loader<'a> {
             used: Size::default(),
             all,
             deepest: 0,
-            warnings: Vec::new(),
+            repeated_keys: Vec::new(),
             syntax_error: None,
         }
     }
@@ -144,6 +162,10 @@ impl<'a> Loader<'a> {
             }
         }
         Ok(root)
+    }
+
+    fn met_bad_syntax(&self) -> bool {
+        self.syntax_error.as_ref().is_some_and(|(kind, _)| !matches!(kind, ErrorKind::RecursionLimitExceeded))
     }
 
     fn position(&self, marker: &Marker) -> Position {
@@ -282,9 +304,9 @@ impl<'a> Loader<'a> {
                 merge(&mut merged, value)?;
                 continue;
             }
-            if let Some(earlier) = own.get(&name).filter(|_| self.warnings.len() <= limits::DIAGNOSTICS) {
-                let message = format!("`{name}` is repeated, so its value on line {} is ignored", earlier.key.at.line);
-                self.warnings.push(key.at.diagnostic(Severity::Warning, message));
+            if let Some(earlier) = own.get(&name).filter(|_| self.repeated_keys.len() <= limits::DIAGNOSTICS) {
+                let earlier_line = earlier.key.at.line;
+                self.repeated_keys.push(RepeatedKey { name: name.to_string(), at: key.at.clone(), earlier_line });
             }
             own.insert(name, Entry { key, value });
         }
@@ -392,7 +414,7 @@ mod tests {
         let text = "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 0, <<: [*a, *b], x: 3}\n";
         let loaded = load("t.yaml", text.as_bytes(), Keys::Resolved).unwrap();
         assert_eq!(loaded.root.to_value()["c"], json!({"x": 3, "y": 1, "z": 2}));
-        assert_eq!(loaded.warnings.len(), 1);
+        assert_eq!(loaded.repeated_keys.len(), 1);
     }
 
     #[test]

@@ -8,7 +8,7 @@ mod scalar;
 use std::sync::Arc;
 
 use compact_str::CompactString;
-pub use load::{Expanded, Keys, Loaded, load, load_among};
+pub use load::{Expanded, Keys, Loaded, RepeatedKey, load, load_among};
 pub use map::{Entry, Map};
 use serde_json::Value;
 use topology::Origin;

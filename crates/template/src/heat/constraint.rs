@@ -25,6 +25,13 @@ pub(super) enum Constraint {
     Custom(String),
 }
 
+/// What a pair of bounds limits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Measure {
+    Value,
+    Length,
+}
+
 /// The services whose objects a custom constraint can name, as in `nova.flavor`.
 const LOOKUPS: &[(&str, &[&str])] = &[
     ("barbican", &["container", "secret"]),
@@ -138,10 +145,16 @@ fn as_number(value: &Value) -> Option<f64> {
 }
 
 impl Constraint {
-    /// A range, or with `of_length` a length, from the bounds as a template writes them.
-    pub fn between(low: Option<Value>, high: Option<Value>, of_length: bool) -> Result<Self, String> {
+    pub fn is_custom(&self) -> bool {
+        matches!(self, Self::Custom(_))
+    }
+
+    /// A range or a length, from the bounds as a template writes them.
+    pub fn between(low: Option<Value>, high: Option<Value>, measure: Measure) -> Result<Self, String> {
         let bound = |value: Option<Value>| match value.filter(|value| !value.is_null()) {
-            Some(value) if of_length && python::number(&value).is_some_and(|number| number.is_f64()) => {
+            Some(value)
+                if measure == Measure::Length && python::number(&value).is_some_and(|number| number.is_f64()) =>
+            {
                 Err("a length must be a whole number")
             }
             Some(value) => as_number(&value).map(Some).ok_or("a bound must be a number"),
@@ -149,7 +162,9 @@ impl Constraint {
         };
         match (bound(low)?, bound(high)?) {
             (None, None) => Err("it needs a minimum or a maximum".into()),
-            (low, high) => Ok(if of_length { Self::Length(low, high) } else { Self::Range(low, high) }),
+            (low, high) => {
+                Ok(if measure == Measure::Length { Self::Length(low, high) } else { Self::Range(low, high) })
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use topology::Expr;
 use topology::function::heat::{Function as F, Type, python};
 
-use super::constraint::Constraint;
+use super::constraint::{Constraint, Measure};
 use super::partial::{self};
 use super::source::Source;
 use super::version::{Release, Version, one_of};
@@ -131,14 +131,14 @@ impl Parameter {
                 format!("this default becomes the text `{text}`; put it in quotes to keep its spelling"),
             );
         }
-        if let Err(reason) = value.and_then(|value| self.check(&value, wanted, false)) {
+        if let Err(reason) = value.and_then(|value| self.check(&value, wanted, |it| !it.is_custom())) {
             reader.error(&node.at, format!("the default of `{}` {reason}", self.name));
         }
     }
 
-    fn check(&self, value: &Value, wanted: Type, with_custom: bool) -> Result<(), String> {
+    fn check(&self, value: &Value, wanted: Type, applies: fn(&Constraint) -> bool) -> Result<(), String> {
         for (constraint, description) in &self.constraints {
-            if (with_custom || !matches!(constraint, Constraint::Custom(_))) && !constraint.admits(value, wanted)? {
+            if applies(constraint) && !constraint.admits(value, wanted)? {
                 let described = description.as_ref().map(|description| format!("is not valid: {description}"));
                 return Err(described.unwrap_or_else(|| format!("must {}", constraint.demand())));
             }
@@ -150,7 +150,7 @@ impl Parameter {
     pub fn take(&self, reader: &Reader, given: Expr, at: &Position) -> Expr {
         let Some(wanted) = self.wanted else { return Expr::Unknown };
         let Some(raw) = given.constant() else {
-            let is_checked = |(constraint, _): &(Constraint, _)| !matches!(constraint, Constraint::Custom(_));
+            let is_checked = |(constraint, _): &(Constraint, _)| !constraint.is_custom();
             if self.constraints.iter().any(is_checked) && !is_unknown(&given) {
                 reader.warning(
                     at,
@@ -160,7 +160,7 @@ impl Parameter {
             return partial::hide(given, self.hidden);
         };
         let checked = wanted.parameter(&raw).and_then(|value| {
-            self.check(if matches!(wanted, Type::List | Type::Map) { &value } else { &raw }, wanted, true)?;
+            self.check(if matches!(wanted, Type::List | Type::Map) { &value } else { &raw }, wanted, |_| true)?;
             Ok(value)
         });
         match checked {
@@ -177,11 +177,10 @@ impl Parameter {
     }
 
     /// The value of a nested template's property, or of one of AWS::CloudFormation::Stack's `Parameters`, on its
-    /// way to this parameter.
-    pub fn receive(&self, reader: &Reader, value: Expr, as_property: bool, at: &Position) -> Expr {
+    /// way to this parameter. `convert` is the function that gives it the parameter's type.
+    pub fn receive(&self, reader: &Reader, value: Expr, convert: fn(Type) -> F, at: &Position) -> Expr {
         let Some(wanted) = self.wanted else { return Expr::Unknown };
-        let function = if as_property { F::Argument(wanted) } else { F::Parameter(wanted) };
-        partial::call(function, vec![value]).unwrap_or_else(|fault| {
+        partial::call(convert(wanted), vec![value]).unwrap_or_else(|fault| {
             reader.error(
                 at,
                 format!("`{}` {}", self.name, fault.0.split_once(": ").map_or(&*fault.0, |(_, reason)| reason)),
@@ -223,13 +222,13 @@ fn allowed_pattern(reader: &Reader, node: &Node) -> Result<Constraint, String> {
 }
 
 fn cfn_constraints<'n>(reader: &Reader, node: &'n Node) -> Vec<Stated<'n>> {
-    let between = |low: &str, high: &str, of_length| {
+    let between = |low: &str, high: &str, measure| {
         let bound = |key| node.get(key).map(Node::to_value);
-        node.get(low).or(node.get(high)).map(|stated| (Constraint::between(bound(low), bound(high), of_length), stated))
+        node.get(low).or(node.get(high)).map(|stated| (Constraint::between(bound(low), bound(high), measure), stated))
     };
     let stated = [
-        between("MinValue", "MaxValue", false),
-        between("MinLength", "MaxLength", true),
+        between("MinValue", "MaxValue", Measure::Value),
+        between("MinLength", "MaxLength", Measure::Length),
         node.get("AllowedValues").map(|stated| (allowed_values(stated), stated)),
         node.get("AllowedPattern").map(|stated| (allowed_pattern(reader, stated), stated)),
     ];
@@ -260,11 +259,11 @@ fn hot_constraints<'n>(reader: &Reader, version: Version, node: &'n Node) -> Vec
                 .map(|_| keys.map(|key| rule.get(key).map(Node::to_value)))
                 .ok_or(format!("`{key}` must be a map"))
         };
+        let between = |measure| pair(["min", "max"]).and_then(|[low, high]| Constraint::between(low, high, measure));
         match key {
             "modulo" => pair(["step", "offset"]).and_then(|[step, offset]| Constraint::modulo(step, offset)),
-            "range" | "length" => {
-                pair(["min", "max"]).and_then(|[low, high]| Constraint::between(low, high, key == "length"))
-            }
+            "range" => between(Measure::Value),
+            "length" => between(Measure::Length),
             "allowed_values" => allowed_values(rule),
             "allowed_pattern" => allowed_pattern(reader, rule),
             _ => Ok(Constraint::Custom(rule.written().unwrap_or_default())),

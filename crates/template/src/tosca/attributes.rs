@@ -17,6 +17,13 @@ use crate::{did_you_mean, entity};
 /// A value, its definition, and how many steps of the path led to it.
 type Found<'m> = (Expr, &'m Node, usize);
 
+/// Which of the two functions is called.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Get {
+    Property,
+    Attribute,
+}
+
 impl<'m> Model<'m> {
     /// The node that a name or a keyword stands for, and which of its instances.
     pub fn subject(&'m self, name: &str, place: Place) -> Result<(&'m Template, u32), String> {
@@ -55,12 +62,13 @@ impl<'m> Model<'m> {
 
     pub fn read(
         &'m self,
-        attribute: bool,
+        get: Get,
         subject: &str,
         path: &[Value],
         at: &Position,
         place: Place,
     ) -> Result<Expr, String> {
+        let attribute = get == Get::Attribute;
         let of_relationship = |relationship: &Subject<'m>| {
             let name = expression::text(&path[0]).unwrap_or_default();
             let found = if attribute { relationship.attribute(self, &name, at) } else { relationship.property(&name) };
@@ -86,14 +94,14 @@ impl<'m> Model<'m> {
         let name = &words[0];
         let mut stack = self.stack(node).take(if subject == "HOST" { usize::MAX } else { 1 });
         let found = stack
-            .find_map(|node| self.find(node, instance, attribute, &words, at))
+            .find_map(|node| self.find(node, instance, get, &words, at))
             .or_else(|| self.of_machine(node, instance, name).filter(|_| attribute).map(|value| (value, &*NOTHING, 1)))
             .or_else(|| self.of_any_capability(node, instance, name));
         let Some((value, definition, used)) = found else {
             if node.is_untyped && !self.log.is_lenient {
                 return Ok(Expr::Unknown);
             }
-            return Err(self.no_such(node, attribute, &words));
+            return Err(self.no_such(node, get, &words));
         };
         let (name, rest) = (&words[used - 1], &path[used..]);
         if matches!(&value, Expr::Attribute { resource, .. } if resource == TASK_OUTPUT) {
@@ -116,7 +124,7 @@ impl<'m> Model<'m> {
         }
     }
 
-    fn no_such(&self, node: &Template, attribute: bool, words: &[String]) -> String {
+    fn no_such(&self, node: &Template, get: Get, words: &[String]) -> String {
         if let Class::Entity(entity) = node.class {
             return entity::attribute(entity, &node.name, &words[0]).err().unwrap_or_default();
         }
@@ -126,6 +134,7 @@ impl<'m> Model<'m> {
             Some(capability) => (&capability.definition, &words[1]),
             None => (&node.of_type.definition, &words[usize::from(is_link)]),
         };
+        let attribute = get == Get::Attribute;
         let keys: &[&str] = if attribute { &["properties", "attributes"] } else { &["properties"] };
         let known = keys.iter().flat_map(|key| definition.part(key).entries()).map(|(name, _)| name);
         let is_attribute = !attribute && definition.part("attributes").get(name).is_some();
@@ -140,10 +149,11 @@ impl<'m> Model<'m> {
         &'m self,
         node: &'m Template,
         instance: u32,
-        attribute: bool,
+        get: Get,
         words: &[String],
         at: &Position,
     ) -> Option<Found<'m>> {
+        let attribute = get == Get::Attribute;
         let direct = |node: &'m Template, instance, name: &str, used| {
             let declared = node.of_type.definition.part("attributes").part(name);
             let live = attribute.then(|| self.attribute(node, instance, name, at)).flatten();

@@ -4,6 +4,7 @@ use serde_json::Value;
 use topology::Expr;
 use topology::function::{Function, tosca};
 
+use super::attributes::Get;
 use super::model::{Model, Place, Template};
 use super::syntax::{NOTHING, Parts};
 use super::types::Section;
@@ -78,8 +79,8 @@ impl Model<'_> {
                 let definition = self.scopes[place.scope].body.part("inputs").part(name);
                 self.descend(self.input(place.scope, name, at), definition, name, &path[1..])
             }
-            ("get_property", [node, _, ..]) => self.read(false, node, &path[1..], at, place),
-            ("get_attribute", [node, _, ..]) => self.read(true, node, &path[1..], at, place),
+            ("get_property", [node, _, ..]) => self.read(Get::Property, node, &path[1..], at, place),
+            ("get_attribute", [node, _, ..]) => self.read(Get::Attribute, node, &path[1..], at, place),
             ("get_nodes_of_type", [_]) => {
                 let Some(wanted) = self.types.require(Section::Node, &arguments.items()[0]) else {
                     return Ok(self.refused());

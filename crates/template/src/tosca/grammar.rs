@@ -93,26 +93,24 @@ fn inputs(node: &Node) -> Node {
 
 /// `over` laid on `under`: maps are merged and values are replaced. Constraints add up, unless the type is restated.
 pub(super) fn merge(under: &Node, over: &Node) -> Node {
-    merge_level(under, over, false)
+    merge_entries(under, over, |name, below, value| match name {
+        "default" | "value" | "implementation" => value.clone(),
+        "constraints" if over.get("type").is_none() => {
+            Node::new(Data::List([below.items(), value.items()].concat()), value.at.clone())
+        }
+        // In a map of names, a key like `value` is a name and no keyword.
+        "properties" | "attributes" | "inputs" => merge_entries(below, value, |_, below, value| merge(below, value)),
+        _ => merge(below, value),
+    })
 }
 
-/// In a map of names, such as `properties`, a key like `value` is a name and no keyword.
-fn merge_level(under: &Node, over: &Node, has_names: bool) -> Node {
+fn merge_entries(under: &Node, over: &Node, combine: impl Fn(&str, &Node, &Node) -> Node) -> Node {
     let (Some(lower), Some(upper)) = (under.as_map(), over.as_map()) else {
         return over.stated().unwrap_or(under).clone();
     };
     let mut map = lower.clone();
     for (name, Entry { key, value }) in upper.iter() {
-        let below = under.part(name);
-        let value = match name {
-            _ if has_names => merge_level(below, value, false),
-            "default" | "value" | "implementation" => value.clone(),
-            "constraints" if over.get("type").is_none() => {
-                Node::new(Data::List([below.items(), value.items()].concat()), value.at.clone())
-            }
-            "properties" | "attributes" | "inputs" => merge_level(below, value, true),
-            _ => merge_level(below, value, false),
-        };
+        let value = combine(name, under.part(name), value);
         map.insert(name, Entry { key: key.clone(), value });
     }
     Node::new(Data::Map(map), over.at.clone())

@@ -24,6 +24,8 @@ pub struct InvalidResource {
     pub resource: Path,
     pub attribute: Option<String>,
     pub message: String,
+    /// It is one of several that depend on each other.
+    pub is_in_cycle: bool,
 }
 
 /// What each resource waits for.
@@ -78,6 +80,7 @@ impl<'a> Analysis<'a> {
                     resource: (*path).into(),
                     attribute: attribute.map(str::to_owned),
                     message,
+                    is_in_cycle: false,
                 });
             };
             check(resource, &mut report);
@@ -96,6 +99,7 @@ impl<'a> Analysis<'a> {
                 "the order of subnets, ports, routers and addresses takes more than {MAX_STEPS} steps to find; \
                  put fewer subnets on a network, name each floating address's port, or split the template"
             ),
+            is_in_cycle: false,
         }));
         for needed in &mut needs {
             needed.sort_unstable();
@@ -118,7 +122,7 @@ fn check_memory(resources: &Resources, needs: &Needs) -> Option<InvalidResource>
     })?;
     let message =
         format!("the dependencies take more than {} MiB; shorten the names, or split the template", MAX_BYTES >> 20);
-    Some(InvalidResource { resource: paths[position].to_owned(), attribute: None, message })
+    Some(InvalidResource { resource: paths[position].to_owned(), attribute: None, message, is_in_cycle: false })
 }
 
 /// The positions of what a resource reads, or is said to depend on.
@@ -194,7 +198,12 @@ fn order(resources: &Resources, needs: &Needs, problems: &mut Vec<InvalidResourc
         if members.len() > 1 || graph.contains_edge(members[0], members[0]) {
             let paths: Vec<&str> = members.iter().map(|node| resources.keys()[node.index()]).collect();
             let message = format!("these depend on each other in a cycle: {}", paths.join(", "));
-            problems.push(InvalidResource { resource: paths[0].to_owned(), attribute: None, message });
+            problems.push(InvalidResource {
+                resource: paths[0].to_owned(),
+                attribute: None,
+                message,
+                is_in_cycle: true,
+            });
         }
         order.extend(members.into_iter().map(NodeIndex::index));
     }

@@ -59,25 +59,32 @@ pub fn identity(machine: &DeployParameter) -> Value {
     json!([machine_id, name, node, role, flavor, address, floating_address, fixed_addresses])
 }
 
+/// One of the hosts on the way to a machine.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hop {
+    JumpHost,
+    Machine,
+}
+
 /// The name that a host's key has in the `known_hosts` of a printed inventory.
-pub fn key_alias(host_name: &str, jump: bool) -> String {
+pub fn key_alias(host_name: &str, hop: Hop) -> String {
     // OpenSSH lowers the case of an alias, which would make `Web` and `web` one host.
     let lowered: String = host_name
         .chars()
         .flat_map(|character| character.is_ascii_uppercase().then_some('+').into_iter().chain(character.to_lowercase()))
         .collect();
-    format!("{}.{lowered}", if jump { "jump" } else { "machine" })
+    format!("{}.{lowered}", if hop == Hop::JumpHost { "jump" } else { "machine" })
 }
 
 /// The variables with which OpenSSH reaches `machine`. `keys` is the folder of the keys and of `known_hosts`.
 pub fn openssh_variables(machine: &DeployParameter, host_name: &str, keys: Option<&str>) -> Map<String, Value> {
     // Ansible strips the quotes around a setting that starts and ends with one, so each `-o` is a word of its own.
     let option = |setting: String| ["-o".to_owned(), setting];
-    let pinning = |jump: bool| {
+    let pinning = |hop: Hop| {
         let settings = keys.map(|keys| {
             [
                 format!("UserKnownHostsFile=\"{}/known_hosts\"", keys.replace('%', "%%")),
-                format!("HostKeyAlias={}", key_alias(host_name, jump)),
+                format!("HostKeyAlias={}", key_alias(host_name, hop)),
                 "StrictHostKeyChecking=yes".to_owned(),
                 "IdentitiesOnly=yes".to_owned(),
             ]
@@ -88,9 +95,9 @@ pub fn openssh_variables(machine: &DeployParameter, host_name: &str, keys: Optio
         let word = |word: &String| shlex::try_quote(word).map_or_else(|_| quote(word), Into::into);
         words.iter().map(word).collect::<Vec<_>>().join(" ")
     };
-    let mut options = pinning(false);
+    let mut options = pinning(Hop::Machine);
     if let (Some(jump), Some(address)) = (&machine.jump_host, &machine.address) {
-        let mut proxy = pinning(true);
+        let mut proxy = pinning(Hop::JumpHost);
         proxy.extend(keys.map(|keys| format!("-i{keys}/{host_name}.jump.key")));
         proxy.extend([
             format!("-W[{address}]:{}", machine.port),

@@ -48,22 +48,23 @@ impl Project {
     /// gets the `host_vars` of its former name.
     pub fn archive(&self, others: &[(&str, String)], renamed: &BTreeMap<String, String>) -> std::io::Result<Vec<u8>> {
         let mut archive = tar::Builder::new(Vec::new());
-        let mut append = |path: &str, contents: &[u8], executable: bool| {
+        let mut append = |path: &str, contents: &[u8], mode: u32| {
             let mut header = tar::Header::new_gnu();
             header.set_size(contents.len() as u64);
-            header.set_mode(if executable { 0o755 } else { 0o644 });
+            header.set_mode(mode);
             header.set_uid(0);
             header.set_gid(0);
             archive.append_data(&mut header, path, contents)
         };
         for (path, contents) in &self.files {
             if let Some(copy) = for_renamed_host(path, renamed).filter(|copy| !self.files.contains_key(copy)) {
-                append(&format!("project/{copy}"), contents, false)?;
+                append(&format!("project/{copy}"), contents, 0o644)?;
             }
-            append(&format!("project/{path}"), contents, self.executables.contains(path))?;
+            let mode = if self.executables.contains(path) { 0o755 } else { 0o644 };
+            append(&format!("project/{path}"), contents, mode)?;
         }
         for (path, contents) in others {
-            append(path, contents.as_bytes(), false)?;
+            append(path, contents.as_bytes(), 0o644)?;
         }
         archive.into_inner()
     }

@@ -11,7 +11,7 @@ use topology::HIDDEN;
 
 use super::{access, machine_problem};
 use crate::ansible::Names;
-use crate::ansible::inventory::{inventory, key_alias, literal_yaml, openssh_variables};
+use crate::ansible::inventory::{Hop, inventory, key_alias, literal_yaml, openssh_variables};
 use crate::run::is_ours;
 use crate::ssh::{Fleet, pins};
 
@@ -81,8 +81,8 @@ pub async fn make_inventory(
     for (name, keys) in names.hosts.iter().zip(join_all(asked).await) {
         match keys {
             Ok(keys) => {
-                for (key, is_jump) in [(Some(keys.machine), false), (keys.jump_host, true)] {
-                    known_hosts.extend(key.map(|key| format!("{} {}\n", key_alias(name, is_jump), key.public_key)));
+                for (key, hop) in [(Some(keys.machine), Hop::Machine), (keys.jump_host, Hop::JumpHost)] {
+                    known_hosts.extend(key.map(|key| format!("{} {}\n", key_alias(name, hop), key.public_key)));
                 }
             }
             Err(error) if is_ours(&error) => return Err(error.into()),

@@ -127,9 +127,18 @@ impl Operation<'_> {
         )
     }
 
-    /// It reads this parameter of the query string.
-    pub fn query(self, name: &str, is_required: bool, description: &str) -> Self {
-        let parameter = json!({"name": name, "in": "query", "required": is_required, "description": description, "schema": {"type": "string"}});
+    /// It needs this parameter of the query string.
+    pub fn query(self, name: &str, description: &str) -> Self {
+        self.parameter(json!({"name": name, "in": "query", "required": true, "description": description}))
+    }
+
+    /// It reads this parameter of the query string, if that is there.
+    pub fn optional_query(self, name: &str, description: &str) -> Self {
+        self.parameter(json!({"name": name, "in": "query", "required": false, "description": description}))
+    }
+
+    fn parameter(self, mut parameter: Value) -> Self {
+        parameter["schema"] = json!({"type": "string"});
         self.value["parameters"].as_array_mut().into_iter().for_each(|all| all.push(parameter.clone()));
         self
     }
@@ -161,6 +170,6 @@ impl Operation<'_> {
     pub fn gives_document(self) -> Self {
         let content =
             json!({"text/plain": {"schema": {"type": "string"}}, "application/json": {"schema": {"type": "object"}}});
-        self.query("format", true, "`json`, or anything else for YAML.").reply(content)
+        self.query("format", "`json`, or anything else for YAML.").reply(content)
     }
 }

@@ -25,7 +25,7 @@ pub fn add(api: &mut Api) {
     api.post("deployer/scale", "Set the number of replicas of a Swarm's service", scale).takes::<v1::ScaleRequest>();
     api.get("deployer/{id}/service_names", "List a Swarm deployment's services", service_names).gives_strings();
     api.get("deployer/{id}/container_status", "Read a deployment with one service's state", container_status)
-        .query("service_name", true, "The service's name in the Compose file.")
+        .query("service_name", "The service's name in the Compose file.")
         .gives::<v1::DeployResponse>();
 }
 

@@ -29,8 +29,8 @@ pub fn add(api: &mut Api) {
     api.post("tosca/upload", "Store a template from a file", upload_template).takes_file();
     api.get("tosca/{id}", "Read a template", read_template).gives_document();
     let (path, summary) = ("tosca/transform/{id}", "Store a template's containers as a new configuration");
-    api.get(path, summary, transform).query("type", true, "`docker_compose`.");
-    api.post(path, summary, transform).query("type", true, "`docker_compose`.");
+    api.get(path, summary, transform).query("type", "`docker_compose`.");
+    api.post(path, summary, transform).query("type", "`docker_compose`.");
     api.post("deployer/configuration/post", "Store a playbook or a Compose file", post_configuration).takes_yaml();
     api.post("deployer/configuration/upload", "Store one from a file", upload_configuration).takes_file();
     api.get("deployer/configuration/{id}", "Read a configuration", read_configuration).gives_document();

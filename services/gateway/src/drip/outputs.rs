@@ -17,7 +17,7 @@ use super::{parse_id, plans};
 
 pub fn add(api: &mut Api) {
     api.get("deployer/ansible", "List the results of the tasks that ran a command", search)
-        .query("command", true, "The command's first word.")
+        .query("command", "The command's first word.")
         .gives_each::<v1::AnsibleOutput>();
     api.get("deployer/ansible/commands", "List the commands that tasks have run", commands).gives_strings();
     api.get("deployer/ansible/{id}", "Read one task's result on one host", read).gives::<v1::AnsibleOutput>();

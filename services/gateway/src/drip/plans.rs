@@ -30,8 +30,8 @@ use crate::services::Services;
 pub fn add(api: &mut Api) {
     let (path, summary) = ("planner/plan/{tosca_id}", "Make a new plan of a template");
     let (provider, limit) = ("`openstack`, or the id of the credentials to plan for.", "The most machines to use.");
-    api.get(path, summary, create).query("preferred_provider", false, provider).query("max_vm", false, limit);
-    api.post(path, summary, create).query("preferred_provider", false, provider).query("max_vm", false, limit);
+    api.get(path, summary, create).optional_query("preferred_provider", provider).optional_query("max_vm", limit);
+    api.post(path, summary, create).optional_query("preferred_provider", provider).optional_query("max_vm", limit);
     api.get("planner/{id}", "Read a plan, with both its levels", read).gives_document();
     api.get("planner/tosca/{id}", "Read the id of a plan's template", read_template_id);
     api.post("planner/post/{name}", "Store a level-0 plan", post_top).takes_yaml();

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use client::{Call, Client};
-use heat_api::{Action, Backend, DocumentKind, Selection, Settings, StackRecord, Verb};
+use heat_api::{Action, Backend, DocumentKind, RollBackIf, Selection, Settings, StackRecord, Verb};
 use serde_json::{Value, json};
 use service::{Caller, Core, NewOperation, Problem, Result, Sealed, ServiceName};
 use shared_models::{CloudId, OperationId, OperationKind, OperationState, OwnerId, PlanId, ProvisionId};
@@ -143,12 +143,12 @@ impl Backend for Store {
         Ok(insert.bind(operation).execute(&self.core.db).await.map(drop)?)
     }
 
-    async fn roll_back_after(&self, stack: &StackRecord, apply: OperationId, if_cancelled: bool) -> Result<()> {
+    async fn roll_back_after(&self, stack: &StackRecord, apply: OperationId, when: RollBackIf) -> Result<()> {
         let operation = NewOperation {
             actor: self.caller.as_ref().and_then(Caller::actor),
             token_name: self.caller.as_ref().and_then(Caller::token_name),
             summary: Some(format!("roll {} back unless its apply succeeds", stack.name)),
-            input: json!(Watch { apply, if_cancelled }),
+            input: json!(Watch { apply, if_cancelled: when == RollBackIf::FailedOrCancelled }),
             ..NewOperation::new(
                 ServiceName::Gateway,
                 OperationKind::Rollback,

@@ -4,16 +4,24 @@ use topology::moves::covers;
 
 use super::memory::Previous;
 
-/// The number of the member of `group` that a path or a machine's name belongs to. Heat's are `web/0` and `web/1`, and
-/// TOSCA's are `web` and `web-2`.
-fn number_of(group: &str, name: &str, is_heat: bool) -> Option<u64> {
+/// How a group's members are named.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Naming {
+    /// `web/0` and `web/1`.
+    Heat,
+    /// `web` and `web-2`.
+    Tosca,
+}
+
+/// The number of the member of `group` that a path or a machine's name belongs to.
+fn number_of(group: &str, name: &str, naming: Naming) -> Option<u64> {
     let rest = name.strip_prefix(group).filter(|_| covers(group, name))?;
     let mut segments = rest.split('/');
-    match segments.next()? {
-        "" if is_heat => segments.next()?.parse().ok(),
-        "" => Some(0),
-        _ if is_heat => None,
-        instance => instance[1..].parse::<u64>().ok()?.checked_sub(1),
+    match (naming, segments.next()?) {
+        (Naming::Heat, "") => segments.next()?.parse().ok(),
+        (Naming::Heat, _) => None,
+        (Naming::Tosca, "") => Some(0),
+        (Naming::Tosca, instance) => instance[1..].parse::<u64>().ok()?.checked_sub(1),
     }
 }
 
@@ -22,8 +30,9 @@ pub fn retire(previous: &mut Previous, group: &str, members: &[String]) -> Resul
     // What a failed apply never made has no row, and is a member all the same.
     let planned = previous.memory.usage.keys().chain(previous.memory.placement.keys());
     let paths: Vec<&String> = previous.existing.iter().chain(planned).collect();
-    let is_heat = paths.iter().any(|path| number_of(group, path, true).is_some());
-    let mut present: Vec<u64> = paths.iter().filter_map(|path| number_of(group, path, is_heat)).collect();
+    let is_heat = paths.iter().any(|path| number_of(group, path, Naming::Heat).is_some());
+    let naming = if is_heat { Naming::Heat } else { Naming::Tosca };
+    let mut present: Vec<u64> = paths.iter().filter_map(|path| number_of(group, path, naming)).collect();
     present.sort_unstable();
     present.dedup();
     let name = |number: &u64| match number {
@@ -35,7 +44,7 @@ pub fn retire(previous: &mut Previous, group: &str, members: &[String]) -> Resul
     for member in members {
         let by_alias = previous.aliases.iter().find(|(_, aliases)| aliases.contains(member)).map(|(name, _)| name);
         let bare = member.parse().ok().filter(|_| is_heat);
-        match number_of(group, by_alias.unwrap_or(member), is_heat).or(bare).filter(|number| present.contains(number)) {
+        match number_of(group, by_alias.unwrap_or(member), naming).or(bare).filter(|number| present.contains(number)) {
             Some(number) => numbers.push(number),
             None if present.is_empty() => return Err(format!("`{group}` has no members to remove")),
             None => {

@@ -71,7 +71,7 @@ impl ImportCommand {
             output::note(format_args!("Unless it allows abandoning, Heat will keep {nested}, never to be deleted."));
         }
         let question = if options.release { "Import it, and remove it from Heat?" } else { "Import it?" };
-        output::confirm(&format!("The stack is {stack}. {question}"), options.yes)?;
+        output::confirm_unless(options.yes, &format!("The stack is {stack}. {question}"))?;
         request.preview_id = found.preview.map(|preview| preview.object.id);
         let import: Import = progress::result(&api, api.call(gateway::import(&request)).await?).await?;
         let provision = api.call(PROVISIONS.get(import.provision_id)).await?;

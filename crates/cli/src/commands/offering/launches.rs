@@ -169,9 +169,9 @@ async fn list(context: &Context, api: &Api, offering: Option<String>) -> Result<
 
 async fn destroy(context: &Context, api: &Api, launch: &Launch, yes: bool) -> Result<ExitCode> {
     let Launch { name, username, machines, .. } = launch;
-    output::confirm(
-        &format!("Destroy {name} of {username}, and lose the data of {}?", output::count(machines.len(), "machine")),
+    output::confirm_unless(
         yes,
+        &format!("Destroy {name} of {username}, and lose the data of {}?", output::count(machines.len(), "machine")),
     )?;
     api.delete::<Value>(&format!("/v1/launches/{}", launch.object.id)).await?;
     if let Some(left) = settled(api, launch.object.id).await? {

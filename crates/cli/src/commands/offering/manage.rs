@@ -122,7 +122,7 @@ impl OfferingCommand {
                 let offering = find(&name).await?;
                 let question =
                     format!("Destroy all {} launches of {name}, with their machines and data?", offering.launches);
-                output::confirm(&question, yes || offering.setup.is_none())?;
+                output::confirm_unless(yes || offering.setup.is_none(), &question)?;
                 return change_all(context, &api, &offering, BulkAction::Destroy).await;
             }
             Self::Delete { name } => {

@@ -1,6 +1,7 @@
 //! Nested templates. Their resources join the one topology, under the path of the resource that names them.
 
 use indexmap::IndexMap;
+use topology::function::heat::Function;
 use topology::{Expr, Kind};
 
 use super::ResourceType;
@@ -64,7 +65,7 @@ pub(in crate::heat) fn provider(declared: &Declared, file: &str, at: &Position, 
         let received = given.into_iter().map(|(name, value)| {
             let at = request.place(&name);
             let value = match template.parameters.get(&name) {
-                Some(parameter) => parameter.receive(reader, value, true, at),
+                Some(parameter) => parameter.receive(reader, value, Function::Argument, at),
                 None => value,
             };
             (name, (value, at.clone()))
@@ -88,7 +89,7 @@ fn parameters(declared: &Declared, template: &Template, name: &str) -> Option<In
     let given = arguments(declared, &declared.properties.value(name), at)?.into_iter().map(|(name, value)| {
         // What is known is converted and checked as it is bound.
         let value = match template.parameters.get(&name).filter(|_| value.constant().is_none()) {
-            Some(parameter) => parameter.receive(declared.build.reader, value, false, at),
+            Some(parameter) => parameter.receive(declared.build.reader, value, Function::Parameter, at),
             None => value,
         };
         (name, (value, at.clone()))

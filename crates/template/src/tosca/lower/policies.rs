@@ -14,6 +14,12 @@ use crate::tosca::properties::Holder;
 use crate::tosca::syntax::Parts;
 use crate::units::Dimension;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Placement {
+    Together,
+    Apart,
+}
+
 impl<'m> Lowering<'m> {
     /// The deletion policy that targets a node.
     pub(super) fn removal(&self, node: &Template) -> Option<Removal> {
@@ -51,8 +57,8 @@ impl<'m> Lowering<'m> {
                 }
                 Some("Deadline") => self.deadline(policy, &properties, is_targeted),
                 Some("RunTime") => self.change_components(policy, |component| set_run_times(component, &properties)),
-                Some("Colocate") => self.place(policy, &properties, true),
-                Some("Separate") => self.place(policy, &properties, false),
+                Some("Colocate") => self.place(policy, &properties, Placement::Together),
+                Some("Separate") => self.place(policy, &properties, Placement::Apart),
                 Some("Limits") => self.limits(&properties),
                 Some("Site") => self.site(&properties),
                 Some("Cluster") => {
@@ -154,8 +160,8 @@ impl<'m> Lowering<'m> {
     }
 
     /// Components share a machine or avoid each other's; machines do the same with hypervisors, as a server group.
-    fn place(&mut self, policy: &Policy, properties: &Holder, together: bool) {
-        let model = self.model;
+    fn place(&mut self, policy: &Policy, properties: &Holder, placement: Placement) {
+        let (model, together) = (self.model, placement == Placement::Together);
         let mut bases: Vec<_> = policy.targets.iter().map(|index| model.base(&model.nodes[*index]).index).collect();
         bases.sort_unstable();
         bases.dedup();
