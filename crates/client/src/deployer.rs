@@ -3,7 +3,7 @@
 use shared_models::{
     AnsibleOutput, AnsibleOutputId, Benchmark, BenchmarkId, ClusterService, DeployRequest, DeployResponse,
     DeploymentId, Kubeconfig, Operation, Page, PlaybookBundle, PlaybookId, PlaybookRepresentation, PlaybookRequest,
-    ProvisionId, ServiceScaleRequest,
+    ProvisionId, ServiceScaleRequest, StandingDeployment,
 };
 
 use crate::Service::Deployer;
@@ -25,6 +25,20 @@ pub fn playbook_source(id: PlaybookId) -> Call<PlaybookBundle> {
 
 pub fn deploy(request: &DeployRequest) -> Call<Operation> {
     Deployer.post(DEPLOYMENTS.path, request)
+}
+
+/// All of them, in one page.
+pub fn standing_deployments(provision: ProvisionId) -> Call<Page<StandingDeployment>> {
+    Deployer.get(format!("/v1/provisions/{provision}/software"))
+}
+
+pub fn remove_standing_deployment(id: DeploymentId) -> Call<()> {
+    Deployer.delete(DEPLOYMENTS.at(id, "/standing"))
+}
+
+/// Gives no operation if every machine has what it should.
+pub fn update_software(provision: ProvisionId) -> Call<Option<Operation>> {
+    Deployer.post(format!("/v1/provisions/{provision}/software"), &())
 }
 
 pub fn kubeconfig(cluster: ProvisionId) -> Call<Kubeconfig> {

@@ -1,7 +1,7 @@
 //! A typed client of Runnel's services.
 //!
 //! A [`Call`] says what to ask of which service, and what the reply is. A [`Client`] sends it: the command line
-//! through the gateway's address, and the gateway straight to the service.
+//! through the gateway's address, and a service straight to the other one.
 
 pub mod deployer;
 pub mod gateway;

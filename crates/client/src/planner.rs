@@ -4,7 +4,8 @@ use serde::de::DeserializeOwned;
 use shared_models::internal::InternalPlan;
 use shared_models::stack::{Outline, OutlineRequest};
 use shared_models::{
-    PlanId, PlanRequest, PlanResponse, TemplateBundle, TemplateId, TemplateRequest, ToscaRepresentation,
+    PlanId, PlanRequest, PlanResponse, TemplateBundle, TemplateId, TemplateRequest, TemplateValidation,
+    ToscaRepresentation, ValidationRequest,
 };
 
 use crate::Service::Planner;
@@ -19,6 +20,10 @@ pub fn create_template(request: &TemplateRequest) -> Call<ToscaRepresentation> {
 
 pub fn template_source(id: TemplateId) -> Call<TemplateBundle> {
     Planner.get(TEMPLATES.at(id, "/source"))
+}
+
+pub fn validate(request: &ValidationRequest) -> Call<TemplateValidation> {
+    Planner.post("/v1/validations", request)
 }
 
 pub fn plan(request: &PlanRequest) -> Call<PlanResponse> {

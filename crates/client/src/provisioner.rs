@@ -1,14 +1,18 @@
 //! Clouds, keys, scripts, previews and provisions.
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use shared_models::internal::ProvisionAccess;
 use shared_models::stack::{
     Adoption, AdoptionRequest, Evaluation, KeystoneToken, LiveStack, ReleaseStep, StackQuery, TokenHolder,
 };
 use shared_models::{
-    Catalog, CloudCredentials, CloudId, CloudRequest, CloudUpdate, DriftRequest, ForeignCredentials,
-    ForeignCredentialsRequest, ForeignCredentialsUpdate, HeatStack, KeyPair, KeyPairId, KeyPairRequest, LoginKeys,
-    Operation, Page, PowerRequest, Preview, PreviewId, PreviewRequest, ProvisionId, ProvisionRequest,
-    ProvisionResource, ProvisionResponse, RegistrationRequest, RollbackRequest, Script, ScriptId, ScriptRequest,
+    Catalog, CloudCredentials, CloudId, CloudRequest, CloudUpdate, ConsoleLog, DestroyRequest, DriftRequest,
+    ExpiryRequest, ForeignCredentials, ForeignCredentialsRequest, ForeignCredentialsUpdate, HeatStack, KeyPair,
+    KeyPairId, KeyPairRequest, LoginKeys, Operation, Page, PowerRequest, Preview, PreviewId, PreviewRequest,
+    ProvisionId, ProvisionRequest, ProvisionResource, ProvisionResponse, RegistrationRequest, RetainedObject,
+    RollbackRequest, Script, ScriptId, ScriptRequest,
 };
 
 use crate::Service::Provisioner;
@@ -83,6 +87,29 @@ pub fn destroy(id: ProvisionId) -> Call<Operation> {
     Provisioner.delete(PROVISIONS.at(id, ""))
 }
 
+pub fn destroy_with(id: ProvisionId, request: &DestroyRequest) -> Call<Operation> {
+    Provisioner.post(PROVISIONS.at(id, "/destroy"), request)
+}
+
+pub fn set_expiry(id: ProvisionId, request: &ExpiryRequest) -> Call<ProvisionResponse> {
+    Provisioner.put(PROVISIONS.at(id, "/expiry"), request)
+}
+
+/// The outputs with the sensitive ones unmasked. The read is logged.
+pub fn reveal_outputs(id: ProvisionId) -> Call<Map<String, Value>> {
+    Provisioner.get(PROVISIONS.at(id, "/outputs")).with("reveal", true)
+}
+
+pub fn console(id: ProvisionId, machine: &str) -> Call<ConsoleLog> {
+    let machine = utf8_percent_encode(machine, NON_ALPHANUMERIC);
+    Provisioner.get(PROVISIONS.at(id, &format!("/machines/{machine}/console")))
+}
+
+/// What the provisions of this name have left in the cloud, the newest first.
+pub fn retained(provision: &str) -> Call<Page<RetainedObject>> {
+    Provisioner.get("/v1/retained").with("name", provision)
+}
+
 pub fn resources(id: ProvisionId) -> Call<Page<ProvisionResource>> {
     Provisioner.get(PROVISIONS.at(id, "/resources"))
 }
@@ -138,4 +165,18 @@ pub fn evaluate(id: ProvisionId, evaluation: &Evaluation) -> Call<Vec<Value>> {
 /// Gives nothing for a token that the cloud's Keystone does not accept.
 pub fn validate_token(cloud: CloudId, token: &KeystoneToken) -> Call<Option<TokenHolder>> {
     Provisioner.post(format!("/internal/credentials/{cloud}/tokens"), token)
+}
+
+/// The catalog as the planner reads it.
+pub fn internal_catalog(cloud: CloudId) -> Call<Catalog> {
+    Provisioner.get(format!("/internal/credentials/{cloud}/catalog"))
+}
+
+pub fn access(id: ProvisionId) -> Call<ProvisionAccess> {
+    Provisioner.post(format!("/internal/provisions/{id}/access"), &())
+}
+
+/// Each output by name, unmasked and with whether it is sensitive.
+pub fn evaluated_outputs<Evaluated: DeserializeOwned>(id: ProvisionId) -> Call<Vec<(String, Evaluated)>> {
+    Provisioner.get(format!("/internal/provisions/{id}/outputs"))
 }

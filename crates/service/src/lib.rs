@@ -35,7 +35,7 @@ pub use self::http::extract::{Json, Path, Query, check_name};
 pub use self::http::openapi;
 pub use self::jobs::{Handler, Job, NewEvent, NewOperation, OPERATIONS, Outcome};
 pub use self::notify::Watch;
-pub use self::peers::Peer;
+pub use self::peers::{Peer, Peers};
 pub use self::problem::{Problem, Result};
 pub use self::running::{Running, Service};
 pub use self::seal::{MasterKey, Sealed, Sealer};

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use service::{Handler, Job, NewEvent, Outcome, ServiceName};
-use shared_models::internal::{DrainRequest, ProvisionAccess};
+use client::{Client, provisioner};
+use service::{Handler, Job, NewEvent, Outcome};
+use shared_models::internal::DrainRequest;
 use shared_models::{DeploymentId, EventStatus, OperationKind, OperationState};
 use sqlx::PgConnection;
 use tokio::sync::OnceCell;
@@ -91,9 +92,8 @@ impl Deployments {
         if let Some(note) = &task.note {
             job.emit(NewEvent::new(EventStatus::Info, note));
         }
-        let path = format!("/internal/provisions/{}/access", deployment.provision_id);
-        let access: ProvisionAccess =
-            job.peer(ServiceName::Provisioner).post(&path, &()).await.context("cannot read the provision")?;
+        let access = job.peers().call(provisioner::access(deployment.provision_id)).await;
+        let access = access.context("cannot read the provision")?;
         let run = Run::start(job, deployment, &task, access, &self.launcher).await?;
         let ended = match &task.action {
             Action::Playbook(playbook) => ansible::deploy(&run, playbook).await,

@@ -6,10 +6,10 @@ use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::http::header;
 use chrono::{TimeDelta, Utc};
-use client::{Call, Client, Method, Request, Service};
+use client::{Call, Client, Request, Service};
 use serde::de::DeserializeOwned;
 use service::token::Bearer;
-use service::{Caller, Core, Job, Problem, Result, ServiceName};
+use service::{Caller, Core, Job, Peers, Problem, Result};
 use shared_models::{OwnerId, ProblemDocument};
 use tower::ServiceExt;
 
@@ -20,46 +20,28 @@ static OWN_ROUTES: LazyLock<Router<Core>> = LazyLock::new(|| crate::routes().int
 #[derive(Clone)]
 pub struct Services {
     core: Core,
-    bearer: Bearer,
-    job: Option<Job>,
+    peers: Peers,
 }
 
 impl Services {
     /// With exactly the rights of `bearer`.
     pub fn new(core: &Core, bearer: Bearer) -> Self {
-        Self { core: core.clone(), bearer, job: None }
+        Self { core: core.clone(), peers: core.peers_as(bearer) }
     }
 
     /// With full rights over `owner`'s objects, so check the caller's own rights first.
     pub fn for_owner(core: &Core, owner: OwnerId, caller: Option<&Caller>) -> Self {
-        let (actor, token_name) = (caller.and_then(Caller::actor), caller.and_then(Caller::token_name));
-        Self::new(core, Bearer::Service { owner, actor, operation: None, token_name: token_name.map(str::to_owned) })
+        let peers = caller.map_or_else(|| core.peers(owner, None), |caller| core.peers_for(owner, caller));
+        Self { core: core.clone(), peers }
     }
 
     /// For the job's owner. What it starts is a child of the job.
     pub fn of_job(job: &Job) -> Self {
-        let (owner, actor) = (job.owner(), job.operation.actor_id);
-        let bearer = Bearer::Service { owner, actor, operation: Some(job.id()), token_name: None };
-        Self { job: Some(job.clone()), ..Self::new(&job.core, bearer) }
-    }
-
-    async fn call_peer<T: DeserializeOwned>(&self, service: ServiceName, request: Request) -> Result<T> {
-        let peer = match &self.job {
-            Some(job) => job.peer(service),
-            None => self.core.peer_as(service, self.bearer.clone()),
-        };
-        let (path, body) = (target(&request), &request.body);
-        match request.method {
-            Method::POST => peer.post(&path, body).await,
-            Method::PUT => peer.put(&path, body).await,
-            Method::PATCH => peer.patch(&path, body).await,
-            Method::DELETE => peer.delete(&path).await,
-            _ => peer.get(&path).await,
-        }
+        Self { core: job.core.clone(), peers: job.peers() }
     }
 
     async fn call_gateway<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
-        let token = self.core.signing_key.sign(self.bearer.clone(), Utc::now() + TimeDelta::minutes(1))?;
+        let token = self.core.signing_key.sign(self.peers.bearer().clone(), Utc::now() + TimeDelta::minutes(1))?;
         let request = axum::http::Request::builder()
             .uri(target(&request))
             .method(request.method)
@@ -90,13 +72,10 @@ fn target(Request { path, query, .. }: &Request) -> String {
 impl Client for Services {
     type Error = Problem;
 
-    async fn call<T: DeserializeOwned + Send>(&self, Call { request, .. }: Call<T>) -> Result<T> {
-        let service = match request.service {
-            Service::Gateway => return self.call_gateway(request).await,
-            Service::Planner => ServiceName::Planner,
-            Service::Provisioner => ServiceName::Provisioner,
-            Service::Deployer => ServiceName::Deployer,
-        };
-        self.call_peer(service, request).await
+    async fn call<T: DeserializeOwned + Send>(&self, call: Call<T>) -> Result<T> {
+        match call.request.service {
+            Service::Gateway => self.call_gateway(call.request).await,
+            Service::Planner | Service::Provisioner | Service::Deployer => self.peers.call(call).await,
+        }
     }
 }

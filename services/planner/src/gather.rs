@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use client::Client;
+use client::provisioner::{self, CLOUDS, KEY_PAIRS, PROVISIONS};
 use futures::future::try_join_all;
-use service::{Caller, Core, Peer, Problem, Result, ServiceName};
-use shared_models::{
-    Catalog, CloudCredentials, CloudId, KeyPair, Login, OwnerId, ProvisionResource, ProvisionResponse,
-};
+use service::{Caller, Core, Peers, Problem, Result};
+use shared_models::{CloudCredentials, CloudId, Login, OwnerId, ProvisionResponse};
 
 use crate::planning::gpu;
 use crate::planning::memory::Previous;
@@ -17,7 +17,7 @@ use crate::{plans, price_lists};
 pub struct Gatherer {
     core: Core,
     pub owner: OwnerId,
-    provisioner: Peer,
+    pub peers: Peers,
     /// All of the owner's.
     pub clouds: Vec<CloudCredentials>,
 }
@@ -25,9 +25,9 @@ pub struct Gatherer {
 impl Gatherer {
     /// For an owner that the caller may act for.
     pub async fn new(core: &Core, caller: &Caller, owner: OwnerId) -> Result<Self> {
-        let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
-        let clouds = provisioner.list("/v1/credentials", &[]).await?;
-        Ok(Self { core: core.clone(), owner, provisioner, clouds })
+        let peers = core.peers(owner, caller.actor());
+        let clouds = peers.all(CLOUDS.list()).await?;
+        Ok(Self { core: core.clone(), owner, peers, clouds })
     }
 
     /// The cloud with this name or id.
@@ -42,7 +42,7 @@ impl Gatherer {
     /// A cloud with its catalog and its prices.
     pub async fn site(&self, cloud: &CloudCredentials) -> Result<Site> {
         let id: CloudId = cloud.object.id;
-        let mut catalog: Catalog = self.provisioner.get(&format!("/internal/credentials/{id}/catalog")).await?;
+        let mut catalog = self.peers.call(provisioner::internal_catalog(id)).await?;
         gpu::apply_settings(&mut catalog);
         Ok(Site {
             id,
@@ -78,7 +78,7 @@ impl Gatherer {
 
     /// The provision of this name.
     pub async fn provision(&self, name: &str) -> Result<Option<ProvisionResponse>> {
-        Ok(self.provisioner.list("/v1/provisions", &[("name", name)]).await?.pop())
+        Ok(self.peers.all(PROVISIONS.named(name)).await?.pop())
     }
 
     /// What the provision's plan chose, and which of its resources were made.
@@ -93,8 +93,7 @@ impl Gatherer {
         if let Some(good) = provision.last_good_plan_id.filter(|good| *good != plan) {
             memory.fall_back_on(plans::memory(&self.core, self.owner, good).await?);
         }
-        let path = format!("/v1/provisions/{}/resources", provision.object.id);
-        let resources: Vec<ProvisionResource> = self.provisioner.list(&path, &[]).await?;
+        let resources = self.peers.all(provisioner::resources(provision.object.id)).await?;
         for machine in &provision.deploy_parameters {
             memory.note_flavor(&machine.name, machine.flavor.as_deref().unwrap_or_default());
         }
@@ -111,7 +110,7 @@ impl Gatherer {
     /// Refuses logins that name a key pair with which the deployer could not log in.
     pub async fn check_keys(&self, logins: &BTreeMap<String, Login>) -> Result<()> {
         for name in logins.values().filter_map(|login| login.key_pair.as_deref()).collect::<BTreeSet<_>>() {
-            match self.provisioner.list::<KeyPair>("/v1/key-pairs", &[("name", name)]).await?.pop() {
+            match self.peers.all(KEY_PAIRS.named(name)).await?.pop() {
                 Some(key_pair) if key_pair.has_private_key => {}
                 Some(_) => {
                     return Err(Problem::invalid(format!("the key pair `{name}` has no private key to log in with")));

@@ -12,7 +12,7 @@ use tokio::sync::{Notify, RwLock};
 use tokio_util::sync::CancellationToken;
 
 use super::events::{self, Batch, NewEvent};
-use crate::{Core, Peer, Sealed, ServiceName, database, notices, notify};
+use crate::{Core, Sealed, database, notices, notify};
 
 /// Does a service's operations.
 #[async_trait::async_trait]
@@ -120,11 +120,6 @@ impl Job {
     /// The input that it was enqueued with.
     pub fn input<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
         self.core.sealer.open(&self.input)
-    }
-
-    /// A client of another service, for this owner and operation. It waits out that service's restart.
-    pub fn peer(&self, service: ServiceName) -> Peer {
-        self.core.peer(service, self.owner(), self.operation.actor_id).within(self.id())
     }
 
     /// Begins a transaction that can commit only while this run holds the operation. Keep it short, and make no

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::Context;
-use service::{Core, ServiceName};
-use shared_models::internal::{DrainRequest, InternalPlan, ProvisionAccess};
+use client::{Client, planner};
+use service::Core;
+use shared_models::internal::{DrainRequest, ProvisionAccess};
 use shared_models::{DeployParameter, OperationKind};
 use topology::Topology;
 use topology::software::{Software, Step};
@@ -87,8 +88,8 @@ fn dependents(removals: &[Removal]) -> Vec<Vec<usize>> {
 
 async fn next_software(core: &Core, access: &ProvisionAccess, request: &DrainRequest) -> service::Result<Software> {
     let Some(plan) = request.next_plan_id else { return Ok(Software::default()) };
-    let planner = core.peer(ServiceName::Planner, access.provision.object.owner, None);
-    Ok(planner.get::<InternalPlan<Topology>>(&format!("/internal/plans/{plan}")).await?.topology.software)
+    let peers = core.peers(access.provision.object.owner, None);
+    Ok(peers.call(planner::whole_plan::<Topology>(plan)).await?.topology.software)
 }
 
 /// Whether any operation must run before the provisioner removes anything.

@@ -3,11 +3,13 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
+use client::Client;
+use client::provisioner::{self, PROVISIONS};
 use serde::Deserialize;
-use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, ServiceName, check_name};
+use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, check_name};
 use shared_models::{
     DeployRequest, DeployResponse, DeploymentId, Operation, OperationId, OperationKind, OwnerId, Page, PlaybookBundle,
-    ProblemType, ProvisionId, ProvisionResponse, ProvisionState, Script,
+    ProblemType, ProvisionId, ProvisionResponse, ProvisionState,
 };
 use utoipa::IntoParams;
 
@@ -86,8 +88,7 @@ pub async fn create_deployment(
 /// The provision, if the caller may deploy to it now.
 pub async fn deployable(core: &Core, caller: &Caller, id: ProvisionId) -> Result<ProvisionResponse> {
     let owner = owner_of(core, caller, id, Access::Act).await?;
-    let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
-    let provision: ProvisionResponse = provisioner.get(&format!("/v1/provisions/{id}")).await?;
+    let provision = core.peers(owner, caller.actor()).call(PROVISIONS.get(id)).await?;
     let busy = match provision.state {
         ProvisionState::Ready | ProvisionState::Failed => return Ok(provision),
         ProvisionState::Applying => "is being applied; deploy when that has ended",
@@ -123,8 +124,7 @@ async fn fetch_contents(core: &Core, caller: &Caller, owner: OwnerId, action: &m
         }
         Action::Script(run) => match (run.script_id, &run.contents) {
             (Some(id), None) => {
-                let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
-                let script: Script = provisioner.get(&format!("/v1/scripts/{id}/source")).await?;
+                let script = core.peers(owner, caller.actor()).call(provisioner::script_source(id)).await?;
                 run.contents = script.contents;
                 Ok(Some(script.name))
             }

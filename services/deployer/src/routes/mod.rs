@@ -11,7 +11,8 @@ mod software;
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use service::{Access, Caller, Core, Problem, Result, ServiceName, Table};
+use client::{Client, provisioner};
+use service::{Access, Caller, Core, Problem, Result, Table};
 use shared_models::internal::ProvisionAccess;
 use shared_models::{OperationKind, OwnerId, ProvisionId, ProvisionResponse};
 use sqlx::PgTransaction;
@@ -60,8 +61,7 @@ async fn owner_of(core: &Core, caller: &Caller, provision: ProvisionId, wanted: 
 /// The way into a provision's machines, for a caller who may act on it.
 async fn access(core: &Core, caller: &Caller, provision: ProvisionId) -> Result<ProvisionAccess> {
     let owner = owner_of(core, caller, provision, Access::Act).await?;
-    let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
-    provisioner.post(&format!("/internal/provisions/{provision}/access"), &()).await
+    core.peers(owner, caller.actor()).call(provisioner::access(provision)).await
 }
 
 /// Commits `tx` with an operation that runs `work`, or answers 204 if there is none.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use client::{Client, provisioner};
 use shared_models::{DeployParameter, EventStatus, OperationKind};
 use tokio::time::timeout;
 
@@ -84,10 +85,8 @@ impl Run<'_> {
         if !has_console || !self.consoles_told.lock().await.insert(machine.machine_id.clone()) {
             return;
         }
-        let name = percent_encoding::utf8_percent_encode(&machine.name, percent_encoding::NON_ALPHANUMERIC);
-        let path = format!("/v1/provisions/{}/machines/{name}/console?lines=20", provision.object.id);
-        let provisioner = self.job.peer(service::ServiceName::Provisioner);
-        let read = tokio::time::timeout(Duration::from_secs(10), provisioner.get::<shared_models::ConsoleLog>(&path));
+        let (peers, call) = (self.job.peers(), provisioner::console(provision.object.id, &machine.name));
+        let read = timeout(Duration::from_secs(10), peers.call(call.with("lines", 20)));
         if let Ok(Ok(console)) = read.await
             && !console.log.trim().is_empty()
         {

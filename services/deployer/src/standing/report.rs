@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use service::{Core, ServiceName};
+use client::{Client, provisioner};
+use service::Core;
 use shared_models::internal::{Declaration, ProvisionAccess};
 use shared_models::{Condition, DeploymentKind, OwnerId, ProvisionId, ProvisionStatus, SoftwareState};
 use sqlx::PgConnection;
@@ -27,8 +28,7 @@ impl Snapshot {
     pub async fn take(core: &Core, owner: OwnerId, id: ProvisionId) -> service::Result<Self> {
         let basis = sqlx::query_scalar("SELECT software_basis(provisions) FROM provisions WHERE id = $1");
         let basis = basis.bind(id).fetch_optional(&core.db).await?;
-        let provisioner = core.peer(ServiceName::Provisioner, owner, None);
-        Ok(Self { access: provisioner.post(&format!("/internal/provisions/{id}/access"), &()).await?, basis })
+        Ok(Self { access: core.peers(owner, None).call(provisioner::access(id)).await?, basis })
     }
 }
 

@@ -4,11 +4,11 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use chrono::{DateTime, TimeDelta, Utc};
-use serde_json::Value;
-use service::{Access, Caller, Core, Json, Path, Problem, Result, ServiceName};
+use client::{Client, provisioner};
+use service::{Access, Caller, Core, Json, Path, Problem, Result};
 use shared_models::{
     BulkAction, BulkRequest, BulkResult, Launch, LaunchExtension, LaunchId, LaunchPower, LaunchUpdate, OfferingId,
-    Operation, Page, PowerAction, PowerRequest, ProblemType, ProvisionResponse,
+    Page, PowerAction, PowerRequest, ProblemType, ProvisionResponse,
 };
 use sqlx::PgConnection;
 use utoipa_axum::router::OpenApiRouter;
@@ -50,9 +50,8 @@ fn told(caller: &Caller, launch: &LaunchRow, problem: Problem) -> Problem {
 }
 
 async fn set_expiry(core: &Core, caller: &Caller, launch: &LaunchRow, at: DateTime<Utc>) -> Result<()> {
-    let provisioner = core.peer_for(ServiceName::Provisioner, launch.object.owner, caller);
-    let (path, expiry) = (format!("{}/expiry", launch.provision_path()?), launch.expiry(at));
-    provisioner.put::<Value>(&path, &expiry).await.map_err(|problem| told(caller, launch, problem))?;
+    let call = provisioner::set_expiry(launch.require_provision()?, &launch.expiry(at));
+    core.peers_for(launch.object.owner, caller).call(call).await.map_err(|problem| told(caller, launch, problem))?;
     let update = sqlx::query("UPDATE launches SET expires_at = $2, updated_at = now() WHERE id = $1");
     update.bind(launch.object.id).bind(at).execute(&core.db).await?;
     Ok(())
@@ -76,7 +75,7 @@ async fn ensure_time_left(
 }
 
 async fn power(core: &Core, caller: &Caller, launch: &LaunchRow, action: PowerAction) -> Result<()> {
-    let path = format!("{}/power", launch.provision_path()?);
+    let id = launch.require_provision()?;
     if launch.is_busy {
         return Err(launch.busy());
     }
@@ -88,9 +87,8 @@ async fn power(core: &Core, caller: &Caller, launch: &LaunchRow, action: PowerAc
     let machines =
         provision.into_iter().filter(|_| action == PowerAction::Reboot).flat_map(|provision| provision.power);
     let request = PowerRequest { action, machines: machines.map(|machine| machine.name).collect() };
-    let provisioner = core.peer_for(ServiceName::Provisioner, launch.object.owner, caller);
-    let operation: Operation =
-        provisioner.post(&path, &request).await.map_err(|problem| told(caller, launch, problem))?;
+    let begun = core.peers_for(launch.object.owner, caller).call(provisioner::power(id, &request)).await;
+    let operation = begun.map_err(|problem| told(caller, launch, problem))?;
     // An update or a destroy that has begun meanwhile stays the one that the launch shows.
     let update = "UPDATE launches SET operation_id = $2, task = 'power', updated_at = now(),
                          failure = CASE WHEN deployed_version IS DISTINCT FROM version THEN failure END
@@ -166,7 +164,7 @@ async fn update_launch(
     Json(change): Json<LaunchUpdate>,
 ) -> Result<Response> {
     let launch = LaunchRow::find_to_change(&core, &caller, id).await?;
-    launch.provision_path()?;
+    launch.require_provision()?;
     if launch.is_busy {
         return Err(launch.busy());
     }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use chrono::{TimeDelta, Utc};
-use serde_json::Value;
-use service::{Job, Result, ServiceName};
+use client::planner::{self, PLANS};
+use client::{Client, deployer, provisioner};
+use service::{Job, Result};
 use shared_models::{
-    CloudId, DeployRequest, LifecycleRun, Operation, PlanRequest, PlanResponse, Preview, PreviewRequest, ProvisionId,
-    ProvisionRequest, RetainedObject, StandingDeployment,
+    CloudId, DeployRequest, LifecycleRun, Operation, PlanRequest, PlanResponse, PreviewRequest, ProvisionId,
+    ProvisionRequest, RetainedObject,
 };
 use sqlx::types::Json;
 
@@ -35,17 +36,17 @@ pub async fn apply(job: &Job, launch: &LaunchRow, target: &Target) -> Result<(),
     update.bind(launch.object.id).bind(target.version).bind(answers).bind(target.key).execute(&mut *tx).await?;
     tx.commit().await?;
 
-    let provisioner = job.peer(ServiceName::Provisioner);
+    let peers = job.peers();
     if launch.task == Task::Launch {
         // Before the machines are there, so that a launch which fails half way ends on time too.
         let at = launch.expires_at.max(Utc::now() + TimeDelta::seconds(5));
-        let (path, expiry) = (format!("/v1/provisions/{provision}/expiry"), launch.expiry(at));
-        provisioner.put::<Value>(&path, &expiry).await.map_err(refused("its lifetime could not be set"))?;
+        let set_expiry = provisioner::set_expiry(provision, &launch.expiry(at));
+        peers.call(set_expiry).await.map_err(refused("its lifetime could not be set"))?;
     }
     let plan_id =
         sqlx::query_scalar::<_, Option<uuid::Uuid>>("SELECT plan_id FROM provisions WHERE id = $1").bind(provision);
     let plan_id = plan_id.fetch_optional(&job.core.db).await?.flatten().ok_or(Stop::Cancelled)?;
-    let plan: PlanResponse = job.peer(ServiceName::Planner).get(&format!("/v1/plans/{plan_id}")).await?;
+    let plan = peers.call(PLANS.get(plan_id.into())).await?;
     let cost =
         sqlx::query("UPDATE launches SET cost = $2 WHERE id = $1 AND (SELECT fence($3, $4))").bind(launch.object.id);
     cost.bind(hourly_cost(&plan.summary.cost).map(Json)).bind(job.id()).bind(job.epoch).execute(&job.core.db).await?;
@@ -76,9 +77,9 @@ async fn begin_apply(
         cloud: launch.provision_id.is_none().then(|| offering.cloud_id.to_string()),
         ..PlanRequest::default()
     };
-    let planned = job.peer(ServiceName::Planner).post("/v1/plans", &request).await;
-    let plan: PlanResponse = planned.map_err(refused("it could not be planned with these answers"))?;
-    let provisioner = job.peer(ServiceName::Provisioner);
+    let peers = job.peers();
+    let planned = peers.call(planner::plan(&request)).await;
+    let plan = planned.map_err(refused("it could not be planned with these answers"))?;
     let request = PreviewRequest {
         adopt: if launch.provision_id.is_none() {
             retained_volumes(job, &plan, offering.cloud_id).await?
@@ -88,7 +89,7 @@ async fn begin_apply(
         key_pair_ids: target.key.map(|key| vec![key]),
         ..PreviewRequest::new(plan.object.id)
     };
-    let preview: Preview = provisioner.post("/v1/previews", &request).await.map_err(refused(MACHINES))?;
+    let preview = peers.call(provisioner::preview(&request)).await.map_err(refused(MACHINES))?;
     if preview.provision_id != launch.provision_id {
         return Err(Stop::Failed {
             told: MACHINES,
@@ -103,13 +104,12 @@ async fn begin_apply(
         allow_data_loss: target.allow_data_loss,
         ..ProvisionRequest::default()
     };
-    provisioner.post("/v1/provisions", &request).await.map_err(refused(MACHINES))
+    peers.call(provisioner::apply(&request)).await.map_err(refused(MACHINES))
 }
 
 /// The volumes that this person's earlier launch of the same name left behind: the newest for each path.
 async fn retained_volumes(job: &Job, plan: &PlanResponse, cloud: CloudId) -> Result<BTreeMap<String, String>> {
-    let retained: Vec<RetainedObject> =
-        job.peer(ServiceName::Provisioner).list("/v1/retained", &[("name", &plan.name)]).await?;
+    let retained = job.peers().all(provisioner::retained(&plan.name)).await?;
     let is_planned = |it: &RetainedObject| {
         plan.summary.resources.iter().any(|planned| (&planned.path, &planned.kind) == (&it.path, &it.kind))
     };
@@ -129,14 +129,12 @@ async fn deploy_standing(
         Some(version) => Definition::load(&job.core, launch.offering_id, version).await?.deployments,
         None => Vec::new(),
     };
-    let (deployer, path) = (job.peer(ServiceName::Deployer), format!("/v1/provisions/{provision}/software"));
-    for standing in
-        deployer.get::<shared_models::Page<StandingDeployment>>(&path).await.map_err(refused(SOFTWARE))?.items
-    {
+    let peers = job.peers();
+    for standing in peers.call(deployer::standing_deployments(provision)).await.map_err(refused(SOFTWARE))?.items {
         let is_dropped = had.iter().any(|it| it.name == standing.name)
             && definition.deployments.iter().all(|it| it.name != standing.name);
         if let Some(id) = standing.id.filter(|_| is_dropped) {
-            deployer.delete::<()>(&format!("/v1/deployments/{id}/standing")).await.map_err(refused(SOFTWARE))?;
+            peers.call(deployer::remove_standing_deployment(id)).await.map_err(refused(SOFTWARE))?;
         }
     }
     for offered in definition.deployments.iter().filter(|offered| !had.contains(offered)).cloned() {
@@ -150,7 +148,7 @@ async fn deploy_standing(
         deploy(job, &offered.name, &request).await?;
     }
     // Whatever an earlier try left failed or stale.
-    let rest = deployer.idempotency_key(job.id().to_string()).post::<Option<Operation>>(&path, &()).await;
+    let rest = peers.idempotency_key(job.id().to_string()).call(deployer::update_software(provision)).await;
     match rest.map_err(refused(SOFTWARE))? {
         Some(child) => succeed(job, child, SOFTWARE).await,
         None => Ok(()),
@@ -158,6 +156,6 @@ async fn deploy_standing(
 }
 
 async fn deploy(job: &Job, step: &str, request: &DeployRequest) -> Result<(), Stop> {
-    let deployer = job.peer(ServiceName::Deployer).idempotency_key(format!("{} {step}.", job.id()));
-    succeed(job, deployer.post("/v1/deployments", request).await.map_err(refused(SOFTWARE))?, SOFTWARE).await
+    let peers = job.peers().idempotency_key(format!("{} {step}.", job.id()));
+    succeed(job, peers.call(deployer::deploy(request)).await.map_err(refused(SOFTWARE))?, SOFTWARE).await
 }

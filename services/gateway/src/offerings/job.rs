@@ -1,11 +1,12 @@
 //! The operation that makes, updates or destroys a launch. Each step is safe to take again after a crash.
 
 use axum::http::StatusCode;
+use client::{Client, provisioner};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use service::{Caller, Core, Handler, Job, NewOperation, Outcome, Problem, Result, ServiceName};
 use shared_models::{
-    DestroyRequest, KeyPairId, LaunchId, Operation, OperationId, OperationKind, OperationState, ProblemType,
+    DestroyRequest, KeyPairId, LaunchId, Operation, OperationId, OperationKind, OperationState, ProblemType, Severity,
 };
 use sqlx::PgConnection;
 
@@ -96,10 +97,10 @@ pub fn refused(told: &'static str) -> impl Fn(Problem) -> Stop {
             ProblemType::Protected => "an operator has protected it",
             _ => told,
         };
-        let diagnostics = problem.extensions.get("diagnostics").and_then(Value::as_array).into_iter().flatten();
-        let errors = diagnostics.filter(|it| it["severity"] == "error").filter_map(|it| it["message"].as_str());
-        let errors: Vec<_> = errors.filter(|message| !problem.detail.contains(message)).collect();
-        Stop::Failed { told, cause: [vec![problem.detail.as_str()], errors].concat().join("; ") }
+        let errors = problem.diagnostics().into_iter().filter(|it| it.severity == Severity::Error);
+        let more = errors.map(|it| it.message).filter(|message| !problem.detail.contains(message.as_str()));
+        let causes: Vec<_> = [problem.detail.clone()].into_iter().chain(more).collect();
+        Stop::Failed { told, cause: causes.join("; ") }
     }
 }
 
@@ -165,7 +166,7 @@ async fn destroy(job: &Job, id: LaunchId, after: Option<OperationId>) -> Result<
     if let Some(provision) = launch.provision_id {
         // Its launcher is root there, and can break what stops the software. That must not keep the machines alive.
         let request = DestroyRequest { ignore_drain_failure: true, ..DestroyRequest::default() };
-        match job.peer(ServiceName::Provisioner).post(&format!("/v1/provisions/{provision}/destroy"), &request).await {
+        match job.peers().call(provisioner::destroy_with(provision, &request)).await {
             Err(problem) if problem.status == StatusCode::NOT_FOUND => {}
             begun => succeed(job, begun.map_err(refused(TOLD))?, TOLD).await?,
         }

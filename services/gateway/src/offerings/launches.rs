@@ -3,14 +3,15 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
+use client::{Client, planner, provisioner};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use service::token::digest;
-use service::{Caller, Core, Json, ListQuery, Path, Problem, Query, Result, ServiceName};
+use service::{Caller, Core, Json, ListQuery, Path, Problem, Query, Result};
 use shared_models::{
-    KeyPair, KeyPairId, KeyPairRequest, Launch, LaunchId, LaunchRequest, OfferingId, OwnerId, Page, Severity,
-    TemplateValidation, UserId, ValidationRequest,
+    KeyPairId, KeyPairRequest, Launch, LaunchId, LaunchRequest, OfferingId, OwnerId, Page, Severity, UserId,
+    ValidationRequest,
 };
 use sqlx::PgConnection;
 use topology::HIDDEN;
@@ -72,8 +73,7 @@ pub async fn checked_answers(
     let template = Some(Definition::load(core, offering.object.id, offering.version).await?.template);
     let request =
         ValidationRequest { template, parameters: answers.clone(), partial: true, ..ValidationRequest::default() };
-    let planner = core.peer(ServiceName::Planner, offering.object.owner, None);
-    let verdict: TemplateValidation = planner.post("/v1/validations", &request).await?;
+    let verdict = core.peers(offering.object.owner, None).call(planner::validate(&request)).await?;
     let is_about_an_answer = |message: &str| answers.keys().any(|name| message.contains(&format!("`{name}`")));
     match verdict.diagnostics.into_iter().find(|it| it.severity == Severity::Error && is_about_an_answer(&it.message)) {
         Some(fault) => Err(Problem::invalid(fault.message)),
@@ -106,7 +106,7 @@ pub async fn store_key(core: &Core, caller: &Caller, owner: OwnerId, public_key:
         labels: [(upkeep::KEY_LABEL.to_owned(), "true".to_owned())].into(),
         ..KeyPairRequest::default()
     };
-    let key: KeyPair = core.peer_for(ServiceName::Provisioner, owner, caller).post("/v1/key-pairs", &request).await?;
+    let key = core.peers_for(owner, caller).call(provisioner::create_key_pair(&request)).await?;
     Ok(key.object.id)
 }
 
@@ -221,13 +221,12 @@ async fn get_launch_secrets(
     Path(id): Path<LaunchId>,
 ) -> Result<Json<Map<String, Value>>> {
     let launch = LaunchRow::find_to_change(&core, &caller, id).await?;
-    let provisioner = core.peer_for(ServiceName::Provisioner, launch.object.owner, &caller);
-    let path = format!("{}/outputs", launch.provision_path()?);
+    let provision = launch.require_provision()?;
     // Until a version has been applied whole, the outputs may be another's, with other secrets under the same names.
     if launch.is_busy && launch.task != Task::Power || launch.deployed_version != Some(launch.version) {
         return Err(Problem::conflict(format!("{} has not been launched or updated whole", launch.name)));
     }
-    let mut outputs: Map<String, Value> = provisioner.get_with(&path, &[("reveal", "true")]).await?;
+    let mut outputs = core.peers_for(launch.object.owner, &caller).call(provisioner::reveal_outputs(provision)).await?;
     outputs.retain(|name, _| launch.summary.reveal.contains(name));
     // An output that is revealed by mistake must not give away what was fixed and hidden.
     let fixed = Definition::load(&core, launch.offering_id, launch.version).await?.parameters;

@@ -1,11 +1,12 @@
 //! Checks a version of an offering by planning it, so that its faults reach the operator and not a launcher.
 
+use client::Client;
+use client::planner::{self, PLANS};
 use serde_json::{Map, Value};
-use service::{Caller, Core, Peer, Problem, Result, ServiceName, check_name};
-use shared_models::internal::InternalPlan;
+use service::{Caller, Core, Peers, Problem, Result, check_name};
 use shared_models::{
     CloudId, Cost, HourlyCost, OfferedDeployment, OfferingLimits, OfferingRequest, OwnerId, PlanRequest, PlanResponse,
-    Question, TemplateValidation, ValidationRequest,
+    Question, ValidationRequest,
 };
 use topology::{HIDDEN, Presence, Topology};
 
@@ -47,9 +48,9 @@ pub async fn prepare(core: &Core, caller: &Caller, owner: OwnerId, request: Offe
     check_name(&name)?;
     limits.as_ref().map(check_limits).transpose()?;
     check_deployments(&deployments)?;
-    let planner = core.peer_for(ServiceName::Planner, owner, caller);
+    let peers = core.peers_for(owner, caller);
     let reading = ValidationRequest { template: Some(template.clone()), partial: true, ..ValidationRequest::default() };
-    let reading: TemplateValidation = planner.post("/v1/validations", &reading).await?;
+    let reading = peers.call(planner::validate(&reading)).await?;
     if !reading.valid {
         return Err(Problem::invalid("the template has mistakes").with("diagnostics", reading.diagnostics));
     }
@@ -73,11 +74,11 @@ pub async fn prepare(core: &Core, caller: &Caller, owner: OwnerId, request: Offe
         ..PlanRequest::default()
     };
     request.parameters.extend(asked.iter().map(|question| (question.name.clone(), sample(question))));
-    let (plan, topology) = try_plan(&planner, &request).await?;
+    let (plan, topology) = try_plan(&peers, &request).await?;
     if let Some(unknown) = reveal.iter().find(|name| !topology.outputs.contains_key(*name)) {
         return Err(Problem::invalid(format!("the template has no output `{unknown}` to reveal")));
     }
-    check_texts(&planner, request, &asked).await?;
+    check_texts(&peers, request, &asked).await?;
 
     let shown = |(name, value): (&String, &Value)| {
         (name.clone(), if declared(name).is_some_and(|it| !it.hidden) { value.clone() } else { HIDDEN.into() })
@@ -129,16 +130,16 @@ fn probe(index: usize) -> String {
 }
 
 /// Makes a plan only to look at it.
-async fn try_plan(planner: &Peer, request: &PlanRequest) -> Result<(PlanResponse, Topology)> {
-    let plan: PlanResponse = planner.post("/v1/plans", request).await?;
-    let stored: InternalPlan = planner.get(&format!("/internal/plans/{}", plan.object.id)).await?;
-    planner.delete::<()>(&format!("/v1/plans/{}", plan.object.id)).await?;
+async fn try_plan(peers: &Peers, request: &PlanRequest) -> Result<(PlanResponse, Topology)> {
+    let plan = peers.call(planner::plan(request)).await?;
+    let stored = peers.call(planner::whole_plan::<Value>(plan.object.id)).await?;
+    peers.call(PLANS.delete(plan.object.id)).await?;
     Ok((plan, serde_json::from_value(stored.topology)?))
 }
 
 /// Plans with a probe for each free text, and refuses one that lands where it would choose an object or a host.
 /// A condition may hide such a place, so each listed value and each end of a range is tried too.
-async fn check_texts(planner: &Peer, mut request: PlanRequest, asked: &[Question]) -> Result<()> {
+async fn check_texts(peers: &Peers, mut request: PlanRequest, asked: &[Question]) -> Result<()> {
     let texts: Vec<_> =
         asked.iter().filter(|question| is_text(question)).map(|question| question.name.as_str()).collect();
     if texts.is_empty() {
@@ -153,7 +154,7 @@ async fn check_texts(planner: &Peer, mut request: PlanRequest, asked: &[Question
     for other in [None].into_iter().chain(others).collect::<Vec<_>>() {
         let mut request = request.clone();
         request.parameters.extend(other);
-        let (_, topology) = try_plan(planner, &request).await.map_err(|problem| match problem.status.as_u16() {
+        let (_, topology) = try_plan(peers, &request).await.map_err(|problem| match problem.status.as_u16() {
             422 => Problem {
                 detail: format!(
                     "the template cannot be planned with any text for {}, so list the values to allow: {}",

@@ -177,13 +177,12 @@ impl LaunchRow {
         Ok(core.sealer.open(&self.answers)?)
     }
 
-    /// The path of its provision, or the refusal for a launch that has none.
-    pub fn provision_path(&self) -> Result<String> {
-        let id = self.provision_id.ok_or_else(|| match self.is_busy {
+    /// Its provision, or the refusal for a launch that has none.
+    pub fn require_provision(&self) -> Result<ProvisionId> {
+        self.provision_id.ok_or_else(|| match self.is_busy {
             true => self.busy(),
             false => Problem::conflict(format!("{} failed before anything was made; launch it again", self.name)),
-        })?;
-        Ok(format!("/v1/provisions/{id}"))
+        })
     }
 
     pub fn busy(&self) -> Problem {

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use service::{Core, Result, ServiceName};
+use client::Client;
+use client::provisioner::KEY_PAIRS;
+use service::{Core, Result};
 use shared_models::{KeyPairId, OwnerId};
 
 /// Marks the key pairs that were stored for a launch.
@@ -46,8 +48,7 @@ async fn clear(core: &Core) -> Result<()> {
 
 /// A key that cannot be deleted now is found again later.
 pub async fn delete_key(core: &Core, owner: OwnerId, key: KeyPairId) {
-    let provisioner = core.peer(ServiceName::Provisioner, owner, None);
-    if let Err(problem) = provisioner.delete::<()>(&format!("/v1/key-pairs/{key}")).await {
+    if let Err(problem) = core.peers(owner, None).call(KEY_PAIRS.delete(key)).await {
         tracing::debug!(problem.detail, "a launch's key stays for now");
     }
 }

@@ -2,7 +2,9 @@
 
 use axum::http::StatusCode;
 use chrono::{DateTime, Utc};
-use service::{Access, Caller, Core, Result, ServiceName};
+use client::Client;
+use client::provisioner::PROVISIONS;
+use service::{Access, Caller, Core, Result};
 use shared_models::{DeployParameter, Launch, LaunchMachine, LaunchState, Power, ProvisionResponse, ProvisionStatus};
 use topology::HIDDEN;
 
@@ -11,9 +13,9 @@ use super::store::{LaunchRow, Task};
 /// The launch's provision, unless it has none yet or any more.
 pub async fn provision(core: &Core, launch: &LaunchRow) -> Result<Option<ProvisionResponse>> {
     let Some(id) = launch.provision_id else { return Ok(None) };
-    match core.peer(ServiceName::Provisioner, launch.object.owner, None).get(&format!("/v1/provisions/{id}")).await {
+    match core.peers(launch.object.owner, None).call(PROVISIONS.get(id)).await {
         Err(problem) if problem.status == StatusCode::NOT_FOUND => Ok(None),
-        found => found,
+        found => found.map(Some),
     }
 }
 

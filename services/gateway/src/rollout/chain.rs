@@ -1,6 +1,9 @@
-//! The one place where a plan is made, previewed and applied in a row.
+//! Makes a plan, previews it and applies it, for `up` and `scale`.
 
-use service::{Job, ServiceName};
+use client::Client;
+use client::planner::PLANS;
+use client::provisioner::{self, PREVIEWS};
+use service::Job;
 use shared_models::{
     PlanId, PlanRequest, PlanResponse, Preview, PreviewId, PreviewRequest, ProvisionId, ProvisionRequest,
 };
@@ -22,13 +25,13 @@ pub struct Previewed {
 
 /// Takes whichever of the first two steps are left. `terms` says what to replace and move, and what new machines get.
 pub async fn preview(job: &Job, start: Start, terms: &ProvisionRequest) -> Result<Previewed, Stop> {
-    let (planner, provisioner) = (job.peer(ServiceName::Planner), job.peer(ServiceName::Provisioner));
-    let (plan, moves): (PlanResponse, _) = match start {
+    let peers = job.peers();
+    let (plan, moves) = match start {
         Start::Preview(id) => {
-            let preview: Preview = provisioner.get(&format!("/v1/previews/{id}")).await?;
-            return Ok(Previewed { plan: planner.get(&format!("/v1/plans/{}", preview.plan_id)).await?, preview });
+            let preview = peers.call(PREVIEWS.get(id)).await?;
+            return Ok(Previewed { plan: peers.call(PLANS.get(preview.plan_id)).await?, preview });
         }
-        Start::Plan(id) => (planner.get(&format!("/v1/plans/{id}")).await?, terms.moves.clone()),
+        Start::Plan(id) => (peers.call(PLANS.get(id)).await?, terms.moves.clone()),
         Start::Request(mut request) => {
             // The planner has to know, or it would choose afresh for what has only been renamed.
             request.moves.extend(terms.moves.clone());
@@ -42,7 +45,7 @@ pub async fn preview(job: &Job, start: Start, terms: &ProvisionRequest) -> Resul
         key_pair_ids: terms.key_pair_ids.clone(),
         ..PreviewRequest::new(plan.object.id)
     };
-    Ok(Previewed { plan, preview: steps::post(job, ServiceName::Provisioner, "/v1/previews", &request).await? })
+    Ok(Previewed { plan, preview: steps::call_once(job, provisioner::preview(&request)).await? })
 }
 
 impl Previewed {
@@ -55,7 +58,7 @@ impl Previewed {
             moves: Default::default(),
             ..terms
         };
-        let applied = steps::run_child(job, ServiceName::Provisioner, "/v1/provisions", &request).await?;
+        let applied = steps::run_child(job, provisioner::apply(&request)).await?;
         Ok(applied.subject_id.into())
     }
 }

@@ -7,11 +7,14 @@ use std::collections::HashSet;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
+use client::Client;
+use client::planner::PLANS;
+use client::provisioner::PROVISIONS;
 use serde::{Deserialize, Serialize};
 use service::{Caller, Core, Job, Json, NewOperation, Problem, Result, ServiceName};
 use shared_models::{
-    Consent, Loss, Operation, OperationKind, PlanId, PlanResponse, PlannedGroup, ProvisionRequest, ProvisionResponse,
-    Rollout, ScaleRequest,
+    Consent, Loss, Operation, OperationKind, PlanId, PlanResponse, PlannedGroup, ProvisionRequest, Rollout,
+    ScaleRequest,
 };
 
 use super::chain::{self, Start};
@@ -40,14 +43,13 @@ pub async fn create_scaling(
     Json(request): Json<ScaleRequest>,
 ) -> Result<Response> {
     let owner = caller.acting_owner()?;
-    let peer = |service| core.peer(service, owner, caller.actor());
-    let provision: ProvisionResponse =
-        peer(ServiceName::Provisioner).get(&format!("/v1/provisions/{}", request.provision_id)).await?;
+    let peers = core.peers(owner, caller.actor());
+    let provision = peers.call(PROVISIONS.get(request.provision_id)).await?;
     let name = provision.name;
     let base = provision
         .plan_id
         .ok_or_else(|| Problem::invalid(format!("`{name}` has registered machines, and no groups")))?;
-    let plan: PlanResponse = peer(ServiceName::Planner).get(&format!("/v1/plans/{base}")).await?;
+    let plan = peers.call(PLANS.get(base)).await?;
     check(&name, &request, &plan.summary.groups).map_err(Problem::invalid)?;
     let last_good = provision.last_good_plan_id.filter(|id| *id != base);
     let operation = NewOperation {
@@ -96,8 +98,7 @@ pub async fn run(job: &Job, scaling: Scaling) -> Result<Rollout, Stop> {
     let plan_id = plan.object.id;
 
     // Up to here nothing has held the provision; from here on, a change to it makes the preview stale.
-    let path = format!("/v1/provisions/{provision_id}");
-    let provision: ProvisionResponse = job.peer(ServiceName::Provisioner).get(&path).await?;
+    let provision = job.peers().call(PROVISIONS.get(provision_id)).await?;
     if ![Some(base), Some(plan_id)].contains(&provision.plan_id) {
         return Err(Stop::Failed(format!(
             "`{name}` got another plan meanwhile, so nothing was changed; scale it again"
@@ -128,13 +129,13 @@ fn is_allowed(request: &ScaleRequest, leaving: &HashSet<String>, loss: &Loss) ->
 
 /// The paths of the resources that the group's leaving members are made of.
 async fn leaving_paths(job: &Job, scaling: &Scaling, plan: &PlanResponse) -> Result<HashSet<String>, Stop> {
-    let planner = job.peer(ServiceName::Planner);
-    let base: PlanResponse = planner.get(&format!("/v1/plans/{}", scaling.base)).await?;
+    let peers = job.peers();
+    let base = peers.call(PLANS.get(scaling.base)).await?;
     // The two plans differ only in the group's size.
     let mut paths: HashSet<String> = base.summary.resources.into_iter().map(|resource| resource.path).collect();
     if let Some(id) = scaling.last_good {
         // This one may differ in anything, so only what belongs to the group's machines counts.
-        let earlier: PlanResponse = planner.get(&format!("/v1/plans/{id}")).await?;
+        let earlier = peers.call(PLANS.get(id)).await?;
         let members = earlier.summary.machines.iter().filter(|machine| machine.node == scaling.request.group);
         let servers: HashSet<&str> = members.map(|machine| machine.server.as_str()).collect();
         let is_of_member = |path: &String| {

@@ -1,8 +1,8 @@
 //! The steps of a rollout. Each is safe to take again.
 
-use serde::Serialize;
+use client::{Call, Client, planner};
 use serde::de::DeserializeOwned;
-use service::{Job, NewEvent, Problem, ServiceName};
+use service::{Job, NewEvent, Problem};
 use shared_models::{Diagnostic, EventStatus, Operation, OperationState, PlanRequest, PlanResponse, Severity};
 
 /// Why a rollout goes no further.
@@ -21,13 +21,10 @@ impl From<Problem> for Stop {
 
 /// Makes a plan, and reports its diagnostics as events.
 pub async fn plan(job: &Job, request: &PlanRequest) -> Result<PlanResponse, Stop> {
-    let planned: Result<PlanResponse, _> = post(job, ServiceName::Planner, "/v1/plans", request).await;
+    let planned = call_once(job, planner::plan(request)).await;
     let diagnostics: Vec<Diagnostic> = match &planned {
         Ok(plan) => plan.summary.diagnostics.clone(),
-        Err(Stop::Problem(problem)) => {
-            let listed = problem.extensions.get("diagnostics").cloned();
-            listed.and_then(|listed| serde_json::from_value(listed).ok()).unwrap_or_default()
-        }
+        Err(Stop::Problem(problem)) => problem.diagnostics(),
         Err(_) => Vec::new(),
     };
     for Diagnostic { severity, message, file, line, column } in diagnostics {
@@ -42,13 +39,8 @@ pub async fn plan(job: &Job, request: &PlanRequest) -> Result<PlanResponse, Stop
 }
 
 /// Starts a child operation, and waits for it to succeed.
-pub async fn run_child(
-    job: &Job,
-    service: ServiceName,
-    path: &str,
-    request: &(impl Serialize + Sync),
-) -> Result<Operation, Stop> {
-    let child: Operation = post(job, service, path, request).await?;
+pub async fn run_child(job: &Job, start: Call<Operation>) -> Result<Operation, Stop> {
+    let child = call_once(job, start).await?;
     let ended = job.core.await_operation(child.object.id);
     // A child hears of a cancel by itself. One that was running already, for someone else, is left to go on.
     let child = match child.parent_id == Some(job.id()) {
@@ -63,13 +55,8 @@ pub async fn run_child(
     }
 }
 
-/// POSTs at most once for this operation and path, however often the job is run.
-pub async fn post<T: DeserializeOwned>(
-    job: &Job,
-    service: ServiceName,
-    path: &str,
-    body: &(impl Serialize + Sync),
-) -> Result<T, Stop> {
+/// A POST that takes effect at most once for this operation and route, however often the job is run.
+pub async fn call_once<T: DeserializeOwned + Send>(job: &Job, call: Call<T>) -> Result<T, Stop> {
     if job.cancel.is_cancelled() {
         // An earlier run may have left a child, which has to have settled before its parent says that it has stopped.
         let children = sqlx::query_scalar("SELECT id FROM operations WHERE parent_id = $1").bind(job.id());
@@ -78,5 +65,5 @@ pub async fn post<T: DeserializeOwned>(
         }
         return Err(Stop::Cancelled);
     }
-    Ok(job.peer(service).idempotency_key(job.id().to_string()).post(path, body).await?)
+    Ok(job.peers().idempotency_key(job.id().to_string()).call(call).await?)
 }

@@ -3,11 +3,11 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
+use client::planner::PLANS;
+use client::provisioner::{PREVIEWS, PROVISIONS};
+use client::{Client, deployer};
 use service::{Caller, Core, Job, Json, NewOperation, Problem, Result, ServiceName, check_name};
-use shared_models::{
-    DeployRequest, Operation, OperationKind, Page, PlanId, PlanResponse, Preview, ProvisionRequest, ProvisionResponse,
-    Rollout, RolloutRequest,
-};
+use shared_models::{DeployRequest, Operation, OperationKind, ProvisionRequest, Rollout, RolloutRequest};
 use uuid::Uuid;
 
 use super::chain::{self, Start};
@@ -25,21 +25,19 @@ pub async fn create_rollout(
     Json(request): Json<RolloutRequest>,
 ) -> Result<Response> {
     let owner = caller.acting_owner()?;
-    let provisioner = core.peer(ServiceName::Provisioner, owner, caller.actor());
+    let peers = core.peers(owner, caller.actor());
     let name = match (&request.plan, request.plan_id, request.preview_id) {
         (Some(plan), None, None) => check_name(&plan.name).map(|()| plan.name.clone())?,
-        (None, Some(id), None) => {
-            core.peer(ServiceName::Planner, owner, caller.actor()).get::<PlanResponse>(&plan_path(id)).await?.name
-        }
+        (None, Some(id), None) => peers.call(PLANS.get(id)).await?.name,
         (None, None, Some(_)) if !(request.replace.is_empty() && request.moves.is_empty()) => {
             return Err(Problem::invalid(
                 "a preview is applied as it is: give `replace` and `moves` when you ask for it",
             ));
         }
-        (None, None, Some(id)) => provisioner.get::<Preview>(&format!("/v1/previews/{id}")).await?.name,
+        (None, None, Some(id)) => peers.call(PREVIEWS.get(id)).await?.name,
         _ => return Err(Problem::invalid("give one of `plan`, `planId` and `previewId`")),
     };
-    let existing: Page<ProvisionResponse> = provisioner.get_with("/v1/provisions", &[("name", &name)]).await?;
+    let existing = peers.call(PROVISIONS.named(&name)).await?;
     let subject = existing.items.first().map_or_else(Uuid::now_v7, |provision| provision.object.id.into());
     let operation = NewOperation {
         actor: caller.actor(),
@@ -80,10 +78,6 @@ pub async fn run(job: &Job, request: RolloutRequest) -> Result<Rollout, Stop> {
     }
     let deploy =
         DeployRequest { lifecycle: Some(request.lifecycle.unwrap_or_default()), ..DeployRequest::new(provision_id) };
-    let deployed = steps::run_child(job, ServiceName::Deployer, "/v1/deployments", &deploy).await?;
+    let deployed = steps::run_child(job, deployer::deploy(&deploy)).await?;
     Ok(Rollout { plan_id, provision_id, deployment_id: Some(deployed.subject_id.into()) })
-}
-
-fn plan_path(id: PlanId) -> String {
-    format!("/v1/plans/{id}")
 }

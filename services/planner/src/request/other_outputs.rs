@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use service::{Caller, Core, Problem, Result, Sealed, ServiceName};
+use client::{Client, provisioner};
+use service::{Caller, Core, Problem, Result, Sealed};
 use shared_models::{OwnerId, PlanId, ProvisionResponse};
 use template::OtherOutputs;
 use topology::{Evaluated, OutputRead, Topology};
@@ -52,9 +53,7 @@ impl Outputs<'_> {
             Err(_) => None,
         };
         let Some(base) = found else { return Ok(Err(format!("there is no provision `{name}` to read an output of"))) };
-        let path = format!("/internal/provisions/{}/outputs", base.object.id);
-        let provisioner = self.core.peer(ServiceName::Provisioner, self.gatherer.owner, self.caller.actor());
-        let outputs: Vec<(String, Evaluated)> = provisioner.get(&path).await?;
+        let outputs = self.gatherer.peers.call(provisioner::evaluated_outputs::<Evaluated>(base.object.id)).await?;
         let mut outputs: BTreeMap<_, _> = outputs.into_iter().collect();
         outputs.retain(|output, _| !is_narrow || is_read(Some(output)));
         if let Some(plan) = self.pinned_by {
