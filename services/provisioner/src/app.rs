@@ -1,11 +1,13 @@
 //! What the provisioner's routes and jobs share.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::extract::FromRef;
 use service::{Config, Core, Result};
 use shared_models::{CloudId, OwnerId};
 
+use crate::admission::Admission;
 use crate::credentials::{CLOUDS, Cloud, Connections};
 
 /// The provisioner's timings.
@@ -37,12 +39,19 @@ pub struct App {
     pub core: Core,
     pub connections: Connections,
     pub settings: Settings,
+    pub admission: Arc<Admission>,
     pub started: Instant,
 }
 
 impl App {
     pub fn new(core: Core, settings: Settings) -> Self {
-        Self { connections: Connections::new(core.clone()), core, settings, started: Instant::now() }
+        Self {
+            connections: Connections::new(core.clone()),
+            core,
+            settings,
+            admission: Arc::new(Admission::new()),
+            started: Instant::now(),
+        }
     }
 
     /// One of an owner's clouds; a 404 if it is another's.

@@ -1,6 +1,7 @@
 //! Credentials, key pairs and provisions: the only caller of OpenStack.
 
 mod addresses;
+mod admission;
 mod api;
 mod app;
 mod callbacks;

@@ -78,6 +78,7 @@ pub async fn compute_preview(
     plan: &Plan,
     asked: Asked,
 ) -> Result<PreviewResult> {
+    let _slots = app.admission.of_preview(&app.core, owner, provision, plan.topology.resources.len()).await?;
     let began = store::now(&app.core).await?;
     let mut world = World::load(app, owner, provision, plan, &CancellationToken::new()).await?;
     let (moves, mut warnings) = moves::resolve(&world, &asked.moves)?;

@@ -19,6 +19,9 @@ use crate::marker::Prefix;
 
 pub type Plan = InternalPlan<Topology>;
 
+/// What an ordinary resource takes of a stored plan.
+const BYTES_A_RESOURCE: i32 = 500;
+
 pub const PROVISIONS: Table = Table::new("provisions", "provision")
     .columns("*, ARRAY(SELECT key_pair_id FROM provision_keys WHERE provision_id = id AND installed) AS key_pair_ids")
     .states(&["applying", "ready", "failed", "destroying"]);
@@ -155,6 +158,16 @@ impl Provision {
         plan.clouds.values_mut().filter(|cloud| **cloud == planned).for_each(|cloud| *cloud = present);
         plan.cloud_id = present;
         Ok(Some(plan))
+    }
+
+    /// About how many resources it has or is to have, without opening its plan. Large values count as more.
+    pub async fn size(&self, core: &Core) -> Result<usize> {
+        let query = sqlx::query_scalar(
+            "SELECT greatest((SELECT count(*) FROM resources WHERE provision_id = $1),
+                             (SELECT octet_length(plan) / $3 FROM revisions WHERE (provision_id, number) = ($1, $2)))",
+        );
+        let size: i64 = query.bind(self.id()).bind(self.revision).bind(BYTES_A_RESOURCE).fetch_one(&core.db).await?;
+        usize::try_from(size).map_err(Problem::internal)
     }
 
     /// Whether it was made, or an apply of it began that succeeded, within this time.

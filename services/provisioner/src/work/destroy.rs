@@ -51,6 +51,7 @@ pub async fn start(
 
 /// What a destroy would do now, if it had consent for all that it can lose.
 pub async fn preview(app: &App, provision: &Provision) -> Result<DestroyPreview> {
+    let _slots = app.admission.of_preview(&app.core, provision.object.owner, Some(provision), 0).await?;
     let Some(last) = provision.plan(&app.core, &app.core.db, provision.revision).await? else {
         return Ok(DestroyPreview::default());
     };

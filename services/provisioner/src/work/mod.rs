@@ -8,6 +8,7 @@ mod forget;
 pub mod power;
 
 use anyhow::bail;
+use futures::FutureExt;
 use openstack::Class;
 use service::{Caller, Core, Handler, Job, NewOperation, Outcome, Problem, ServiceName};
 use shared_models::{Operation, OperationId, OperationKind, ProvisionId, UserId};
@@ -64,15 +65,19 @@ pub async fn enqueue(
 impl Handler for App {
     async fn run(&self, job: &Job) -> anyhow::Result<Outcome> {
         let provision: Provision = PROVISIONS.owned_by(&self.core.db, job.owner(), job.operation.subject_id).await?;
-        let outcome = match job.operation.kind {
-            OperationKind::Apply => apply::run(self, job, &provision).await,
-            OperationKind::Destroy => destroy::run(self, job, &provision).await,
-            OperationKind::Drift => drift::run(self, job, &provision).await,
-            OperationKind::Forget => forget::run(job, &provision).await,
-            OperationKind::Power => power::run(self, job, &provision).await,
+        let work = match job.operation.kind {
+            OperationKind::Apply => apply::run(self, job, &provision).boxed(),
+            OperationKind::Destroy => destroy::run(self, job, &provision).boxed(),
+            OperationKind::Drift => drift::run(self, job, &provision).boxed(),
+            OperationKind::Forget => forget::run(job, &provision).boxed(),
+            OperationKind::Power => power::run(self, job, &provision).boxed(),
             other => bail!("the operation `{other}` needs a newer Runnel"),
         };
-        match outcome {
+        let admitted = async {
+            let _slots = self.admission.of_operation(job, &provision).await?;
+            work.await
+        };
+        match admitted.await {
             Ok(outcome) => Ok(outcome),
             Err(fault) if fault.interrupted => Err(Problem::from(fault).into()),
             Err(fault) => {
