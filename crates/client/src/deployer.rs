@@ -1,9 +1,10 @@
 //! Playbooks, deployments and clusters.
 
+use shared_models::internal::{DrainRequest, ForecastRequest};
 use shared_models::{
     AnsibleOutput, AnsibleOutputId, Benchmark, BenchmarkId, ClusterService, DeployRequest, DeployResponse,
-    DeploymentId, Kubeconfig, Operation, Page, PlaybookBundle, PlaybookId, PlaybookRepresentation, PlaybookRequest,
-    ProvisionId, ServiceScaleRequest, StandingDeployment,
+    DeploymentId, Kubeconfig, Operation, Page, PlannedRun, PlaybookBundle, PlaybookId, PlaybookRepresentation,
+    PlaybookRequest, ProvisionId, ServiceScaleRequest, StandingDeployment,
 };
 
 use crate::Service::Deployer;
@@ -52,4 +53,19 @@ pub fn services(cluster: ProvisionId) -> Call<Page<ClusterService>> {
 /// `service` goes into the path, so it has to be a checked name.
 pub fn scale_service(cluster: ProvisionId, service: &str, request: &ServiceScaleRequest) -> Call<Operation> {
     Deployer.post(format!("/v1/clusters/{cluster}/services/{service}/scale"), request)
+}
+
+/// For services only, as are the two below.
+pub fn forecast(request: &ForecastRequest) -> Call<Vec<PlannedRun>> {
+    Deployer.post("/internal/forecasts", request)
+}
+
+/// Gives no operation if no machine has anything to stop.
+pub fn drain(provision: ProvisionId, request: &DrainRequest) -> Call<Option<Operation>> {
+    Deployer.post(format!("/internal/provisions/{provision}/drain"), request)
+}
+
+/// Gives no operation if every machine has its keys and its software.
+pub fn settle(provision: ProvisionId) -> Call<Option<Operation>> {
+    Deployer.post(format!("/internal/provisions/{provision}/settle"), &serde_json::json!({}))
 }

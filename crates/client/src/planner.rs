@@ -4,8 +4,8 @@ use serde::de::DeserializeOwned;
 use shared_models::internal::InternalPlan;
 use shared_models::stack::{Outline, OutlineRequest};
 use shared_models::{
-    PlanId, PlanRequest, PlanResponse, TemplateBundle, TemplateId, TemplateRequest, TemplateValidation,
-    ToscaRepresentation, ValidationRequest,
+    ParameterChange, PlanId, PlanRequest, PlanResponse, TemplateBundle, TemplateId, TemplateRequest,
+    TemplateValidation, ToscaRepresentation, ValidationRequest,
 };
 
 use crate::Service::Planner;
@@ -30,7 +30,7 @@ pub fn plan(request: &PlanRequest) -> Call<PlanResponse> {
     Planner.post(PLANS.path, request)
 }
 
-/// For services only, as are the two below.
+/// For services only, as are those below.
 pub fn whole_plan<Topology: DeserializeOwned>(id: PlanId) -> Call<InternalPlan<Topology>> {
     Planner.get(format!("/internal/plans/{id}"))
 }
@@ -38,6 +38,10 @@ pub fn whole_plan<Topology: DeserializeOwned>(id: PlanId) -> Call<InternalPlan<T
 /// What a plan was made from, hidden parameters included.
 pub fn plan_request(id: PlanId) -> Call<PlanRequest> {
     Planner.get(format!("/internal/plans/{id}/request"))
+}
+
+pub fn changed_parameters(before: PlanId, after: PlanId) -> Call<Vec<ParameterChange>> {
+    Planner.get(format!("/internal/plans/{after}/parameters/{before}"))
 }
 
 pub fn outline(request: &OutlineRequest) -> Call<Outline> {

@@ -6,7 +6,6 @@ use backon::{ConstantBuilder, Retryable};
 use chrono::{TimeDelta, Utc};
 use client::{Call, Client, Request, Service};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shared_models::{OwnerId, ProblemDocument, UserId};
 use tokio::time::Instant;
@@ -48,11 +47,6 @@ impl Core {
     pub fn peers_as(&self, bearer: Bearer) -> Peers {
         Peers { core: self.clone(), bearer, retry_timeout: Duration::from_secs(2), idempotency_key: None }
     }
-
-    /// Like [`Core::peers`], for one service's routes by their paths.
-    pub fn peer(&self, service: ServiceName, owner: OwnerId, actor: Option<UserId>) -> Peer {
-        Peer { peers: self.peers(owner, actor), service }
-    }
 }
 
 impl Job {
@@ -62,11 +56,6 @@ impl Job {
         let (owner, actor) = (self.owner(), self.operation.actor_id);
         let bearer = Bearer::Service { owner, actor, operation: Some(self.id()), token_name: None };
         Peers { retry_timeout: Duration::from_secs(120), ..self.core.peers_as(bearer) }
-    }
-
-    /// Like [`Job::peers`], for one service's routes by their paths.
-    pub fn peer(&self, service: ServiceName) -> Peer {
-        Peer { peers: self.peers(), service }
     }
 }
 
@@ -137,22 +126,6 @@ impl Peers {
             Ok(response) | Err(Away::Unavailable(response)) => Ok(response),
             Err(Away::Unreachable(error)) => Err(cannot_reach(service, error)),
         }
-    }
-}
-
-/// One service, called by path.
-pub struct Peer {
-    peers: Peers,
-    service: ServiceName,
-}
-
-impl Peer {
-    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        read(self.service, self.peers.send(self.service, Method::GET, path, |request| request).await?).await
-    }
-
-    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &(impl Serialize + Sync)) -> Result<T> {
-        read(self.service, self.peers.send(self.service, Method::POST, path, |request| request.json(body)).await?).await
     }
 }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 use openstack::Api;
 use serde_json::{Value, json};
 
-use crate::harness::{Reply, eventually, text};
+use crate::harness::{Reply, assert_says, eventually, text};
 use crate::provisioner::rig::{Cloud, Rig};
 
 /// Calls a macro with each scenario that both clouds can stage.
@@ -64,11 +64,6 @@ fn losses(preview: &Value) -> Vec<String> {
     let mut lines: Vec<_> = all.map(|loss| ["path", "resourceId", "fate"].map(|it| text(loss, it)).join(" ")).collect();
     lines.sort();
     lines
-}
-
-#[track_caller]
-fn assert_says(text: &str, words: &str) {
-    assert!(text.contains(words), "expected `{words}` in:\n{text}");
 }
 
 impl Rig {

@@ -3,8 +3,9 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
+use client::{Client, planner};
 use serde::Deserialize;
-use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, Sealed, ServiceName, Table};
+use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result, Sealed, Table};
 use shared_models::{OwnedObject, OwnerId, Page, PlanId, Preview, PreviewId, PreviewRequest, ProvisionId};
 use utoipa::IntoParams;
 
@@ -56,8 +57,7 @@ impl Row {
 
 /// One of an owner's plans, from the planner.
 pub async fn fetch_plan(core: &Core, caller: &Caller, owner: OwnerId, id: PlanId) -> Result<Plan> {
-    let plan: Plan =
-        core.peer(ServiceName::Planner, owner, caller.actor()).get(&format!("/internal/plans/{id}")).await?;
+    let plan: Plan = core.peers(owner, caller.actor()).call(planner::whole_plan(id)).await?;
     if plan.topology.format > topology::FORMAT {
         return Err(Problem::conflict("this plan was made by a newer Runnel than the provisioner is"));
     }

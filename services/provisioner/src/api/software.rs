@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use client::{Client, deployer, planner};
 use serde::{Deserialize, Serialize};
-use service::{Core, Result, ServiceName};
+use service::{Core, Result};
 use shared_models::internal::{Declaration, ForecastRequest};
 use shared_models::{KeyPairId, OwnerId, ProvisionId, ScriptId, SoftwarePreview};
 use topology::software::Software;
@@ -43,8 +44,7 @@ pub async fn preview(
     findings.software = SoftwarePreview { keys_added, keys_removed, ..SoftwarePreview::default() };
 
     if let Some(before) = provision.and_then(|provision| provision.plan_id).filter(|before| *before != plan.id) {
-        let path = format!("/internal/plans/{}/parameters/{before}", plan.id);
-        match core.peer(ServiceName::Planner, owner, None).get(&path).await {
+        match core.peers(owner, None).call(planner::changed_parameters(before, plan.id)).await {
             Ok(parameters) => findings.software.parameters = parameters,
             Err(problem) => findings.warnings.push(format!("changed parameters are not shown: {}", problem.detail)),
         }
@@ -71,7 +71,7 @@ pub async fn preview(
         machine.name = names.get(&machine.machine_id).map_or(&machine.name, |name| *name).clone();
     }
     let request = ForecastRequest { machines, next };
-    match core.peer(ServiceName::Deployer, owner, None).post("/internal/forecasts", &request).await {
+    match core.peers(owner, None).call(deployer::forecast(&request)).await {
         Ok(runs) => findings.software.software = runs,
         Err(problem) => findings.warnings.push(format!("the software that will run is not shown: {}", problem.detail)),
     }

@@ -1,7 +1,6 @@
 //! Decides what has to happen to each resource, and in which order.
 //!
-//! This is a synchronous function of [`Inputs`]: it makes no call to a cloud or to the database. Only [`links`]
-//! names kinds.
+//! This is a synchronous function of [`Inputs`]: it makes no call to a cloud or to the database.
 
 mod adopt;
 mod approval;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use axum::extract::State;
+use client::{Client, planner};
 use openstack::Api;
-use service::{Internal, Json, ServiceName};
+use service::{Internal, Json};
 use shared_models::stack::{Adoption, AdoptionRequest, LiveResource};
 use topology::kind::Identity;
 use topology::{Kind, Presence, Resource, Topology};
@@ -21,8 +22,8 @@ pub async fn match_stack(
     Internal(caller): Internal,
     Json(request): Json<AdoptionRequest>,
 ) -> service::Result<Json<Adoption>> {
-    let planner = app.core.peer(ServiceName::Planner, caller.owner(), caller.actor());
-    let plan: Plan = planner.get(&format!("/internal/plans/{}", request.plan_id)).await?;
+    let peers = app.core.peers(caller.owner(), caller.actor());
+    let plan: Plan = peers.call(planner::whole_plan(request.plan_id)).await?;
     let cloud = app.cloud_of(caller.owner(), plan.cloud_id).await?;
     Ok(Json(adoption(Heat(&cloud.client), &plan.topology, &request.resources).await?))
 }

@@ -1,7 +1,7 @@
 //! Tells the deployer of machines that go and come. A provision that it has never seen does not need it at all.
 
-use serde::Serialize;
-use service::{Job, NewEvent, ServiceName};
+use client::{Call, Client, deployer};
+use service::{Job, NewEvent};
 use shared_models::internal::DrainRequest;
 use shared_models::{EventStatus, Operation, OperationState, PlanId};
 
@@ -9,12 +9,11 @@ use crate::fault::{Fault, Result};
 use crate::store::provisions::Provision;
 
 /// Has the deployer do something as a child of this operation, and waits for that.
-async fn ask(job: &Job, provision: &Provision, route: &str, body: &(impl Serialize + Sync)) -> Result<()> {
+async fn ask(job: &Job, provision: &Provision, call: Call<Option<Operation>>) -> Result<()> {
     if !provision.deployed && provision.script_id.is_none() && provision.key_pair_ids.is_empty() {
         return Ok(());
     }
-    let (peer, path) = (job.peer(ServiceName::Deployer), format!("/internal/provisions/{}/{route}", provision.id()));
-    let child = job.cancel.run_until_cancelled(peer.post::<Option<Operation>>(&path, body)).await;
+    let child = job.cancel.run_until_cancelled(job.peers().call(call)).await;
     let Some(child) = child.ok_or_else(Fault::cancelled)?? else { return Ok(()) };
     let child = job.core.await_operation(child.object.id).await?;
     match child.state {
@@ -38,7 +37,8 @@ pub struct Drain {
 pub async fn drain(job: &Job, provision: &Provision, drain: Drain) -> Result<()> {
     let Drain { machine_ids, next_plan_id, ignores_failure } = drain;
     let may_go_on = ignores_failure || machine_ids.is_empty();
-    let fault = match ask(job, provision, "drain", &DrainRequest { machine_ids, next_plan_id, ignores_failure }).await {
+    let request = DrainRequest { machine_ids, next_plan_id, ignores_failure };
+    let fault = match ask(job, provision, deployer::drain(provision.id(), &request)).await {
         Err(fault) if !fault.interrupted && fault.class != openstack::Class::Cancelled => fault,
         result => return result,
     };
@@ -56,6 +56,6 @@ pub async fn drain(job: &Job, provision: &Provision, drain: Drain) -> Result<()>
 
 /// Brings the machines' keys, script and standing deployments up to date.
 pub async fn settle(job: &Job, provision: &Provision) -> Result<()> {
-    let result = ask(job, provision, "settle", &serde_json::json!({})).await;
+    let result = ask(job, provision, deployer::settle(provision.id())).await;
     result.map_err(|fault| fault.about("the resources are ready, but setting up the machines failed"))
 }
