@@ -110,7 +110,8 @@ async fn what_was_retained_since_a_backup_outlasts_a_destroy_after_the_restore()
 
     rig.restore(&backup).await;
     rig.destroy().await;
-    assert_eq!((rig.leftovers(), rig.retained().await.len()), (retained, 7));
+    // The container is not put on record, since without its marker it counts as a namesake.
+    assert_eq!((rig.leftovers(), rig.retained().await.len()), (retained, 6));
 }
 
 #[tokio::test]
