@@ -2,10 +2,14 @@
 
 use template::{Bundle, Options, Severity};
 
+/// A HOT template for the targets that fuzz what goes with one.
+pub const STACK: &str = include_str!("../templates/stack.yaml");
 /// The line that starts a further file within one input. The file's name follows it.
 const FILE_MARK: &str = "\n#file ";
 /// The file that is taken as a Heat environment.
 const ENVIRONMENT: &str = "env.yaml";
+/// Starts the names of the files that are taken as TOSCA add-ons.
+const ADD_ON: &str = "add-on";
 
 /// The files of one input, so that imports, nested templates and environments are reached too.
 pub fn bundle(input: &[u8]) -> Bundle {
@@ -17,10 +21,17 @@ pub fn bundle(input: &[u8]) -> Bundle {
 
 /// Reads a bundle as `runnel validate --partial` does, and shows its diagnostics.
 pub fn read(bundle: &Bundle) {
+    // Heat's API asks for the outline too.
+    read_with(bundle, Options { outline: bundle.files[&bundle.entry].len().is_multiple_of(3), ..Options::default() });
+}
+
+/// The same, from other options than the defaults.
+pub fn read_with(bundle: &Bundle, options: Options) {
+    let add_ons = bundle.files.keys().filter(|name| name.starts_with(ADD_ON)).cloned().collect();
     let environments = bundle.files.keys().filter(|name| *name == ENVIRONMENT).cloned().collect();
     // Both ways are reached, since a mutation that adds or drops a byte changes over.
     let partial = !bundle.files[&bundle.entry].len().is_multiple_of(4);
-    let reading = template::read(bundle, &Options { environments, partial, offline: true, ..Options::default() });
+    let reading = template::read(bundle, &Options { environments, add_ons, partial, offline: true, ..options });
     for diagnostic in &reading.diagnostics {
         assert!(!diagnostic.message.is_empty() && diagnostic.line > 0, "{diagnostic:?} lacks a cause or a place");
     }
