@@ -40,6 +40,8 @@ import { NewTemplate, Template } from "./views/templates/template.js";
 import { Usage } from "./views/usage.js";
 import { Webhooks } from "./views/webhooks.js";
 
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+
 /** The views by their paths. Each is given `id`, `tab` and `query`. */
 const VIEWS = new Map(
   Object.entries({
@@ -86,7 +88,11 @@ function View({ route: { parts, query } }) {
   if (error) return html`<${Empty} icon="warning" title="This view could not be drawn">${messageOf(error)}<//>`;
   const [section = "", id, tab] = parts;
   const view = id ? (VIEWS.get(`${section}/${id}`) ?? VIEWS.get(`${section}/:id`)) : VIEWS.get(section);
-  return view ? html`<${view} id=${id} tab=${tab} query=${query} />` : html`<${NotFound}>There is no such page.<//>`;
+  // An address that was cut short names nothing, and the server would only call it malformed.
+  const isWhole = !id || id === "new" || section === "invitation" || UUID.test(id);
+  return view && isWhole
+    ? html`<${view} id=${id} tab=${tab} query=${query} />`
+    : html`<${NotFound}>There is no such page.<//>`;
 }
 
 /** @param {{failure: unknown}} props Why the provider's sign-in, from which the browser has just come back, failed. */

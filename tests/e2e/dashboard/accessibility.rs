@@ -44,6 +44,11 @@ async fn no_view_has_a_serious_problem() {
     let promote = format!("/v1/users/{}", text(&ann.get("/v1/me").await.ok(), "id"));
     rig.runnel.admin.patch(&promote, json!({"role": "admin"})).await.ok();
     let cloud = id("/v1/credentials").await;
+    let offering = json!({"name": "box", "cloud": "sky", "template": bundle(GROUP)});
+    let offering = ann.create("/v1/offerings", offering).await;
+    let key = text(&ann.list("/v1/key-pairs").await[0]["publicKey"], "key");
+    let launch = ann.create("/v1/launches", json!({"offeringId": offering, "publicKey": key})).await;
+    ann.create("/v1/webhooks", json!({"name": "ops", "url": format!("{}/nowhere", rig.runnel.url)})).await;
 
     let browser = Browser::start(&rig.runnel).await;
     browser.open("/").await;
@@ -62,6 +67,8 @@ async fn no_view_has_a_serious_problem() {
     views.extend([
         format!("templates/{template}"),
         format!("plans/{schedule}"),
+        format!("offerings/{offering}"),
+        format!("launches/{launch}"),
         review.replace("/#/", ""),
         format!("operations/{}", text(&deploy, "id")),
         format!("deployments/{}", text(&deploy, "subjectId")),
@@ -75,6 +82,13 @@ async fn no_view_has_a_serious_problem() {
     for dialog in ["Destroy", "Scale", "Deploy", "Power", "Set expiry", "Set hours"] {
         browser.click(dialog).await;
         browser.finds("//dialog//form").await;
+        check(&browser, dialog).await;
+        browser.click("Close").await;
+    }
+    browser.click("Machines and outputs").await;
+    for dialog in ["SSH", "Console"] {
+        browser.click(dialog).await;
+        browser.finds("//dialog//code | //dialog//pre").await;
         check(&browser, dialog).await;
         browser.click("Close").await;
     }

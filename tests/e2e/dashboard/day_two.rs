@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{GROUP, Rig, apply, banner, card, state};
+use super::{GROUP, Rig, apply, banner, card, node, state};
 use crate::harness::{Runnel, eventually, text};
 
 const DISK: &str = "
@@ -31,6 +31,13 @@ async fn machines_are_shelved_and_started_and_the_cost_and_the_usage_follow() {
     browser.finds(&card("Machines", "Shelved")).await;
     browser.sees("0 EUR an hour").await;
     assert!(text(&rig.sandbox.list("server")[0].json, "status").starts_with("SHELVED"));
+    browser.finds("//button[.='Console'][@disabled]").await;
+    browser.finds(&banner("Stopped on purpose")).await;
+    browser.click("Overview").await;
+    browser.sees("nothing is amiss").await;
+    browser.click("shop").await;
+    browser.finds(&node("web", "shelved")).await;
+    browser.click("Machines and outputs").await;
     browser.click("Change power").await;
     browser.click("Go ahead").await;
     browser.finds(&card("Machines", "Running")).await;
@@ -67,7 +74,7 @@ async fn an_expiry_and_hours_are_set_extended_and_cleared() {
     browser.click("Extend").await;
     browser.choose("Then", "Shelve its machines").await;
     browser.click("Save").await;
-    browser.finds(&card("Expiry", "shelved in 7 days")).await;
+    browser.finds(&card("Expiry", "shelved in 9 days")).await;
     browser.click("Never expire").await;
     browser.finds(&card("Expiry", "does not expire")).await;
     assert!(stored("expiry").await.is_null());

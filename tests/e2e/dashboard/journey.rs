@@ -45,7 +45,9 @@ async fn the_whole_job_is_done_by_clicking() {
     assert_eq!(sandbox.list("server").len(), 3);
 
     browser.click("Machines and outputs").await;
+    browser.click_at("//tr[td='web']//button[.='SSH']").await;
     browser.sees("runnel ssh trio web").await;
+    browser.click("Close").await;
     let outputs = runnel.admin.list("/v1/provisions").await.remove(0)["keyValue"].take();
     browser.finds(&card("Outputs", outputs["database_address"].as_str().unwrap())).await;
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{GROUP, Rig, apply, card, state};
+use super::{GROUP, Rig, apply, banner, card, state};
 use crate::harness::{Runnel, eventually, text};
 
 #[tokio::test]
@@ -11,8 +11,10 @@ async fn every_site_setting_is_saved_and_can_be_taken_out_again() {
     let cloud = text(&rig.ann.list("/v1/credentials").await[0], "id");
     let site = async || rig.ann.get(&format!("/v1/credentials/{cloud}")).await.ok()["site"].take();
     let browser = rig.browser(&format!("/#/clouds/{cloud}/check")).await;
-    browser.finds(&card("Machines can be made here", "Images")).await;
-    browser.click("Settings").await;
+    browser.finds(&card("Machines can be made here", "Floating IPs")).await;
+    browser.open(&rig.review(GROUP).await).await;
+    browser.sees("set the site setting “Name servers”").await;
+    browser.click("Open the site settings").await;
     for label in ["More site settings", "Add an alias", "Add GPU flavors"] {
         browser.click(label).await;
     }
@@ -106,5 +108,33 @@ async fn machines_are_registered_and_a_swarm_is_asked_for_with_a_registry_login(
     let swarm = json!(request.swarm);
     assert_eq!(swarm["registries"], json!([{"server": "registry.test", "username": "ann", "password": " pass "}]));
     assert_eq!(swarm["advertise"], "floating");
+    browser.close().await;
+}
+
+#[tokio::test]
+async fn a_provision_gets_other_credentials_and_a_held_one_leads_to_its_release() {
+    let rig = Rig::on(Runnel::start().await).await;
+    let provision = rig.provide(GROUP, json!({})).await;
+    let file = json!({"text": rig.sandbox.clouds_yaml(), "entry": "sandbox-demo"});
+    let other = rig.ann.create("/v1/credentials", json!({"name": "spare", "file": file})).await;
+    let browser = rig.browser(&format!("/#/provisions/{provision}/settings")).await;
+    browser.click("Use others").await;
+    browser.click("Save").await;
+    browser.finds(&card("Credentials", "stored cloud spare")).await;
+    assert_eq!(rig.ann.list("/v1/provisions").await[0]["cloudId"], other);
+
+    let hold = shared_models::HeatStack { name: "old".into(), id: "1".into() }.hold();
+    let mut database = rig.runnel.database.connect().await;
+    sqlx::query("UPDATE provisions SET held_by = $1").bind(hold).execute(&mut database).await.unwrap();
+    browser.reload().await;
+    browser.finds(&format!("{}[not(contains(., '--'))]", banner("It cannot be changed at present"))).await;
+    browser.click("Make Heat let go").await;
+    for (label, value) in [("Cloud", other.as_str()), ("Stack", "old"), ("Provision name", "shop")] {
+        browser.holds(label, value).await;
+    }
+    browser.confirms("document.querySelector('[name=release]').checked").await;
+    browser.fill("Stack", "older").await;
+    browser.reload().await;
+    browser.holds("Stack", "older").await;
     browser.close().await;
 }

@@ -3,7 +3,7 @@
 use sandbox::Verdict;
 use serde_json::json;
 
-use super::{GROUP, Rig, banner, card, node, state};
+use super::{GROUP, Rig, apply, banner, card, node, state};
 use crate::harness::{Runnel, eventually, text};
 
 #[tokio::test]
@@ -146,5 +146,42 @@ async fn software_is_shown_in_the_review_and_by_machine_and_a_failed_drain_can_b
     }
     browser.sees("This provision has been destroyed").await;
     assert!(rig.sandbox.inventory().is_empty());
+    browser.close().await;
+}
+
+#[tokio::test]
+async fn a_review_tells_of_outputs_and_not_of_work_that_is_done() {
+    let rig = Rig::on(Runnel::start().await).await;
+    let browser = rig.browser(&rig.review(GROUP).await).await;
+    apply(&browser).await;
+    browser.finds(&state("Ready")).await;
+    browser.back().await;
+    browser.finds(&banner("The preview is out of date")).await;
+    browser.misses("//button[.='Apply']").await;
+    browser.click("Preview changes").await;
+    browser.sees("No changes").await;
+
+    browser.open(&rig.review(&format!("{GROUP}  outputs: {{motto: {{value: hello}}}}")).await).await;
+    browser.finds(&card("Outputs that change", "motto")).await;
+    assert!(!browser.text().await.contains("No changes"));
+    browser.open("/#/provisions/01a2").await;
+    browser.sees("There is no such page").await;
+    browser.close().await;
+}
+
+#[tokio::test]
+async fn a_machine_that_never_came_costs_nothing() {
+    let rig = Rig::on(Runnel::start().await).await;
+    let prices = json!({"cloud": "sky", "prices": {"currency": "EUR", "rates": {"core": 2, "floatingIp": 0.5}}});
+    rig.ann.post("/v1/price-lists", prices).await.ok();
+    rig.sandbox.intercept(|call| match call.is_write() && call.path.ends_with("/servers") {
+        true => Verdict::FailBefore(403),
+        false => Verdict::Pass,
+    });
+    let browser = rig.browser(&rig.review(GROUP).await).await;
+    browser.sees("2.5 EUR").await;
+    apply(&browser).await;
+    browser.finds(&state("Failed")).await;
+    browser.sees("0 machines · 0.5 EUR an hour").await;
     browser.close().await;
 }

@@ -18,6 +18,10 @@ const UNFOLD_STEP = 12;
 const COMFORTABLE_FIT = 0.85;
 /** Below this scale the labels are too small to read, so the graph scrolls instead. */
 const SMALLEST_FIT = 0.6;
+/** The most height that the stylesheet leaves a graph. */
+const TALLEST = 676;
+/** The statuses of a review, which say what is yet to be done. */
+const ACTIONS = ["create", "update", "replace", "delete", "adopt", "move", "retain"];
 
 /** @param {{resources: Resource[], describe: (path: string) => Children}} props */
 export function Topology({ resources, describe }) {
@@ -69,7 +73,8 @@ export function Topology({ resources, describe }) {
   };
 
   const legend = tally(resources).map(
-    ({ status, tone, amount }) => html`<span class="key ${tone}">${amount} ${words(status)}</span>`,
+    ({ status, tone, amount }) =>
+      html`<span class="key ${tone}">${amount} ${ACTIONS.includes(status) && "to "}${words(status)}</span>`,
   );
   const tools = html`
     ${unfolded.size > 0 && html`<button type="button" onClick=${() => setUnfolded(new Set())}>Fold groups</button>`}
@@ -124,10 +129,12 @@ function Canvas({ nodes, zoom, selected, onSelect }) {
     room < across.width * COMFORTABLE_FIT && down.width < across.width && room >= down.width * SMALLEST_FIT;
   const { centres, lines, width, height } = goesDown ? down : across;
   const fits = room >= width * SMALLEST_FIT;
-  const scale = zoom * (fits ? Math.min(1, room / width) : COMFORTABLE_FIT);
-  // A graph that has to scroll starts at its right end, which has the machines.
+  const shortened = height * SMALLEST_FIT <= TALLEST ? TALLEST / height : 1;
+  const scale = zoom * (fits ? Math.min(1, room / width, shortened) : COMFORTABLE_FIT);
+  // A graph that has to scroll starts at its machines, or else at its right end.
   useEffect(() => {
-    if (!fits) frame.current?.scrollTo({ left: frame.current.scrollWidth });
+    const machine = centres.get(nodes.find(({ kind }) => kind === "server")?.id ?? "");
+    if (!fits) frame.current?.scrollTo({ left: (machine?.x ?? width) * scale - room / 2 });
   }, [fits, room > 0]);
   const byId = new Map(nodes.map((node) => [node.id, node]));
   return html`<div class="canvas" ref=${frame}>

@@ -58,8 +58,9 @@ async function exchange(url, request) {
     const isJson = response.headers.get("content-type")?.includes("json");
     // Runnel's own errors are JSON, so this is a reverse proxy with nothing behind it.
     if (response.status >= 502 && !isJson) return null;
-    const text = () => (response.ok ? response.text() : null);
-    return { ok: response.ok, status: response.status, document: await (isJson ? response.json() : text()) };
+    const isBytes = response.headers.get("content-type") === "application/octet-stream";
+    const other = () => (response.ok ? (isBytes ? response.blob() : response.text()) : null);
+    return { ok: response.ok, status: response.status, document: await (isJson ? response.json() : other()) };
   } catch {
     return null;
   }

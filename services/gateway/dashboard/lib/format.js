@@ -1,5 +1,7 @@
 /** @file Values as people read them. */
 
+import { withSiteLabels } from "./site.js";
+
 /** @param {number} value */
 export const number = (value) =>
   value.toLocaleString("en", Math.abs(value) < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 });
@@ -12,14 +14,14 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** The words that start the server's messages and are no names. */
 const OPENER =
-  /^(an?|the|this|that|these|there|it|its|no|not|nothing|none|only|one|some|you|your|give|say|wait|cannot|could|too|log|internal|line)\s/;
+  /^(an?|the|this|that|these|there|it|its|no|not|nothing|none|only|one|some|you|your|give|say|wait|cannot|could|too|log|internal|line|with|each|they)\s/;
 
 /** A message's advice for the command line, which a browser has no use for. */
 const COMMAND_LINE_ADVICE = / \(command line: [^)]*\)/g;
 
 /** One of the server's messages. A name or a path at its start keeps its spelling. @param {string} message */
 export function sentence(message) {
-  const text = message.replace(COMMAND_LINE_ADVICE, "");
+  const text = withSiteLabels(message.replace(COMMAND_LINE_ADVICE, ""));
   return OPENER.test(text) ? capital(text) : text;
 }
 
@@ -34,7 +36,7 @@ export const words = (name) =>
   name
     .replace(/_|(?<=[a-z])(?=[A-Z])/g, " ")
     .toLowerCase()
-    .replace(/\bip(?=s?\b)/, "IP");
+    .replace(/\b(ip(?=s?\b)|dns\b|ssh\b)/g, (letters) => letters.toUpperCase());
 
 /** @param {number} seconds */
 export function duration(seconds) {

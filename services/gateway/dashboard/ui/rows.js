@@ -2,6 +2,7 @@
 
 import { html, useContext, useState } from "../lib/html.js";
 import { Field, FormContext } from "./fields.js";
+import { Icon } from "./icon.js";
 
 /** @typedef {{label: string, [attribute: string]: any}} Column The properties of a `Field`. */
 
@@ -24,7 +25,7 @@ export function Rows({ title, name, add, hint, columns, initial = [] }) {
     <legend>${title}</legend>
     ${hint && html`<p class="hint">${hint}</p>`}
     ${Array.from({ length }, row)}
-    <div><button type="button" class="quiet" onClick=${grow}>${add}</button></div>
+    <div><button type="button" onClick=${grow}><${Icon} name="plus" />${add}</button></div>
   </fieldset>`;
 }
 

@@ -8,7 +8,7 @@ import { Icon } from "./icon.js";
 const TONES = {
   ok: "ready succeeded ok create adopt active inSync repaired current",
   busy: "applying destroying running creating deleting working started deploying",
-  warn: "changed update move replace drifted warning interrupting ignored unknown stopped stale missing softwareStale softwareMissing checkFailed",
+  warn: "changed update move replace drifted warning interrupting ignored unknown stopped shelved stale missing softwareStale softwareMissing checkFailed",
   bad: "failed unreachable timedOut delete losesData error expired softwareFailed",
 };
 
@@ -32,9 +32,10 @@ export const Banner = ({ tone, title, actions, children }) => html`
     ${actions && html`<div class="actions">${actions}</div>`}
   </div>`;
 
-/** @param {{warnings?: string[]}} props */
-export const Warnings = ({ warnings = [] }) =>
-  warnings.length > 0 && html`<${Banner} tone="warn">${warnings.map((text) => html`<p>${sentence(text)}</p>`)}<//>`;
+/** @param {{warnings?: string[], actions?: Children}} props */
+export const Warnings = ({ warnings = [], actions }) =>
+  warnings.length > 0 &&
+  html`<${Banner} tone="warn" actions=${actions}>${warnings.map((text) => html`<p>${sentence(text)}</p>`)}<//>`;
 
 /** @param {{icon: string, title: string, action?: Children, children?: Children}} props */
 export const Empty = ({ icon, title, action, children }) => html`

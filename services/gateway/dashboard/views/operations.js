@@ -1,6 +1,6 @@
 /** @file Operations: the list, and one with its steps. */
 
-import { get, list, post } from "../lib/api.js";
+import { get, list, post, withQuery } from "../lib/api.js";
 import { capital, elapsed, sentence } from "../lib/format.js";
 import { html, useEffect } from "../lib/html.js";
 import { BUSY, IDLE, useLoad, useProgress } from "../lib/load.js";
@@ -116,10 +116,12 @@ export function Operation({ id, query }) {
     const { operation } = progress;
     const provisionId = operation.provisionId ?? applied;
     const back =
-      planId &&
       mayAct(operation.owner) &&
-      html`<a class="button" href="#/plans/new?base=${planId}">Change the plan</a>
-        <${ActionButton} look="primary" run=${() => review(planId)}>Preview again<//>`;
+      (planId
+        ? html`<a class="button" href="#/plans/new?base=${planId}">Change the plan</a>
+          <${ActionButton} look="primary" run=${() => review(planId)}>Preview again<//>`
+        : operation.kind === "import" &&
+          html`<a class="button" href="#/${withQuery("imports/new", { name: operation.name })}">Import again</a>`);
     return html`
       <${Heading} title=${fullTitleOf(operation)} parent=${["Operations", "operations"]}
           badge=${html`<${Badge} status=${operation.state} />`}
@@ -131,6 +133,6 @@ export function Operation({ id, query }) {
       <//>
       ${operation.error && html`<${Banner} tone="bad" title="It failed" actions=${back}><p>${sentence(operation.error)}</p><//>`}
       ${steps.length > 0 && html`<${Card} title="Steps">${operationsTable(steps.toReversed())}<//>`}
-      <${Card} title="Timeline"><${Timeline} progress=${progress} /><//>`;
+      ${(progress.events.length > 0 || !steps.length) && html`<${Card} title="Timeline"><${Timeline} progress=${progress} /><//>`}`;
   });
 }

@@ -11,7 +11,7 @@ import { Badge, Empty, Time, toneOf, whenLoaded } from "../ui/status.js";
 import { OwnedTable } from "./collection.js";
 import { operationsTable } from "./operations.js";
 import { DriftBadge } from "./provision/drift.js";
-import { presentCost } from "./provision/power.js";
+import { isPowerAsWanted, presentCost } from "./provision/power.js";
 import { RegisterButton } from "./provision/register.js";
 import { Examples } from "./templates/list.js";
 
@@ -54,9 +54,17 @@ export function Overview() {
     )}`;
 }
 
+/** The worst thing that is amiss. Machines that were stopped on purpose are not. @param {Row} row */
+function troubleOf(row) {
+  const { status = "ready", conditions = [] } = row;
+  const isResting = status === "stopped" && isPowerAsWanted(row);
+  const worst = isResting ? conditions.find((one) => one.status !== "stopped")?.status : status;
+  return worst && !["ok", "busy"].includes(toneOf(worst)) ? worst : null;
+}
+
 /** @param {{rows: Row[]}} props */
 function Totals({ rows }) {
-  const troubled = rows.flatMap(({ status = "ready" }) => (["ok", "busy"].includes(toneOf(status)) ? [] : status));
+  const troubled = rows.flatMap((row) => troubleOf(row) ?? []);
   const troubles = [...Map.groupBy(troubled, words)].map(([status, all]) => `${all.length} ${status}`);
   // Prices in different units are never added up.
   const byUnit = Map.groupBy(

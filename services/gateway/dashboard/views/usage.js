@@ -2,7 +2,7 @@
 
 import { get, inWorkspace, list, send } from "../lib/api.js";
 import { download } from "../lib/files.js";
-import { capital, number } from "../lib/format.js";
+import { capital, count, number } from "../lib/format.js";
 import { html, useState } from "../lib/html.js";
 import { useLoad } from "../lib/load.js";
 import { mayAct } from "../lib/session.js";
@@ -85,7 +85,7 @@ function Bars({ items }) {
   const most = items.reduce((largest, { coreHours }) => Math.max(largest, coreHours), Number.MIN_VALUE);
   /** @param {Total} total */
   const bar = (total) => html`<div class="quota busy">
-    <b>${total.name}</b><span class="muted">${number(total.coreHours)} · ${costOf(total)}</span>
+    <b>${total.name}</b><span class="muted">${count(total.coreHours, "core hour")} ·  ${costOf(total)}</span>
     <span class="meter"><i style=${{ width: `${(100 * total.coreHours) / most}%` }} /></span>
   </div>`;
   return html`<${Some} items=${items} step=${12}>${(shown) => html`<div class="bars">${shown.map(bar)}</div>`}<//>`;

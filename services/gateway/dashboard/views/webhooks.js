@@ -59,7 +59,7 @@ export function Webhooks() {
   };
   return collection(loaded, page, {
     Name: ({ name }) => html`<b>${name}</b>`,
-    Host: ({ origin }) => html`<code>${origin}</code>`,
+    Host: ({ origin }) => html`<code class="whole">${origin}</code>`,
     Hears: ({ topics }) => topics.map((topic) => TOPICS[topic] ?? topic).join(", ") || "Everything",
     "Latest attempt": ({ lastError }) =>
       lastError ? html`<span class="loss">${sentence(lastError)}</span>` : "No failure",
@@ -84,7 +84,7 @@ function Deliveries({ id, owner, onChange }) {
   const load = async () => (await get(`webhooks/${id}/deliveries`).finally(onChange)).items;
   const loaded = useLoad(load, [id], (all) => all.some(({ nextAttemptAt }) => nextAttemptAt) && BUSY);
   const test = () => post(`webhooks/${id}/deliveries`).then(loaded.reload);
-  return html`<div class="stack padded">
+  return html`<div class="stack">
     ${mayAct(owner) && html`<div><${ActionButton} run=${test}>Send a test<//></div>`}
     ${whenLoaded(loaded, (deliveries) =>
       deliveries.length

@@ -1,7 +1,7 @@
 /** @file What will and will not work on a cloud. */
 
 import { get } from "../../lib/api.js";
-import { capital, sentence } from "../../lib/format.js";
+import { capital, sentence, words } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { useLoad } from "../../lib/load.js";
 import { Card, table } from "../../ui/page.js";
@@ -18,9 +18,9 @@ export function CloudCheck({ cloud }) {
       <${Card} title=${usable ? "Machines can be made here" : "No machine can be made here yet"} note="The check changes nothing in the cloud."
           actions=${html`<button type="button" onClick=${loaded.reload}>Check again</button>`}>
         ${table(findings, {
-          Topic: ({ topic }) => html`<b>${capital(topic)}</b>`,
+          Topic: ({ topic }) => html`<b>${capital(words(topic))}</b>`,
           Status: ({ status }) => html`<${Badge} status=${status} label=${status === "ok" ? "Fine" : undefined} />`,
-          Finding: ({ message }) => sentence(message),
+          Finding: ({ message }) => capital(sentence(message)),
           ">": ({ setting, status }) => setting && status !== "ok" && settings,
         })}
       <//>`,

@@ -11,6 +11,7 @@ import { Field, FileField, Input } from "../../ui/fields.js";
 import { EditForm } from "../../ui/form.js";
 import { Card, facts, table } from "../../ui/page.js";
 import { Banner, Warnings, whenLoaded } from "../../ui/status.js";
+import { SpeedsButton } from "./speeds.js";
 
 const RATES = /** @type {const} */ ([
   ["core", "A core"],
@@ -52,6 +53,7 @@ export function Prices({ cloud }) {
       loaded.reload();
     };
     const actions = html`
+      ${stored && html`<${SpeedsButton} stored=${stored} onDone=${loaded.reload} />`}
       <${FormButton} label="Import" title="Import prices" submit="Import" wide onSubmit=${importFile}>
         <${FileField} label="Price list" name="text" required hint="YAML or JSON. It takes the place of the whole list." />
       <//>

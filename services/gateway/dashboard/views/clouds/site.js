@@ -2,6 +2,7 @@
 
 import { optionalNumber, split } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
+import { SITE_LABELS } from "../../lib/site.js";
 import { Check, Field, FieldError } from "../../ui/fields.js";
 import { Rows, rowsOf } from "../../ui/rows.js";
 
@@ -31,21 +32,21 @@ const asRows = (map = {}) => Object.entries(map).map(([name, value]) => ({ name,
 /** @param {{site?: Api<"SiteSettings">}} props */
 export const SiteFields = ({ site }) => html`<div class="fields">
   <${Field} label="Existing network" name="network" initial=${site?.network} hint="Without one, each provision gets its own." />
-  <${Field} label="Address range" name="cidr" initial=${site?.cidr} hint="Of a provision's own network." />
-  <${Field} label="External network" name="externalNetwork" initial=${site?.externalNetwork} hint="Needed where the cloud has several." />
+  <${Field} label=${SITE_LABELS.cidr} name="cidr" initial=${site?.cidr} hint="Of a provision's own network." />
+  <${Field} label=${SITE_LABELS.externalNetwork} name="externalNetwork" initial=${site?.externalNetwork} hint="Needed where the cloud has several." />
   <${Field} label="Floating addresses" name="floatingIps" initial=${site?.floatingIps ?? ""} options=${FLOATING} />
   <${Field} label="Availability zone" name="zone" initial=${site?.zone} />
-  <${Field} label="Name servers" name="dnsServers" initial=${site?.dnsServers?.join(", ")} />
-  <${Field} label="SSH allowed from" name="sshSources" initial=${site?.sshSources?.join(", ")} hint="Address ranges; everywhere when empty." />
+  <${Field} label=${SITE_LABELS.dnsServers} name="dnsServers" initial=${site?.dnsServers?.join(", ")} />
+  <${Field} label=${SITE_LABELS.sshSources} name="sshSources" initial=${site?.sshSources?.join(", ")} hint="Address ranges; everywhere when empty." />
   <${Field} label="Flavors to leave out" name="excludedFlavors" initial=${site?.excludedFlavors?.join(", ")} hint="With commas between; * stands for any text." />
 </div>
 <details><summary>More site settings</summary><div class="stack">
-  <${Rows} title="Systems" name="systems" add="Add a system" hint="The image that a template's operating system means here." columns=${SYSTEM} initial=${asRows(site?.systems)} />
-  <${Rows} title="Flavor aliases" name="flavorAliases" add="Add an alias" hint="The flavor that another cloud's size means here." columns=${ALIAS}
+  <${Rows} title=${SITE_LABELS.systems} name="systems" add="Add a system" hint="The image that a template's operating system means here." columns=${SYSTEM} initial=${asRows(site?.systems)} />
+  <${Rows} title=${SITE_LABELS.flavorAliases} name="flavorAliases" add="Add an alias" hint="The flavor that another cloud's size means here." columns=${ALIAS}
     initial=${Object.entries(site?.flavorAliases ?? {}).map(([name, flavor]) => ({ name, flavor }))} />
-  <${Rows} title="GPU flavors" name="gpuFlavors" add="Add GPU flavors" hint="For flavors whose extra specs are hidden or misleading." columns=${GPUS} initial=${asRows(site?.gpuFlavors)} />
+  <${Rows} title=${SITE_LABELS.gpuFlavors} name="gpuFlavors" add="Add GPU flavors" hint="For flavors whose extra specs are hidden or misleading." columns=${GPUS} initial=${asRows(site?.gpuFlavors)} />
   <div class="fields">
-    <${Field} label="Jump host" name="jumpAddress" initial=${site?.jumpHost?.address} hint="SSH to machines goes through it." />
+    <${Field} label=${SITE_LABELS.jumpHost} name="jumpAddress" initial=${site?.jumpHost?.address} hint="SSH to machines goes through it." />
     <${Field} label="Jump host's port" name="jumpPort" type="number" min="1" max="65535" placeholder="22" initial=${site?.jumpHost?.port} />
     <${Field} label="Jump host's user" name="jumpUser" initial=${site?.jumpHost?.user} />
     <${Field} label="Jump host's stored key" name="jumpKey" initial=${site?.jumpHost?.keyPair} />
@@ -103,3 +104,8 @@ export function sitePatch(values, stored) {
   }
   return site;
 }
+
+/** The way to a cloud's site settings, if one of these messages speaks of them. @param {string} cloudId @param {string[]} messages */
+export const siteSettingsLink = (cloudId, messages) =>
+  messages.some((message) => message.includes("site setting")) &&
+  html`<a class="button" href="#/clouds/${cloudId}/settings">Open the site settings</a>`;

@@ -11,8 +11,9 @@ import { Badge, Banner, Empty, Time, Warnings, whenLoaded } from "../../ui/statu
 import { Timeline } from "../../ui/timeline.js";
 import { CancelButton } from "../operations.js";
 import { Cluster } from "./cluster.js";
+import { FetchedFiles } from "./files.js";
 import { Grid } from "./grid.js";
-import { DeleteDeploymentButton, RunAgainButton } from "./list.js";
+import { DeleteDeploymentButton, hostKeyLink, RunAgainButton } from "./list.js";
 
 /** @typedef {import("./grid.js").Task} Task */
 
@@ -72,12 +73,13 @@ export function Deployment({ id }) {
         <${DeleteDeploymentButton} look="danger" deployment=${deployment} onDone=${() => go(`provisions/${provision.id}/deployments`)} />
         <${RunAgainButton} look="primary" deployment=${deployment} />
       <//>
-      ${error && html`<${Banner} tone="bad" title="The deployment failed"><p class="message">${sentence(error)}</p><//>`}
+      ${error && html`<${Banner} tone="bad" title="The deployment failed" actions=${hostKeyLink(deployment)}><p class="message">${sentence(error)}</p><//>`}
       ${task && html`<${Banner} tone="busy" title="Running: ${task.name}">For ${elapsed(task.since)}.<//>`}
       <${Warnings} warnings=${warnings} />
       <${Card} title="Tasks" note="Select a result to see its output.">
         ${whenLoaded(following, () => (results.length + tasks.length ? html`<${Grid} steps=${results} tasks=${tasks} />` : nothing))}
       <//>
+      <${FetchedFiles} deployment=${deployment} />
       <${Cluster} provision=${provision} deployments=${[deployment]} />
       ${progress && html`<${Card} title="Timeline"><${Timeline} progress=${progress} /><//>`}`;
   });

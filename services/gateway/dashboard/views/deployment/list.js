@@ -10,6 +10,7 @@ import { ActionButton, DeleteButton } from "../../ui/dialog.js";
 import { Card, table } from "../../ui/page.js";
 import { Badge, Empty, Time } from "../../ui/status.js";
 import { collection, useList, usePages } from "../collection.js";
+import { AgentResults } from "../provision/agents.js";
 import { StandingDeployments } from "../provision/software.js";
 import { Cluster } from "./cluster.js";
 
@@ -34,6 +35,12 @@ export const DeleteDeploymentButton = ({ deployment: { id, owner, name, finished
     Its results go, and machines that come later no longer get it. Nothing is undone on any machine.
   <//>`;
 
+/** The way to accept a changed host key, if one has stopped the deployment. @param {Api<"DeployResponse">} deployment */
+export const hostKeyLink = ({ owner, provisionId, error }) =>
+  mayAct(owner) &&
+  /the host key of .* has changed/.test(error ?? "") &&
+  html`<a class="button" href="#/provisions/${provisionId}/machines">Accept it under SSH</a>`;
+
 /** @param {() => void} reload @returns {Record<string, (deployment: Api<"DeployResponse">) => Children>} */
 const columns = (reload) => ({
   Name: ({ id, name }) => html`<a class="name" href="#/deployments/${id}">${name}</a>`,
@@ -45,7 +52,8 @@ const columns = (reload) => ({
 });
 
 /** @param {import("../provision/provision.js").Props} props */
-export const Deployments = ({ provision, deployments, reload }) => html`
+export const Deployments = ({ provision, resources, deployments, reload }) => html`
+  ${resources.some(({ kind }) => kind === "software_deployment") && html`<${AgentResults} provision=${provision} />`}
   <${StandingDeployments} provision=${provision} deployments=${deployments} reload=${reload} />
   <${Card} title="Deployments">
     ${deployments.length ? table(deployments, columns(reload)) : html`<${Empty} icon="terminal" title="Nothing deployed yet">${HELP}<//>`}
@@ -59,7 +67,7 @@ export function AllDeployments() {
   const names = new Map(useList("provisions").data?.map(({ id, name }) => [id, name]));
   const page = {
     title: "Deployments",
-    about: "A deployment keeps its stored playbook or script from being deleted.",
+    about: "Software that was put on machines. A deployment keeps its stored playbook or script from being deleted.",
     icon: "box",
     none: "Nothing deployed yet",
     help: HELP,

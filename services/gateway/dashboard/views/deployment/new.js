@@ -33,9 +33,27 @@ function variablesOf(label, text) {
 
 /** A field that the form did not have stays out of the request. @param {Values} values */
 function requestOf(values) {
-  const { kind, name, stored, text, machines, variables, secrets, once, newMachinesOnly } = values;
+  const {
+    kind,
+    name,
+    stored,
+    text,
+    machines,
+    variables,
+    secrets,
+    once,
+    newMachinesOnly,
+    limit,
+    vaultPassword,
+    minutes,
+  } = values;
   const run = {
     ...clusterOptionsOf(values),
+    ...Object.fromEntries(
+      ["tags", "skipTags"].flatMap((field) => (values[field] ? [[field, split(values[field])]] : [])),
+    ),
+    ...(limit && { limit }),
+    ...(vaultPassword && { vaultPassword }),
     ...(stored && { [`${kind}Id`]: stored }),
     ...(text && { [KINDS[/** @type {Kind} */ (kind)][2]]: text }),
     ...(variables && { variables: variablesOf("variables", variables) }),
@@ -47,6 +65,7 @@ function requestOf(values) {
   return {
     name: name || undefined,
     machines: split(machines ?? ""),
+    timeoutSeconds: minutes ? Math.round(Number(minutes) * 60) : undefined,
     once: Boolean(once),
     newMachinesOnly: Boolean(newMachinesOnly),
     [kind]: run,
@@ -114,6 +133,13 @@ function Options({ kind }) {
           kind !== "kubernetes" &&
           html`<${Field} label="Variables" name="variables" rows="2" placeholder="NAME=value" />
             <${Field} label="Secret variables" name="secrets" rows="2" placeholder="NAME=value" hint="Masked wherever they would be shown." />`
+        }
+        <${Field} label="Time limit (minutes)" name="minutes" type="number" min="1" placeholder=${isCluster ? "10 for each step" : "60"} />
+        ${
+          kind === "playbook" &&
+          html`<${Field} label="Host pattern" name="limit" placeholder="all" />
+            <${Field} label="Only these tags" name="tags" /><${Field} label="Skip these tags" name="skipTags" />
+            <${Field} label="Vault password" name="vaultPassword" type="password" />`
         }
       </div>
       ${

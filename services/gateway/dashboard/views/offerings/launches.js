@@ -142,7 +142,7 @@ function Actions({ launch, onChange }) {
   const isUp = state === "ready" || state === "failed";
   const hasRoom = expiresAt && Math.max(Date.parse(expiresAt), Date.now()) + 1000 <= Date.parse(extendableUntil);
   return html`
-    ${isUp && launch.machines.length > 0 && [power("stop"), power("shelve")]}
+    ${isUp && launch.machines.length > 0 && ["reboot", "stop", "shelve"].map(power)}
     ${(state === "stopped" || (state === "failed" && launch.machines.length > 0)) && power("start")}
     ${hasRoom && !isBusy(launch) && html`<${ActionButton} run=${() => change("extend", {}).then(() => notify("Extended"))}>Extend<//>`}
     ${

@@ -9,6 +9,7 @@ import { useWorkspaceOf } from "../../lib/session.js";
 import { ActionButton, DeleteButton, FormButton } from "../../ui/dialog.js";
 import { Card, facts, Heading } from "../../ui/page.js";
 import { Badge, Empty, Warnings, whenLoaded } from "../../ui/status.js";
+import { siteSettingsLink } from "../clouds/site.js";
 import { LaunchButton } from "./catalog.js";
 import { launchesTable, useLaunches } from "./launches.js";
 import { LimitFields, limitsOf } from "./limits.js";
@@ -27,6 +28,7 @@ export function Offering({ id }) {
   const update = (change) => send("PATCH", `offerings/${id}`, change).then(loaded.reload);
   return whenLoaded(loaded, (offering) => {
     const { name, description, version, open, limits, questions, cost, setup } = offering;
+    const warnings = setup?.warnings.map(placed) ?? [];
     return html`
       <${Heading} title=${name} parent=${["Catalog", "catalog"]} about=${description} badge=${!open && html`<${Badge} status="closed" />`}>
         ${
@@ -38,7 +40,7 @@ export function Offering({ id }) {
         }
         <${LaunchButton} offering=${offering} />
       <//>
-      <${Warnings} warnings=${setup?.warnings.map(placed)} />
+      <${Warnings} warnings=${warnings} actions=${setup && siteSettingsLink(setup.cloudId, warnings)} />
       <${Card} title="Terms"><div class="padded">${facts({
         Version: version,
         Cost: priceOf(cost),

@@ -1,6 +1,7 @@
 /** @file The form that publishes a stored template as an offering, or as an offering's next version. */
 
 import { get, list, post, send } from "../../lib/api.js";
+import { useDraft } from "../../lib/drafts.js";
 import { asText, split } from "../../lib/format.js";
 import { html, useState } from "../../lib/html.js";
 import { useLoad } from "../../lib/load.js";
@@ -86,7 +87,14 @@ function deploymentsOf({ scripts, playbooks }, data) {
 /** @param {{stock: Stock}} props */
 function Fields({ stock }) {
   const { templates, clouds, scripts, playbooks, old } = stock;
-  const [templateId, setTemplateId] = useState((templates.find(({ name }) => name === old?.name) ?? templates[0]).id);
+  const draft = useDraft("offering");
+  const [templateId, setTemplateId] = useState(
+    (
+      templates.find(({ id }) => id === draft.get("template")) ??
+      templates.find(({ name }) => name === old?.name) ??
+      templates[0]
+    ).id,
+  );
   const parameters = templates.find(({ id }) => id === templateId)?.parameters ?? [];
   /** @param {Values} values @param {FormData} data */
   const publish = async (values, data) => {
@@ -106,6 +114,7 @@ function Fields({ stock }) {
       deployments: await deploymentsOf(stock, data),
     };
     const { id } = await (old ? send("PUT", `offerings/${old.id}`, request) : post("offerings", request));
+    draft.clear();
     redirect(`offerings/${id}`);
   };
   /** @param {Named[]} all */
@@ -118,10 +127,10 @@ function Fields({ stock }) {
       ({ id, name }) =>
         html`<${Check} label="The ${kind} ${name}" name=${kind} value=${id} initial=${had.includes(name)} />`,
     );
-  return html`<${Form} submit="Publish" onSubmit=${publish}>
+  return html`<${Form} submit="Publish" draft=${draft} onSubmit=${publish}>
     <div class="fields">
       <${NameField} initial=${old?.name} readonly=${Boolean(old)} />
-      <${Field} label="Template" options=${options(templates)} initial=${templateId} onInput=${(event) => setTemplateId(event.target.value)} />
+      <${Field} label="Template" name="template" options=${options(templates)} initial=${templateId} onInput=${(event) => setTemplateId(event.target.value)} />
       <${Field} label="Cloud" name="cloud" options=${options(clouds)} initial=${old?.setup?.cloudId} />
     </div>
     <${Field} label="Description" name="description" initial=${old?.description} placeholder="The template's own" />
@@ -129,7 +138,7 @@ function Fields({ stock }) {
       parameters.length > 0 &&
       html`<div>
           <h2>Parameters</h2>
-          <p class="muted">One with choices is asked for, and its value is the default. Choices are as <code>small, large</code> or <code>1..8</code> or <code>text</code>.</p>
+          <p class="muted">To let launchers choose one, give its choices: a list such as <code>small, large</code>, a range such as <code>1..8</code>, or <code>text</code>. Its value is then the default.</p>
         </div>
         <div class="stack" key=${templateId}>${parameters.map((parameter) => parameterFields(parameter, old))}</div>`
     }

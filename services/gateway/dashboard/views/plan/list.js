@@ -13,7 +13,7 @@ export function Plans() {
   const templates = useList("templates").data ?? [];
   const page = {
     title: "Plans",
-    about: "A plan keeps its stored template from being deleted. Those that were never applied go in time.",
+    about: "Each review makes a plan, which keeps its stored template from being deleted. Unapplied ones go in time.",
     icon: "network",
     none: "No plans",
     help: "Each review of a template makes one.",

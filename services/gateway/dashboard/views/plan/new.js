@@ -1,6 +1,6 @@
 /** @file Asking for a plan, for a new provision or for one that exists. */
 
-import { get, getPlan, list, post, withQuery } from "../../lib/api.js";
+import { ApiError, get, getPlan, list, post, withQuery } from "../../lib/api.js";
 import { useDraft } from "../../lib/drafts.js";
 import { optionalNumber } from "../../lib/format.js";
 import { html, useState } from "../../lib/html.js";
@@ -12,6 +12,7 @@ import { Check, Field, FieldError, NameField } from "../../ui/fields.js";
 import { Form } from "../../ui/form.js";
 import { Card, Heading } from "../../ui/page.js";
 import { Empty, whenLoaded } from "../../ui/status.js";
+import { siteSettingsLink } from "../clouds/site.js";
 import { ForOperators } from "../collection.js";
 import { Examples } from "../templates/list.js";
 import { Parameters, parametersOf } from "./parameters.js";
@@ -78,6 +79,7 @@ function Request({ clouds, templates, provision, base, inputs, query }) {
   const draft = useDraft("plan");
   const asked = templates.find(({ id }) => id === query.get("template"));
   const [choice, setChoice] = useState(draft.get("source") ?? asked?.id ?? (base ? CURRENT : templates[0].id));
+  const [cloudId, setCloudId] = useState(draft.get("cloud") ?? base?.cloudId ?? query.get("cloud") ?? clouds[0].id);
   const template = templates.find(({ id }) => id === choice);
   const declared = /** @type {import("./parameters.js").Parameter[]} */ ((template ?? inputs)?.parameters ?? []);
   /** @param {Values} values */
@@ -106,7 +108,8 @@ function Request({ clouds, templates, provision, base, inputs, query }) {
   const remedy = (error) =>
     error instanceof NameInUse
       ? html`<a class="button" href="#/plans/new?provision=${error.provision.id}&template=${choice}">Update ${error.provision.name}</a>`
-      : template && html`<a class="button" href="#/templates/${template.id}">Edit the template</a>`;
+      : html`${cloudId !== CHEAPEST && error instanceof ApiError && siteSettingsLink(cloudId, [JSON.stringify(error.problem)])}
+        ${template && html`<a class="button" href="#/templates/${template.id}">Edit the template</a>`}`;
   const sources = [
     ...(base ? [[CURRENT, base.id === provision?.planId ? "As it was last applied" : "As it was planned"]] : []),
     ...templates.map(({ id, name }) => [id, name]),
@@ -125,7 +128,7 @@ function Request({ clouds, templates, provision, base, inputs, query }) {
         ${!provision && html`<${NameField} label="Provision name" initial=${base?.name ?? asked?.name} />`}
         <div class="fields">
           <${Field} label="Template" name="source" options=${sources} initial=${choice} onInput=${(event) => setChoice(event.target.value)} />
-          ${!provision && html`<${Field} label="Cloud" name="cloud" options=${places} initial=${base?.cloudId ?? query.get("cloud")} />`}
+          ${!provision && html`<${Field} label="Cloud" name="cloud" options=${places} initial=${cloudId} onInput=${(event) => setCloudId(event.target.value)} />`}
         </div>
         <${Parameters} key=${choice} parameters=${declared} base=${inputs} />
         <details open=${template?.dialect === "workflow" || hasLimits || keepsLimits}>

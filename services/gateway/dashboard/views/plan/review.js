@@ -1,7 +1,7 @@
 /** @file A plan held against the cloud, and the button that applies exactly that. */
 
 import { Topology } from "../../graph/graph.js";
-import { get, getPlan } from "../../lib/api.js";
+import { get, getPlan, list } from "../../lib/api.js";
 import { amountOf, count, number, placed, quotaAmount, quotaName, sentence, unitOf } from "../../lib/format.js";
 import { html, useMemo } from "../../lib/html.js";
 import { useLoad } from "../../lib/load.js";
@@ -12,6 +12,7 @@ import { ActionButton } from "../../ui/dialog.js";
 import { lossesOf } from "../../ui/losses.js";
 import { Card, Figure, facts, Heading, Some } from "../../ui/page.js";
 import { Banner, Empty, Time, Warnings, whenLoaded } from "../../ui/status.js";
+import { siteSettingsLink } from "../clouds/site.js";
 import { Protected } from "../provision/destroy.js";
 import { dialectName } from "../templates/list.js";
 import { ApplyButton } from "./apply.js";
@@ -29,6 +30,13 @@ function purposeOf(plan, provision) {
   return provision.planId === plan.id ? "The provision's present plan" : "Updates the existing provision";
 }
 
+/** Whether a provision has been applied since a preview was made. @param {Api<"Preview">} preview @param {Api<"ProvisionResponse">} [provision] */
+async function isOutdated({ createdAt }, provision) {
+  /** @type {Api<"HistoryEntry">[]} */
+  const revisions = provision ? await list(`provisions/${provision.id}/history`, {}) : [];
+  return revisions.some((revision) => Date.parse(revision.createdAt) > Date.parse(createdAt));
+}
+
 /** With `?drain=ignore`, applying goes on after a failed drain. @param {{id: string, query: URLSearchParams}} props */
 export function Review({ id, query }) {
   const previewId = idIn(query, "preview");
@@ -36,7 +44,8 @@ export function Review({ id, query }) {
   const load = async () => {
     const [plan, preview] = await Promise.all([getPlan(id), previewId && get(`previews/${previewId}`)]);
     if (preview && preview.planId !== plan.id) throw new Error("this preview is of another plan");
-    return { plan, preview, provision: await provisionOf(plan) };
+    const provision = await provisionOf(plan);
+    return { plan, provision, preview: preview && (await isOutdated(preview, provision)) ? undefined : preview };
   };
   const loaded = useLoad(load, [id, previewId]);
   useWorkspaceOf(loaded.data?.plan.owner);
@@ -47,6 +56,7 @@ export function Review({ id, query }) {
     const ignoreDrainFailure = query.get("drain") === "ignore";
     const again = () => review(id, ignoreDrainFailure ? { drain: "ignore" } : {});
     const shortfalls = preview?.shortfalls ?? [];
+    const warnings = [...(plan.diagnostics ?? []).map((found) => `In ${placed(found)}`), ...(preview?.warnings ?? [])];
     return html`
       <${Heading} title="Plan for ${plan.name}" parent=${provision ? [plan.name, `provisions/${provision.id}`] : ["Overview", ""]}
           about=${html`${purposeOf(plan, provision)} · ${dialectName(plan.dialect)} on ${plan.cloud} · planned <${Time} at=${plan.createdAt} />`}>
@@ -66,7 +76,8 @@ export function Review({ id, query }) {
       }
       ${losses.length > 0 && provision?.protected && html`<${Protected} provision=${provision} />`}
       ${mayAct(plan.owner) && html`<${SuggestedMoves} plan=${plan} moves=${preview?.suggestedMoves} />`}
-      <${Warnings} warnings=${[...(plan.diagnostics ?? []).map((found) => `In ${placed(found)}`), ...(preview?.warnings ?? [])]} />
+      ${previewId && !preview && html`<${Banner} tone="idle" title="The preview is out of date">The provision has been applied since it was made.<//>`}
+      <${Warnings} warnings=${warnings} actions=${mayAct(plan.owner) && siteSettingsLink(plan.cloudId, warnings)} />
       <${Totals} plan=${plan} preview=${preview} />
       ${
         losses.length > 0 &&

@@ -1,12 +1,17 @@
-/** @file What applying a plan does beside changing resources: parameters, software and access. */
+/** @file What applying a plan does beside changing resources: parameters, outputs, software and access. */
 
 import { asText } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { Card, facts, table } from "../../ui/page.js";
 
 /** @param {Api<"Preview">} preview */
-export const changesSoftware = ({ parameters = [], software = [], keysAdded = [], keysRemoved = [] }) =>
-  parameters.length + software.length + keysAdded.length + keysRemoved.length > 0;
+export const changesSoftware = ({
+  parameters = [],
+  software = [],
+  keysAdded = [],
+  keysRemoved = [],
+  changedOutputs = [],
+}) => changedOutputs.length + parameters.length + software.length + keysAdded.length + keysRemoved.length > 0;
 
 /** @param {unknown} value */
 const shown = (value) =>
@@ -14,7 +19,7 @@ const shown = (value) =>
 
 /** @param {{preview: Api<"Preview">}} props */
 export const SoftwareChanges = ({
-  preview: { parameters = [], software = [], keysAdded = [], keysRemoved = [] },
+  preview: { parameters = [], software = [], keysAdded = [], keysRemoved = [], changedOutputs = [] },
 }) => html`
   ${
     parameters.length > 0 &&
@@ -24,6 +29,7 @@ export const SoftwareChanges = ({
       To: ({ to }) => shown(to),
     })}<//>`
   }
+  ${changedOutputs.length > 0 && html`<${Card} title="Outputs that change"><p class="padded">${changedOutputs.join(", ")}</p><//>`}
   ${
     software.length > 0 &&
     html`<${Card} title="Software that runs" note="In this order.">${table(software, {

@@ -9,7 +9,6 @@ import { Card, Copyable, facts, Some } from "../../ui/page.js";
 import { Badge, Banner, Time, whenLoaded } from "../../ui/status.js";
 import { spansOf, Timeline } from "../../ui/timeline.js";
 import { titleOf } from "../operations.js";
-import { stoppedMachines } from "./machines.js";
 
 /** @typedef {import("../../ui/timeline.js").Span} Span */
 
@@ -19,7 +18,7 @@ const UNDER_WAY = { create: "creating", delete: "deleting" };
 /**
  * Events are ahead of the stored rows, and know of failures that left no row; the rows know of earlier operations.
  * @param {{row?: Api<"ProvisionResource">, span?: Span, lapse?: string}} known
- * `lapse` is how the last look at the cloud found it not to be ready: `drifted` or `stopped`.
+ * `lapse` is how the last look at the cloud found it not to be ready: `drifted`, `stopped` or `shelved`.
  * @param {Api<"Operation">} [operation]
  */
 function statusOf({ row, span, lapse }, operation) {
@@ -57,12 +56,11 @@ export function Live({ provision, plan, operations, resources: rows }) {
       plan?.resources?.filter(({ presence }) => presence !== "absent").map((one) => [one.path, one]),
     );
     const drifts = new Map(provision.drift?.changes.map((change) => [change.path, change]));
-    const stopped = new Set(
-      plan?.machines?.filter(({ name }) => stoppedMachines(provision).includes(name)).map(({ server }) => server),
-    );
+    const resting = provision.power?.filter(({ actual }) => actual === "stopped" || actual === "shelved");
+    const stopped = new Map(resting?.map(({ server, actual }) => [server, actual]));
     const leaving = [...stored.values()].filter(({ path }) => !planned.has(path));
     return [...planned.values(), ...leaving].map(({ path, kind, dependsOn }) => {
-      const lapse = drifts.has(path) ? "drifted" : stopped.has(path) ? "stopped" : undefined;
+      const lapse = drifts.has(path) ? "drifted" : stopped.get(path);
       const known = { row: stored.get(path), span: spans.get(path), lapse };
       const status = statusOf(known, operation);
       const message = known.span?.status === "failed" ? known.span.message : known.row?.error;

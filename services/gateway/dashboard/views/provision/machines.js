@@ -4,51 +4,39 @@ import { get } from "../../lib/api.js";
 import { asText, naturally } from "../../lib/format.js";
 import { html, useState } from "../../lib/html.js";
 import { mayAct } from "../../lib/session.js";
-import { state } from "../../lib/state.js";
 import { ActionButton } from "../../ui/dialog.js";
 import { Card, Copyable, table } from "../../ui/page.js";
 import { Empty } from "../../ui/status.js";
 import { Inputs } from "./inputs.js";
 import { ConsoleButton, PowerBadge, PowerButton } from "./power.js";
 import { softwareOn, useSoftware } from "./software.js";
+import { SshButton } from "./ssh.js";
 
 /** What the API shows in place of a sensitive value. */
 const MASK = "******";
 
-/** A template names its machines, and the command is pasted into a shell. @param {string} word */
-const quoted = (word) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-
-/** The names of the machines that were not running at the last look. @param {Api<"ProvisionResponse">} provision */
-export const stoppedMachines = ({ conditions = [] }) =>
-  conditions.flatMap(({ status, machines = [] }) => (status === "stopped" ? machines : []));
-
 /** @param {import("./provision.js").Props} props */
 export function Machines({ provision, deployments, running, reload }) {
   const software = useSoftware({ provision, deployments }).data ?? [];
-  const team = state.teams.find(({ id }) => id === provision.owner);
   const machines = provision.deployParameters.toSorted((a, b) => naturally(a.name, b.name));
+  /** @param {string} machine */
+  const powerOf = (machine) => provision.power?.find(({ name }) => name === machine);
   return html`
-    <${Card} title="Machines" note="The command logs in with the stored key, and checks the pinned host key.">
+    <${Card} title="Machines">
       ${
         machines.length
           ? table(machines, {
-              Name: ({ name, role }) => html`<span><b>${name}</b> <span class="muted">${role}</span></span>`,
-              Power: ({ name }) => html`<${PowerBadge} power=${provision.power?.find((one) => one.name === name)} />`,
+              Name: ({ name, role }) => html`<div><b class="whole">${name}</b><p class="muted">${role}</p></div>`,
+              Power: ({ name }) => html`<${PowerBadge} power=${powerOf(name)} />`,
               Flavor: ({ flavor }) => flavor ?? "–",
-              Address: ({ address, user, port, jumpHost }) =>
-                address
-                  ? html`<span><code>${user ? `${user}@` : ""}${address}${port === 22 ? "" : `:${port}`}</code>${jumpHost && html` <span class="muted">through ${jumpHost.address}</span>`}</span>`
-                  : "–",
-              "Private address": ({ fixedAddresses }) => html`<code>${fixedAddresses.join(", ")}</code>`,
+              Address: addressesOf,
               Software: ({ name }) => softwareOn(name, software),
-              SSH: ({ name }) =>
-                html`<${Copyable} text="runnel ${team ? `--team ${team.name} ` : ""}ssh ${provision.name} ${quoted(name)}" />`,
               ">": ({ name, serverId }) =>
-                serverId &&
                 mayAct(provision.owner) &&
                 html`<div class="actions">
-                  <${PowerButton} provision=${provision} machine=${name} disabled=${running.length > 0} reload=${reload} />
-                  <${ConsoleButton} provision=${provision} machine=${name} />
+                  <${SshButton} provision=${provision} machine=${name} />
+                  ${serverId && html`<${PowerButton} provision=${provision} machine=${name} disabled=${running.length > 0} reload=${reload} />`}
+                  ${serverId && html`<${ConsoleButton} provision=${provision} machine=${name} disabled=${powerOf(name)?.actual === "shelved"} />`}
                 </div>`,
             })
           : html`<${Empty} icon="server" title="No machines">They appear here once an apply has made them.<//>`
@@ -56,6 +44,16 @@ export function Machines({ provision, deployments, running, reload }) {
     <//>
     <${Outputs} key=${provision.updatedAt} provision=${provision} />
     <${Inputs} provision=${provision} />`;
+}
+
+/** @param {Api<"ProvisionResponse">["deployParameters"][number]} machine */
+function addressesOf({ address, user, port, jumpHost, fixedAddresses }) {
+  const others = fixedAddresses.filter((fixed) => fixed !== address);
+  return html`<div>
+    ${address ? html`<code class="whole">${user ? `${user}@` : ""}${address}${port === 22 ? "" : `:${port}`}</code>` : "–"}
+    ${jumpHost && html`<p class="muted">through <code class="whole">${jumpHost.address}</code></p>`}
+    ${others.length > 0 && html`<p class="muted">private <code>${others.join(", ")}</code></p>`}
+  </div>`;
 }
 
 /** @param {{provision: Api<"ProvisionResponse">}} props */

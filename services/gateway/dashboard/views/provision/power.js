@@ -19,13 +19,21 @@ const ACTIONS = {
 /** @type {Record<string, string>} */
 const CAUSES = { hours: "outside its hours", expiry: "expired" };
 
-/** What a provision costs now: its plan's cost, less that of the machines that are shelved. @param {Api<"ProvisionResponse">} provision @param {Plan} plan @returns {Api<"Cost">} */
-export function presentCost({ power = [] }, { cost }) {
-  const shelved = new Set(power.flatMap(({ server, actual }) => (actual === "shelved" ? server : [])));
-  const items = cost.items.filter(({ path }) => !shelved.has(path));
+/** What a provision costs now: its plan's cost, less that of the machines that are shelved or do not exist. @param {Api<"ProvisionResponse">} provision @param {Plan} plan @returns {Api<"Cost">} */
+export function presentCost({ state, power = [] }, { cost, machines = [] }) {
+  // Which machines exist is known only once the work has ended.
+  const free = new Set(state === "failed" ? machines.map(({ server }) => server) : []);
+  for (const { server, actual } of power) {
+    if (actual === "shelved") free.add(server);
+    else free.delete(server);
+  }
+  const items = cost.items.filter(({ path }) => !free.has(path));
   const perHour = items.reduce((sum, item) => sum + item.perHour, 0);
-  return { ...cost, items, perHour, unpriced: cost.unpriced.filter((path) => !shelved.has(path)) };
+  return { ...cost, items, perHour, unpriced: cost.unpriced.filter((path) => !free.has(path)) };
 }
+
+/** Whether every machine's power is what was asked for. @param {Api<"ProvisionResponse">} provision */
+export const isPowerAsWanted = ({ power = [] }) => power.every(({ wanted, actual }) => wanted === actual);
 
 /** A machine's real power, and the wanted one where that differs. @param {{power?: Api<"MachinePower">}} props */
 export function PowerBadge({ power }) {
@@ -50,9 +58,9 @@ export function PowerButton({ provision, machine, label = "Power", disabled, rel
   <//>`;
 }
 
-/** @param {{provision: Api<"ProvisionResponse">, machine: string}} props */
-export const ConsoleButton = (props) => html`
-  <${DialogButton} label="Console" look="quiet" wide title="Console of ${props.machine}">${() => html`<${Console} ...${props} />`}<//>`;
+/** @param {{provision: Api<"ProvisionResponse">, machine: string, disabled: boolean}} props */
+export const ConsoleButton = ({ disabled, ...props }) => html`
+  <${DialogButton} label="Console" look="quiet" disabled=${disabled} wide title="Console of ${props.machine}">${() => html`<${Console} ...${props} />`}<//>`;
 
 /** @param {{provision: Api<"ProvisionResponse">, machine: string}} props */
 function Console({ provision, machine }) {
@@ -61,7 +69,7 @@ function Console({ provision, machine }) {
     () => get(`provisions/${provision.id}/machines/${encodeURIComponent(machine)}/console`),
     [machine],
   );
-  return html`<div class="stack padded">
+  return html`<div class="stack tail">
     ${whenLoaded(loaded, ({ log }) => html`<${Output} title="Log" text=${log || "Nothing has been written to it."} />`)}
     <div><button type="button" onClick=${loaded.reload}>Read again</button></div>
   </div>`;

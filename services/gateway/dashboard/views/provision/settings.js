@@ -1,10 +1,12 @@
-/** @file A provision's protection, its regular drift checks and its timers. */
+/** @file A provision's protection, its regular drift checks, its timers and its credentials. */
 
 import { send, withQuery } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
+import { FormButton } from "../../ui/dialog.js";
 import { Check, Field } from "../../ui/fields.js";
 import { EditForm } from "../../ui/form.js";
 import { Card } from "../../ui/page.js";
+import { useList } from "../collection.js";
 import { Timers } from "./timers.js";
 
 /** @param {import("./provision.js").Props} props */
@@ -29,5 +31,24 @@ export function Settings({ provision, plan, reload }) {
       }
     <//>
   <//>
-  ${plan && html`<${Timers} provision=${provision} reload=${reload} />`}</div>`;
+  ${plan && html`<${Timers} provision=${provision} reload=${reload} /><${Credentials} provision=${provision} reload=${reload} />`}</div>`;
+}
+
+/** @param {Pick<import("./provision.js").Props, "provision" | "reload">} props */
+function Credentials({ provision: { id, name, cloudId }, reload }) {
+  /** @type {Api<"CloudCredentials">[]} */
+  const clouds = useList("credentials").data ?? [];
+  const present = clouds.find((cloud) => cloud.id === cloudId);
+  const others = clouds.filter((cloud) => cloud !== present).map((cloud) => [cloud.id, cloud.name]);
+  const change =
+    others.length > 0 &&
+    html`<${FormButton} label="Use others" title="Credentials of ${name}" submit="Save" onSubmit=${(values) => send("PATCH", `provisions/${id}`, values).then(reload)}>
+      <${Field} label="Stored cloud" name="cloudId" options=${others} hint="It must be the same project in the same region." />
+    <//>`;
+  return (
+    present &&
+    html`<${Card} title="Credentials" actions=${change}>
+      <p class="padded">It is managed as ${present.username}, with the stored cloud <b>${present.name}</b>.</p>
+    <//>`
+  );
 }

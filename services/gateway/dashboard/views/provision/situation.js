@@ -1,5 +1,6 @@
 /** @file The banners of a provision's page: each piece of work that is going on, and each thing that has gone wrong. */
 
+import { withQuery } from "../../lib/api.js";
 import { count, elapsed, sentence } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { mayAct } from "../../lib/session.js";
@@ -9,7 +10,7 @@ import { RunAgainButton } from "../deployment/list.js";
 import { CancelButton, titleOf } from "../operations.js";
 import { review } from "../plan/new.js";
 import { DestroyButton } from "./destroy.js";
-import { PowerButton } from "./power.js";
+import { isPowerAsWanted, PowerButton } from "./power.js";
 import { ScaleButton } from "./scale.js";
 import { UpdateSoftwareButton } from "./software.js";
 import { ExpiryBanner } from "./timers.js";
@@ -30,10 +31,20 @@ export function Situation(props) {
   const { provision, running, reload } = props;
   const isChanging = running.some(({ root }) => root.kind !== "deploy");
   return html`
-    ${provision.heldBy && html`<${Banner} tone="warn" title="It cannot be changed at present"><p>${sentence(provision.heldBy)}</p><//>`}
+    <${Held} provision=${provision} />
     <${ExpiryBanner} provision=${provision} reload=${reload} />
     ${running.map((one) => html`<${Running} key=${one.root.id} ...${one} reload=${reload} />`)}
     ${!isChanging && html`<${Failures} ...${props} /><${Conditions} provision=${provision} reload=${reload} />`}`;
+}
+
+/** The server keeps a hold as a sentence, which names the stack and then advises the command line. @param {Pick<Props, "provision">} props */
+function Held({ provision: { name, owner, cloudId, heldBy } }) {
+  if (!heldBy) return null;
+  const stack = heldBy.match(/^Heat's stack `(.*)` \(/)?.[1];
+  const release = stack && link(withQuery("imports/new", { cloud: cloudId ?? "", stack, name }), "Make Heat let go");
+  return html`<${Banner} tone="warn" title="It cannot be changed at present" actions=${mayAct(owner) && release}>
+    <p>${stack ? `Heat's stack ${stack} still owns its resources.` : sentence(heldBy)}</p>
+  <//>`;
 }
 
 /** The latest work if it has failed, and then the work that left the provision unfinished. @param {Props & {listsFailures: boolean}} props */
@@ -58,6 +69,7 @@ function Failures(props) {
 function Conditions({ provision, reload }) {
   const { id, owner, conditions = [] } = provision;
   const lasting = conditions.filter(({ status }) => status !== "deploying");
+  const isResting = isPowerAsWanted(provision) && lasting.every(({ status }) => status === "stopped");
   const ofSoftware = lasting.some(({ status }) => status.startsWith("software"));
   /** @param {...string} wanted */
   const has = (...wanted) => lasting.some(({ status }) => wanted.includes(status));
@@ -68,7 +80,7 @@ function Conditions({ provision, reload }) {
     ${ofSoftware && mayAct(owner) && html`<${UpdateSoftwareButton} provisionId=${id} label="Bring software up to date" onDone=${reload} />`}`;
   return (
     lasting.length > 0 &&
-    html`<${Banner} tone="warn" title="Not as declared" actions=${actions}>
+    html`<${Banner} tone=${isResting ? "idle" : "warn"} title=${isResting ? "Stopped on purpose" : "Not as declared"} actions=${actions}>
       ${lasting.map(({ message }) => html`<p class="clamped">${sentence(message)}</p>`)}
     <//>`
   );

@@ -30,13 +30,16 @@ const describeExpiry = ({ at, then, expired }) =>
 
 /** @param {Props} props */
 function ExpiryButton({ provision: { id, name, expiry }, reload }) {
+  // The days count from now, so fewer than are left would bring the end nearer.
+  const left = expiry ? Math.max(Math.ceil((Date.parse(expiry.at) - Date.now()) / 1000 / DAY), 0) : 0;
   const [end, setEnd] = useState(expiry?.then ?? "shelve");
   /** @param {Values} values */
   const save = ({ days, ...end }) =>
     send("PUT", `provisions/${id}/expiry`, { inSeconds: Math.round(Number(days) * DAY), ...end }).then(reload);
   return html`<${FormButton} label=${expiry ? "Extend" : "Set expiry"} title="Expiry of ${name}" submit="Save" onSubmit=${save}
       danger=${end === "destroy"} confirm=${end === "destroy" ? name : undefined}>
-    <${Field} label="Days from now" name="days" type="number" min="0.001" max="3650" step="any" initial="7" required />
+    <${Field} label="Days from now" name="days" type="number" min="0.001" max="3650" step="any" initial=${Math.min(left + 7, 3650)} required
+      hint=${expiry && html`At present: ${describeExpiry(expiry)}`} />
     <${Field} label="Then" name="then" options=${ENDS} initial=${end} onInput=${(event) => setEnd(event.target.value)} />
   <//>`;
 }
@@ -44,7 +47,7 @@ function ExpiryButton({ provision: { id, name, expiry }, reload }) {
 /** Warns of an expiry that has come, or is less than three days away. @param {Props} props */
 export function ExpiryBanner(props) {
   const { expiry, owner } = props.provision;
-  if (!expiry || Date.parse(expiry.at) - Date.now() > 3000 * DAY) return null;
+  if (!expiry || Date.parse(expiry.at) - Date.now() > 3 * DAY * 1000) return null;
   return html`<${Banner} tone="warn" title=${expiry.expired ? "Expired" : "Expires soon"}
     actions=${mayAct(owner) && html`<${ExpiryButton} ...${props} />`}><p>${describeExpiry(expiry)}</p><//>`;
 }
