@@ -1,5 +1,7 @@
 //! Owner-scoped reads, lists and deletes, written once for every table of owned objects.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use shared_models::{OwnerId, Page, ProblemType, UsedBy};
 use sqlx::postgres::PgRow;
@@ -211,14 +213,14 @@ impl Table {
     pub async fn ensure_unused(&self, db: &mut PgConnection, id: impl Into<Uuid>) -> Result<()> {
         let id = id.into();
         let references: Vec<(String, String)> = sqlx::query_as(REFERENCES).bind(self.table).fetch_all(&mut *db).await?;
-        let mut users = Vec::new();
+        let mut users = BTreeSet::new();
         for (table, query) in references {
             let names: Vec<String> = sqlx::query_scalar(AssertSqlSafe(query)).bind(id).fetch_all(&mut *db).await?;
             let singular = table.strip_suffix("ches").map(|stem| format!("{stem}ch"));
             let kind = singular.unwrap_or_else(|| table.trim_end_matches('s').to_owned()).replace('_', " ");
-            users.extend(names.into_iter().map(|name| UsedBy { kind: kind.clone(), name }));
+            users.extend(names.into_iter().map(|name| (kind.clone(), name)));
         }
-        users.dedup();
+        let users: Vec<_> = users.into_iter().map(|(kind, name)| UsedBy { kind, name }).collect();
         if users.is_empty() {
             return Ok(());
         }

@@ -83,7 +83,8 @@ pub async fn enqueue(
         _ => (provision.object.id.0, &provision.name),
     };
     let new = NewOperation::new(ServiceName::Deployer, kind, provision.object.owner, subject, name);
-    let operation = core.enqueue(tx, NewOperation { actor: caller.actor(), parent: caller.operation(), ..new }).await?;
+    let (actor, parent, token_name) = (caller.actor(), caller.operation(), caller.token_name());
+    let operation = core.enqueue(tx, NewOperation { actor, parent, token_name, ..new }).await?;
     let is_repeat = "SELECT EXISTS (SELECT FROM deployments WHERE operation_id = $1)";
     if sqlx::query_scalar(is_repeat).bind(operation.object.id).fetch_one(&mut *tx).await? {
         return Ok(operation);

@@ -11,6 +11,7 @@ import { Empty, NotFound, whenLoaded } from "./ui/status.js";
 import { Account } from "./views/accounts/account.js";
 import { Device } from "./views/accounts/device.js";
 import { Invitation } from "./views/accounts/invitations.js";
+import { SecretReads } from "./views/accounts/secret-reads.js";
 import { SignIn, SignInAgain } from "./views/accounts/sign-in.js";
 import { Teams } from "./views/accounts/teams.js";
 import { Tokens } from "./views/accounts/tokens.js";
@@ -76,6 +77,7 @@ const VIEWS = new Map(
     "templates/new": NewTemplate,
     "templates/:id": Template,
     tokens: Tokens,
+    "secret-reads": SecretReads,
     usage: Usage,
     users: Users,
     webhooks: Webhooks,

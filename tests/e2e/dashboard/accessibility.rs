@@ -59,7 +59,7 @@ async fn no_view_has_a_serious_problem() {
 
     let lists = "account clouds clouds/new deployments key-pairs operations plans plans/new playbooks retained scripts \
                  teams templates templates/new tokens users usage webhooks benchmarks catalog launches device offerings/new \
-                 imports/new";
+                 imports/new secret-reads";
     let mut views: Vec<String> = lists.split(' ').chain([""]).map(str::to_owned).collect();
     views.extend(["", "prices", "check", "settings"].map(|tab| format!("clouds/{cloud}/{tab}")));
     let tabs = ["", "machines", "deployments", "drift", "history", "settings"];

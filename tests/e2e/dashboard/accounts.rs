@@ -54,6 +54,8 @@ async fn accounts_and_stored_things_are_managed() {
     browser.click("Add").await;
     browser.click("Private key").await;
     assert!(browser.downloaded("door").await.contains("OPENSSH PRIVATE KEY"));
+    browser.click("Secret reads").await;
+    browser.finds("//tr[td[contains(., 'door')]][td='admin']").await;
     for (page, noun, text) in [("Scripts", "Script", "echo '<b>hi</b>'"), ("Playbooks", "Playbook", "- hosts: all")] {
         browser.click(page).await;
         browser.click(&format!("Add {}", noun.to_lowercase())).await;

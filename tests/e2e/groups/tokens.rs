@@ -79,7 +79,9 @@ async fn a_token_for_one_provision_makes_it_and_leaves_the_others_alone() {
     ] {
         run(&ci, line).await.ok();
     }
-    assert!(class.teacher.list("/v1/operations?kind=up").await[0]["tokenName"] == "ci");
+    for kind in ["up", "scale", "deploy"] {
+        assert_eq!(class.teacher.list(&format!("/v1/operations?kind={kind}")).await[0]["tokenName"], "ci", "{kind}");
+    }
     for collection in ["provisions", "plans", "previews", "operations"] {
         let listed = client.list(&format!("/v1/{collection}?all=true")).await;
         assert!(!listed.is_empty() && listed.iter().all(|item| item["name"] != "other"), "{collection}: {listed:#?}");

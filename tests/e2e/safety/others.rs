@@ -104,3 +104,15 @@ async fn a_volume_that_another_provision_attaches_in_mid_apply_holds_its_server_
     assert_says(&rig.failed(&operation).await, &format!("another provision has attached the volume {disk}"));
     assert_eq!(rig.count("server"), 1);
 }
+
+#[tokio::test]
+async fn a_cloud_in_use_names_each_of_its_provisions_once() {
+    let mut rig = Rig::on_sandbox().await;
+    for name in ["first", "second"] {
+        rig.turn_to(name);
+        rig.apply(&json!({"disk": volume(1)})).await;
+    }
+    let refusal = rig.client.delete(&format!("/v1/credentials/{}", rig.cloud_id)).await;
+    let named = ["first", "second"].map(|name| json!({"kind": "provision", "name": name}));
+    assert_eq!((refusal.status, &refusal.body["usedBy"]), (409, &json!(named)));
+}

@@ -56,7 +56,7 @@ pub(super) fn apply(build: &Build, place: &Place, name: &str) {
     for guard in place.registry.guards_of(name) {
         build.applied_guards.borrow_mut().extend(guard.positions().cloned());
         if let Some(at) = &guard.hooks {
-            let advice = "remove it, and review the changes with `runnel plan` before they are made";
+            let advice = "remove it, and review the changes before they are made (command line: `runnel plan`)";
             build.reader.error(at, format!("Runnel cannot pause at a hook; {advice}"));
         }
         if guard.no_update.is_some() {

@@ -66,8 +66,10 @@ fn parents(add_on: &Node) -> Vec<String> {
 
 fn warn_of_lone_add_on(reader: &Reader, entry: &Node) {
     if let Some(parent) = parents(entry).first() {
-        let message =
-            format!("this is an add-on: give `{parent}` as the template, and `--add-on {}`", file_name(entry));
+        let message = format!(
+            "this is an add-on: give `{parent}` as the template, and this as its add-on (command line: `--add-on {}`)",
+            file_name(entry)
+        );
         reader.warning(&entry.part("metadata").part("parents").at, message);
     }
 }

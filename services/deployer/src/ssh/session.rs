@@ -23,7 +23,8 @@ pub enum SshError {
     Refused(String),
     #[error(
         "the host key of {host} has changed from {pinned} to {shown}, so it may not be the same machine. \
-         If the change is yours, accept it with `runnel ssh --renew-host-key` (or `--renew-jump-host-key`)"
+         If the change is yours, accept the new key \
+         (command line: `runnel ssh --renew-host-key`, or `--renew-jump-host-key`)"
     )]
     KeyChanged { host: String, pinned: String, shown: String },
 }

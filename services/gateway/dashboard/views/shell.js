@@ -35,6 +35,7 @@ const LINKS = {
   Access: [
     ["tokens", "API tokens", "lock"],
     ["webhooks", "Webhooks", "router"],
+    ["secret-reads", "Secret reads", "key"],
     ["teams", "Teams", "team"],
     ["users", "Users", "user"],
   ],

@@ -74,7 +74,9 @@ impl Trade {
                 let (token, left) = accepted.client.token().await.map_err(Problem::invalid)?;
                 let (auth_type, trust_id) = (Some(AuthType::Token), login.trust_id.clone());
                 let minutes = left.as_secs() / 60;
-                let ending = format!("this login ends in {minutes} minutes, and then needs `runnel cloud rotate`");
+                let ending = format!(
+                    "this login ends in {minutes} minutes, and then needs new credentials (command line: `runnel cloud rotate`)"
+                );
                 (CloudLogin { auth_type, token: Some(token), trust_id, ..place_of(&login) }, ending)
             }
         };

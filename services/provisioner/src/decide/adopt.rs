@@ -155,7 +155,7 @@ impl Differ<'_> {
         if !marker.prefix.is_of_installation(inputs.installation) && !self.options.adoptions.take_over {
             return Err(Fault::refused(format!(
                 "the {kind} {id} carries the marker of another installation of Runnel, which may still manage it; \
-                 to adopt it all the same, use --take-over (takeOver)"
+                 to adopt it all the same, take it over (command line: --take-over; API: takeOver)"
             )));
         }
         Ok(())

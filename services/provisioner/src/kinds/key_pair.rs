@@ -101,7 +101,7 @@ impl Driver for KeyPair {
         }
         let private = secret.ok_or_else(|| {
             Fault::refused(
-                "the template generates this key, so give its private half with --adopt-secret (adoptSecrets)",
+                "the template generates this key, so give its private half (command line: --adopt-secret; API: adoptSecrets)",
             )
         })?;
         if private.starts_with("ssh-") {

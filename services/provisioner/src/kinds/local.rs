@@ -56,7 +56,8 @@ impl Driver for RandomString {
         let length = values.number("length");
         let value = secret.filter(|secret| secret.chars().count() as u64 == length).ok_or_else(|| {
             Fault::refused(format!(
-                "a random string is adopted with its value of {length} characters; give that with --adopt-secret (adoptSecrets)"
+                "a random string is adopted with its value of {length} characters, so give that \
+                 (command line: --adopt-secret; API: adoptSecrets)"
             ))
         })?;
         Ok(Unreadable { generated: Values::from_iter([("value".into(), value.into())]), ..Unreadable::default() })

@@ -99,7 +99,7 @@ impl<'m> Lowering<'m> {
     pub(super) fn warn_of_elasticity(&self, node: &Template) {
         if self.model.types.has_im && node.descends_from(".ElasticCluster") {
             let message = "this cluster will not grow by itself, as that takes an Infrastructure Manager to call; \
-                           use `runnel scale`";
+                           scale it yourself (command line: `runnel scale`)";
             self.model.log.warning(&node.at, message);
         }
     }
