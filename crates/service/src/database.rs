@@ -42,7 +42,11 @@ pub(crate) async fn open(config: &Config) -> anyhow::Result<PgPool> {
     // A frozen process would otherwise keep its row locks, and with them its operations, for ever.
     let idle_timeout = format!("{}s", config.lease_seconds.max(8));
     let options = options.options([("idle_in_transaction_session_timeout", idle_timeout)]);
-    let pool = PgPoolOptions::new().max_connections(config.database_connections);
+    // A connection would otherwise keep a buffer as large as the largest plan that it has carried.
+    let pool = PgPoolOptions::new().max_connections(config.database_connections).after_release(|connection, _| {
+        connection.shrink_buffers();
+        Box::pin(std::future::ready(Ok(true)))
+    });
     Ok(pool.acquire_timeout(Duration::from_secs(15)).idle_timeout(Duration::from_secs(60)).connect_lazy_with(options))
 }
 

@@ -31,7 +31,12 @@ pub struct View<'a> {
     pub client: Client,
     objects: Once<String, Option<Value>>,
     lists: Once<String, Arc<Vec<Value>>>,
-    ports: Once<(), Arc<HashMap<String, Vec<Value>>>>,
+    ports: Once<(), Arc<PortsByDevice>>,
+}
+
+struct PortsByDevice {
+    ports: Arc<Vec<Value>>,
+    positions: HashMap<String, Vec<usize>>,
 }
 
 impl Deref for View<'_> {
@@ -85,18 +90,20 @@ impl View<'_> {
     pub async fn ports_of(&self, device: &str) -> Result<Vec<Value>> {
         if self.is_bulk {
             let index = async {
-                let mut by_device: HashMap<String, Vec<Value>> = HashMap::new();
                 let query: Vec<_> = match &self.narrowing.devices {
                     Some(devices) => devices.iter().map(|id| ("device_id", id.as_str())).collect(),
                     None => vec![("project_id", self.project.as_str())],
                 };
-                for port in self.list(Api::Network, "ports", "ports", &query).await?.iter() {
-                    by_device.entry(port.text("device_id").to_owned()).or_default().push(port.clone());
+                let ports = self.list(Api::Network, "ports", "ports", &query).await?;
+                let mut positions: HashMap<String, Vec<usize>> = HashMap::new();
+                for (at, port) in ports.iter().enumerate() {
+                    positions.entry(port.text("device_id").to_owned()).or_default().push(at);
                 }
-                Ok(Arc::new(by_device))
+                Ok(Arc::new(PortsByDevice { ports, positions }))
             };
-            if let Some(ports) = self.ports.get((), index).await?.get(device) {
-                return Ok(ports.clone());
+            let index = self.ports.get((), index).await?;
+            if let Some(positions) = index.positions.get(device) {
+                return Ok(positions.iter().map(|at| index.ports[*at].clone()).collect());
             }
         }
         self.filtered("ports", "device_id", device).await

@@ -30,14 +30,20 @@ struct Listing {
     is_moving: bool,
 }
 
+/// Each object's id and status.
+type Statuses = Vec<(String, Value)>;
+
 impl Listing {
-    fn after(before: Option<&Self>, started: Instant, objects: Arc<Vec<Value>>) -> Self {
+    fn after(before: &Statuses, started: Instant, objects: Arc<Vec<Value>>) -> Self {
         let positions = objects.iter().zip(0..).map(|(object, at)| (object.text("id").to_owned(), at)).collect();
         let mut listing = Self { started, took: started.elapsed(), objects, positions, is_moving: false };
-        let has_changed = |old: &&Value| listing.get(old.text("id")).is_none_or(|new| new["status"] != old["status"]);
-        let is_moving = before.is_some_and(|it| it.objects.iter().filter(has_changed).count() * 10 > it.objects.len());
-        listing.is_moving = is_moving;
+        let has_changed = |(id, old): &&(String, Value)| listing.get(id).is_none_or(|new| new["status"] != *old);
+        listing.is_moving = before.iter().filter(has_changed).count() * 10 > before.len();
         listing
+    }
+
+    fn into_statuses(self) -> Statuses {
+        self.positions.into_iter().map(|(id, at)| (id, self.objects[at]["status"].clone())).collect()
     }
 
     fn get(&self, id: &str) -> Option<&Value> {
@@ -93,9 +99,9 @@ impl Site {
         // Those who ask during this pause share the list. The wait for an earlier list counts towards it.
         let pause = latest.as_ref().map_or(shortest_pause, |listing| listing.pause(shortest_pause));
         self.pause(pause.saturating_sub(asked.elapsed()).max(SHORTEST_POLL)).await?;
-        let started = Instant::now();
-        let objects = list.await?;
-        let listing = Listing::after(latest.as_ref(), started, objects);
+        // The old objects go before the new ones come, so that a large list is in memory once.
+        let (before, started) = (latest.take().map(Listing::into_statuses).unwrap_or_default(), Instant::now());
+        let listing = Listing::after(&before, started, list.await?);
         Ok(read(latest.insert(listing)))
     }
 }
@@ -108,15 +114,15 @@ mod tests {
 
     #[test]
     fn the_next_poll_comes_at_once_only_while_many_are_finishing() {
-        let listing = |before: Option<&Listing>, active| {
+        let listing = |before: &Statuses, active| {
             let server = |n: u32| json!({"id": n.to_string(), "status": if n < active { "ACTIVE" } else { "BUILD" }});
             Listing {
                 took: Duration::ZERO,
                 ..Listing::after(before, Instant::now(), Arc::new((0..100).map(server).collect()))
             }
         };
-        let building = listing(None, 0);
-        let pauses = [0, 5, 30].map(|active| listing(Some(&building), active).pause(LONGEST));
+        let building = listing(&Statuses::new(), 0).into_statuses();
+        let pauses = [0, 5, 30].map(|active| listing(&building, active).pause(LONGEST));
         assert_eq!(pauses, [LONGEST, LONGEST, SHORTEST_POLL]);
     }
 }

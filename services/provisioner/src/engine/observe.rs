@@ -46,10 +46,7 @@ pub async fn refresh(world: &World<'_>, views: &BTreeMap<CloudId, View<'_>>) -> 
             record.id = record.id.or_else(|| object.given("id").map(str::to_owned));
             // It may have come up, and been put to use, since we last waited for it.
             record.details.was_ready |= driver(record.kind).has_been_ready(&object);
-            // An object that has not changed stays shared with the stored record.
-            if *record.details.observed != object {
-                record.details.observed = object.into();
-            }
+            record.details.observed = object;
             world.ledger.put(record);
         } else {
             world.ledger.remove(&record.key);
@@ -92,16 +89,23 @@ fn searches(view: &View<'_>) -> bool {
 /// Looks for the object of a create whose reply did not come.
 pub async fn search(view: &View<'_>, record: &Record) -> Result<Option<Value>> {
     let scope = Scope::of(view, &record.details.applied);
-    Ok(read_group(view, record.kind, scope, &[Arc::new(record.clone())]).await?.pop().flatten())
+    let found = read_group(view, record.kind, scope, &[Arc::new(record.clone())]).await?.pop().flatten();
+    Ok(found.map(Arc::unwrap_or_clone))
 }
 
-async fn read_group(view: &View<'_>, kind: Kind, scope: Scope, records: &[Arc<Record>]) -> Result<Vec<Option<Value>>> {
+/// Each record's object. One that has not changed stays shared with the record.
+async fn read_group(
+    view: &View<'_>,
+    kind: Kind,
+    scope: Scope,
+    records: &[Arc<Record>],
+) -> Result<Vec<Option<Arc<Value>>>> {
     let driver = driver(kind);
     let listed = match kind.identity() {
         Identity::Local => {
             return Ok(records
                 .iter()
-                .map(|record| record.id.as_ref().map(|_| Value::clone(&record.details.observed)))
+                .map(|record| record.id.as_ref().map(|_| record.details.observed.clone()))
                 .collect());
         }
         Identity::Marked if records.iter().any(|record| !record.borrowed) => driver.list(view, scope).await?,
@@ -126,7 +130,8 @@ async fn read_group(view: &View<'_>, kind: Kind, scope: Scope, records: &[Arc<Re
         let is_ours = |object: &Value| record.borrowed || driver.is_made_from(object, applied, generated);
         let Some(mut object) = object.filter(is_ours) else { return Ok(None) };
         driver.enrich(view, &mut object, applied).await?;
-        Ok(Some(object))
+        let known = &record.details.observed;
+        Ok(Some(if **known == object { known.clone() } else { Arc::new(object) }))
     }))
     .await
 }

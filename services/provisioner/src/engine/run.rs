@@ -202,7 +202,8 @@ impl<'a> Run<'a> {
         if let Some(rolling) = declaration.resource.rolling.as_ref().filter(|_| follows_a_batch) {
             self.site(&declaration).pause(Duration::from_secs(rolling.pause_seconds)).await?;
         }
-        let work = async {
+        // Boxed before it is passed on, or each of thousands of steps would have room for it twice.
+        let work = Box::pin(async {
             self.admit(path).await?;
             self.remove_blockers(path).await?;
             match &diff.step {
@@ -211,9 +212,9 @@ impl<'a> Run<'a> {
                 Step::Borrow(record) => self.borrow(&declaration, record.as_deref()).await,
                 Step::Withhold(_) | Step::Nothing => Ok(()),
             }
-        };
+        });
         match Activity::of_step(declaration.resource.kind, &diff.step, self.actions.get(path.as_str()).copied()) {
-            Some(activity) => self.with_events(path, activity, Box::pin(work)).await,
+            Some(activity) => self.with_events(path, activity, work).await,
             None => work.await,
         }
     }
@@ -274,8 +275,8 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         let removal = if planned.is_handed_over && !record.holds_data() { Removal::Delete } else { planned.removal };
-        self.with_events(&record.key.path, self.removal_activity(record, removal), self.remove(record, removal))
-            .await?;
+        let work = Box::pin(self.remove(record, removal));
+        self.with_events(&record.key.path, self.removal_activity(record, removal), work).await?;
         // What cannot outlive its parent, as a subnet cannot its network, is gone once a read has shown the parent gone.
         let removal_order = &self.decision.removal_order;
         for key in removal_order.waits_for[&record.key]

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
+use serde_json::Value;
 use shared_models::{CloudId, OwnerId};
 use tokio_util::sync::CancellationToken;
 use topology::{Resource, Topology};
@@ -55,6 +56,7 @@ impl<'a> World<'a> {
     ) -> Result<Self> {
         let mut world = Self::load(app, owner, provision, plan, cancel).await?;
         world.read_declared().await?;
+        world.drop_outdated_objects();
         Ok(world)
     }
 
@@ -65,7 +67,21 @@ impl<'a> World<'a> {
 
     /// Reads the clouds for a destroy. `last` is what was last applied.
     pub async fn read_all(&mut self, last: &Topology) -> Result<()> {
-        self.read(Search { declared: last, is_destroy: true }).await
+        self.read(Search { declared: last, is_destroy: true }).await?;
+        self.drop_outdated_objects();
+        Ok(())
+    }
+
+    /// Empties the stored objects that have changed in the cloud. An operation needs to know only that they differ, and
+    /// they take as much memory as the fresh ones.
+    fn drop_outdated_objects(&mut self) {
+        let empty = Arc::new(Value::Object(Default::default()));
+        for stored in self.stored.values_mut().filter(|stored| !stored.details.observed.is_null()) {
+            let now = self.inputs.ledger.get(&stored.key);
+            if now.is_some_and(|now| !Arc::ptr_eq(&now.details.observed, &stored.details.observed)) {
+                stored.details.observed = empty.clone();
+            }
+        }
     }
 
     /// Brings the records up to what the clouds hold, and takes back what they have lost track of.
