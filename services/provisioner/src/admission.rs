@@ -2,7 +2,7 @@
 
 use futures::FutureExt;
 use service::{Core, HeldSlots, Job, NewEvent, Slots};
-use shared_models::{EventStatus, OwnerId};
+use shared_models::{EventStatus, OperationKind, OwnerId};
 
 use crate::fault::{Fault, Result};
 use crate::store::provisions::Provision;
@@ -25,6 +25,10 @@ impl Admission {
 
     /// Waits until an operation may load its provision, or is cancelled.
     pub async fn of_operation(&self, job: &Job, provision: &Provision) -> Result<Option<HeldSlots>> {
+        // Forgetting loads nothing, and is the way out of a cloud on which the others hang.
+        if job.operation.kind == OperationKind::Forget {
+            return Ok(None);
+        }
         let size = provision.size(&job.core).await?;
         let mut turn = Box::pin(take(&self.operations, job.owner(), size));
         if let Some(at_once) = (&mut turn).now_or_never() {

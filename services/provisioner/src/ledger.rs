@@ -68,6 +68,9 @@ pub struct Details {
     /// What each name among the attributes stood for, so that a later namesake changes nothing.
     pub lookups: BTreeMap<String, String>,
     pub removal: Removal,
+    /// `removal` was read from the object, and keeps more than the template that is on record. Only an apply ends this.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_policy_from_cloud: bool,
     /// Why it is retained against its own policy. Stored, as the resource that needs it is let go of first.
     pub retained_because: Option<String>,
     #[serde(rename = "patience_seconds")]

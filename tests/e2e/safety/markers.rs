@@ -115,6 +115,25 @@ async fn what_was_retained_since_a_backup_outlasts_a_destroy_after_the_restore()
 }
 
 #[tokio::test]
+async fn a_policy_that_was_set_since_a_backup_outlasts_the_restore_and_a_repair() {
+    let mut rig = Rig::on_sandbox().await;
+    let plain = json!({"kept": volume(1), "saved": volume(1), "replaced": volume(2)});
+    rig.apply(&plain).await;
+    let backup = Backup::take(&rig.core.db).await;
+    let retain = json!({"_removal": "retain"});
+    let smaller = edited(&plain, json!({"replaced": {"size": 1}}));
+    rig.apply(&smaller).await;
+    rig.apply(&edited(&smaller, json!({"kept": retain, "saved": {"_removal": "snapshot"}, "replaced": retain}))).await;
+    let kept = [rig.id("kept").await, rig.id("replaced").await];
+
+    rig.restore(&backup).await;
+    rig.drift(true).await;
+    rig.destroy().await;
+    let left: HashSet<_> = rig.sandbox().list("volume").into_iter().map(|volume| volume.id).collect();
+    assert_eq!((left, rig.count("backup")), (kept.into(), 1));
+}
+
+#[tokio::test]
 async fn a_create_that_is_answered_without_an_id_is_found_by_its_marker() {
     let rig = Rig::on_sandbox().await;
     let resources = edited(&shop(), json!({"disk": volume(1), "plug": attachment()}));

@@ -93,7 +93,13 @@ async fn what_another_installation_has_marked_is_taken_only_with_consent() {
     let request = json!({"planId": rig.plan(&resources).await, "adopt": {"disk": id}, "takeOver": true});
     let preview = rig.client.post("/v1/previews", request).await.ok();
     rig.succeeded(&rig.request_previewed(&preview, json!({})).await.ok()).await;
-    rig.destroy_cleanly().await;
+
+    // Retained, it keeps the marker that holds the other installation off, and its policy too.
+    rig.apply(&json!({"disk": {"kind": "volume", "size": 1, "_removal": "retain"}})).await;
+    rig.destroy().await;
+    let metadata = &rig.volume_becomes(&id, "available").await["metadata"];
+    assert_eq!((metadata["runnel:marker"].is_string(), &metadata["runnel:deletion_policy"]), (true, &json!("retain")));
+    assert_eq!(rig.count("volume"), 1);
 }
 
 #[tokio::test]

@@ -167,7 +167,11 @@ fn power_warnings(world: &World<'_>, decision: &Decision, moves: &Moves) -> Vec<
 async fn is_settled(world: &World<'_>, decision: &Decision) -> Result<bool> {
     let is_as_recorded = world.missing.gone.is_empty()
         && world.reclaimed.keys.is_empty()
-        && !world.ledger.all().iter().any(|record| moves::can_renew_marker(record))
+        && !world
+            .ledger
+            .all()
+            .iter()
+            .any(|record| moves::can_renew_marker(record) || record.details.is_policy_from_cloud)
         && !world.ledger.all().iter().any(|record| driver(record.kind).has_inherited_marker(&record.details.observed));
     // What is stored of a provision with secrets is masked, so it cannot be compared.
     let has_no_secrets = world.ledger.with_secrets(Secrets::is_empty);

@@ -121,6 +121,7 @@ pub struct PlannedRemoval {
 }
 
 pub struct Decision {
+    pub purpose: Purpose,
     pub graph: Graph,
     pub diffs: BTreeMap<Path, Diff>,
     pub removals: BTreeMap<Key, PlannedRemoval>,
@@ -214,6 +215,7 @@ fn diff_all(inputs: &Inputs<'_>, options: &Options) -> Result<Decision> {
             }
             let withheld = held_back.iter().map(|it| describe::removal(inputs, it)).collect();
             let mut decision = Decision {
+                purpose: options.purpose,
                 graph,
                 diffs,
                 removals,

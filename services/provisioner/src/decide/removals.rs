@@ -54,7 +54,11 @@ fn policy(inputs: &Inputs<'_>, record: &Record, options: &Options) -> Removal {
         _ if !record.details.was_ready => Removal::Delete,
         Some(now) if now.presence == Presence::Absent => Removal::Delete,
         Some(now) if now.presence == Presence::Managed => now.removal,
-        _ => options.policies.get(&record.key.path).copied().filter(is_possible).unwrap_or(record.details.removal),
+        _ => {
+            let counts = |planned: &Removal| *planned == Removal::Retain || !record.details.is_policy_from_cloud;
+            let planned = options.policies.get(&record.key.path).copied().filter(is_possible).filter(counts);
+            planned.unwrap_or(record.details.removal)
+        }
     }
 }
 

@@ -4,15 +4,15 @@ use openstack::Class;
 use serde_json::Value;
 use shared_models::{Fate, ResourceState};
 use tokio::time::Instant;
-use topology::Effect;
 use topology::diff::differences;
 use topology::kind::Identity;
+use topology::{Effect, Removal};
 
 use super::Run;
 use super::create::MAX_SENDS;
 use crate::cloud::Site;
 use crate::decide::prepare::{Declaration, Prepared, redact};
-use crate::decide::{Diff, Step, losses};
+use crate::decide::{Diff, Purpose, Step, losses};
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 use crate::kinds::{Desired, Health, driver, vanished};
@@ -37,10 +37,21 @@ impl Run<'_> {
         details.once_sensitive.extend(was_sensitive.map(|(name, value)| (name.clone(), value.clone())));
         details.once_sensitive.retain(|name, _| !applied.contains_key(name));
         (details.applied, details.retained_because) = (applied, None);
-        (details.superseded, details.reclaimed) = (false, false);
+        (details.superseded, details.reclaimed, details.is_policy_from_cloud) = (false, false, false);
         details.sensitive.clone_from(&prepared.sensitive);
         details.lookups.clone_from(&prepared.lookups);
         (details.removal, details.timeout_seconds) = (resource.removal, resource.timeout_seconds);
+    }
+
+    /// Like [`Self::note_declaration`]. A repair has no word from the user, so it keeps a policy that the cloud has shown.
+    fn declare(&self, record: &mut Record, declaration: &Declaration<'_>, prepared: &Prepared) {
+        let stays = self.decision.purpose == Purpose::Repair && record.details.is_policy_from_cloud;
+        let shown = stays.then(|| (record.details.removal, record.details.retained_because.take()));
+        Self::note_declaration(record, declaration, prepared);
+        if let Some((removal, reason)) = shown.filter(|_| record.details.removal != Removal::Retain) {
+            let details = &mut record.details;
+            (details.removal, details.retained_because, details.is_policy_from_cloud) = (removal, reason, true);
+        }
     }
 
     /// Keeps the deletion policy on the object too, so that it outlives a row that a restored backup lacks.
@@ -82,7 +93,7 @@ impl Run<'_> {
             && driver.health(&record.details.observed) == Health::Ready
             && !driver.has_inherited_marker(&record.details.observed);
         if diff.differences.is_empty() && !is_adopted && (is_settled || record.borrowed) {
-            Self::note_declaration(&mut record, declaration, &diff.prepared);
+            self.declare(&mut record, declaration, &diff.prepared);
             (record.state, record.details.was_ready) = (ResourceState::Ready, true);
             return self.keep(record).await;
         }
@@ -95,7 +106,7 @@ impl Run<'_> {
         let work = async {
             if is_adopted || record.details.reclaimed {
                 // What the cloud cannot report was taken on trust, and is known only now.
-                Self::note_declaration(&mut record, declaration, &prepared);
+                self.declare(&mut record, declaration, &prepared);
             }
             if is_adopted {
                 // The row comes first: a marker without one would make the object an orphan.
@@ -175,7 +186,7 @@ impl Run<'_> {
             };
             let updated = match result {
                 Ok(updated) => {
-                    Self::note_declaration(&mut record, declaration, prepared);
+                    self.declare(&mut record, declaration, prepared);
                     rounds += 1;
                     updated
                 }
@@ -202,7 +213,7 @@ impl Run<'_> {
                 None => reread(site, &mut record, desired).await?,
             }
         }
-        Self::note_declaration(&mut record, declaration, prepared);
+        self.declare(&mut record, declaration, prepared);
         (record.state, record.details.was_ready) = (ResourceState::Ready, true);
         self.keep(record).await
     }

@@ -16,7 +16,7 @@ pub(super) fn follow_the_cloud(world: &World<'_>) {
             _ => continue,
         };
         let mut record = Record::clone(record);
-        record.details.removal = removal;
+        (record.details.removal, record.details.is_policy_from_cloud) = (removal, true);
         record.details.retained_because = reason.map(str::to_owned).or(record.details.retained_because);
         world.ledger.put(record);
     }

@@ -42,6 +42,7 @@ impl Marked {
         };
         let references: Vec<_> = kind.spec().attributes.iter().filter(refers).map(|attribute| attribute.name).collect();
         let has_failed = matches!(driver(kind).health(&object), Health::Failed(_));
+        let removal = driver(kind).noted_policy(&object).unwrap_or_default();
         Record {
             key,
             kind,
@@ -56,7 +57,8 @@ impl Marked {
                 was_ready: !has_failed || kind.spec().data.is_some(),
                 serial: Some(marker.serial),
                 reclaimed: true,
-                removal: driver(kind).noted_policy(&object).unwrap_or_default(),
+                removal,
+                is_policy_from_cloud: removal != Removal::Delete,
                 observed: object.into(),
                 ..Details::default()
             },

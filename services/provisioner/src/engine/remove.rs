@@ -91,7 +91,16 @@ impl Run<'_> {
         }
         // Without a marker, the installation that it was taken from would take it for its own again.
         let marker = record.details.was_taken_over.then(|| record.marker(&self.provision.prefix));
-        match driver(record.kind).mark(site, &record.details.observed, marker.as_ref()).await {
+        let (driver, object) = (driver(record.kind), &record.details.observed);
+        let let_go = async {
+            driver.mark(site, object, marker.as_ref()).await?;
+            // Only the removal of a marker leaves the note by itself.
+            if marker.is_some() && driver.noted_policy(object).is_some() {
+                driver.note_policy(site, object, Removal::Retain).await?;
+            }
+            Ok::<_, Fault>(())
+        };
+        match let_go.await {
             Err(fault) if fault.class == Class::NotFound => {
                 self.journal.forget(&record.key).await?;
                 return Err(Fault::refused(format!("it was to be retained, but is gone from the cloud: {fault}")));

@@ -8,7 +8,6 @@ mod forget;
 pub mod power;
 
 use anyhow::bail;
-use futures::FutureExt;
 use openstack::Class;
 use service::{Caller, Core, Handler, Job, NewOperation, Outcome, Problem, ServiceName};
 use shared_models::{Operation, OperationId, OperationKind, ProvisionId, UserId};
@@ -64,20 +63,23 @@ pub async fn enqueue(
 #[service::async_trait]
 impl Handler for App {
     async fn run(&self, job: &Job) -> anyhow::Result<Outcome> {
-        let provision: Provision = PROVISIONS.owned_by(&self.core.db, job.owner(), job.operation.subject_id).await?;
-        let work = match job.operation.kind {
-            OperationKind::Apply => apply::run(self, job, &provision).boxed(),
-            OperationKind::Destroy => destroy::run(self, job, &provision).boxed(),
-            OperationKind::Drift => drift::run(self, job, &provision).boxed(),
-            OperationKind::Forget => forget::run(job, &provision).boxed(),
-            OperationKind::Power => power::run(self, job, &provision).boxed(),
-            other => bail!("the operation `{other}` needs a newer Runnel"),
+        let load = || PROVISIONS.owned_by::<Provision>(&self.core.db, job.owner(), job.operation.subject_id);
+        let mut provision = load().await?;
+        let admitted = self.admission.of_operation(job, &provision).await;
+        if matches!(admitted, Ok(Some(_))) {
+            // It may have been protected during the wait.
+            provision = load().await?;
+        }
+        let outcome = match (&admitted, job.operation.kind) {
+            (Err(fault), _) => Err(fault.clone()),
+            (_, OperationKind::Apply) => apply::run(self, job, &provision).await,
+            (_, OperationKind::Destroy) => destroy::run(self, job, &provision).await,
+            (_, OperationKind::Drift) => drift::run(self, job, &provision).await,
+            (_, OperationKind::Forget) => forget::run(job, &provision).await,
+            (_, OperationKind::Power) => power::run(self, job, &provision).await,
+            (_, other) => bail!("the operation `{other}` needs a newer Runnel"),
         };
-        let admitted = async {
-            let _slots = self.admission.of_operation(job, &provision).await?;
-            work.await
-        };
-        match admitted.await {
+        match outcome {
             Ok(outcome) => Ok(outcome),
             Err(fault) if fault.interrupted => Err(Problem::from(fault).into()),
             Err(fault) => {
