@@ -45,6 +45,7 @@ async fn the_demo_shows_its_page_and_leaves_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let ran = cli(folder.path()).run(&["demo", "--once", "--listen", "127.0.0.1:0"]).await;
     assert!(ran.stderr.ends_with("The cloud is empty again.\n"), "{}", ran.stderr);
+    assert!(!ran.stderr.to_lowercase().contains("warn"), "{}", ran.stderr);
     let page = ran.ok();
     assert!(page.starts_with("Hello from Runnel!") && page.contains("visit 1, counted on"), "{page}");
     assert_nothing_is_left(folder.path()).await;

@@ -116,7 +116,9 @@ impl Tour<'_> {
         // Machines on loopback addresses really reach each other. A range by chance lets two demos run at once.
         let [a, b, ..] = uuid::Uuid::new_v4().into_bytes();
         let cidr = format!("127.{}.{b}.0/24", a % 127 + 1);
-        self.show(token, &format!("cloud add sandbox --from clouds.yaml --entry sandbox-demo --cidr {cidr}")).await?;
+        // The guests resolve no names, so an address that is reserved for examples will do.
+        let site = format!("--cidr {cidr} --dns-servers 192.0.2.53");
+        self.show(token, &format!("cloud add sandbox --from clouds.yaml --entry sandbox-demo {site}")).await?;
         self.show(token, "up visits examples/visits/template.yaml --cloud sandbox").await?;
         let outputs = self.command(token, "outputs visits --json")?.stderr(Stdio::inherit()).output().await?;
         let outputs: Value = serde_json::from_slice(&outputs.stdout)?;
