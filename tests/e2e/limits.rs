@@ -15,6 +15,7 @@ const HOT: &str = "heat_template_version: wallaby\n";
 const TOSCA: &str = "tosca_definitions_version: tosca_simple_yaml_1_3\n";
 
 /// The kernel ends it if it goes beyond either cap. Processor time, unlike the clock's, is the same on a busy machine.
+/// The cap on memory counts addresses, which follow the memory in use only because the allocator has a single arena.
 async fn capped() -> Runnel {
     capped_at(512).await
 }
