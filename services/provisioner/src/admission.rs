@@ -1,6 +1,7 @@
 //! Makes work on large provisions take turns, as the memory that it needs grows with their resources.
 
-use futures::FutureExt;
+use std::time::Duration;
+
 use service::{Core, HeldSlots, Job, NewEvent, Slots};
 use shared_models::{EventStatus, OperationKind, OwnerId};
 
@@ -11,6 +12,8 @@ use crate::store::provisions::Provision;
 const RESOURCES_AT_ONCE: usize = 80_000;
 /// A smaller provision never waits here, so everyday work does not queue behind large work that hangs.
 const LARGE: usize = 500;
+/// A wait that lasts longer is told to the user.
+const SILENT_WAIT: Duration = Duration::from_secs(1);
 
 /// Previews have slots of their own, since their client waits and an operation can take hours.
 pub struct Admission {
@@ -31,8 +34,8 @@ impl Admission {
         }
         let size = provision.size(&job.core).await?;
         let mut turn = Box::pin(take(&self.operations, job.owner(), size));
-        if let Some(at_once) = (&mut turn).now_or_never() {
-            return at_once;
+        if let Ok(slots) = tokio::time::timeout(SILENT_WAIT, &mut turn).await {
+            return slots;
         }
         job.emit(NewEvent::new(EventStatus::Info, "waiting for operations on other large provisions to end"));
         job.cancel.run_until_cancelled(turn).await.ok_or_else(Fault::cancelled)?

@@ -24,7 +24,12 @@ const MAX_ROUNDS: u32 = 3;
 
 impl Run<'_> {
     /// Notes in a record how its resource is declared now.
-    pub(super) fn note_declaration(record: &mut Record, declaration: &Declaration<'_>, prepared: &Prepared) {
+    pub(super) fn note_declaration(
+        record: &mut Record,
+        declaration: &Declaration<'_>,
+        prepared: &Prepared,
+        purpose: Purpose,
+    ) {
         let resource = declaration.resource;
         record.depends_on = declaration.needs.iter().cloned().collect();
         let details = &mut record.details;
@@ -36,21 +41,14 @@ impl Run<'_> {
         let was_sensitive = details.sensitive.iter().filter_map(|name| details.applied.get_key_value(name));
         details.once_sensitive.extend(was_sensitive.map(|(name, value)| (name.clone(), value.clone())));
         details.once_sensitive.retain(|name, _| !applied.contains_key(name));
-        (details.applied, details.retained_because) = (applied, None);
-        (details.superseded, details.reclaimed, details.is_policy_from_cloud) = (false, false, false);
+        (details.applied, details.superseded, details.reclaimed) = (applied, false, false);
         details.sensitive.clone_from(&prepared.sensitive);
         details.lookups.clone_from(&prepared.lookups);
-        (details.removal, details.timeout_seconds) = (resource.removal, resource.timeout_seconds);
-    }
-
-    /// Like [`Self::note_declaration`]. A repair has no word from the user, so it keeps a policy that the cloud has shown.
-    fn declare(&self, record: &mut Record, declaration: &Declaration<'_>, prepared: &Prepared) {
-        let stays = self.decision.purpose == Purpose::Repair && record.details.is_policy_from_cloud;
-        let shown = stays.then(|| (record.details.removal, record.details.retained_because.take()));
-        Self::note_declaration(record, declaration, prepared);
-        if let Some((removal, reason)) = shown.filter(|_| record.details.removal != Removal::Retain) {
-            let details = &mut record.details;
-            (details.removal, details.retained_because, details.is_policy_from_cloud) = (removal, reason, true);
+        details.timeout_seconds = resource.timeout_seconds;
+        // A repair has no word from the user, so it keeps a policy that the cloud has shown, unless the plan's keeps more.
+        details.is_policy_from_cloud &= purpose == Purpose::Repair && resource.removal != Removal::Retain;
+        if !details.is_policy_from_cloud {
+            (details.removal, details.retained_because) = (resource.removal, None);
         }
     }
 
@@ -93,7 +91,7 @@ impl Run<'_> {
             && driver.health(&record.details.observed) == Health::Ready
             && !driver.has_inherited_marker(&record.details.observed);
         if diff.differences.is_empty() && !is_adopted && (is_settled || record.borrowed) {
-            self.declare(&mut record, declaration, &diff.prepared);
+            Self::note_declaration(&mut record, declaration, &diff.prepared, self.decision.purpose);
             (record.state, record.details.was_ready) = (ResourceState::Ready, true);
             return self.keep(record).await;
         }
@@ -106,7 +104,7 @@ impl Run<'_> {
         let work = async {
             if is_adopted || record.details.reclaimed {
                 // What the cloud cannot report was taken on trust, and is known only now.
-                self.declare(&mut record, declaration, &prepared);
+                Self::note_declaration(&mut record, declaration, &prepared, self.decision.purpose);
             }
             if is_adopted {
                 // The row comes first: a marker without one would make the object an orphan.
@@ -186,7 +184,7 @@ impl Run<'_> {
             };
             let updated = match result {
                 Ok(updated) => {
-                    self.declare(&mut record, declaration, prepared);
+                    Self::note_declaration(&mut record, declaration, prepared, self.decision.purpose);
                     rounds += 1;
                     updated
                 }
@@ -213,7 +211,7 @@ impl Run<'_> {
                 None => reread(site, &mut record, desired).await?,
             }
         }
-        self.declare(&mut record, declaration, prepared);
+        Self::note_declaration(&mut record, declaration, prepared, self.decision.purpose);
         (record.state, record.details.was_ready) = (ResourceState::Ready, true);
         self.keep(record).await
     }

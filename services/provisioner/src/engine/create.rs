@@ -63,7 +63,7 @@ impl Run<'_> {
                 ..Details::default()
             },
         };
-        Self::note_declaration(&mut record, declaration, &prepared);
+        Self::note_declaration(&mut record, declaration, &prepared, self.decision.purpose);
         let (marker, default_name) = (record.marker(&self.provision.prefix), declaration.default_name());
         let timeout = self.timeout(resource.timeout_seconds);
         let desired = Desired { values, generated: &generated, marker: &marker, default_name: &default_name, timeout };

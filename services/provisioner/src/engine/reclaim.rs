@@ -110,7 +110,7 @@ pub async fn list_marked(
     }
     // A backup is restored while the services are stopped. Until the first apply after a start, the rows may therefore
     // lack even a kind that they never had.
-    let may_be_restored = match world.provision {
+    let may_be_restored = match world.provision.filter(|_| !search.is_destroy) {
         Some(provision) => !provision.was_applied_within(&world.app.core, world.app.started.elapsed()).await?,
         None => false,
     };

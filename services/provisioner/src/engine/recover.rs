@@ -13,6 +13,7 @@ use super::World;
 pub use super::reclaim::Marked;
 use super::reclaim::link;
 use crate::cloud::Site;
+use crate::decide::Purpose;
 use crate::decide::prepare::{Declaration, dependency_graph, lookup_key};
 use crate::fault::{Fault, Result};
 use crate::json::{Fields, texts_in};
@@ -202,7 +203,7 @@ async fn recover_one(
     marked.sort_by_key(|it| it.marker.serial);
     for (it, generation) in marked.into_iter().zip(1..) {
         let mut record = Record { borrowed: !is_certain, ..it.into_record(Key::new(path, generation)) };
-        super::Run::note_declaration(&mut record, declaration, &prepared);
+        super::Run::note_declaration(&mut record, declaration, &prepared, Purpose::Apply);
         world.ledger.put(record);
     }
     Ok(if !is_certain {

@@ -7,20 +7,21 @@ use tokio::time::Instant;
 use topology::Kind;
 
 use super::{Health, Scope, driver, vanished};
-use crate::cloud::{SHORTEST_POLL, Site, poll_interval};
+use crate::cloud::{SHORTEST_POLL, Site, View, poll_interval};
 use crate::fault::{Fault, Result};
 use crate::json::Fields;
 
 impl Site {
     /// The object as the cloud has it after this call began, from a list that serves all who ask at about this time.
+    /// Their writes wait for it, so it goes ahead of other calls.
     pub async fn read_together(&self, kind: Kind, id: &str) -> Result<Option<Value>> {
-        self.read_listed(kind, id, SHORTEST_POLL).await
+        self.read_listed(&self.urgent_view(), kind, id, SHORTEST_POLL).await
     }
 
-    async fn read_listed(&self, kind: Kind, id: &str, shortest_pause: Duration) -> Result<Option<Value>> {
-        let list = async { driver(kind).list(&self.view(), Scope::Project).await };
+    async fn read_listed(&self, view: &View<'_>, kind: Kind, id: &str, min_pause: Duration) -> Result<Option<Value>> {
+        let list = driver(kind).list(view, Scope::Project);
         // A list can leave out what exists; only a read by id says that something is gone.
-        match self.find_in_next_list(kind, id, shortest_pause, list).await? {
+        match self.find_in_next_list(kind, id, min_pause, list).await? {
             Some(object) => Ok(Some(object)),
             None => driver(kind).read(&self.urgent_view(), id).await,
         }
@@ -37,7 +38,7 @@ impl Site {
         let (driver, since) = (driver(kind), Instant::now());
         loop {
             let object = match driver.is_slow() {
-                true => self.read_listed(kind, id, poll_interval(since)).await?,
+                true => self.read_listed(&self.view(), kind, id, poll_interval(since)).await?,
                 false => driver.read(&self.urgent_view(), id).await?,
             };
             let Some(object) = object else { return Ok(None) };
