@@ -1,10 +1,19 @@
-//! The commands of the manual, run as they stand. A page's `sh` blocks are one script.
+//! The commands of the manual, run as they stand. A page's commands are one script.
 
 use std::path::{Path, PathBuf};
 
 use sandbox::{Config, Sandbox};
 
-use crate::harness::{Client, PASSWORD, PATIENCE, Runnel, binary, repository};
+use crate::harness::{Client, PASSWORD, PATIENCE, Receiver, Runnel, binary, repository};
+
+fn read_page(name: &str) -> String {
+    std::fs::read_to_string(repository("docs").join(name)).unwrap()
+}
+
+/// A page's `sh` blocks.
+fn commands(page: &str) -> String {
+    read_page(page).split("```sh\n").skip(1).map(|block| block.split_once("```").unwrap().0).collect()
+}
 
 /// Ann in a checkout, with a `clouds.yaml` of a sandbox whose servers can be logged in to.
 struct Reader {
@@ -55,13 +64,15 @@ impl Reader {
 
     /// Runs a page, and checks that it prints these and leaves no provision.
     async fn follows(&self, page: &str, expected: &[&str]) {
-        let page = std::fs::read_to_string(repository("docs").join(page)).unwrap();
-        let script: String = page.split("```sh\n").skip(1).map(|block| block.split_once("```").unwrap().0).collect();
-        let printed = self.run(&script).await;
+        self.sees(&commands(page), expected).await;
+        assert!(self.ann.list("/v1/provisions").await.is_empty());
+    }
+
+    async fn sees(&self, script: &str, expected: &[&str]) {
+        let printed = self.run(script).await;
         for expected in expected {
             assert!(printed.contains(expected), "no `{expected}` in:\n{printed}");
         }
-        assert!(self.ann.list("/v1/provisions").await.is_empty());
     }
 
     fn kinds_left(&self) -> Vec<&'static str> {
@@ -88,6 +99,49 @@ async fn a_cluster_lives_through_its_second_day() {
         (retained[0]["path"].as_str(), &reader.sandbox.list("volume")[0].json["size"]),
         (Some("data"), &20.into())
     );
+}
+
+#[tokio::test]
+async fn a_provision_is_paused_mended_and_given_hours() {
+    let reader = Reader::with_cloud().await;
+    reader.run("cp examples/cluster/template.yaml cluster.yaml; runnel apply hpc cluster.yaml --cloud uni --yes").await;
+    let expected = ["replace worker-2 (server)", "update worker (server)", "Pacific/Auckland"];
+    reader.sees(&commands("day-two.md"), &expected).await;
+    assert_eq!(reader.sandbox.list("server").len(), 2);
+}
+
+#[tokio::test]
+async fn software_is_deployed_in_each_way() {
+    let reader = Reader::with_cloud().await;
+    reader.runnel.write("setup.sh", "echo ready >/etc/setup-ran\n");
+    reader.run("cp examples/three-machines/template.yaml .; cp examples/three-machines/playbook.yaml site.yml").await;
+    reader.run("runnel apply shop template.yaml --cloud uni --yes").await;
+    reader.sees(&commands("deploying.md"), &["Nothing is stale, failed or missing.", "web | SUCCESS"]).await;
+    reader.sees("runnel ssh shop web -- cat /etc/setup-ran /etc/motd", &["ready", "This is web of shop."]).await;
+}
+
+#[tokio::test]
+async fn usage_and_history_are_shown_and_a_webhook_is_told() {
+    let (reader, receiver) = (Reader::with_cloud().await, Receiver::start().await);
+    reader.run("runnel apply cluster examples/cluster/template.yaml --cloud uni --yes").await;
+    let transcripts = read_page("usage.md");
+    let typed = Vec::from_iter(transcripts.lines().filter_map(|line| line.strip_prefix("$ "))).join("\n");
+    reader.sees(&typed, &["Nothing ran from 2026-03-01 to 2026-03-31", "of 50000 core hours since 2026-01-01", "succeeded"]).await;
+    let addresses = regex::Regex::new(r"https://\S+").unwrap();
+    reader.run(&addresses.replace_all(&commands("usage.md"), &receiver.url)).await;
+    assert!(receiver.request(1).await.0.contains_key("webhook-signature"));
+}
+
+#[tokio::test]
+async fn a_teacher_offers_workstations_and_ends_them() {
+    let reader = Reader::of(Runnel::start().await).await;
+    // The sandbox's guests have neither disks nor packages.
+    let prepare = r#"cp -rL examples copy; rm examples; mv copy examples
+        sed -i -E 's#default: (/data|git tmux),#default: "",#' examples/offerings/workstation/template.yaml
+        mkdir .ssh; ssh-keygen -q -t ed25519 -N '' -f .ssh/id_ed25519"#;
+    reader.run(prepare).await;
+    reader.sees(&commands("offerings.md"), &["TO LOG IN", "1 (outdated)", "CORE HOURS"]).await;
+    assert_eq!(reader.kinds_left(), ["volume"]);
 }
 
 #[tokio::test]
@@ -120,7 +174,7 @@ fn every_link_leads_somewhere_and_the_index_has_every_page() {
     let link = regex::Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
     let pages = Vec::from_iter(std::fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path()));
     let pages = Vec::from_iter(pages.into_iter().filter(|page| page.extension().is_some_and(|it| it == "md")));
-    let index = std::fs::read_to_string(repository("docs/README.md")).unwrap();
+    let index = read_page("README.md");
     let names = pages.iter().map(|page| page.file_name().unwrap().to_str().unwrap());
     let mut faults: Vec<String> =
         names.filter(|name| *name != "README.md" && !index.contains(&format!("({name})"))).map(Into::into).collect();

@@ -1,51 +1,15 @@
 //! Notifications, as a receiver on loopback gets them.
 
-use std::sync::atomic::{AtomicU16, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::Ordering;
 
-use axum::http::{HeaderMap, StatusCode};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use sandbox::Boot;
-use serde_json::{Value, json};
+use serde_json::json;
 use sha2::{Digest, Sha256};
-use tokio_util::task::AbortOnDropHandle;
 
 use super::{World, assert_says};
-use crate::harness::{Runnel, eventually, text};
-
-struct Receiver {
-    url: String,
-    status: Arc<AtomicU16>,
-    received: Arc<Mutex<Vec<(HeaderMap, String)>>>,
-    _server: AbortOnDropHandle<()>,
-}
-
-impl Receiver {
-    async fn start() -> Self {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}/canary-path", listener.local_addr().unwrap());
-        let (status, received) = (Arc::new(AtomicU16::new(204)), Arc::new(Mutex::new(Vec::new())));
-        let (answer, log) = (status.clone(), received.clone());
-        let receive = move |headers: HeaderMap, body: String| async move {
-            let status = StatusCode::from_u16(answer.load(Ordering::SeqCst)).unwrap();
-            log.lock().unwrap().push((headers, body));
-            (status, [("location", "/canary-path")], "canary-reply")
-        };
-        let routes = axum::Router::new().route("/canary-path", axum::routing::post(receive));
-        let server = tokio::spawn(async { axum::serve(listener, routes).await.unwrap() });
-        Self { url, status, received, _server: AbortOnDropHandle::new(server) }
-    }
-
-    /// Waits for the request with this number, which counts from 1.
-    async fn request(&self, number: usize) -> (HeaderMap, String) {
-        eventually("a notification arrives", async || self.received.lock().unwrap().get(number - 1).cloned()).await
-    }
-
-    async fn body(&self, number: usize) -> Value {
-        serde_json::from_str(&self.request(number).await.1).unwrap()
-    }
-}
+use crate::harness::{Receiver, Runnel, eventually, text};
 
 /// RFC 2104, for a key that is shorter than a block.
 fn hmac(key: &[u8], message: &[u8]) -> Vec<u8> {

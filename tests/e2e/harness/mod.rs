@@ -5,6 +5,7 @@
 mod cli;
 mod client;
 mod database;
+mod receiver;
 mod runnel;
 
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 pub use self::cli::{Cli, Ran};
 pub use self::client::{Client, Reply};
 pub use self::database::TestDatabase;
+pub use self::receiver::Receiver;
 pub use self::runnel::{Process, Runnel};
 
 /// The only hosts that a test's Runnel may connect to: loopback and the lab's guests.
