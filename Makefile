@@ -16,6 +16,9 @@ override CORPUS := $(abspath $(CORPUS))
 export CORPUS
 endif
 
+# An end-to-end test waits for other processes about half of the time. More than 16 would run out of connections.
+export RUST_TEST_THREADS ?= $(shell cores=$$(nproc); echo $$((cores < 8 ? 2 * cores : 16)))
+
 RUN_PACKAGES := build-essential postgresql ansible-core bubblewrap openssh-server openssh-client python3
 TEST_PACKAGES := $(RUN_PACKAGES) curl jq sysbench chromium chromium-driver
 LINT_PACKAGES := build-essential shellcheck python3-venv npm

@@ -1,8 +1,10 @@
 //! Real Chromium, driven over WebDriver. Tests name what a user sees: labels and text.
 
+use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, killpg};
@@ -46,6 +48,16 @@ impl Drop for Driver {
     }
 }
 
+/// A port below those that the kernel hands out. Left to choose, chromedriver takes one that is free for IPv6, and exits
+/// if a connection has it for IPv4.
+fn unused_port() -> u16 {
+    static NEXT: AtomicU16 = AtomicU16::new(0);
+    // Two runs of the tests at once start in different places.
+    let first = 20_000 + u16::try_from(std::process::id() % 100).unwrap() * 100;
+    let mut ports = std::iter::repeat_with(|| first + NEXT.fetch_add(1, Ordering::Relaxed));
+    ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
 pub struct Browser {
     session: Client,
     url: String,
@@ -60,16 +72,18 @@ impl Browser {
         let (log, downloads) = (home.join("driver.log"), home.join("downloads"));
         std::fs::create_dir_all(&downloads).unwrap();
         let mut command = Command::new("setpriv");
-        command.args(["--pdeathsig", "KILL", "chromedriver", "--port=0"]).env("HOME", &home).process_group(0);
+        let port = unused_port();
+        command.args(["--pdeathsig", "KILL", "chromedriver", &format!("--port={port}")]).env("HOME", &home).process_group(0);
         let output = std::fs::File::create(&log).unwrap();
         command.stdin(Stdio::null()).stderr(output.try_clone().unwrap()).stdout(output);
         let mut driver = Driver(command.spawn().unwrap());
-        let port = eventually("chromedriver listens", async || {
+        let listens = eventually("chromedriver listens", async || {
             let said = std::fs::read_to_string(&log).unwrap();
             assert!(driver.0.try_wait().unwrap().is_none(), "chromedriver (package chromium-driver) ended: {said}");
-            Some(said.split_once("successfully on port ")?.1.split_once('.')?.0.to_owned())
+            said.contains("started successfully").then_some(())
         });
-        let client = Client::new(&format!("http://127.0.0.1:{}", port.await));
+        listens.await;
+        let client = Client::new(&format!("http://127.0.0.1:{port}"));
 
         let mut flags = FLAGS.map(str::to_owned).to_vec();
         // Chromium refuses to start as root with its sandbox on.

@@ -1,5 +1,6 @@
 //! A database and a directory for one test, on a Postgres that all tests share.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, Weak};
@@ -11,34 +12,71 @@ use service::{Config, Core, Running, Service};
 use shared_models::UserId;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tempfile::TempDir;
+use tokio::sync::OnceCell;
 
 use super::{ALLOWED_HOSTS, Client};
 
 /// The Postgres stops when its last test ends. Its files stay, so that only the first run pays for `initdb`.
 static SHARED: Mutex<Weak<PrivatePostgres>> = Mutex::new(Weak::new());
 
-/// An empty database, dropped with this value.
+/// The name of a database that has had every migration. A copy of it costs far less than the migrations do.
+static TEMPLATE: OnceCell<String> = OnceCell::const_new();
+
+/// A database that is dropped with this value.
 pub struct TestDatabase {
     postgres: Arc<PrivatePostgres>,
     name: String,
     directory: TempDir,
 }
 
+fn shared_postgres() -> Arc<PrivatePostgres> {
+    let mut shared = SHARED.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    let files = Path::new(env!("CARGO_TARGET_TMPDIR")).join("database");
+    let start = || Arc::new(PrivatePostgres::start(&files, &["fsync=off", "max_connections=600"]).unwrap());
+    let postgres = shared.upgrade().unwrap_or_else(start);
+    *shared = Arc::downgrade(&postgres);
+    postgres
+}
+
+/// Its name follows from the migrations, so it serves later runs too, and those that start at once take turns.
+async fn make_template(postgres: &PrivatePostgres) -> String {
+    let migrator = sqlx::migrate!("../../migrations");
+    let mut hasher = DefaultHasher::new();
+    migrator.iter().for_each(|migration| migration.checksum.hash(&mut hasher));
+    let name = format!("template_{:x}", hasher.finish());
+    let mut server = PgConnection::connect(&postgres.url("postgres")).await.unwrap();
+    sqlx::query("SELECT pg_advisory_lock(0)").execute(&mut server).await.unwrap();
+    let existing = sqlx::query("SELECT FROM pg_database WHERE datname = $1").bind(&name);
+    if existing.fetch_optional(&mut server).await.unwrap().is_none() {
+        let draft = TestDatabase::empty().await;
+        let mut connection = draft.connect().await;
+        migrator.run(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+        let copy = format!("CREATE DATABASE {name} TEMPLATE {}", draft.name);
+        sqlx::query(AssertSqlSafe(copy)).execute(&mut server).await.unwrap();
+    }
+    name
+}
+
 impl TestDatabase {
+    /// One that has its tables, and no rows.
     pub async fn create() -> Self {
-        let root = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let postgres = {
-            let mut shared = SHARED.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-            let settings = ["fsync=off", "max_connections=600"];
-            let start = || Arc::new(PrivatePostgres::start(&root.join("database"), &settings).unwrap());
-            let postgres = shared.upgrade().unwrap_or_else(start);
-            *shared = Arc::downgrade(&postgres);
-            postgres
-        };
-        let name = format!("test_{}", uuid::Uuid::new_v4().simple());
-        let mut connection = PgConnection::connect(&postgres.url("postgres")).await.unwrap();
-        sqlx::query(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut connection).await.unwrap();
-        Self { postgres, name, directory: tempfile::Builder::new().prefix("test-").tempdir_in(root).unwrap() }
+        let postgres = shared_postgres();
+        Self::copy_of(TEMPLATE.get_or_init(|| make_template(&postgres)).await).await
+    }
+
+    /// One that has had no migration.
+    pub async fn empty() -> Self {
+        Self::copy_of("template1").await
+    }
+
+    async fn copy_of(template: &str) -> Self {
+        let (postgres, name) = (shared_postgres(), format!("test_{}", uuid::Uuid::new_v4().simple()));
+        let mut server = PgConnection::connect(&postgres.url("postgres")).await.unwrap();
+        let create = format!("CREATE DATABASE {name} TEMPLATE {template}");
+        sqlx::query(AssertSqlSafe(create)).execute(&mut server).await.unwrap();
+        let directory = tempfile::Builder::new().prefix("test-").tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        Self { postgres, name, directory }
     }
 
     pub fn url(&self) -> String {

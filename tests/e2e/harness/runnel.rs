@@ -149,7 +149,8 @@ impl Runnel {
     }
 
     async fn launch(names: &[&str], settings: &[(&str, &str)]) -> Self {
-        let database = TestDatabase::create().await;
+        // Services that start together also migrate together.
+        let database = if names.len() > 1 { TestDatabase::empty().await } else { TestDatabase::create().await };
         let new = |name: &&str| Process::new(name, database.path(&format!("{name}.log")), &[]);
         let mut processes: Vec<_> = names.iter().map(new).collect();
         let url = processes[0].url.clone();

@@ -163,7 +163,7 @@ async fn columns(db: &mut PgConnection, of_type: &str) -> Vec<(String, String)> 
 
 /// The release's database as if it were written just now, so that nothing in it has expired.
 async fn restore(release: &Path) -> TestDatabase {
-    let database = TestDatabase::create().await;
+    let database = TestDatabase::empty().await;
     std::fs::copy(release.join("master.key"), database.path("master.key")).unwrap();
     let dump = std::fs::read_to_string(release.join("database.sql")).unwrap();
     sqlx::raw_sql(AssertSqlSafe(dump)).execute(&mut database.connect().await).await.unwrap();
