@@ -22,6 +22,12 @@ pub fn seconds(text: &str) -> Result<u32, String> {
     seconds.ok_or_else(|| "expected a whole number of seconds, or a time such as 15m, 6h or 1d".into())
 }
 
+/// Like [`seconds`], for a time at whose end machines are shelved or destroyed. There, `14` for `14d` would be a disaster.
+pub fn lifetime(text: &str) -> Result<u32, String> {
+    let seconds = seconds(text).ok().filter(|seconds| *seconds > 0 && !text.ends_with(|c: char| c.is_ascii_digit()));
+    seconds.ok_or_else(|| "expected a time above 0 with its unit, such as 12h or 30d".into())
+}
+
 /// Like [`seconds`], where the number may have a fraction: `0.05` or `1.5h`.
 pub fn fractional_seconds(text: &str) -> Result<f64, String> {
     let (number, factor) = split_unit(text);
@@ -65,6 +71,12 @@ mod tests {
     fn times_take_a_unit() {
         assert_eq!(["90", "90s", "15m", "1d"].map(|text| seconds(text).unwrap()), [90, 90, 900, 86_400]);
         assert!(["", "m", "-1", "1.5h", "99999999d"].iter().all(|text| seconds(text).is_err()));
+    }
+
+    #[test]
+    fn a_lifetime_needs_its_unit() {
+        assert_eq!(["1s", "14d"].map(|text| lifetime(text).unwrap()), [1, 1_209_600]);
+        assert!(["14", "0d", "d"].iter().all(|text| lifetime(text).is_err()));
     }
 
     #[test]

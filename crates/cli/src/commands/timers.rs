@@ -45,10 +45,7 @@ struct Lifetime(Option<u32>);
 fn lifetime(text: &str) -> Result<Lifetime, String> {
     match text {
         "never" => Ok(Lifetime(None)),
-        _ => match arguments::seconds(text) {
-            Ok(seconds @ 1..) => Ok(Lifetime(Some(seconds))),
-            _ => Err("expected a time above 0, such as 12h or 30d, or `never`".into()),
-        },
+        _ => arguments::lifetime(text).map(|seconds| Lifetime(Some(seconds))).map_err(|why| why + ", or `never`"),
     }
 }
 

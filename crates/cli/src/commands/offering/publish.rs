@@ -83,10 +83,10 @@ pub struct Limits {
     #[arg(long, value_name = "N", value_parser = |text: &str| or_none(text, |text| text.parse().map_err(|_| "expected a number, or none".into())))]
     total: Option<Limit>,
     /// How long a launch lasts [default: 7d]
-    #[arg(long, value_name = "TIME", value_parser = arguments::seconds)]
+    #[arg(long, value_name = "TIME", value_parser = arguments::lifetime)]
     lifetime: Option<u32>,
     /// How long after its start a launcher may extend it to, or `none` for no extension [default: none]
-    #[arg(long, value_name = "TIME", value_parser = |text: &str| or_none(text, arguments::seconds))]
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| or_none(text, arguments::lifetime))]
     max_lifetime: Option<Limit>,
     /// What happens at the end [default: shelve]
     #[arg(long, value_parser = ["shelve", "destroy"])]
