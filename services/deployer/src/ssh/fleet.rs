@@ -196,6 +196,13 @@ impl Fleet {
 
     fn private_key(&self, name: Option<&str>) -> Result<Arc<PrivateKey>, SshError> {
         let text = name.map_or(Some(&self.access.private_key), |name| self.access.named_keys.get(name));
+        if name.is_none() && self.access.private_key.is_empty() {
+            return Err(SshError::Refused(
+                "the provision's own key was lost with its records; apply it with a stored pair that its machines accept \
+                 (command line: --login key=KEY)"
+                    .into(),
+            ));
+        }
         let name = name.unwrap_or("of the provision");
         let text = text.ok_or_else(|| SshError::Refused(format!("the key pair {name} has no stored private key")))?;
         let key = decode_secret_key(text, None);

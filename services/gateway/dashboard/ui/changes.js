@@ -32,7 +32,8 @@ export function ChangeDetails({ change: { action, reason, loses, losses = [], at
 /** What changes an existing resource comes first and is open. @param {{changes: Api<"Change">[]}} props */
 export function Changes({ changes }) {
   /** @param {Api<"Change">} change */
-  const isRoutine = ({ action, reason, loses }) => (action === "create" || action === "delete") && !reason && !loses;
+  const isRoutine = ({ action, reason, loses, attributes = [] }) =>
+    (action === "create" || action === "delete" || !attributes.length) && !reason && !loses;
   /** @param {Api<"Change">} change */
   const row = (change) => html`<details class="change" key=${change.path} open=${!isRoutine(change)}>
     <summary>

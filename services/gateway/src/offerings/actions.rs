@@ -8,7 +8,7 @@ use client::{Client, provisioner};
 use service::{Access, Caller, Core, Json, Path, Problem, Result};
 use shared_models::{
     BulkAction, BulkRequest, BulkResult, Launch, LaunchExtension, LaunchId, LaunchPower, LaunchUpdate, OfferingId,
-    Page, PowerAction, PowerRequest, ProblemType, ProvisionResponse,
+    Page, Power, PowerAction, PowerRequest, ProblemType, ProvisionResponse,
 };
 use sqlx::PgConnection;
 use utoipa_axum::router::OpenApiRouter;
@@ -84,9 +84,11 @@ async fn power(core: &Core, caller: &Caller, launch: &LaunchRow, action: PowerAc
         ensure_time_left(core, caller, launch, provision.as_ref()).await?;
     }
     // A reboot has to name its machines.
-    let machines =
-        provision.into_iter().filter(|_| action == PowerAction::Reboot).flat_map(|provision| provision.power);
-    let request = PowerRequest { action, machines: machines.map(|machine| machine.name).collect() };
+    let machines = provision.filter(|_| action == PowerAction::Reboot).map(|it| it.power).unwrap_or_default();
+    if let Some(asleep) = machines.iter().find(|machine| machine.wanted != Power::Running) {
+        return Err(Problem::conflict(format!("{} is {}; start it instead", launch.name, asleep.wanted)));
+    }
+    let request = PowerRequest { action, machines: machines.into_iter().map(|machine| machine.name).collect() };
     let begun = core.peers_for(launch.object.owner, caller).call(provisioner::power(id, &request)).await;
     let operation = begun.map_err(|problem| told(caller, launch, problem))?;
     // An update or a destroy that has begun meanwhile stays the one that the launch shows.
