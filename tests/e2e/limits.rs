@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::harness::{Client, PATIENCE, Runnel, text};
+use crate::harness::{Client, Runnel, TIMEOUT, text};
 
 const HOT: &str = "heat_template_version: wallaby\n";
 const TOSCA: &str = "tosca_definitions_version: tosca_simple_yaml_1_3\n";
@@ -317,7 +317,7 @@ async fn a_client_that_stalls_is_cut_off() {
         let mut stream = TcpStream::connect(runnel.url.trim_start_matches("http://")).await.unwrap();
         stream.write_all(sent.as_bytes()).await.unwrap();
         let mut reply = String::new();
-        tokio::time::timeout(PATIENCE, stream.read_to_string(&mut reply)).await.unwrap().unwrap();
+        tokio::time::timeout(TIMEOUT, stream.read_to_string(&mut reply)).await.unwrap().unwrap();
         reply
     };
     let head = "POST /v1/tokens HTTP/1.1\r\nHost: runnel\r\nContent-Type: application/json\r\nContent-Length: 99\r\n";

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use sandbox::{Config, Sandbox};
 
-use crate::harness::{Client, PASSWORD, PATIENCE, Receiver, Runnel, binary, repository};
+use crate::harness::{Client, PASSWORD, Receiver, Runnel, TIMEOUT, binary, repository};
 
 fn read_page(name: &str) -> String {
     std::fs::read_to_string(repository("docs").join(name)).unwrap()
@@ -56,7 +56,7 @@ impl Reader {
             ("PASSWORD", PASSWORD),
             ("ENTRY", "sandbox-demo"),
         ]);
-        let output = tokio::time::timeout(PATIENCE * 3, bash.output()).await.unwrap().unwrap();
+        let output = tokio::time::timeout(TIMEOUT * 3, bash.output()).await.unwrap().unwrap();
         let printed = String::from_utf8_lossy(&output.stdout).into_owned();
         assert!(output.status.success(), "{printed}");
         printed
@@ -126,7 +126,12 @@ async fn usage_and_history_are_shown_and_a_webhook_is_told() {
     reader.run("runnel apply cluster examples/cluster/template.yaml --cloud uni --yes").await;
     let transcripts = read_page("usage.md");
     let typed = Vec::from_iter(transcripts.lines().filter_map(|line| line.strip_prefix("$ "))).join("\n");
-    reader.sees(&typed, &["Nothing ran from 2026-03-01 to 2026-03-31", "of 50000 core hours since 2026-01-01", "succeeded"]).await;
+    reader
+        .sees(
+            &typed,
+            &["Nothing ran from 2026-03-01 to 2026-03-31", "of 50000 core hours since 2026-01-01", "succeeded"],
+        )
+        .await;
     let addresses = regex::Regex::new(r"https://\S+").unwrap();
     reader.run(&addresses.replace_all(&commands("usage.md"), &receiver.url)).await;
     assert!(receiver.request(1).await.0.contains_key("webhook-signature"));

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use shared_models::Page;
 
 use crate::{
-    api::{Api, Problem},
+    api::{Api, Refusal},
     output,
     progress::Failure,
     session::Session,
@@ -64,7 +64,7 @@ impl Context {
 /// What `--json` prints for any error: its text under `error`, and whatever else the server said.
 fn as_json(error: &anyhow::Error) -> Value {
     let mut document = json!({});
-    if let Some(problem) = error.downcast_ref::<Problem>() {
+    if let Some(problem) = error.downcast_ref::<Refusal>() {
         document = json!(problem.document);
         document["diagnostics"] = json!(problem.diagnostics);
     }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use shared_models::{Diagnostic, TemplateBundle};
 use template::{Bundle, Options, Reading, limits};
 
-use crate::{api::Problem, arguments, fetch::Fetcher, output};
+use crate::{api::Refusal, arguments, fetch::Fetcher, output};
 
 /// The options of every command that reads a template.
 #[derive(Debug, Clone, Default, PartialEq, clap::Args)]
@@ -80,7 +80,7 @@ impl TemplateOptions {
         for file in &self.parameter_files {
             let read = template::parse_parameters(&file.to_string_lossy(), &output::read_bytes(file)?);
             let parameters =
-                read.map_err(|fault| Problem::in_files(format!("{} is not a parameter file", file.display()), fault));
+                read.map_err(|fault| Refusal::in_files(format!("{} is not a parameter file", file.display()), fault));
             sources.options.parameters.extend(parameters?);
         }
         sources
@@ -253,7 +253,7 @@ impl Sources {
 
     /// Prints the diagnostics of a server's refusal with their source lines, and passes the refusal on.
     pub fn explain(&self, mut error: anyhow::Error) -> anyhow::Error {
-        if let Some(problem) = error.downcast_mut::<Problem>().filter(|problem| !problem.diagnostics.is_empty()) {
+        if let Some(problem) = error.downcast_mut::<Refusal>().filter(|problem| !problem.diagnostics.is_empty()) {
             self.report(&problem.diagnostics);
             self.localise(&mut problem.diagnostics);
             problem.diagnostics_shown = true;

@@ -8,8 +8,8 @@ use futures::future::try_join_all;
 use service::{Caller, Core, Peers, Problem, Result};
 use shared_models::{CloudCredentials, CloudId, Login, OwnerId, ProvisionResponse};
 
+use crate::planning::choices::Previous;
 use crate::planning::gpu;
-use crate::planning::memory::Previous;
 use crate::planning::site::{Site, hint};
 use crate::{plans, price_lists};
 
@@ -89,13 +89,13 @@ impl Gatherer {
                 "`{name}` is a provision of registered machines; choose another name"
             )));
         };
-        let mut memory = plans::memory(&self.core, self.owner, plan).await?;
+        let mut choices = plans::choices(&self.core, self.owner, plan).await?;
         if let Some(good) = provision.last_good_plan_id.filter(|good| *good != plan) {
-            memory.fall_back_on(plans::memory(&self.core, self.owner, good).await?);
+            choices.fall_back_on(plans::choices(&self.core, self.owner, good).await?);
         }
         let resources = self.peers.all(provisioner::resources(provision.object.id)).await?;
         for machine in &provision.deploy_parameters {
-            memory.note_flavor(&machine.name, machine.flavor.as_deref().unwrap_or_default());
+            choices.note_flavor(&machine.name, machine.flavor.as_deref().unwrap_or_default());
         }
         let aliases = provision.deploy_parameters.iter().map(|machine| {
             let all = machine.server_id.iter().chain(&machine.floating_address).chain(&machine.fixed_addresses);
@@ -104,7 +104,7 @@ impl Gatherer {
         let made = resources.into_iter().filter_map(|resource| Some((resource.path, resource.resource_id?)));
         let ids: BTreeMap<_, _> = made.collect();
         let (request, _) = plans::request(&self.core, self.owner, plan).await?;
-        Ok(Previous { memory, existing: ids.keys().cloned().collect(), aliases: aliases.collect(), ids, request })
+        Ok(Previous { choices, existing: ids.keys().cloned().collect(), aliases: aliases.collect(), ids, request })
     }
 
     /// Refuses logins that name a key pair with which the deployer could not log in.

@@ -57,14 +57,14 @@ async fn create_outline(
             request.template.unwrap_or_default()
         }
         OutlineSource::Plan(id) => {
-            let ((request, _), memory) =
-                (plans::request(&core, owner, id).await?, plans::memory(&core, owner, id).await?);
+            let ((request, _), choices) =
+                (plans::request(&core, owner, id).await?, plans::choices(&core, owner, id).await?);
             (options.name, options.parameters) = (request.name, request.parameters);
-            (options.hidden, options.retired) = (request.hidden_parameters, memory.retired);
+            (options.hidden, options.retired) = (request.hidden_parameters, choices.retired);
             options.other_outputs = other_outputs::of_plan(&core, owner, id).await?;
             options.identities = request.identities.unwrap_or_default();
-            options.sizes = memory.sizes.into_iter().map(|(group, scaled)| (group, scaled.size)).collect();
-            options.history.removed_members = memory.removed_members.unwrap_or_default();
+            options.sizes = choices.sizes.into_iter().map(|(group, scaled)| (group, scaled.size)).collect();
+            options.history.removed_members = choices.removed_members.unwrap_or_default();
             request.template.unwrap_or_default()
         }
     };

@@ -14,7 +14,7 @@ use sqlx::types::Json as Jsonb;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::planning::memory::Memory;
+use crate::planning::choices::Choices;
 use crate::planning::timing;
 use crate::request::{self, Answer};
 use crate::work::compute;
@@ -78,7 +78,7 @@ async fn create_plan(State(core): State<Core>, caller: Caller, Json(request): Js
     .bind(i64::from(planned.topology.format))
     .bind(core.sealer.seal(&planned.topology)?)
     .bind(core.sealer.seal(&request)?)
-    .bind(Jsonb(&planned.memory))
+    .bind(Jsonb(&planned.choices))
     .bind(Jsonb(&planned.summary));
     let mut tx = core.db.begin().await?;
     let object = insert.fetch_one(&mut *tx).await?;
@@ -147,9 +147,9 @@ async fn internal_plan(
 }
 
 /// The choices of one of an owner's plans.
-pub async fn memory(core: &Core, owner: OwnerId, id: PlanId) -> Result<Memory> {
-    let (Jsonb(memory),) = PLANS.columns("memory").owned_by(&core.db, owner, id).await?;
-    Ok(memory)
+pub async fn choices(core: &Core, owner: OwnerId, id: PlanId) -> Result<Choices> {
+    let (Jsonb(choices),) = PLANS.columns("memory").owned_by(&core.db, owner, id).await?;
+    Ok(choices)
 }
 
 /// The request that one of an owner's plans was made from, and the cloud that it was made for.

@@ -13,8 +13,8 @@ use url::Url;
 
 use self::other_outputs::Outputs;
 use crate::gather::Gatherer;
+use crate::planning::choices::Previous;
 use crate::planning::compare::{self, Attempt};
-use crate::planning::memory::Previous;
 use crate::planning::reading::Source;
 use crate::planning::site::{Site, listing};
 use crate::planning::{self, Input, Planned, kept, login, retired};

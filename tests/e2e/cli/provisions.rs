@@ -58,7 +58,7 @@ impl World {
 }
 
 async fn ended(child: tokio::process::Child) -> (Option<i32>, String) {
-    let output = tokio::time::timeout(crate::harness::PATIENCE, child.wait_with_output()).await.unwrap().unwrap();
+    let output = tokio::time::timeout(crate::harness::TIMEOUT, child.wait_with_output()).await.unwrap().unwrap();
     (output.status.code(), String::from_utf8(output.stderr).unwrap())
 }
 

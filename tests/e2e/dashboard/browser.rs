@@ -11,7 +11,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, geteuid};
 use serde_json::{Value, json};
 
-use crate::harness::{Client, PASSWORD, PATIENCE, Runnel, eventually, text};
+use crate::harness::{Client, PASSWORD, Runnel, TIMEOUT, eventually, text};
 
 pub const TAB: &str = "\u{E004}";
 pub const ENTER: &str = "\u{E007}";
@@ -73,7 +73,10 @@ impl Browser {
         std::fs::create_dir_all(&downloads).unwrap();
         let mut command = Command::new("setpriv");
         let port = unused_port();
-        command.args(["--pdeathsig", "KILL", "chromedriver", &format!("--port={port}")]).env("HOME", &home).process_group(0);
+        command
+            .args(["--pdeathsig", "KILL", "chromedriver", &format!("--port={port}")])
+            .env("HOME", &home)
+            .process_group(0);
         let output = std::fs::File::create(&log).unwrap();
         command.stdin(Stdio::null()).stderr(output.try_clone().unwrap()).stdout(output);
         let mut driver = Driver(command.spawn().unwrap());
@@ -95,7 +98,7 @@ impl Browser {
                 "acceptInsecureCerts": true,
                 "goog:chromeOptions": options,
                 "goog:loggingPrefs": {"browser": "SEVERE"},
-                "timeouts": {"script": PATIENCE.as_secs() * 1000},
+                "timeouts": {"script": TIMEOUT.as_secs() * 1000},
             });
             client.post("/session", json!({"capabilities": {"alwaysMatch": wanted}})).await
         };
@@ -131,7 +134,7 @@ impl Browser {
 
     /// Tries until it works. A failure shows what the page said instead.
     async fn until<T>(&self, what: &str, attempt: impl AsyncFn() -> Result<T, String>) -> T {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             match attempt().await {
                 Ok(value) => return value,

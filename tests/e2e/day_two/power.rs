@@ -13,7 +13,7 @@ const SHELVED: &str = "SHELVED_OFFLOADED";
 async fn no_apply_or_repair_undoes_a_stop_and_status_and_cost_follow_it() {
     let world = World::with(CLUSTER).await;
     let running = world.show("p").await["costPerHour"]["now"].as_f64().unwrap();
-    world.run("stop p login").await.ok();
+    assert_says(&world.run("stop p login").await.ok(), "p is partly stopped.");
     assert_says(
         &world.run("stop p workers --shelve").await.ok(),
         "workers/0, workers/1, workers/2 are shelved; login is stopped",

@@ -59,6 +59,7 @@ async fn two_replicas_act_once_and_what_fell_due_while_all_were_down_acts_at_the
 
     assert_says(&world.run("start p login").await.stderr, "had expired, and has no expiry now");
     assert_says(&world.run("expire p --in 1h --then destroy").await.failed(1), "--yes");
+    assert_says(&world.run("expire p --in 14 --then destroy --yes").await.failed(2), "with its unit");
     world.run("expire p --in 1h --then destroy --yes").await.ok();
     let provisioners = || world.runnel.processes.iter().enumerate().filter(|(_, it)| it.serves == "provisioner");
     let provisioners = Vec::from_iter(provisioners().map(|(index, _)| index));

@@ -114,3 +114,21 @@ async fn one_command_runs_what_has_failed_or_is_missing() {
     assert_eq!((&app["state"], &app["passedOnId"], &app["selection"]), (&json!("current"), &app["id"], &json!([])));
     rig.cli.run(&["deploy", "p", "--tags", "x"]).await.failed(2);
 }
+
+#[tokio::test]
+async fn a_recovered_provision_says_that_its_key_is_lost() {
+    let rig = Rig::sandbox().await;
+    rig.cli.run(&["destroy", "p", "--forget", "--yes"]).await.ok();
+    rig.cli.run(&["recover", "p", "template.yaml", "--cloud", "sky", "--yes"]).await.ok();
+    let (_, deployment) = rig.deploy(&["--script", &rig.file("nothing.sh", "true")]).await;
+    assert!(deployment.to_string().contains("own key was lost with its records"), "{deployment:#}");
+}
+
+#[tokio::test]
+async fn deployments_of_one_name_are_told_apart_by_their_kinds() {
+    let rig = Rig::sandbox().await;
+    let (_, script) = rig.deploy(&["--script", &rig.file("setup.sh", "true"), "--name", "setup"]).await;
+    rig.deploy(&["--playbook", &rig.file("setup.yml", "[{hosts: all, gather_facts: false}]"), "--name", "setup"]).await;
+    let refusal = rig.cli.run(&["software", "p", "--remove", "setup"]).await.failed(1);
+    assert!(refusal.contains(&format!("{} for the script", script["id"].as_str().unwrap())), "{refusal}");
+}

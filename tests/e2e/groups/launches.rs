@@ -55,6 +55,7 @@ async fn a_launch_lives_its_whole_life_on_the_command_line() {
     assert_eq!(class.count("server"), 1);
 
     assert_eq!(run(&ada, "launches stop box --json").await.json()["state"], "stopped");
+    assert!(run(&ada, "launches reboot box").await.failed(1).contains("is stopped; start it instead"));
     assert!(run(&ada, "launches update box").await.failed(1).contains("start it first"));
     assert_eq!(run(&ada, "launches start box --json").await.json()["state"], "ready");
     run(&ada, "offering shelve-all box").await.failed(1);

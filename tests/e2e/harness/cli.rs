@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::PATIENCE;
+use super::TIMEOUT;
 
 /// The command line, with a working and home directory of its own.
 #[derive(Clone)]
@@ -52,7 +52,7 @@ impl Cli {
         // A command is free to exit without reading.
         child.stdin.take().unwrap().write_all(input.as_bytes()).await.ok();
         let arguments = arguments.join(" ");
-        let ended = tokio::time::timeout(PATIENCE * 3, child.wait_with_output()).await;
+        let ended = tokio::time::timeout(TIMEOUT * 3, child.wait_with_output()).await;
         let output = ended.unwrap_or_else(|_| panic!("runnel {arguments} did not end")).unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Ran { arguments, code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }

@@ -5,7 +5,7 @@ use reqwest::{Method, RequestBuilder};
 use sandbox::Sandbox;
 use serde_json::{Value, json};
 
-use super::{PATIENCE, eventually, text};
+use super::{TIMEOUT, eventually, text};
 
 /// A client of one address, with the headers of one user.
 #[derive(Clone)]
@@ -45,7 +45,7 @@ impl Reply {
 impl Client {
     /// A client with no token.
     pub fn new(url: &str) -> Self {
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).pool_max_idle_per_host(0);
+        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(TIMEOUT).pool_max_idle_per_host(0);
         Self { http: http.build().unwrap(), url: url.to_owned(), headers: HeaderMap::new() }
     }
 

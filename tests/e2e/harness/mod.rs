@@ -22,7 +22,7 @@ pub const ALLOWED_HOSTS: &str = "127.0.0.0/8,::1,198.18.0.0/16";
 /// The password of `admin` and of every user that the harness makes.
 pub const PASSWORD: &str = "correct-horse-battery";
 /// How long anything may take on a busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(180);
+pub const TIMEOUT: Duration = Duration::from_secs(180);
 
 #[track_caller]
 pub fn assert_says(text: &str, words: &str) {
@@ -42,7 +42,7 @@ pub fn corpus(path: &str) -> PathBuf {
 
 /// Waits until `probe` gives a value; `what` names the condition if it never does.
 pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
-    let (deadline, mut pause) = (Instant::now() + PATIENCE, Duration::from_millis(20));
+    let (deadline, mut pause) = (Instant::now() + TIMEOUT, Duration::from_millis(20));
     loop {
         if let Some(value) = probe().await {
             return value;

@@ -149,7 +149,7 @@ impl Runnel {
     }
 
     async fn launch(names: &[&str], settings: &[(&str, &str)]) -> Self {
-        // Services that start together also migrate together.
+        // Separate services get an empty database, which tests that they can migrate it at the same time.
         let database = if names.len() > 1 { TestDatabase::empty().await } else { TestDatabase::create().await };
         let new = |name: &&str| Process::new(name, database.path(&format!("{name}.log")), &[]);
         let mut processes: Vec<_> = names.iter().map(new).collect();

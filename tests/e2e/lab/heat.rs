@@ -260,7 +260,7 @@ async fn a_guest_signals_across_a_restart_of_the_provisioner() {
 
     // The host's address exists once a guest does. The guest's first call finds the provisioner dead.
     let relay = eventually("the guests' bridge is up", async || TcpListener::bind((HOST, port)).await.ok()).await;
-    let first = tokio::time::timeout(crate::harness::PATIENCE, relay.accept()).await.expect("the guest never called");
+    let first = tokio::time::timeout(crate::harness::TIMEOUT, relay.accept()).await.expect("the guest never called");
     project.runnel.process(ServiceName::Provisioner).kill();
     let gateway = project.runnel.url.trim_start_matches("http://").to_owned();
     let pass_on = async move |mut guest: TcpStream| {

@@ -55,7 +55,7 @@ impl Tripwire {
     }
 
     /// Whether the cloud gets this request, and whether it trips the wire.
-    fn judge(&self, request: &str) -> (bool, bool) {
+    fn classify(&self, request: &str) -> (bool, bool) {
         let mut wire = self.wire.lock().unwrap();
         match *wire {
             Wire::Set(stop @ (Stop::Before(pattern) | Stop::After(pattern)))
@@ -78,7 +78,7 @@ async fn forward(
     body: Bytes,
 ) -> Response<reqwest::Body> {
     assert_eq!(uri.host(), Some("127.0.0.1"), "the lab is on loopback");
-    let (passes, trips) = proxy.judge(&format!("{method} {}", uri.path_and_query().unwrap()));
+    let (passes, trips) = proxy.classify(&format!("{method} {}", uri.path_and_query().unwrap()));
     if passes {
         let reply = proxy.http.request(method, uri.to_string()).headers(headers).body(body).send().await.unwrap();
         if !trips {

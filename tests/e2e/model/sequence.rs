@@ -15,7 +15,7 @@ use super::design::{Design, GROUP};
 use super::hand;
 use super::judge::{Claim, Judge, Owner, Owners, Step, describe, marker};
 use super::services::{Services, USERS};
-use crate::harness::{Client, PATIENCE, Reply, eventually, text};
+use crate::harness::{Client, Reply, TIMEOUT, eventually, text};
 
 /// The actions after the first applies, and before everything is destroyed.
 const ACTIONS: usize = 12;
@@ -360,7 +360,7 @@ impl<'a> Sequence<'a> {
             self.services.crash().await;
             self.say("    the provisioner is killed".into());
         }
-        tokio::time::timeout(PATIENCE, self.services.finished(operation)).await.expect("the operation never ended")
+        tokio::time::timeout(TIMEOUT, self.services.finished(operation)).await.expect("the operation never ended")
     }
 
     pub fn count(&mut self, verb: &'static str, outcome: &str) {

@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 use super::everything::{Knob, everything, forwarded_and_pooled};
 use super::inventory::{difference, inventory};
 use super::rig::{Cloud, Rig, edited};
-use crate::harness::PATIENCE;
+use crate::harness::TIMEOUT;
 use crate::services::parts::{Extra, local};
 
 const CREATE: usize = 0;
@@ -193,8 +193,8 @@ async fn suffer(rig: &mut Rig, part: Part, phase: usize, blow: Option<&Blow>) ->
 }
 
 /// Waits for the sweeper, until the cloud holds what it should.
-async fn compare(rig: &Rig, expected: &[String], patience: Duration) -> Result<(), String> {
-    let deadline = Instant::now() + patience;
+async fn compare(rig: &Rig, expected: &[String], timeout: Duration) -> Result<(), String> {
+    let deadline = Instant::now() + timeout;
     loop {
         let wrong = difference(expected, &inventory(rig.sandbox()));
         if wrong.is_empty() {
@@ -213,7 +213,7 @@ async fn cycle(
     rig: &mut Rig,
     clean: &CleanRun,
     blows: [Option<Blow>; 3],
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<Vec<Blow>, String> {
     let mut missed = Vec::new();
     for (phase, blow) in blows.iter().enumerate() {
@@ -224,7 +224,7 @@ async fn cycle(
         if phase == DESTROY || blow.as_ref().is_some_and(|blow| blow.mishap == Mishap::LandsLate) {
             rig.sandbox().release_held();
         }
-        compare(rig, &clean.inventories[phase], patience).await.map_err(context)?;
+        compare(rig, &clean.inventories[phase], timeout).await.map_err(context)?;
     }
     // Nothing is on its way any more, and the next cycle should not pay for sweeping.
     sqlx::query("DELETE FROM tombstones").execute(&rig.core.db).await.unwrap();
@@ -249,7 +249,7 @@ async fn interrupt_each_call_of(part: Part, mishap: Mishap) {
     let (planned, mut missed) = (blows.iter().map(VecDeque::len).sum::<usize>(), Vec::new());
     while blows.iter().any(|left| !left.is_empty()) {
         let next = [CREATE, UPDATE, DESTROY].map(|phase| blows[phase].pop_front());
-        missed.extend(cycle(&mut rig, &clean, next, PATIENCE / 6).await.unwrap_or_else(|problem| panic!("{problem}")));
+        missed.extend(cycle(&mut rig, &clean, next, TIMEOUT / 6).await.unwrap_or_else(|problem| panic!("{problem}")));
     }
     assert!(planned > 0);
     println!("{part:?}, {mishap:?}: {} of {planned} calls were struck", planned - missed.len());

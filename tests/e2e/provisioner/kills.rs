@@ -60,7 +60,7 @@ impl Site {
     /// Waits until the create request for one of this kind is on its way, or has just been answered.
     async fn asking_for(&self, kind: &str) {
         let mut connection = self.runnel.database.connect().await;
-        let deadline = Instant::now() + crate::harness::PATIENCE;
+        let deadline = Instant::now() + crate::harness::TIMEOUT;
         let query = || sqlx::query("SELECT FROM resources WHERE kind = $1").bind(kind);
         while query().fetch_optional(&mut connection).await.unwrap().is_none() {
             assert!(Instant::now() < deadline, "no {kind} was asked for");

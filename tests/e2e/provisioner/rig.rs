@@ -14,7 +14,7 @@ use shared_models::CloudLogin;
 use tokio_util::task::AbortOnDropHandle;
 use topology::{Expr, Kind, Machine, Output, Resource, Topology};
 
-use crate::harness::{Client, PATIENCE, Reply, TestDatabase, eventually, text};
+use crate::harness::{Client, Reply, TIMEOUT, TestDatabase, eventually, text};
 use crate::lab;
 
 type Plans = Arc<Mutex<HashMap<String, Value>>>;
@@ -255,7 +255,7 @@ impl Rig {
 
     pub async fn finished(&self, operation: &Value) -> Value {
         let ended = self.core.await_operation(text(operation, "id").parse().unwrap());
-        let ended = tokio::time::timeout(PATIENCE * 3, ended).await;
+        let ended = tokio::time::timeout(TIMEOUT * 3, ended).await;
         assert!(ended.is_ok(), "the operation never ended:\n{}", self.events(operation).await.join("\n"));
         json!(ended.unwrap().unwrap())
     }

@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::apply;
 use super::fleet::{Fleet, census};
-use crate::harness::{Client, PATIENCE, Process, eventually, text};
+use crate::harness::{Client, Process, TIMEOUT, eventually, text};
 
 /// Three applies and a rollout.
 const PROVISIONS: usize = 4;
@@ -91,9 +91,9 @@ impl Work {
         let events = ann.events(&self.applies[0]).await;
         assert!(events.iter().zip(1..).all(|(event, id)| event["id"] == id), "{events:#?}");
         for stream in self.streams {
-            assert_eq!(tokio::time::timeout(PATIENCE, stream).await.unwrap().unwrap(), events);
+            assert_eq!(tokio::time::timeout(TIMEOUT, stream).await.unwrap().unwrap(), events);
         }
-        let output = tokio::time::timeout(PATIENCE, self.command).await.unwrap().unwrap().unwrap();
+        let output = tokio::time::timeout(TIMEOUT, self.command).await.unwrap().unwrap().unwrap();
         assert_showed_each_event_once(ann, &self.rollout, output).await;
 
         ann.finished(&self.script).await;

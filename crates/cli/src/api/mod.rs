@@ -20,7 +20,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use shared_models::{CloudCredentials, Page, ProvisionResponse};
 use uuid::Uuid;
 
-pub use self::problem::{Problem, Usage};
+pub use self::problem::{Refusal, Usage};
 use crate::{output, session::Session};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -188,7 +188,7 @@ impl Api {
             .with_context(|| format!("cannot read the reply of {}; is it a Runnel of this version?", self.url))
     }
 
-    /// Sends a request until the server answers it, and turns a refusal into a [`Problem`].
+    /// Sends a request until the server answers it, and turns a refusal into a [`Refusal`].
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let mut first_failure = None;
         let may_pass = |failure: &Failure| {
@@ -221,7 +221,7 @@ impl Api {
         // A load balancer in front of the gateway answers so, in its own words, for a replica that has just gone.
         let is_ours = response.headers().get("content-type").is_some_and(|kind| kind == "application/problem+json");
         let is_away = status == StatusCode::SERVICE_UNAVAILABLE || (status == StatusCode::BAD_GATEWAY && !is_ours);
-        let mut problem = Problem::from_reply(&self.url, status, &response.bytes().await.unwrap_or_default());
+        let mut problem = Refusal::from_reply(&self.url, status, &response.bytes().await.unwrap_or_default());
         if status == StatusCode::UNAUTHORIZED && self.token.is_some() {
             problem.document.detail += "; run `runnel login`";
         }

@@ -6,7 +6,7 @@ use shared_models::{Diagnostic, ProblemDocument, ProblemType};
 
 /// A refusal, by the server or of a file.
 #[derive(Debug)]
-pub struct Problem {
+pub struct Refusal {
     /// As the server sent it, less its diagnostics.
     pub document: ProblemDocument,
     pub diagnostics: Vec<Diagnostic>,
@@ -14,7 +14,7 @@ pub struct Problem {
     pub diagnostics_shown: bool,
 }
 
-impl Problem {
+impl Refusal {
     /// A refusal of the CLI's own, in the server's form.
     pub fn new(detail: String) -> Self {
         let title = "Unprocessable Entity".into();
@@ -51,7 +51,7 @@ impl Problem {
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for Refusal {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.document.detail)?;
         let mut unshown = self.diagnostics.iter().filter(|_| !self.diagnostics_shown);
@@ -59,7 +59,7 @@ impl fmt::Display for Problem {
     }
 }
 
-impl std::error::Error for Problem {}
+impl std::error::Error for Refusal {}
 
 /// A wrong use of the command line that its parser cannot see. The exit status is 2.
 #[derive(Debug, thiserror::Error)]

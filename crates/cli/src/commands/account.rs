@@ -14,7 +14,7 @@ use super::{
     objects::{API_TOKENS, Collection, TEAMS, USERS},
 };
 use crate::{
-    api::{Api, Problem},
+    api::{Api, Refusal},
     arguments,
     context::Context,
     output::{self, word},
@@ -207,8 +207,10 @@ pub async fn confirm_deletion(api: &Api, owners: &Collection, name: &str, yes: b
     }
     // A mistyped name is refused before the question.
     owners.address(api, name).await?;
-    let question =
-        format!("Delete {name} for good, with all their clouds, private keys, templates, scripts and playbooks?");
+    let question = format!(
+        "Delete {name} for good, with all their clouds, private keys, templates, scripts and playbooks? \
+         What they have retained stays in its cloud, and is no longer listed."
+    );
     output::confirm_unless(yes, &question)
 }
 
@@ -269,7 +271,7 @@ impl TokenCommand {
                 let request = ApiTokenRequest { name, read_only, plan_only, provision, expires_at };
                 let made: NewApiToken = match api.post(API_TOKENS.path, &request).await {
                     // A token may not beget another, or a stolen one could outlive its revocation.
-                    Err(error) if Problem::status_of(&error) == Some(403) => {
+                    Err(error) if Refusal::status_of(&error) == Some(403) => {
                         login::afresh(&api).await?.post(API_TOKENS.path, &request).await?
                     }
                     outcome => outcome?,

@@ -17,7 +17,7 @@ use shared_models::{
 
 use super::objects::API_TOKENS;
 use crate::{
-    api::{Api, Problem, Usage},
+    api::{Api, Refusal, Usage},
     context::Context,
     output::{self, word},
     session::{self, DEFAULT_URL, Session, variable},
@@ -171,7 +171,7 @@ pub fn new_password() -> Result<String> {
 async fn revoke(session: &Session) {
     let Some(id) = session.token_id else { return };
     let outcome = async { Api::new(session)?.delete::<()>(&format!("{}/{id}", API_TOKENS.path)).await }.await;
-    if let Some(error) = outcome.err().filter(|error| !matches!(Problem::status_of(error), Some(401 | 404))) {
+    if let Some(error) = outcome.err().filter(|error| !matches!(Refusal::status_of(error), Some(401 | 404))) {
         output::warn(format_args!("the login's token {id} stays valid until it expires: {error:#}"));
     }
 }

@@ -10,7 +10,7 @@ use shared_models::{
 
 use super::plan::PlanOptions;
 use crate::{
-    api::{Problem, Usage},
+    api::{Refusal, Usage},
     arguments::{self, Destination},
     context::Context,
     output::{self, count, table},
@@ -64,7 +64,7 @@ impl Recover {
 
 /// The marker of a recovery that was refused because it is another installation's.
 fn other_installation(error: &anyhow::Error) -> Option<String> {
-    let refusal = &error.downcast_ref::<Problem>()?.document;
+    let refusal = &error.downcast_ref::<Refusal>()?.document;
     let marker = refusal.extensions.get("marker").filter(|_| refusal.kind == ProblemType::OtherInstallation)?;
     marker.as_str().map(str::to_owned)
 }

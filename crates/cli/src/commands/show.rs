@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use shared_models::{PlanInputs, PlanResponse, Power, ProvisionResponse};
 
 use crate::{
-    api::{Api, Problem},
+    api::{Api, Refusal},
     context::Context,
     output::word,
     view,
@@ -42,7 +42,7 @@ pub async fn provision(context: &Context, api: &Api, mut object: Value) -> Resul
 /// None for someone who may only look at the provision, and while the planner is away.
 async fn if_available<T: serde::de::DeserializeOwned>(api: &Api, path: &str) -> Result<Option<T>> {
     match api.get(path).await {
-        Err(error) => match error.downcast_ref::<Problem>().map(|problem| problem.document.status) {
+        Err(error) => match error.downcast_ref::<Refusal>().map(|problem| problem.document.status) {
             Some(403) => Ok(None),
             Some(_) => {
                 crate::output::warn(format_args!("part of its plan is not shown: {error}"));

@@ -6,7 +6,7 @@ use anyhow::Result;
 use shared_models::{Diagnostic, Severity, ValidationReport};
 use template::Options;
 
-use crate::{api::Problem, context::Context, output::count, sources::TemplateOptions};
+use crate::{api::Refusal, context::Context, output::count, sources::TemplateOptions};
 
 /// Check a template, offline
 #[derive(clap::Args)]
@@ -50,7 +50,7 @@ impl Validate {
 
     /// A program gets a report of the usual shape even when a file cannot be read.
     fn unreadable(&self, error: anyhow::Error) -> ValidationReport {
-        let diagnostics = error.downcast::<Problem>().map(|problem| problem.diagnostics).unwrap_or_else(|error| {
+        let diagnostics = error.downcast::<Refusal>().map(|problem| problem.diagnostics).unwrap_or_else(|error| {
             let (message, file) = (format!("{error:#}"), self.file.display().to_string());
             vec![Diagnostic { severity: Severity::Error, message, file, line: 1, column: 1 }]
         });

@@ -17,7 +17,7 @@ use shared_models::{Operation, OperationId, OperationState};
 use tokio_util::sync::CancellationToken;
 
 use self::{display::Display, stream::Message};
-use crate::api::{Api, Problem, RETRY_PAUSE};
+use crate::api::{Api, RETRY_PAUSE, Refusal};
 
 /// How long the server may stay away before the command gives up. The operation itself goes on.
 const RECONNECT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -106,7 +106,7 @@ impl Follower<'_> {
             match self.listen(id, &mut last_event, &mut heard).await {
                 Ok(Some(operation)) => return Ok(operation),
                 Err(error)
-                    if matches!(Problem::status_of(&error), Some(..429)) || heard.elapsed() > RECONNECT_TIMEOUT =>
+                    if matches!(Refusal::status_of(&error), Some(..429)) || heard.elapsed() > RECONNECT_TIMEOUT =>
                 {
                     return Err(error);
                 }

@@ -15,6 +15,9 @@ pub fn summary(provision: &ProvisionResponse) -> String {
         | ProvisionStatus::CheckFailed => {
             format!("{} needs attention ({})", provision.name, word(&provision.health.status))
         }
+        ProvisionStatus::Stopped if provision.power.iter().any(|machine| machine.actual == Power::Running) => {
+            format!("{} is partly stopped", provision.name)
+        }
         status => format!("{} is {}", provision.name, word(&status)),
     };
     if provision.protected {

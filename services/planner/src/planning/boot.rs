@@ -25,7 +25,7 @@ pub fn from_volume_if_needed(draft: &mut Draft, path: &str, needed_gib: u64) {
     let needed_gib = needed_gib.max(draft.image_of(path).map_or(0, |image| image.min_disk_gib));
     let volume_path = volume_path(path);
     let before =
-        draft.previous.memory.boot_volumes.get(path).filter(|_| draft.previous.existing.contains(&volume_path));
+        draft.previous.choices.boot_volumes.get(path).filter(|_| draft.previous.existing.contains(&volume_path));
     let Some(size) = boot_volume(flavor, needed_gib).max(before.map(|size| needed_gib.max(*size))) else { return };
     let reason = match flavor.disk_gib {
         0 => format!("{} has no disk", flavor.name),
@@ -45,6 +45,6 @@ pub fn from_volume_if_needed(draft: &mut Draft, path: &str, needed_gib: u64) {
         server.attributes.insert("block_devices".to_owned(), Expr::List([vec![device], devices].concat()));
     }
     draft.add(&volume_path, volume);
-    draft.memory.boot_volumes.insert(path.to_owned(), size);
+    draft.choices.boot_volumes.insert(path.to_owned(), size);
     draft.notes.explain(Some(path), format!("boots from a volume of {size} GiB: {reason}"));
 }

@@ -10,7 +10,7 @@ use topology::{ImageNeed, Need, Path};
 /// A plan's choices, with the catalog's entries as they were: the cloud may retire them while servers still use them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Memory {
+pub struct Choices {
     /// By the place of the choice: a resource's path, or that with the attribute and the need.
     pub flavors: BTreeMap<String, Flavor>,
     pub images: BTreeMap<String, ChosenImage>,
@@ -37,7 +37,7 @@ pub struct Memory {
     pub usage: BTreeMap<Path, Usage>,
 }
 
-impl Memory {
+impl Choices {
     /// Notes the flavor that a server really has, if that is one of its fallbacks.
     pub fn note_flavor(&mut self, server: &str, name: &str) {
         let Some(flavor) = self.fallbacks.get(server).into_iter().flatten().find(|it| it.name == name) else { return };
@@ -117,12 +117,12 @@ pub enum Item {
 /// The plan that a provision follows now.
 #[derive(Debug, Clone, Default)]
 pub struct Previous {
-    pub memory: Memory,
+    pub choices: Choices,
     /// The resources that the provision really has. A failed apply leaves some of its plan unmade.
     pub existing: BTreeSet<Path>,
     /// The cloud's id for each of those.
     pub ids: BTreeMap<Path, String>,
-    /// What the plan was made from. Parameters may be secret, so they are read from here and never kept in `memory`.
+    /// What the plan was made from. Parameters may be secret, so they are read from here and never kept in `choices`.
     pub request: PlanRequest,
     /// The server's id and the addresses of each machine that it has.
     pub aliases: BTreeMap<String, Vec<String>>,
@@ -133,9 +133,9 @@ impl Previous {
     pub fn machines(&self) -> BTreeMap<String, KnownMachine> {
         let known = |name: &String| {
             let aliases = self.aliases.get(name).cloned().unwrap_or_default();
-            (name.clone(), KnownMachine { number: self.memory.numbers.get(name).copied(), aliases })
+            (name.clone(), KnownMachine { number: self.choices.numbers.get(name).copied(), aliases })
         };
-        let numbered = self.memory.numbers.keys().filter(|name| self.existing.contains(*name));
+        let numbered = self.choices.numbers.keys().filter(|name| self.existing.contains(*name));
         self.aliases.keys().chain(numbered).map(known).collect()
     }
 }

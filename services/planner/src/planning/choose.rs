@@ -3,9 +3,9 @@
 use shared_models::Flavor;
 use topology::{Choice, Expr, FlavorNeed, Kind, Need, Origin, Presence};
 
+use super::choices::{Asked, ChosenImage};
 use super::draft::{Draft, plain_text, stated};
 use super::flavor::{self, Boot};
-use super::memory::{Asked, ChosenImage};
 use super::site::{Site, describe};
 use super::{boot, gpu, image};
 
@@ -107,7 +107,7 @@ fn choose_inside_expressions(draft: &mut Draft, keep: Keep) {
 /// The id of the image to use.
 fn pick_image(draft: &mut Draft, place: &Place, asked: Asked, keep: Keep) -> Option<String> {
     let site = draft.sites.of(place.cloud.as_deref());
-    let kept = draft.previous.memory.images.get(&place.key).filter(|before| {
+    let kept = draft.previous.choices.images.get(&place.key).filter(|before| {
         let is_offered = site.catalog.images.iter().any(|image| image.id == before.image.id);
         keep.images && (is_offered || exists(draft, place)) && (before.asked == asked || still_serves(before, &asked))
     });
@@ -129,7 +129,7 @@ fn pick_image(draft: &mut Draft, place: &Place, asked: Asked, keep: Keep) -> Opt
     }
     draft.notes.explain(place.path, format!("image {}: {}", found.image.name, found.reason));
     let id = found.image.id.clone();
-    draft.memory.images.insert(place.key.clone(), ChosenImage { asked, image: found.image, user: found.user });
+    draft.choices.images.insert(place.key.clone(), ChosenImage { asked, image: found.image, user: found.user });
     Some(id)
 }
 
@@ -147,10 +147,10 @@ fn still_serves(before: &ChosenImage, asked: &Asked) -> bool {
 fn pick_flavor(draft: &mut Draft, place: &Place, asked: Asked, keep: Keep) -> Option<String> {
     let site = draft.sites.of(place.cloud.as_deref());
     let previous = draft.previous;
-    let before = previous.memory.flavors.get(&place.key);
+    let before = previous.choices.flavors.get(&place.key);
     let before = before.and_then(|before| site.flavor(&before.name).or(exists(draft, place).then_some(before)));
     let boot = match before.filter(|_| exists(draft, place)) {
-        Some(_) if draft.previous.memory.boot_volumes.contains_key(&place.key) => Boot::Volume,
+        Some(_) if draft.previous.choices.boot_volumes.contains_key(&place.key) => Boot::Volume,
         Some(before) if keep.flavors => Boot::Local(before.disk_gib),
         _ => Boot::Undecided,
     };
@@ -188,7 +188,7 @@ fn pick_flavor(draft: &mut Draft, place: &Place, asked: Asked, keep: Keep) -> Op
         draft.notes.error(place.origin.as_ref(), message);
     }
     draft.notes.explain(place.path, format!("flavor {described}: {}", found.reason));
-    draft.memory.flavors.insert(place.key.clone(), found.flavor);
+    draft.choices.flavors.insert(place.key.clone(), found.flavor);
     Some(name)
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use shared_models::{Cost, CostItem};
 use topology::{Kind, Path};
 
+use super::choices::{Item, Usage};
 use super::draft::{Draft, Sites, plain_text};
-use super::memory::{Item, Usage};
 use super::site::{listing, rounded};
 
 /// Prices the servers, volumes and floating addresses, and remembers them for the next plan's difference.
@@ -23,11 +23,11 @@ pub fn cost(draft: &mut Draft, is_update: bool) -> Cost {
             _ => Some(Item::FloatingIp),
         };
         match item {
-            Some(item) => drop(draft.memory.usage.insert(path, Usage { cloud: resource.cloud.clone(), item })),
+            Some(item) => drop(draft.choices.usage.insert(path, Usage { cloud: resource.cloud.clone(), item })),
             None => unpriced.push(path),
         }
     }
-    let (items, uncovered) = price(draft.sites, &draft.memory.usage);
+    let (items, uncovered) = price(draft.sites, &draft.choices.usage);
     unpriced.extend(uncovered);
     if !unpriced.is_empty() {
         let message = format!(
@@ -38,7 +38,7 @@ pub fn cost(draft: &mut Draft, is_update: bool) -> Cost {
         draft.notes.warn(None, message);
     }
     let total = |items: &[CostItem]| items.iter().map(|item| item.per_hour).sum::<f64>();
-    let before = is_update.then(|| total(&price(draft.sites, &draft.previous.memory.usage).0));
+    let before = is_update.then(|| total(&price(draft.sites, &draft.previous.choices.usage).0));
     let home = draft.sites.home;
     if home.price_list.is_none() {
         let message =

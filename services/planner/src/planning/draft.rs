@@ -7,7 +7,7 @@ use shared_models::{Diagnostic, Flavor, Image, Reason, Severity};
 use template::limits::DIAGNOSTICS;
 use topology::{Expr, Kind, NothingKnown, Origin, Path, Presence, Resource, Topology};
 
-use super::memory::{Memory, Previous};
+use super::choices::{Choices, Previous};
 use super::site::Site;
 
 /// The clouds that one plan can use.
@@ -83,7 +83,7 @@ pub struct Draft<'a> {
     pub sites: Sites<'a>,
     pub previous: &'a Previous,
     /// What this plan will hand to the next.
-    pub memory: Memory,
+    pub choices: Choices,
     pub notes: Notes,
 }
 
@@ -132,19 +132,19 @@ impl<'a> Draft<'a> {
 
     /// The flavor of a server, once it is chosen.
     pub fn flavor_of(&self, server: &str) -> Option<&Flavor> {
-        self.memory.flavors.get(server)
+        self.choices.flavors.get(server)
     }
 
     /// The image that a server starts from, itself or through a volume, once it is chosen.
     pub fn image_of(&self, server: &str) -> Option<&Image> {
-        self.image_place(server).map(|place| &self.memory.images[place].image)
+        self.image_place(server).map(|place| &self.choices.images[place].image)
     }
 
     /// The resource whose `image` a server starts from.
     pub fn image_place<'d>(&'d self, server: &'d str) -> Option<&'d str> {
         let volumes = self.follow(self.topology.resources.get(server)?, "block_devices");
         let mut places = [server].into_iter().chain(volumes.into_iter().map(|(path, _)| path));
-        places.find(|place| self.memory.images.contains_key(*place))
+        places.find(|place| self.choices.images.contains_key(*place))
     }
 }
 

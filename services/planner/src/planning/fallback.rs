@@ -19,7 +19,7 @@ pub fn list(draft: &mut Draft, margin: f64, mut spare: f64) {
         let site = draft.site_of(&path);
         let Some((need, chosen)) = chosen_for(draft, &path).zip(draft.flavor_of(&path)) else { continue };
         let Some(price) = site.price(chosen) else { continue };
-        let has_volume = draft.memory.boot_volumes.contains_key(&path);
+        let has_volume = draft.choices.boot_volumes.contains_key(&path);
         let fits = |(flavor, other): &(&Flavor, f64)| {
             let is_affordable =
                 *other <= rounded(price * (1.0 + margin / 100.0)) && site.hourly(other - price) <= spare;
@@ -34,7 +34,7 @@ pub fn list(draft: &mut Draft, margin: f64, mut spare: f64) {
         let tries = Vec::from_iter(tries.map(|(flavor, zone)| Fallback { flavor: flavor.name.clone(), zone }));
         if !tries.is_empty() {
             draft.topology.workload.fallbacks.insert(path.clone(), tries);
-            draft.memory.fallbacks.insert(path, others.into_iter().map(|(flavor, _)| flavor.clone()).collect());
+            draft.choices.fallbacks.insert(path, others.into_iter().map(|(flavor, _)| flavor.clone()).collect());
         }
     }
 }

@@ -6,12 +6,12 @@ use template::{History, Options, Reading, Severity};
 use topology::Expr;
 use topology::function::heat::python;
 
-use super::memory::Previous;
+use super::choices::Previous;
 use super::reading::Source;
 
 /// What a template's groups need to know of the provision.
 pub fn of(previous: &Previous, options: &Options) -> History {
-    let removed_members = previous.memory.removed_members.clone();
+    let removed_members = previous.choices.removed_members.clone();
     let removed_members = removed_members.unwrap_or_else(|| read_again(previous, options.clone()).removed_members);
     History { ids: previous.ids.clone(), removed_members }
 }
@@ -56,6 +56,6 @@ pub fn warn_of_changed_urls(reading: &mut Reading, template: &TemplateBundle, pr
 /// The template of the plan that the provision follows, with the parameters and sizes that it had.
 fn read_again(previous: &Previous, options: Options) -> Reading {
     let Some(template) = &previous.request.template else { return Reading::default() };
-    let sizes = previous.memory.sizes.iter().map(|(group, scaled)| (group.clone(), scaled.size)).collect();
+    let sizes = previous.choices.sizes.iter().map(|(group, scaled)| (group.clone(), scaled.size)).collect();
     Source::read(template, &Options { parameters: previous.request.parameters.clone(), sizes, ..options }).reading
 }

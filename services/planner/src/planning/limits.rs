@@ -4,8 +4,8 @@ use shared_models::{Cost, Flavor, PlanRequest, ScheduleResponse};
 use topology::Kind;
 use topology::workload::Workload;
 
+use super::choices::Item;
 use super::draft::{Draft, Notes};
-use super::memory::Item;
 use super::site::{count, rounded};
 
 /// The request's limits, or else the template's.
@@ -117,7 +117,7 @@ fn quotas(draft: &Draft) -> [Quota; 3] {
     let servers = draft.managed(Kind::Server);
     let here = servers.iter().filter(|path| draft.site_of(path).id == home.id);
     let needed = totals(here.filter_map(|path| draft.flavor_of(path)));
-    let before = draft.previous.memory.usage.iter().filter(|(path, _)| draft.previous.existing.contains(*path));
+    let before = draft.previous.choices.usage.iter().filter(|(path, _)| draft.previous.existing.contains(*path));
     let held = totals(before.filter_map(|(_, usage)| match &usage.item {
         Item::Server(flavor) if draft.sites.of(usage.cloud.as_deref()).id == home.id => Some(flavor),
         _ => None,

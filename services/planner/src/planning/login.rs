@@ -14,7 +14,7 @@ use super::site::hint;
 pub fn apply_overrides(draft: &mut Draft, requested: &BTreeMap<String, Login>) {
     let machines = &draft.topology.machines;
     let known: BTreeSet<&str> = machines.iter().flat_map(|(name, machine)| [name.as_str(), &machine.node]).collect();
-    let mut logins = draft.previous.memory.logins.clone();
+    let mut logins = draft.previous.choices.logins.clone();
     for (target, login) in requested {
         if *login == Login::default() {
             logins.remove(target);
@@ -31,13 +31,13 @@ pub fn apply_overrides(draft: &mut Draft, requested: &BTreeMap<String, Login>) {
         let login = layers.fold(Login::default(), |below, login| over(login, &below));
         override_machine(machine, login);
     }
-    draft.memory.logins = logins;
+    draft.choices.logins = logins;
 }
 
 /// Gives the machines that have no user yet that of their image, and tells the expressions that read it.
 pub fn set_users(draft: &mut Draft) {
     let user = |machine: &Machine| {
-        let chosen = &draft.memory.images[draft.image_place(&machine.server)?];
+        let chosen = &draft.choices.images[draft.image_place(&machine.server)?];
         chosen.user.clone().or_else(|| login_user(draft.site_of(&machine.server), &chosen.image))
     };
     let users: Vec<_> = draft.topology.machines.values().map(user).collect();

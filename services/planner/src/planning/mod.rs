@@ -4,6 +4,7 @@
 
 mod boot;
 mod checks;
+pub mod choices;
 mod choose;
 mod clouds;
 pub mod compare;
@@ -18,7 +19,6 @@ mod image;
 pub mod kept;
 mod limits;
 pub mod login;
-pub mod memory;
 mod moves;
 mod placement;
 mod reach;
@@ -39,10 +39,10 @@ use shared_models::{Diagnostic, Dialect, PlanRequest, PlanSummary};
 use topology::Topology;
 use url::Url;
 
+use self::choices::{Choices, Previous};
 use self::choose::Keep;
 use self::draft::{Draft, Notes, Sites};
 use self::limits::Limits;
-use self::memory::{Memory, Previous};
 use self::reading::Source;
 use self::site::Site;
 
@@ -61,7 +61,7 @@ pub struct Input<'a> {
 /// A plan, before it is stored.
 pub struct Planned {
     pub topology: Topology,
-    pub memory: Memory,
+    pub choices: Choices,
     pub summary: PlanSummary,
     /// The compute quota that it exceeds, in words.
     pub over_quota: Option<String>,
@@ -92,21 +92,21 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
         topology: source.reading.topology,
         sites: Sites { home: &home, named: input.named },
         previous: input.previous.unwrap_or(&first_plan),
-        memory: Memory {
+        choices: Choices {
             sizes: source.sizes,
             removed_members: Some(source.reading.removed_members),
-            ..Memory::default()
+            ..Choices::default()
         },
         notes,
     };
-    draft.memory.numbers.clone_from(&draft.topology.workload.numbers);
-    draft.memory.retired.clone_from(&draft.previous.memory.retired);
-    draft.memory.retired.retain(|group, _| draft.topology.workload.groups.contains_key(group));
+    draft.choices.numbers.clone_from(&draft.topology.workload.numbers);
+    draft.choices.retired.clone_from(&draft.previous.choices.retired);
+    draft.choices.retired.retain(|group, _| draft.topology.workload.groups.contains_key(group));
     let keep = Keep { flavors: !request.reoptimise, images: !request.refresh_images };
     control_plane::raise_need(&mut draft);
     choose::choose(&mut draft, keep);
     let schedule = placement::place(&mut draft, &limits, keep);
-    let is_placed = draft.memory.placement.len() == draft.topology.workload.components.len();
+    let is_placed = draft.choices.placement.len() == draft.topology.workload.components.len();
     if is_placed {
         login::apply_overrides(&mut draft, &request.logins);
     }
@@ -150,7 +150,7 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
         resources: summary::resources(&draft, &graph),
         machines: summary::machines(&draft),
         groups: summary::groups(&draft),
-        logins: draft.memory.logins.clone(),
+        logins: draft.choices.logins.clone(),
         has_software: !draft.topology.software.is_empty(),
         fallback_margin,
         cost,
@@ -163,5 +163,5 @@ pub fn plan(source: Source, input: &Input) -> Result<Planned, Vec<Diagnostic>> {
     let mut topology = draft.topology;
     topology.workload.components.clear();
     topology.workload.connections.clear();
-    Ok(Planned { topology, memory: draft.memory, summary, over_quota })
+    Ok(Planned { topology, choices: draft.choices, summary, over_quota })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use topology::moves::{self, Moves};
 
-use super::memory::Previous;
+use super::choices::Previous;
 
 /// Copies each entry to the names that its key moves to, where there is none yet.
 fn copy<V: Clone>(entries: &mut BTreeMap<String, V>, names: impl Fn(&str) -> Vec<String>) {
@@ -39,18 +39,18 @@ impl Previous {
         let last = |name: &String| names(name).pop().unwrap_or_else(|| name.clone());
 
         let mut moved = self.clone();
-        let memory = &mut moved.memory;
-        copy(&mut memory.flavors, places);
-        copy(&mut memory.images, places);
-        copy(&mut memory.boot_volumes, names);
-        copy(&mut memory.fallbacks, names);
-        copy(&mut memory.placement, names);
-        copy(&mut memory.sizes, names);
-        copy(&mut memory.retired, names);
-        copy(&mut memory.numbers, names);
-        memory.removed_members.iter_mut().for_each(|removed| copy(removed, names));
-        memory.logins = memory.logins.iter().map(|(machine, login)| (last(machine), login.clone())).collect();
-        memory.entrance = memory.entrance.as_ref().map(last);
+        let choices = &mut moved.choices;
+        copy(&mut choices.flavors, places);
+        copy(&mut choices.images, places);
+        copy(&mut choices.boot_volumes, names);
+        copy(&mut choices.fallbacks, names);
+        copy(&mut choices.placement, names);
+        copy(&mut choices.sizes, names);
+        copy(&mut choices.retired, names);
+        copy(&mut choices.numbers, names);
+        choices.removed_members.iter_mut().for_each(|removed| copy(removed, names));
+        choices.logins = choices.logins.iter().map(|(machine, login)| (last(machine), login.clone())).collect();
+        choices.entrance = choices.entrance.as_ref().map(last);
         copy(&mut moved.ids, names);
         copy(&mut moved.aliases, names);
         moved.existing = moved.ids.keys().cloned().collect();

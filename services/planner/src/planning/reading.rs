@@ -11,9 +11,9 @@ use template::{Bundle, History, Options, OtherOutputs, Reading};
 use topology::workload::{Component, Connection};
 use topology::{Expr, Topology};
 
+use super::choices::{Previous, Scaled};
 use super::draft::Notes;
 use super::history;
-use super::memory::{Previous, Scaled};
 use super::site::hint;
 
 /// A template that has been read.
@@ -57,7 +57,7 @@ impl Source {
         let options = Options {
             other_outputs,
             hidden: request.hidden_parameters.clone(),
-            retired: previous.map(|previous| previous.memory.retired.clone()).unwrap_or_default(),
+            retired: previous.map(|previous| previous.choices.retired.clone()).unwrap_or_default(),
             name: request.name.clone(),
             parameters: request.parameters.clone(),
             project_id: catalog.project_id.clone(),
@@ -78,7 +78,7 @@ impl Source {
 
     /// A group keeps the size that it was scaled to until the template states another size, or bounds that exclude it.
     fn scaled(template: &TemplateBundle, request: &PlanRequest, options: Options, previous: Option<&Previous>) -> Self {
-        let before = previous.map(|previous| &previous.memory);
+        let before = previous.map(|previous| &previous.choices);
         let mut declared = Self::read(template, &options);
         if !declared.reading.is_valid() {
             return declared;

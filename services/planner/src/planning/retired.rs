@@ -2,7 +2,7 @@
 
 use topology::moves::covers;
 
-use super::memory::Previous;
+use super::choices::Previous;
 
 /// How a group's members are named.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,7 +28,7 @@ fn number_of(group: &str, name: &str, naming: Naming) -> Option<u64> {
 /// Notes that these members leave the group, or says which of them it does not have.
 pub fn retire(previous: &mut Previous, group: &str, members: &[String]) -> Result<(), String> {
     // What a failed apply never made has no row, and is a member all the same.
-    let planned = previous.memory.usage.keys().chain(previous.memory.placement.keys());
+    let planned = previous.choices.usage.keys().chain(previous.choices.placement.keys());
     let paths: Vec<&String> = previous.existing.iter().chain(planned).collect();
     let is_heat = paths.iter().any(|path| number_of(group, path, Naming::Heat).is_some());
     let naming = if is_heat { Naming::Heat } else { Naming::Tosca };
@@ -53,6 +53,6 @@ pub fn retire(previous: &mut Previous, group: &str, members: &[String]) -> Resul
             }
         }
     }
-    previous.memory.retired.entry(group.to_owned()).or_default().extend(numbers);
+    previous.choices.retired.entry(group.to_owned()).or_default().extend(numbers);
     Ok(())
 }

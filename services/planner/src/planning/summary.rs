@@ -34,7 +34,7 @@ pub fn resources(draft: &Draft, graph: &Graph) -> Vec<PlannedResource> {
 pub fn machines(draft: &Draft) -> Vec<PlannedMachine> {
     let floating = floating_servers(draft);
     let mut components: BTreeMap<&String, Vec<String>> = BTreeMap::new();
-    for (component, machine) in &draft.memory.placement {
+    for (component, machine) in &draft.choices.placement {
         components.entry(machine).or_default().push(component.clone());
     }
     let is_purged = |server| draft.topology.resources.get(server).is_some_and(|r| r.presence == Presence::Absent);
@@ -50,7 +50,7 @@ pub fn machines(draft: &Draft) -> Vec<PlannedMachine> {
             flavor: flavor.map(|flavor| flavor.name.clone()),
             vcpus: flavor.map(|flavor| flavor.vcpus),
             ram_mib: flavor.map(|flavor| flavor.ram_mib),
-            disk_gib: draft.memory.boot_volumes.get(server).copied().or(flavor.map(|flavor| flavor.disk_gib)),
+            disk_gib: draft.choices.boot_volumes.get(server).copied().or(flavor.map(|flavor| flavor.disk_gib)),
             image: draft.image_of(server).map(|image| image.name.clone()),
             user: machine.user.clone(),
             role: machine.role.clone(),
@@ -70,7 +70,7 @@ pub fn groups(draft: &Draft) -> Vec<PlannedGroup> {
         size: group.size,
         min: group.min,
         max: group.max,
-        scaled: draft.memory.sizes.contains_key(name),
+        scaled: draft.choices.sizes.contains_key(name),
     });
     groups.collect()
 }

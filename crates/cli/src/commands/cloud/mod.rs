@@ -15,7 +15,7 @@ use shared_models::{AuthType, Catalog, CloudCredentials, CloudLogin, CloudReques
 use self::{import::Import, site::SiteOptions};
 use super::objects::CLOUDS;
 use crate::{
-    api::{Api, Problem, Usage},
+    api::{Api, Refusal, Usage},
     context::Context,
     output::{self, table, word},
     view,
@@ -143,7 +143,7 @@ async fn store(
 }
 
 fn lacks_passcode(error: &anyhow::Error) -> bool {
-    let missing = error.downcast_ref::<Problem>().and_then(|problem| problem.document.extensions.get("missing"));
+    let missing = error.downcast_ref::<Refusal>().and_then(|problem| problem.document.extensions.get("missing"));
     missing.is_some_and(|field| field == "passcode")
 }
 

@@ -29,7 +29,10 @@ impl Software {
             (_, &[id]) => id,
             ([], _) => bail!("{} has no standing deployment {wanted}", self.provision),
             (_, []) => bail!("{wanted} comes from the provision's template or options, so an apply changes it"),
-            (_, ids) => bail!("several kinds of deployment stand as {wanted}; give one of the ids {}", word(&ids)),
+            _ => {
+                let ids = found.iter().filter_map(|it| Some(format!("{} for the {}", it.id?, word(&it.kind))));
+                bail!("several kinds of deployment stand as {wanted}; give {}", Vec::from_iter(ids).join(", or "))
+            }
         };
         api.delete::<Value>(&format!("/v1/deployments/{id}/standing")).await?;
         context.print(&json!({"deleted": wanted}), || format!("{wanted} no longer stands on {}.", self.provision))

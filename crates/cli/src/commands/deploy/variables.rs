@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use crate::{api::Problem, arguments, output};
+use crate::{api::Refusal, arguments, output};
 
 type Values = Map<String, Value>;
 type Texts = BTreeMap<String, String>;
@@ -55,7 +55,7 @@ fn read_files(files: &[PathBuf]) -> Result<Values> {
     for file in files {
         let read = template::parse_parameters(&file.to_string_lossy(), &output::read_bytes(file)?);
         values.extend(
-            read.map_err(|fault| Problem::in_files(format!("{} is not a map of variables", file.display()), fault))?,
+            read.map_err(|fault| Refusal::in_files(format!("{} is not a map of variables", file.display()), fault))?,
         );
     }
     Ok(values)

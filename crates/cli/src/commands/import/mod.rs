@@ -12,7 +12,7 @@ use client::{Client, gateway};
 use serde_json::{Map, Value};
 use shared_models::{Import, ImportPreview, ImportRequest};
 
-use crate::api::{Api, Problem};
+use crate::api::{Api, Refusal};
 use crate::context::Context;
 use crate::{arguments, output, progress, view};
 
@@ -87,7 +87,7 @@ impl ImportOptions {
         let mut parameters = Map::new();
         for file in &self.parameter_files {
             let read = template::parse_parameters(&file.to_string_lossy(), &output::read_bytes(file)?);
-            let refusal = |fault| Problem::in_files(format!("{} is not a parameter file", file.display()), fault);
+            let refusal = |fault| Refusal::in_files(format!("{} is not a parameter file", file.display()), fault);
             parameters.extend(read.map_err(refusal)?);
         }
         parameters.extend(self.parameters.iter().map(|(name, text)| (name.clone(), Value::from(&**text))));
@@ -126,7 +126,7 @@ impl ImportOptions {
         if !found.obstacles.is_empty() {
             found.preview.iter().for_each(|preview| output::note(view::changes::list(&preview.changes)));
             let (stack, each) = (&found.stack.name, found.obstacles.join("\n  "));
-            let mut problem = Problem::new(format!("{stack} cannot be imported, and nothing was changed:\n  {each}"));
+            let mut problem = Refusal::new(format!("{stack} cannot be imported, and nothing was changed:\n  {each}"));
             problem.document.extensions.insert("obstacles".into(), found.obstacles.into());
             bail!(problem);
         }

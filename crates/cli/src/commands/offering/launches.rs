@@ -11,7 +11,7 @@ use super::{
     price, reach,
 };
 use crate::{
-    api::{Api, Problem},
+    api::{Api, Refusal},
     arguments,
     context::Context,
     output::{self, word},
@@ -52,7 +52,7 @@ pub enum LaunchesCommand {
         #[command(flatten)]
         which: Which,
         /// By how long [default: the offering's lifetime, or as far as its limit allows]
-        #[arg(long, value_name = "TIME", value_parser = arguments::seconds)]
+        #[arg(long, value_name = "TIME", value_parser = arguments::lifetime)]
         by: Option<u32>,
     },
     /// Bring it to the offering's newest version, change its answers or key, or carry on after a failure
@@ -191,7 +191,7 @@ pub async fn settled(api: &Api, id: LaunchId) -> Result<Option<Launch>> {
                 }
                 said = launch.message;
             }
-            Err(error) if Problem::status_of(&error) == Some(404) => return Ok(None),
+            Err(error) if Refusal::status_of(&error) == Some(404) => return Ok(None),
             ended => return ended.map(Some),
         }
         tokio::time::sleep(Duration::from_millis(500)).await;

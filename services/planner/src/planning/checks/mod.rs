@@ -118,7 +118,7 @@ fn volume(draft: &Draft, path: &str, volume: &Resource) -> Vec<String> {
     let zone = text(volume, "availability_zone");
     faults.extend(zone.and_then(|zone| unknown_zone(&site.name, "volume zone", &zone, &site.catalog.volume_zones)));
     let size = stated(volume, "size").and_then(|size| whole(&size.constant()?));
-    match (size, draft.memory.images.get(path).map(|chosen| &chosen.image)) {
+    match (size, draft.choices.images.get(path).map(|chosen| &chosen.image)) {
         (Some(0), _) => faults.push("a volume has at least 1 GiB".to_owned()),
         (Some(size), Some(image)) if size < image.min_disk_gib => {
             faults.push(format!("it has {size} GiB, and the image {} needs {}", image.name, image.min_disk_gib));

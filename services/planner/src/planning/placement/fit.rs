@@ -26,7 +26,7 @@ pub struct Fit {
 
 /// States the problem, or reports each component that nothing suits.
 pub fn problem<'w>(draft: &mut Draft, workload: &'w Workload, keep: Keep) -> Option<PlacementProblem<'w>> {
-    let (site, before) = (draft.sites.home, &draft.previous.memory);
+    let (site, before) = (draft.sites.home, &draft.previous.choices);
     let with_volume = |(flavor, price): (&Flavor, f64)| {
         let volume = if flavor.disk_gib == 0 { BOOT_VOLUME_GIB as f64 * site.rates().volume_gib } else { 0.0 };
         (flavor.clone(), price + volume)

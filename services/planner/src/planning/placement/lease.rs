@@ -23,7 +23,7 @@ pub fn add_machines(draft: &mut Draft, problem: &PlacementProblem, machines: Vec
     for (name, machine) in names.iter().zip(&machines) {
         for component in &machine.components {
             homes.insert(component.as_str(), name.as_str());
-            draft.memory.placement.insert(component.clone(), name.clone());
+            draft.choices.placement.insert(component.clone(), name.clone());
         }
     }
     draft.topology.place(&homes);
@@ -34,7 +34,7 @@ pub fn add_machines(draft: &mut Draft, problem: &PlacementProblem, machines: Vec
         draft.add(name, Resource { origin, ..server.with("image", Expr::choose(Need::Image(system))) });
         choose::settle_image(draft, name, keep);
         draft.notes.explain(Some(name), format!("flavor {}: {}", describe(&machine.flavor), machine.reason));
-        draft.memory.flavors.insert(name.clone(), machine.flavor);
+        draft.choices.flavors.insert(name.clone(), machine.flavor);
         let disk = components.iter().fold(0, |sum: u64, component| sum.saturating_add(component.need.disk_gib));
         boot::from_volume_if_needed(draft, name, disk);
 
@@ -67,7 +67,7 @@ fn common_system(components: &[&Component]) -> ImageNeed {
 /// Each machine takes the name, and so the server, of the one that most of its components were on, provided that
 /// the server can become it without losing its disk. The others get names that neither plan has used.
 fn names(draft: &Draft, problem: &PlacementProblem, machines: &[Leased], systems: &[ImageNeed]) -> Vec<String> {
-    let before = &draft.previous.memory;
+    let before = &draft.previous.choices;
     let mut names: Vec<Option<String>> = machines.iter().map(|machine| machine.existing.clone()).collect();
     let mut taken: BTreeSet<String> = names.iter().flatten().cloned().collect();
     taken.extend(draft.topology.resources.keys().chain(draft.topology.machines.keys()).cloned());

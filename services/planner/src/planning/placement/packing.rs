@@ -85,7 +85,7 @@ fn report(draft: &mut Draft, problem: &PlacementProblem, error: &Error) {
     let origin = culprit.and_then(|name| problem.workload.components.get(name)?.origin.as_ref());
     let is_shared = matches!(error, Error::MachineLimit { .. } | Error::Budget { .. });
     let context =
-        if is_shared && !draft.memory.flavors.is_empty() { "beside the template's own machines, " } else { "" };
+        if is_shared && !draft.choices.flavors.is_empty() { "beside the template's own machines, " } else { "" };
     draft.notes.error(origin, format!("{context}{error}"));
 }
 

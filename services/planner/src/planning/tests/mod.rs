@@ -14,8 +14,8 @@ use shared_models::{Catalog, CatalogNetwork, CloudId, Flavor, Image, PlanRequest
 use topology::workload::Compute;
 use topology::{Expr, FlavorNeed, ImageNeed, Kind, Machine, Need, Resource, Topology};
 
+use super::choices::Previous;
 use super::draft::Notes;
-use super::memory::Previous;
 use super::reading::{Source, bare};
 use super::site::Site;
 use super::{Input, Planned, plan};
@@ -91,9 +91,9 @@ impl World {
     /// Plans, and takes every resource as made.
     fn apply(&mut self, topology: &Topology) -> Planned {
         let planned = self.plan(topology);
-        let memory = serde_json::from_value(json!(planned.memory)).unwrap();
+        let choices = serde_json::from_value(json!(planned.choices)).unwrap();
         self.previous = Some(Previous {
-            memory,
+            choices,
             existing: planned.topology.resources.keys().cloned().collect(),
             ..Previous::default()
         });

@@ -53,7 +53,7 @@ proptest! {
             for name in planned.paths(Kind::Server) {
                 if let Some(before) = before.as_ref().filter(|before| before.topology.resources.contains_key(name)) {
                     prop_assert_eq!(before.value(name, "image"), planned.value(name, "image"));
-                    prop_assert_eq!(&before.memory.images[name].image, &planned.memory.images[name].image);
+                    prop_assert_eq!(&before.choices.images[name].image, &planned.choices.images[name].image);
                 }
             }
             before = Some(planned);

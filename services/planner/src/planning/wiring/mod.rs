@@ -103,13 +103,13 @@ fn choose_floating(draft: &mut Draft, machines: &[Wired]) -> BTreeSet<String> {
             let role = draft.topology.machines.get(name).and_then(|machine| machine.role.as_deref());
             matches!(role, Some("master" | "manager" | "control-plane"))
         };
-        let is_kept = |name| draft.previous.memory.entrance.as_ref() == Some(name);
+        let is_kept = |name| draft.previous.choices.entrance.as_ref() == Some(name);
         let free = machines.iter().filter(|(_, compute)| compute.floating_ip.is_none());
         let entrance = free
             .min_by_key(|(name, compute)| (!is_public(compute) && !compute.is_public, !is_kept(name), !leads(name)));
         if let Some((name, compute)) = entrance {
             draft.notes.explain(Some(&compute.server), "it has the one floating address, and leads to the others");
-            draft.memory.entrance = Some(name.clone());
+            draft.choices.entrance = Some(name.clone());
             floating.insert(name.clone());
         }
     }

@@ -68,7 +68,7 @@ fn try_connect(draft: &mut Draft, machines: &[Wired], floating: &BTreeSet<String
     if let Some(external) = external.as_deref().filter(|_| !subnets.is_empty()) {
         add_router(draft, external, &subnets)?;
     }
-    draft.memory.external_network.clone_from(&external);
+    draft.choices.external_network.clone_from(&external);
     Ok(Network { existing, external })
 }
 
@@ -125,7 +125,7 @@ fn external_network(draft: &Draft) -> Result<String, String> {
     if let Some(name) = &site.catalog.site.external_network {
         return find(site, "external network", name, externals);
     }
-    let kept = externals.clone().find(|network| Some(&network.id) == draft.previous.memory.external_network.as_ref());
+    let kept = externals.clone().find(|network| Some(&network.id) == draft.previous.choices.external_network.as_ref());
     match (kept, &externals.collect::<Vec<_>>()[..]) {
         (Some(network), _) | (None, &[network]) => Ok(network.id.clone()),
         (None, []) => Err(format!(
