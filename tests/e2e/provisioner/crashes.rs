@@ -315,3 +315,35 @@ async fn without_the_marker_search_the_same_check_finds_a_twin() {
     let problem = cycle(&mut rig, &clean, [Some(blow), None, None], Duration::from_secs(2)).await.unwrap_err();
     assert!(problem.contains("\n+ router "), "{problem}");
 }
+
+#[tokio::test]
+async fn a_kill_after_a_create_was_sent_again_does_not_forget_the_first_request() {
+    let mut rig = Rig::on_sandbox().await;
+    let (creates, hanging) = (AtomicUsize::new(0), Arc::new(Notify::new()));
+    let tell = hanging.clone();
+    // The second request is answered, and the process dies before the group has its rule.
+    rig.sandbox().intercept(move |call| match name(call).as_str() {
+        "POST /network/v2.0/security-groups" if creates.fetch_add(1, Ordering::SeqCst) == 0 => {
+            Verdict::HoldAnswering(504)
+        }
+        "POST /network/v2.0/security-group-rules" => {
+            tell.notify_one();
+            Verdict::HangBefore
+        }
+        _ => Verdict::Pass,
+    });
+    let group = serde_json::json!({"kind": "security_group", "name": "web", "rules": [{"protocol": "tcp"}]});
+    let apply = rig.begin(&serde_json::json!({"group": group})).await;
+    hanging.notified().await;
+    rig.sandbox().stop_intercepting();
+    rig.crash().await;
+    rig.succeeded(&apply).await;
+
+    let expected = inventory(rig.sandbox());
+    rig.sandbox().release_held();
+    compare(&rig, &expected, TIMEOUT / 6).await.unwrap();
+    assert_eq!(
+        rig.sandbox().calls().iter().filter(|call| name(call) == "DELETE /network/v2.0/security-groups/*").count(),
+        1
+    );
+}

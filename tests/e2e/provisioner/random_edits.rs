@@ -88,7 +88,9 @@ async fn assert_exactly(rig: &Rig, resources: &Value, seed: u64) {
         sqlx::query("UPDATE tombstones SET next_sweep = now()").execute(&rig.core.db).await.unwrap();
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
-    assert_eq!(counts(rig), expected, "seed {seed}");
+    let writes = rig.sandbox().calls().into_iter().filter(|call| call.is_write());
+    let writes = Vec::from_iter(writes.map(|call| format!("{} {} {}", call.method, call.path, call.body)));
+    assert_eq!(counts(rig), expected, "seed {seed}, after\n{}", writes.join("\n"));
 }
 
 /// The part of `all` that has these resources, and what they stand on.

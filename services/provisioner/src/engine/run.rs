@@ -93,14 +93,18 @@ impl<'a> Run<'a> {
     async fn record_observation(&self) -> Result<()> {
         try_join_all(self.world.missing.gone.values().map(|record| self.drop_row(record))).await?;
         try_join_all(self.world.reclaimed.renamed.iter().map(|(from, to)| self.journal.rename(from, to))).await?;
-        let is_news = |now: &Record, stored: &Record| {
-            stored.details.observed.is_null()
-                || (now.details.was_ready, now.details.superseded)
-                    != (stored.details.was_ready, stored.details.superseded)
-        };
-        let mut found = self.world.ledger.all();
-        found.retain(|record| self.world.stored.get(&record.key).is_none_or(|stored| is_news(record, stored)));
+        let progress = |record: &Record| (record.details.was_ready, record.details.superseded);
+        let (mut found, mut changed) = (Vec::new(), Vec::new());
+        for record in self.world.ledger.all() {
+            match self.world.stored.get(&record.key) {
+                Some(stored) if stored.details.observed.is_null() => found.push(record),
+                Some(stored) if progress(stored) == progress(&record) => {}
+                // A tombstone of one that has had its answer is for another request, which may still land.
+                _ => changed.push(record),
+            }
+        }
         try_join_all(found.iter().map(|record| self.journal.found(record))).await?;
+        try_join_all(changed.iter().map(|record| self.journal.save(record))).await?;
         self.decision.diffs.values().filter_map(|diff| diff.kept()).for_each(|kept| self.world.ledger.pin(&kept.key));
         Ok(())
     }
