@@ -7,6 +7,10 @@ use serde_json::Value;
 
 use crate::{CloudId, DeployParameter, PlanId, ProvisionId, ProvisionResponse};
 
+/// Why a provision that was recovered from its markers has no key to log in with.
+pub const LOST_KEY: &str = "the provision's own key was lost with its records; apply it with a stored pair that its \
+                            machines accept (command line: --login key=KEY)";
+
 /// A plan as the provisioner needs it.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,7 +28,7 @@ pub struct InternalPlan<Topology = Value> {
 #[serde(rename_all = "camelCase")]
 pub struct ProvisionAccess {
     pub provision: ProvisionResponse,
-    /// The provision's own private key, in OpenSSH's format.
+    /// The provision's own private key, in OpenSSH's format. Empty if it is [lost](LOST_KEY).
     pub private_key: String,
     /// The private halves of the stored key pairs that machines and jump hosts name.
     pub named_keys: BTreeMap<String, String>,

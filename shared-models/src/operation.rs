@@ -94,6 +94,23 @@ pub enum OperationKind {
     Unknown,
 }
 
+impl OperationKind {
+    /// What a sentence calls an operation of this kind.
+    pub fn noun(self) -> String {
+        let noun = match self {
+            Self::Drift => "drift check",
+            Self::Power => "change of power",
+            Self::Deploy => "deployment",
+            Self::Settle => "software update",
+            Self::Up => "rollout",
+            Self::Scale => "scaling",
+            Self::Unknown => "operation",
+            _ => return self.to_string(),
+        };
+        noun.to_owned()
+    }
+}
+
 impl std::fmt::Display for OperationKind {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(formatter)

@@ -213,4 +213,27 @@ mod tests {
     fn the_command_line_is_well_formed() {
         Cli::command().debug_assert();
     }
+
+    /// The `runnel` commands in a page's code blocks, without their pipes and redirections.
+    fn commands_of(page: &str) -> Vec<String> {
+        let block = regex::Regex::new(r"(?s)```(?:sh|console|yaml)\n(.*?)```").unwrap();
+        let command = regex::Regex::new(r"(?m)(?:^ *|[$|:-] )(runnel .*?)(?: [|>&<].*|;.*)?$").unwrap();
+        let code: String = block.captures_iter(page).map(|found| found[1].replace("\\\n", "")).collect();
+        let an_id = " 00000000-0000-0000-0000-000000000000";
+        command.captures_iter(&code).map(|found| found[1].replace(" ID", an_id)).collect()
+    }
+
+    #[test]
+    fn every_command_that_the_manual_shows_is_understood() {
+        let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+        let files = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+        let pages = files.filter(|file| file.extension().is_some_and(|it| it == "md")).chain([root.join("README.md")]);
+        let commands = Vec::from_iter(pages.flat_map(|page| commands_of(&std::fs::read_to_string(page).unwrap())));
+        assert!(commands.len() > 100, "only {} commands were found", commands.len());
+        for command in commands {
+            if let Err(error) = Cli::try_parse_from(shlex::split(&command).expect(&command)) {
+                panic!("{command}\n{error}");
+            }
+        }
+    }
 }

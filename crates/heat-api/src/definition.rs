@@ -10,7 +10,12 @@ use template::heat::catalog;
 
 use crate::Settings;
 use crate::error::{Error, Result};
-use crate::session::flag;
+
+/// Clients write booleans as Python does, or as JSON does.
+pub fn flag(name: &str, value: &Value) -> Result<bool> {
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_lowercase);
+    text.parse().map_err(|_| Error::bad_request(format!("`{name}` must be true or false")))
+}
 
 /// The body of a create, an update, a preview or a validation. Clients send null for much that they leave out.
 #[derive(Default, Deserialize)]

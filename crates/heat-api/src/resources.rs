@@ -11,9 +11,10 @@ use shared_models::stack::{Outline, ResourceOutline};
 use shared_models::{ProvisionResource, ResourceState};
 
 use crate::Verb;
+use crate::definition::flag;
 use crate::error::{Error, Result};
 use crate::events::{self, Event};
-use crate::session::{Body, Session, flag, link, segment, time};
+use crate::session::{Body, Session, link, segment, time};
 use crate::stack::{Stack, split};
 
 /// How many of a stack's latest actions are searched for what last happened to each resource.

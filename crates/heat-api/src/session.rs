@@ -16,6 +16,7 @@ use service::Problem;
 use shared_models::CloudId;
 
 use crate::Backend;
+use crate::definition::flag;
 use crate::error::{Error, Result};
 
 /// What the host knows of a request. It has refused any write unless `may_act` is set.
@@ -116,12 +117,6 @@ impl Session {
     pub fn stack_url(&self, name: &str, id: &str) -> String {
         format!("{}/stacks/{}/{}", self.url, segment(name), segment(id))
     }
-}
-
-/// Clients write booleans as Python does, or as JSON does.
-pub fn flag(name: &str, value: &Value) -> Result<bool> {
-    let text = value.as_str().map_or_else(|| value.to_string(), str::to_lowercase);
-    text.parse().map_err(|_| Error::bad_request(format!("`{name}` must be true or false")))
 }
 
 pub fn segment(text: &str) -> String {

@@ -40,7 +40,7 @@ pub(crate) async fn publish_failure(tx: &mut PgConnection, operation: &Operation
         provision_id: is_of_provision.then_some(ProvisionId(*subject_id)),
         operation_id: Some(object.id),
         name: name.clone(),
-        text: format!("The {kind} of {name} failed (operation {}).", object.id),
+        text: format!("The {} of {name} failed (operation {}).", kind.noun(), object.id),
     };
     queue(tx, object.owner, &Notification { topic: Topic::Failed, timestamp: Utc::now(), data }).await
 }

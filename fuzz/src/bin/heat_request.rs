@@ -5,7 +5,7 @@ use shared_models::PlanRequest;
 
 use crate::definition::{Definition, merged_environment};
 
-// The file alone, since its crate would bring a web server and a database driver. `error`, `session` and `Settings`
+// The file alone, since its crate would bring a web server and a database driver. `error` and `Settings`
 // stand in for what it takes from there.
 #[path = "../../../crates/heat-api/src/definition.rs"]
 mod definition;
@@ -29,12 +29,6 @@ mod error {
         pub fn not_supported(_: impl Display) -> Self {
             Self
         }
-    }
-}
-
-mod session {
-    pub fn flag(_: &str, value: &serde_json::Value) -> crate::error::Result<bool> {
-        value.as_bool().ok_or(crate::error::Error)
     }
 }
 

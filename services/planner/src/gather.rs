@@ -34,7 +34,10 @@ impl Gatherer {
     pub fn cloud(&self, reference: &str) -> Result<&CloudCredentials> {
         let by_id = || self.clouds.iter().find(|cloud| cloud.object.id.to_string() == reference);
         self.clouds.iter().find(|cloud| cloud.name == reference).or_else(by_id).ok_or_else(|| {
-            let hint = hint(reference, self.clouds.iter().map(|cloud| &cloud.name));
+            let hint = match self.clouds.is_empty() {
+                true => "; add it, or choose the team that has it".to_owned(),
+                false => hint(reference, self.clouds.iter().map(|cloud| &cloud.name)),
+            };
             Problem::not_found(format!("there is no cloud `{reference}`{hint}"))
         })
     }

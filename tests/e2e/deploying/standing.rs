@@ -125,6 +125,18 @@ async fn a_recovered_provision_says_that_its_key_is_lost() {
 }
 
 #[tokio::test]
+async fn deployments_are_listed_by_their_provision() {
+    let rig = Rig::sandbox().await;
+    let (_, deployment) = rig.deploy(&["--script", &rig.file("nothing.sh", "true")]).await;
+    rig.cli.run(&["apply", "q", "template.yaml", "--cloud", "sky", "--yes"]).await.ok();
+    let list = async |name| rig.cli.run(&["list", "deployments", "--provision", name, "--json"]).await;
+    assert_eq!(list("p").await.json()["items"][0]["id"], deployment["id"]);
+    assert_eq!(list("q").await.json()["items"], json!([]));
+    list("r").await.failed(1);
+    rig.cli.run(&["list", "plans", "--provision", "p"]).await.failed(2);
+}
+
+#[tokio::test]
 async fn deployments_of_one_name_are_told_apart_by_their_kinds() {
     let rig = Rig::sandbox().await;
     let (_, script) = rig.deploy(&["--script", &rig.file("setup.sh", "true"), "--name", "setup"]).await;

@@ -41,6 +41,8 @@ const OPERATIONS: Collection = Collection::new(
     "operation",
     &["id", "kind", "name", "state", "createdAt", "actorName", "tokenName", "summary"],
 );
+const DEPLOYMENTS: Collection =
+    Collection::new("/v1/deployments", "deployment", &["id", "name", "kind", "state", "createdAt"]);
 const PLANS: Collection = Collection::new("/v1/plans", "plan", &["id", "name", "cloud", "dialect", "createdAt"]);
 const PROVISIONS: Collection =
     Collection::new("/v1/provisions", "provision", &["name", "status", "protected", "updatedAt"]);
@@ -52,7 +54,7 @@ static COLLECTIONS: &[Collection] = &[
     Collection::new("/v1/templates", "template", &["name", "dialect", "entry", "createdAt"]),
     Collection::new("/v1/retained", "retained", &["id", "name", "path", "kind", "resourceId", "createdAt"]),
     OPERATIONS,
-    Collection::new("/v1/deployments", "deployment", &["id", "name", "kind", "state", "createdAt"]),
+    DEPLOYMENTS,
     PLAYBOOKS,
     Collection::new("/v1/benchmarks", "benchmark", &["id", "machine", "flavor", "test", "eventsPerSecond"]),
     CLOUDS,
@@ -154,6 +156,9 @@ pub struct List {
     /// Only those in this state
     #[arg(long)]
     state: Option<String>,
+    /// Only the deployments of this provision
+    #[arg(long, value_name = "NAME")]
+    provision: Option<String>,
     /// Include your teams' objects and, for an admin, everyone's
     #[arg(long)]
     all: bool,
@@ -164,11 +169,20 @@ pub struct List {
 
 impl List {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let filters =
-            [("name", self.name.as_deref()), ("state", self.state.as_deref()), ("all", self.all.then_some("true"))];
+        let api = context.api()?;
+        let provision = match &self.provision {
+            Some(name) if *self.kind == DEPLOYMENTS => Some(api.provision(name).await?.object.id.to_string()),
+            Some(_) => bail!(Usage("--provision goes with `list deployments`".into())),
+            None => None,
+        };
+        let filters = [
+            ("name", self.name.as_deref()),
+            ("state", self.state.as_deref()),
+            ("provisionId", provision.as_deref()),
+            ("all", self.all.then_some("true")),
+        ];
         let filters: Vec<_> = filters.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-        let page =
-            context.api()?.list_first(self.kind.path, &filters, self.limit.map_or(usize::MAX, usize::from)).await?;
+        let page = api.list_first(self.kind.path, &filters, self.limit.map_or(usize::MAX, usize::from)).await?;
         // Another owner's object is reached by its id, since names are only unique per owner.
         let extra = ["id", "owner"].into_iter().filter(|field| self.all && !self.kind.columns.contains(field));
         self.kind.print(context, &page, &self.kind.columns.iter().copied().chain(extra).collect::<Vec<_>>())

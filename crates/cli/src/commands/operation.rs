@@ -46,7 +46,7 @@ impl Cancel {
 }
 
 fn outcome(operation: &Operation) -> String {
-    format!("The {} of {} has ended: {}.", operation.kind, operation.name, word(&operation.state))
+    format!("The {} of {} has ended: {}.", operation.kind.noun(), operation.name, word(&operation.state))
 }
 
 /// By name, an operation under way comes before a finished one, and a parent before its children.

@@ -27,7 +27,7 @@ const CHILD_POLL: Duration = Duration::from_secs(1);
 
 /// An operation that ended without success.
 #[derive(Debug, thiserror::Error)]
-#[error("the {} of {} {}", .0.kind, .0.name, ending(.0))]
+#[error("the {} of {} {}", .0.kind.noun(), .0.name, ending(.0))]
 pub struct Failure(pub Operation);
 
 fn ending(operation: &Operation) -> String {
@@ -52,7 +52,8 @@ pub async fn result<T: DeserializeOwned>(api: &Api, operation: Operation) -> Res
 /// Shows an operation's progress, and returns it however it ends.
 pub async fn watch(api: &Api, operation: Operation) -> Result<Operation> {
     let (id, follower) = (operation.object.id, Follower { api, display: Mutex::new(Display::new()) });
-    let goes_on = format!("the {} goes on in the server (`runnel watch {id}`, `runnel cancel {id}`)", operation.kind);
+    let goes_on =
+        format!("the {} goes on in the server (`runnel watch {id}`, `runnel cancel {id}`)", operation.kind.noun());
     tokio::select! {
         ended = follower.family(id) => ended.with_context(|| format!("lost sight of the operation; {goes_on}")),
         _ = tokio::signal::ctrl_c() => bail!("interrupted; {goes_on}"),

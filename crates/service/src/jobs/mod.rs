@@ -126,7 +126,9 @@ impl Core {
             if let Some(other) = self.operation_in_progress(&mut *tx, new.subject).await? {
                 let detail = format!(
                     "{} is busy: its {} (operation {}) has not finished",
-                    new.name, other.kind, other.object.id
+                    new.name,
+                    other.kind.noun(),
+                    other.object.id
                 );
                 return Err(Problem::conflict(detail).of_type(ProblemType::Busy).with("operationId", other.object.id));
             }

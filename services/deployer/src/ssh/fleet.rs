@@ -7,7 +7,7 @@ use std::time::Duration;
 use russh::keys::{PrivateKey, PublicKey, decode_secret_key};
 use service::{Core, HostGuard, HostRefused};
 use shared_models::DeployParameter;
-use shared_models::internal::ProvisionAccess;
+use shared_models::internal::{LOST_KEY, ProvisionAccess};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -197,11 +197,7 @@ impl Fleet {
     fn private_key(&self, name: Option<&str>) -> Result<Arc<PrivateKey>, SshError> {
         let text = name.map_or(Some(&self.access.private_key), |name| self.access.named_keys.get(name));
         if name.is_none() && self.access.private_key.is_empty() {
-            return Err(SshError::Refused(
-                "the provision's own key was lost with its records; apply it with a stored pair that its machines accept \
-                 (command line: --login key=KEY)"
-                    .into(),
-            ));
+            return Err(SshError::Refused(LOST_KEY.into()));
         }
         let name = name.unwrap_or("of the provision");
         let text = text.ok_or_else(|| SshError::Refused(format!("the key pair {name} has no stored private key")))?;

@@ -36,7 +36,9 @@ pub async fn look_up(db: impl PgExecutor<'_>, token: &str) -> Result<TeamPlace> 
                  WHERE i.digest = $1 AND i.expires_at > now() AND i.uses_left > 0";
     let place = sqlx::query_as(query).bind(digest(token)).fetch_optional(db).await?;
     place.ok_or_else(|| {
-        Problem::not_found("this invitation has expired, been used up or been revoked; ask for a new one")
+        Problem::not_found(
+            "this link is incomplete, or its invitation has expired, been used up or been revoked; ask for a new one",
+        )
     })
 }
 

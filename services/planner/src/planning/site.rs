@@ -105,6 +105,9 @@ pub fn rounded(figure: f64) -> f64 {
 
 /// The end of a message about an unknown name: the nearest of the known ones, or else a list of them.
 pub fn hint<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S> + Clone) -> String {
+    if known.clone().into_iter().next().is_none() {
+        return "; there are none".to_owned();
+    }
     let nearest = template::nearest(name, known.clone());
     nearest.map_or_else(|| format!("; there are: {}", listing(known)), |nearest| format!("; did you mean `{nearest}`?"))
 }

@@ -6,7 +6,7 @@ use axum::extract::State;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use service::{Access, Caller, Core, Internal, Json, Path, Problem, Query, Result};
-use shared_models::internal::ProvisionAccess;
+use shared_models::internal::{LOST_KEY, ProvisionAccess};
 use shared_models::{LoginKeys, ProvisionId, ProvisionResponse};
 use topology::{Evaluated, Expr, Topology};
 use utoipa::IntoParams;
@@ -79,12 +79,8 @@ async fn private_key(core: &Core, provision: &Provision, pair: Option<&String>) 
     if let Some(name) = pair {
         return keys::private_by_name(core, provision.object.owner, name).await;
     }
-    Some(core.sealer.open::<String>(&provision.private_key)?).filter(|key| !key.is_empty()).ok_or_else(|| {
-        Problem::conflict(format!(
-            "{}'s own key was lost with its records; give its machines a stored key pair",
-            provision.name
-        ))
-    })
+    let key: String = core.sealer.open(&provision.private_key)?;
+    if key.is_empty() { Err(Problem::conflict(LOST_KEY)) } else { Ok(key) }
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -109,9 +109,13 @@ async fn swap_cloud(
     new: CloudId,
 ) -> Result<()> {
     if let Some(running) = core.operation_in_progress(&mut *tx, provision.id()).await? {
-        return Err(Problem::conflict(format!("{} is busy: its {} has not finished", provision.name, running.kind))
-            .of_type(ProblemType::Busy)
-            .with("operationId", running.object.id));
+        return Err(Problem::conflict(format!(
+            "{} is busy: its {} has not finished",
+            provision.name,
+            running.kind.noun()
+        ))
+        .of_type(ProblemType::Busy)
+        .with("operationId", running.object.id));
     }
     let swap = sqlx::query(
         "WITH resource AS (UPDATE resources SET cloud_id = $3 WHERE provision_id = $1 AND cloud_id = $2),

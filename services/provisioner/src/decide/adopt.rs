@@ -112,6 +112,8 @@ impl Differ<'_> {
     /// The object that the user means, under the id that the cloud itself gives it.
     fn find(&self, given: Option<&str>, values: &Values) -> Result<Value> {
         let kind = self.declaration.resource.kind;
+        let lacking =
+            |id: &str| Fault::refused(format!("the cloud has no {kind} {id} to adopt; give its id in the cloud"));
         let id = match (kind.identity(), given) {
             (Identity::Natural, _) => {
                 let natural = kind
@@ -124,11 +126,13 @@ impl Differ<'_> {
                 natural
             }
             (_, Some(given)) if could_be_id(given) => given.to_owned(),
-            (_, Some(given)) => return Err(Fault::refused(format!("the cloud has no {kind} {given} to adopt"))),
+            (_, Some(given)) => return Err(lacking(given)),
             (_, None) => return Err(Fault::refused(format!("give the id of the {kind} to adopt"))),
         };
         let object = self.declaration.cloud.object(kind, &id, values)?;
-        object.ok_or_else(|| Fault::refused(format!("the cloud has no {kind} {} to adopt", given.unwrap_or("like it"))))
+        object.ok_or_else(|| {
+            given.map_or_else(|| Fault::refused(format!("the cloud has no {kind} like it to adopt")), lacking)
+        })
     }
 
     fn check_owner(&self, object: &Value, prepared: &Prepared, retained: Option<&Details>) -> Result<()> {

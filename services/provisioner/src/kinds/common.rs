@@ -1,5 +1,6 @@
 //! Checks and calls that several drivers share.
 
+use openstack::{Api, Client};
 use serde_json::Value;
 use topology::Kind;
 use topology::diff::{Difference, Wanted};
@@ -44,6 +45,6 @@ pub fn changed(changes: &[Difference], name: &str) -> bool {
 }
 
 /// Sends a DELETE for something that may be gone already.
-pub async fn delete_at(site: &Site, api: openstack::Api, path: &str) -> Result<()> {
-    site.client.delete(api, path).await.or_gone().map(drop)
+pub async fn delete_at(client: &Client, api: Api, path: &str) -> Result<()> {
+    client.delete(api, path).await.or_gone().map(drop)
 }

@@ -45,7 +45,7 @@ async fn purge(site: &Site, name: &str) -> Result<()> {
     for chunk in objects.unwrap_or_default().chunks(100) {
         let delete = async |object: &Value| match object.text("name") {
             key if is_dot_segment(key) => Err(Fault::refused(format!("delete its object `{key}` by hand"))),
-            key => delete_at(site, API, &format!("{}/{}", segment(name), segment(key))).await,
+            key => delete_at(&site.client, API, &format!("{}/{}", segment(name), segment(key))).await,
         };
         let deletes: Vec<_> = chunk.iter().map(delete).collect();
         try_join_all(deletes).await?;
@@ -188,7 +188,7 @@ impl Driver for Container {
         if purges {
             purge(site, name).await?;
         }
-        match delete_at(site, API, &segment(name)).await {
+        match delete_at(&site.client, API, &segment(name)).await {
             // After a purge, its count of objects only has to catch up.
             Err(fault) if fault.class == Class::InUse && !purges => {
                 Err(Fault::refused("it still has objects; delete them, or first apply it with `PurgeOnDelete: true`"))

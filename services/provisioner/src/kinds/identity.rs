@@ -134,7 +134,7 @@ impl Driver for Relation {
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
-        delete_at(site, Api::Identity, object.text("id")).await
+        delete_at(&site.client, Api::Identity, object.text("id")).await
     }
 }
 

@@ -119,6 +119,6 @@ impl Driver for KeyPair {
     }
 
     async fn delete(&self, site: &Site, object: &Value) -> Result<()> {
-        delete_at(site, Api::Compute, &at(object.text("id"))).await
+        delete_at(&site.client, Api::Compute, &at(object.text("id"))).await
     }
 }

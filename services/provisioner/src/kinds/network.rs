@@ -187,7 +187,7 @@ impl Driver for Port {
         let server = site.ledger.with_id(device).filter(|record| record.kind == Kind::Server);
         // A server that stays has to hear from Nova that its interface goes.
         if server.is_some_and(|server| server.state == ResourceState::Ready) {
-            delete_at(site, Api::Compute, &format!("servers/{device}/os-interface/{id}")).await?;
+            delete_at(&site.client, Api::Compute, &format!("servers/{device}/os-interface/{id}")).await?;
             // Nova detaches in the background, and some clouds refuse to delete a port that is still bound.
             site.wait(Kind::Port, id, DETACH_TIMEOUT, |port| port["device_id"] != device).await?;
         }

@@ -11,7 +11,7 @@ use topology::kind::{Collection, MarkerPlace, Service, Shape, Target, UpdateVerb
 use topology::{Kind, Removal};
 
 use super::locks::take_turn;
-use super::{Desired, Scope, driver};
+use super::{Desired, Scope, delete_at, driver};
 use crate::cloud::{Site, View, api, wrapped};
 use crate::fault::{Fault, OrGone, Result};
 use crate::json::Fields;
@@ -347,7 +347,7 @@ impl Rest {
         let _turn = take_turn(site, self.kind, object).await?;
         // What the cloud takes a while to delete is started first.
         let client = if driver(self.kind).is_slow() { site.client.urgently() } else { site.client.clone() };
-        client.delete(self.api(), &self.path_of(object)).await.or_gone().map(drop)
+        delete_at(&client, self.api(), &self.path_of(object)).await
     }
 }
 

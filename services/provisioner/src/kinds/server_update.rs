@@ -22,7 +22,7 @@ pub(super) async fn act(site: &Site, id: &str, action: &str, body: Value) -> Res
 pub(super) async fn detach_all_but(site: &Site, server: &str, keep: &[&str], timeout: Duration) -> Result<()> {
     let attached = site.view().ports_of(server).await?;
     for port in attached.iter().map(|port| port.text("id")).filter(|port| !keep.contains(port)) {
-        delete_at(site, Api::Compute, &format!("servers/{server}/os-interface/{port}")).await?;
+        delete_at(&site.client, Api::Compute, &format!("servers/{server}/os-interface/{port}")).await?;
         site.wait(Kind::Port, port, timeout, |port| port["device_id"] != server).await?;
     }
     Ok(())

@@ -283,7 +283,7 @@ impl Driver for Attachment {
         if is_shared && VOLUMES.read(&site.view(), volume).await?.is_some_and(|it| it["status"] == "detaching") {
             return Err(Fault::in_use(format!("the volume {volume} is being detached from another server")));
         }
-        match delete_at(site, Api::Compute, &Self::at(object.text("id"))).await {
+        match delete_at(&site.client, Api::Compute, &Self::at(object.text("id"))).await {
             // Nova refuses while the volume is on its way in or out.
             Err(fault) if fault.class == Class::Refused => match self.read(&site.view(), object.text("id")).await? {
                 Some(now) if now["status"] == "in-use" => Err(fault),
