@@ -21,7 +21,7 @@ use crate::{Action, OperationId, OwnedObject, UserId};
 /// | `settle` | Brings keys, scripts and standing deployments up to date | The provision | null |
 /// | `up` | Plans, applies and deploys | The provision, if it existed already | `Rollout` |
 /// | `scale` | Changes the size of a group | The provision | `Rollout` |
-/// | `import` | Takes a stack over from Heat | The provision, if it existed already | `Rollout` |
+/// | `import` | Takes a stack over from Heat | The provision, if it existed already | `Import` |
 /// | `launch` | Starts or updates a launch of an offering | The launch | null |
 /// | `rollback` | Waits for an apply that Heat's API asked for, and undoes it if it fails | The provision | null |
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

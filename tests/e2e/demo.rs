@@ -77,6 +77,8 @@ async fn the_demo_names_missing_packages_before_it_starts() {
 #[tokio::test]
 async fn the_sandbox_writes_credentials_that_work() {
     let folder = tempfile::tempdir().unwrap();
+    let earlier = sandbox::Sandbox::start(sandbox::Config::default()).unwrap().clouds_yaml();
+    std::fs::write(folder.path().join("clouds.yaml"), earlier).unwrap();
     let arguments = ["sandbox", "--listen", "127.0.0.1:0", "--output", "clouds.yaml", "--quota", "cores=3"];
     interrupt_after(cli(folder.path()).command(&arguments).spawn().unwrap(), "Ctrl-C stops", async |_| {
         let text = std::fs::read_to_string(folder.path().join("clouds.yaml")).unwrap();
@@ -87,6 +89,20 @@ async fn the_sandbox_writes_credentials_that_work() {
         assert_eq!(limits["limits"]["absolute"]["maxTotalCores"], 3);
     })
     .await;
+}
+
+#[tokio::test]
+async fn the_sandbox_does_not_write_over_real_credentials() {
+    let folder = tempfile::tempdir().unwrap();
+    let real = "  uni:\n    auth:\n      application_credential_secret: shown-once\n";
+    let earlier = sandbox::Sandbox::start(sandbox::Config::default()).unwrap().clouds_yaml();
+    for text in [format!("clouds:\n{real}"), format!("{earlier}{real}"), "export OS_PASSWORD=secret\n".into()] {
+        std::fs::write(folder.path().join("clouds.yaml"), &text).unwrap();
+        let arguments = ["sandbox", "--listen", "127.0.0.1:0", "--output", "clouds.yaml"];
+        let message = cli(folder.path()).run(&arguments).await.failed(1);
+        assert!(message.contains("clouds.yaml holds more than a sandbox's clouds"), "{message}");
+        assert_eq!(std::fs::read_to_string(folder.path().join("clouds.yaml")).unwrap(), text);
+    }
 }
 
 #[tokio::test]

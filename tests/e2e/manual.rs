@@ -152,7 +152,10 @@ async fn a_teacher_offers_workstations_and_ends_them() {
 #[tokio::test]
 async fn a_pipeline_plans_applies_and_checks_with_its_tokens() {
     let reader = Reader::with_cloud().await;
-    reader.follows("ci.md", &["No drift"]).await;
+    reader.sees(&commands("ci.md"), &["No drift"]).await;
+    let left = reader.ann.list("/v1/provisions").await;
+    assert!(matches!(&left[..], [shop] if shop["name"] == "shop" && shop["expiry"].is_null()), "{left:#?}");
+    reader.run("runnel destroy shop --yes").await;
     assert!(reader.run("cat plan.md").await.contains("runnel apply shop --plan "));
     assert!(reader.run("runnel history shop").await.contains("main-branch"));
     assert_eq!(reader.kinds_left(), [""; 0]);

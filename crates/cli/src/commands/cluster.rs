@@ -61,7 +61,7 @@ impl ServiceCommand {
 pub struct PrintKubeconfig {
     /// The provision's name
     provision: String,
-    /// Write it to a file that only you can read
+    /// Write it to a file that only you can read, in place of all that the file holds
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 }

@@ -1,8 +1,9 @@
 //! `runnel sandbox`.
 
-use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
+use std::path::{Path, PathBuf};
+use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use sandbox::{Config, Faults, Sandbox};
 
 use crate::{context::Context, output, serve::stop_signal};
@@ -13,7 +14,7 @@ pub struct Simulate {
     /// The address to listen on; its password is no secret, so keep it private
     #[arg(long, default_value = "127.0.0.1:5000", value_name = "ADDR")]
     listen: SocketAddr,
-    /// Write the clouds.yaml to this file instead of printing it
+    /// Write the clouds.yaml to this file instead of printing it; only an earlier sandbox's is replaced
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Write a line for each request to this file
@@ -68,8 +69,20 @@ fn quota(text: &str) -> Result<(String, i64), &'static str> {
     pair.ok_or("expected a name and a whole number, as in cores=20")
 }
 
+/// A real cloud shows a credential's secret only once, so a file that may hold one is not written over.
+fn ensure_replaceable(file: &Path) -> Result<()> {
+    let text = if file.is_file() { output::read_text(file)? } else { String::new() };
+    let is_written_by_sandbox =
+        |line: &str| line == "clouds:" || line.starts_with("  sandbox-") || line.starts_with("    ");
+    let is_replaceable =
+        text.is_empty() || text.starts_with("clouds:\n  sandbox-") && text.lines().all(is_written_by_sandbox);
+    ensure!(is_replaceable, "{} holds more than a sandbox's clouds; name another file", file.display());
+    Ok(())
+}
+
 impl Simulate {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        self.output.as_deref().map(ensure_replaceable).transpose()?;
         service::telemetry::start_logging(&service::Config { log: "warn".into(), ..Default::default() })?;
         let (stop, defaults) = (stop_signal()?, Config::default());
         let sandbox = Sandbox::start(Config {
