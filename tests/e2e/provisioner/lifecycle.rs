@@ -193,7 +193,9 @@ async fn a_wait_condition_hears_signals_across_a_crash() {
 
     let apply = rig.begin(&waiting(600)).await;
     eventually("it waits", async || {
-        rig.events(&apply).await.contains(&"wait: the old one is deleted".to_owned()).then_some(())
+        let events = rig.events(&apply).await;
+        let mut later = events.iter().skip_while(|event| *event != "wait: the old one is deleted");
+        later.any(|event| event.starts_with("wait: replacing")).then_some(())
     })
     .await;
     signal(&rig, path, json!({"status": "FAILURE", "reason": "no disk"})).await.ok();

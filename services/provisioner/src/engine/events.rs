@@ -59,18 +59,22 @@ impl Run<'_> {
         self.job.emit(self.event(&record.key.path, EventStatus::Succeeded, "moved").of_action(Action::Move));
     }
 
+    pub(super) fn emit_start(&self, path: &str, activity: &Activity) {
+        self.job.emit(self.event(path, EventStatus::Started, &activity.doing).of_action(activity.action));
+    }
+
     /// Runs one resource's work between the events that tell of it.
     pub(super) async fn with_events(
         &self,
         path: &str,
-        activity: Activity,
+        activity: &Activity,
         work: impl Future<Output = Result<()>>,
     ) -> Result<()> {
         if self.job.cancel.is_cancelled() {
             return Err(Fault::cancelled());
         }
         let event = |status, message: &str| self.event(path, status, message).of_action(activity.action);
-        self.job.emit(event(EventStatus::Started, &activity.doing));
+        self.emit_start(path, activity);
         let result = work.await;
         match &result {
             Ok(()) => self.job.emit(event(EventStatus::Succeeded, activity.done)),

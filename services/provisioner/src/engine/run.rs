@@ -206,10 +206,17 @@ impl<'a> Run<'a> {
         if let Some(rolling) = declaration.resource.rolling.as_ref().filter(|_| follows_a_batch) {
             self.site(&declaration).pause(Duration::from_secs(rolling.pause_seconds)).await?;
         }
+        let activity =
+            Activity::of_step(declaration.resource.kind, &diff.step, self.actions.get(path.as_str()).copied());
         // Boxed before it is passed on, or each of thousands of steps would have room for it twice.
         let work = Box::pin(async {
             self.admit(path).await?;
             self.remove_blockers(path).await?;
+            // The end of the old object's removal is not the end of its replacement.
+            let mut blockers = self.decision.removal_order.before_step.get(path).into_iter().flatten();
+            if let Some(activity) = activity.as_ref().filter(|_| blockers.any(|key| key.path == *path)) {
+                self.emit_start(path, activity);
+            }
             match &diff.step {
                 Step::Create { generated, .. } => self.create(&declaration, generated).await,
                 Step::Converge(record) | Step::Adopt(record) => self.converge(&declaration, diff, record).await,
@@ -217,7 +224,7 @@ impl<'a> Run<'a> {
                 Step::Withhold(_) | Step::Nothing => Ok(()),
             }
         });
-        match Activity::of_step(declaration.resource.kind, &diff.step, self.actions.get(path.as_str()).copied()) {
+        match &activity {
             Some(activity) => self.with_events(path, activity, work).await,
             None => work.await,
         }
@@ -280,7 +287,7 @@ impl<'a> Run<'a> {
         }
         let removal = if planned.is_handed_over && !record.holds_data() { Removal::Delete } else { planned.removal };
         let work = Box::pin(self.remove(record, removal));
-        self.with_events(&record.key.path, self.removal_activity(record, removal), work).await?;
+        self.with_events(&record.key.path, &self.removal_activity(record, removal), work).await?;
         // What cannot outlive its parent, as a subnet cannot its network, is gone once a read has shown the parent gone.
         let removal_order = &self.decision.removal_order;
         for key in removal_order.waits_for[&record.key]
@@ -288,7 +295,7 @@ impl<'a> Run<'a> {
             .filter(|key| removal_order.deleted_with_parent.get(*key) == Some(&record.key))
         {
             let activity = self.removal_activity(&self.decision.removals[key].record, removal);
-            self.with_events(&key.path, activity, self.journal.forget(key)).await?;
+            self.with_events(&key.path, &activity, self.journal.forget(key)).await?;
         }
         Ok(())
     }
