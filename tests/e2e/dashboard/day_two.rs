@@ -71,6 +71,10 @@ async fn an_expiry_and_hours_are_set_extended_and_cleared() {
     browser.click("Save").await;
     browser.finds(&banner("Expires soon")).await;
     browser.finds(&card("Expiry", "destroyed in 2 days")).await;
+    rig.ann.patch(&format!("/v1/provisions/{provision}"), json!({"protected": true})).await.ok();
+    browser.reload().await;
+    browser.finds(&card("Expiry", "not destroyed, as it is protected")).await;
+    assert!(rig.runnel.cli(&rig.ann).run(&["show", "shop"]).await.ok().contains("not destroyed, as it is protected"));
     browser.click("Extend").await;
     browser.choose("Then", "Shelve its machines").await;
     browser.click("Save").await;
@@ -88,8 +92,8 @@ async fn an_expiry_and_hours_are_set_extended_and_cleared() {
     browser.click("Save").await;
     browser.finds(&card("Hours", "08:00 to 18:00 (Europe/Lisbon)")).await;
     assert_eq!(stored("hours").await["days"], json!(["mon", "tue", "wed", "thu"]));
-    browser.click("Run at all times").await;
-    browser.finds(&card("Hours", "run at all times")).await;
+    browser.click("Keep no hours").await;
+    browser.finds(&card("Hours", "keeps no hours")).await;
     browser.close().await;
 }
 

@@ -7,6 +7,7 @@ mod consent;
 mod day_two;
 mod editing;
 mod journey;
+mod keeping;
 mod layout;
 mod options;
 mod provisions;

@@ -89,3 +89,35 @@ async fn what_an_agent_printed_is_shown() {
     browser.sees("the site is up").await;
     browser.close().await;
 }
+
+#[tokio::test]
+async fn deployments_that_ran_in_one_operation_each_show_their_own_tasks() {
+    let rig = Rig::with_guests().await;
+    let provision = rig.provide(GROUP, json!({})).await;
+    for name in ["first", "second"] {
+        let play = format!("- {{hosts: all, gather_facts: false, tasks: [{{name: Task of {name}, debug: }}]}}");
+        let playbook = rig.runnel.write(&format!("{name}.yaml"), play);
+        rig.runnel.cli(&rig.ann).run(&["deploy", "shop", "--playbook", &playbook]).await.ok();
+    }
+    rig.runnel.cli(&rig.ann).run(&["scale", "shop", "web", "2", "--yes"]).await.ok();
+    let newest = &rig.ann.list(&format!("/v1/deployments?provisionId={provision}")).await[..2];
+    assert_eq!(newest[0]["operationId"], newest[1]["operationId"]);
+    let browser = rig.browser("/").await;
+    for (own, other) in [(&newest[0], &newest[1]), (&newest[1], &newest[0])] {
+        let task = |deployment: &Value| format!("Task of {}", text(deployment, "name").trim_end_matches(".yaml"));
+        browser.open(&format!("/#/deployments/{}", text(own, "id"))).await;
+        browser.finds(&format!("//table[contains(., '{}')][not(contains(., '{}'))]", task(own), task(other))).await;
+    }
+    browser.close().await;
+}
+
+#[tokio::test]
+async fn a_machines_failure_is_not_hidden_by_its_later_success() {
+    let runnel = Runnel::start().await;
+    let browser = super::Browser::signed_in(&runnel, "admin", "/").await;
+    let events = ["failed", "started", "succeeded"].map(|status| json!({"subject": "web", "status": status}));
+    let module = "new URL('ui/timeline.js', document.querySelector('script[type=module]').src)";
+    let lane = format!("import({module}).then((it) => it.spansOf({}).get('web').status)", json!(events));
+    assert_eq!(browser.evaluate(&lane).await, "failed");
+    browser.close().await;
+}

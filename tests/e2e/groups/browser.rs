@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::sign_in::with_code;
-use super::{Class, LICENCE, TEMPLATE};
+use super::{Class, LICENCE, TEMPLATE, gone, offering, path};
 use crate::dashboard::browser::Browser;
 use crate::harness::{Cli, Runnel};
 
@@ -87,6 +87,51 @@ async fn a_teacher_offers_and_invites_and_a_student_launches_on_a_phone() {
     browser.click("Destroy").await;
     browser.sees("Nobody has launched it yet").await;
     assert!(class.sandbox.inventory().is_empty());
+    browser.close().await;
+}
+
+#[tokio::test]
+async fn a_new_version_and_destroy_all_cover_only_what_the_teacher_saw() {
+    let class = Class::start().await;
+    let template = json!({"entry": "box.yaml", "files": {"box.yaml": TEMPLATE}});
+    class.teacher.create("/v1/templates", json!({"name": "another", "template": template})).await;
+    let id = class.teacher.create("/v1/offerings", offering(json!({}))).await;
+    let (ada, bob) = (class.member("ada", "launcher").await, class.member("bob", "launcher").await);
+    let seen = class.launch(&ada, &id).await;
+    let browser = Browser::signed_in(&class.runnel, "teacher", &format!("/#/offerings/{id}")).await;
+    browser.click("Destroy all").await;
+    browser.sees("the machines of ada,").await;
+    let unseen = class.launch(&bob, &id).await;
+    browser.fill("Type box to confirm", "box").await;
+    browser.click("Destroy").await;
+    gone(&ada, &seen).await;
+    assert_eq!(bob.get(&path(&unseen)).await.ok()["state"], "ready");
+
+    browser.click("New version").await;
+    browser.holds("Template", "").await;
+    browser.choose("Template", "another").await;
+    browser.fill("licence", LICENCE).await;
+    let stored = format!("/v1/offerings/{id}");
+    class.teacher.patch(&stored, json!({"description": "A colleague's words."})).await.ok();
+    browser.reload().await;
+    browser.fill("licence", LICENCE).await;
+    browser.click("Publish").await;
+    browser.click("Discard my edits and load theirs").await;
+    browser.holds("Description", "A colleague's words.").await;
+    assert_eq!(class.teacher.get(&stored).await.ok()["version"], 1);
+    browser.close().await;
+}
+
+#[tokio::test]
+async fn an_offering_whose_machines_have_no_price_is_not_called_free() {
+    let class = Class::start().await;
+    let prices = json!({"currency": "EUR", "flavors": {"m1.xlarge": {"price": 1}}});
+    class.teacher.post("/v1/price-lists", json!({"cloud": "campus", "prices": prices})).await.ok();
+    let files = json!({"box.yaml": TEMPLATE.replace("properties: {image:", "properties: {flavor: m1.small, image:")});
+    class.teacher.create("/v1/offerings", offering(json!({"template": {"entry": "box.yaml", "files": files}}))).await;
+    class.member("ada", "launcher").await;
+    let browser = Browser::signed_in(&class.runnel, "ada", "/").await;
+    browser.sees("Not priced").await;
     browser.close().await;
 }
 

@@ -68,7 +68,7 @@ impl Expire {
             in_seconds => api.put(&path, &ExpiryRequest { at: None, in_seconds, then }).await?,
         };
         context.print(&provision, || match &provision.expiry {
-            Some(expiry) => view::timers::expiry(&self.name, expiry),
+            Some(expiry) => view::timers::expiry(&provision, expiry),
             None => format!("{} does not expire.", self.name),
         })
     }

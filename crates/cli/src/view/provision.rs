@@ -60,7 +60,7 @@ fn ties(provision: &ProvisionResponse) -> String {
     let reads = Vec::from_iter(provision.reads.iter().map(|read| format!("{} of {}", read.output, read.provision)));
     let lines = [
         provision.held_by.as_ref().map(|reason| format!("{name} cannot be changed: {reason}")),
-        provision.expiry.as_ref().map(|expiry| super::timers::expiry(name, expiry)),
+        provision.expiry.as_ref().map(|expiry| super::timers::expiry(provision, expiry)),
         provision.hours.as_ref().map(|hours| super::timers::hours(name, hours)),
         (!reads.is_empty()).then(|| format!("It reads the outputs {}.", reads.join(", "))),
         (!provision.read_by.is_empty()).then(|| format!("Its outputs are read by {}.", provision.read_by.join(", "))),

@@ -1,11 +1,19 @@
 //! A provision's expiry and hours.
 
-use shared_models::{Day, Expiry, ExpiryAction, Hours};
+use shared_models::{Day, Expiry, ExpiryAction, Hours, ProvisionResponse};
 
 use crate::output::{time, word};
 
-pub fn expiry(name: &str, Expiry { at, then, expired }: &Expiry) -> String {
-    let fate = if *then == ExpiryAction::Destroy { "destroyed" } else { "shelved" };
+pub fn expiry(provision: &ProvisionResponse, Expiry { at, then, expired }: &Expiry) -> String {
+    let name = &provision.name;
+    let fate = match then {
+        ExpiryAction::Destroy if provision.protected => "shelved and not destroyed, as it is protected",
+        ExpiryAction::Destroy if !provision.read_by.is_empty() => {
+            "shelved and not destroyed, as others read its outputs"
+        }
+        ExpiryAction::Destroy => "destroyed",
+        ExpiryAction::Shelve => "shelved",
+    };
     match expired {
         true => format!("{name} expired at {}.", time(*at)),
         false => format!("{name} expires at {}, and is then {fate}.", time(*at)),

@@ -131,7 +131,9 @@ impl<'a> Results<'a> {
                 (EventStatus::Warning, format!("{what}: {}", reason(&result)))
             }
         };
-        let details = json!({"ansibleOutputId": id, "task": task, "taskNumber": number, "verdict": done.verdict});
+        let details = json!({
+            "deploymentId": run.id, "ansibleOutputId": id, "task": task, "taskNumber": number, "verdict": done.verdict
+        });
         run.job.emit(NewEvent::new(status, format!("{task}: {said}")).about(host).details(details));
         Ok(())
     }

@@ -81,16 +81,17 @@ const STARTED_FROM = " version";
 /**
  * A form that edits a stored object. Its save is refused if someone else has saved since the first edit.
  * @param {{name: string, version: string, submit: string, saved?: string, onReload: () => void, children: Children,
- *   onSave: (values: Values, condition: {unchangedSince: string}) => Promise<unknown>}} props
+ *   onSave: (values: Values, condition: {unchangedSince: string}, data: FormData) => Promise<unknown>}} props
  * `version` is the object's `updatedAt`, and `condition` is the query of the request that saves it.
  */
 export function EditForm({ name, version, submit, saved = "Saved", onSave, onReload, children }) {
   const draft = useDraft(name);
   const [round, setRound] = useState(0);
-  const begin = () => draft.set(STARTED_FROM, draft.get(STARTED_FROM) ?? version);
-  /** @param {Values} values */
-  const save = async (values) => {
-    await onSave(values, { unchangedSince: draft.get(STARTED_FROM) ?? version });
+  const startedFrom = () => draft.get(STARTED_FROM) ?? version;
+  const begin = () => draft.set(STARTED_FROM, startedFrom());
+  /** @param {Values} values @param {FormData} data */
+  const save = async (values, data) => {
+    await onSave(values, { unchangedSince: startedFrom() }, data);
     draft.clear();
     notify(saved);
     onReload();
@@ -104,5 +105,6 @@ export function EditForm({ name, version, submit, saved = "Saved", onSave, onRel
   const remedy = (error) =>
     problemType(error) === "stale-version" &&
     html`<button type="button" onClick=${discard}>Discard my edits and load theirs</button>`;
-  return html`<${Form} key=${round} submit=${submit} draft=${draft} remedy=${remedy} onInput=${begin} onSubmit=${save}>${children}<//>`;
+  // A field that has been typed into no longer follows what is stored, so each version gets fields of its own.
+  return html`<${Form} key="${round} ${startedFrom()}" submit=${submit} draft=${draft} remedy=${remedy} onInput=${begin} onSubmit=${save}>${children}<//>`;
 }

@@ -12,10 +12,11 @@ import { Icon } from "./icon.js";
  */
 export function Rows({ title, name, add, hint, columns, initial = [] }) {
   const { draft } = useContext(FormContext);
-  const [length, setLength] = useState(Number(draft?.get(`${name}.length`) ?? initial.length));
+  const [grown, setGrown] = useState(Number(draft?.get(`${name}.length`) ?? 0));
+  const length = Math.max(grown, initial.length);
   const grow = () => {
     draft?.set(`${name}.length`, String(length + 1));
-    setLength(length + 1);
+    setGrown(length + 1);
   };
   /** @param {unknown} _ @param {number} index */
   const row = (_, index) => html`<div class="fields small" role="group" aria-label="${title} ${index + 1}">

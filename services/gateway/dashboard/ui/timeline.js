@@ -15,8 +15,8 @@ export function spansOf(events) {
     if (!subject || status === "info" || status === "warning") continue;
     const time = Date.parse(at);
     const last = spans.get(subject);
-    // What is given up because of a failure must not hide that failure.
-    if (last?.status === "failed" && status === "skipped") continue;
+    // A failure is hidden neither by what is given up because of it, nor by other software on the same machine.
+    if (last?.status === "failed" && (status === "skipped" || (!action && status !== "failed"))) continue;
     const requestId = /** @type {{requestId?: string} | null} */ (details)?.requestId;
     const end = status === "started" ? undefined : time;
     spans.set(subject, { subject, start: last?.start ?? time, end, action, status, message, requestId });

@@ -91,11 +91,18 @@ function Bars({ items }) {
   return html`<${Some} items=${items} step=${12}>${(shown) => html`<div class="bars">${shown.map(bar)}</div>`}<//>`;
 }
 
+/** @param {Partial<Api<"Allocation">>} props */
+const AllocationFields = ({ amount, unit, from }) => html`
+  <${Field} label="Amount" name="amount" type="number" min="0" step="any" required initial=${amount} />
+  <${Field} label="Currency" name="currency" placeholder="Core hours" hint="That of the cloud's price list." initial=${unit === "core hours" ? "" : unit} />
+  <${Field} label="Counts from" name="from" type="date" hint="Today, unless you give another day." initial=${from} />`;
+
 function Allocations() {
   /** @type {import("../lib/load.js").Loaded<Api<"Allocation">[]>} */
   const loaded = useList("allocations");
   /** @type {Api<"CloudCredentials">[]} */
-  const clouds = useLoad(() => list("credentials"), []).data ?? [];
+  const stored = useLoad(() => list("credentials"), []).data ?? [];
+  const clouds = stored.filter((cloud) => loaded.data?.every(({ id }) => id !== cloud.id));
   /** @param {Values} values */
   const set = ({ cloud, amount, currency, from }) =>
     send("PUT", `allocations/${cloud}`, {
@@ -108,9 +115,7 @@ function Allocations() {
     clouds.length > 0 &&
     html`<${FormButton} label="Set allocation" title="Set a cloud's allocation" submit="Set" onSubmit=${set}>
       <${Field} label="Cloud" name="cloud" options=${clouds.map(({ id, name }) => [id, name])} />
-      <${Field} label="Amount" name="amount" type="number" min="0" step="any" required />
-      <${Field} label="Currency" name="currency" placeholder="Core hours" hint="That of the cloud's price list." />
-      <${Field} label="Counts from" name="from" type="date" hint="Today, unless you give another day." />
+      <${AllocationFields} />
     <//>`;
   /** @type {Record<string, (allocation: Api<"Allocation">) => Children>} */
   const columns = {
@@ -121,9 +126,12 @@ function Allocations() {
       if (used >= amount) return html`<${Badge} status="expired" label="Spent" />`;
       return runsOutAt ? html`<${Time} at=${runsOutAt} />` : "Not at today's rate";
     },
-    ">": ({ id, owner, name }) =>
+    ">": ({ id, owner, name, ...present }) =>
       mayAct(owner) &&
-      html`<${DeleteButton} path="allocations/${id}" name="the allocation of ${name}" onDone=${loaded.reload} />`,
+      html`<${FormButton} label="Change" look="quiet" title="The allocation of ${name}" submit="Set" onSubmit=${(values) => set({ ...values, cloud: id })}>
+          <${AllocationFields} ...${present} />
+        <//>
+        <${DeleteButton} path="allocations/${id}" name="the allocation of ${name}" onDone=${loaded.reload} />`,
   };
   return html`<${Card} title="Allocations" actions=${button}>${whenLoaded(loaded, (rows) =>
     rows.length

@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
-use service::{Access, Caller, Core, Json, ListQuery, Path, Problem, Query, Result};
+use service::{Access, Caller, Core, Json, ListQuery, Path, Precondition, Problem, Query, Result};
 use shared_models::{Offering, OfferingId, OfferingRequest, OfferingSetup, OfferingUpdate, OwnerId, Page};
 use sqlx::PgConnection;
 use sqlx::types::Json as Jsonb;
@@ -123,12 +123,13 @@ async fn get_offering(State(core): State<Core>, caller: Caller, Path(id): Path<O
 /// Publish an offering's next version
 ///
 /// Launches keep the version that they have until they are updated. The cloud can change only while there are none.
-#[utoipa::path(put, path = "/v1/offerings/{id}", params(("id" = OfferingId, Path)), request_body = OfferingRequest,
-    responses((status = OK, description = "The offering", body = Offering)))]
+#[utoipa::path(put, path = "/v1/offerings/{id}", params(("id" = OfferingId, Path), Precondition),
+    request_body = OfferingRequest, responses((status = OK, description = "The offering", body = Offering)))]
 async fn replace_offering(
     State(core): State<Core>,
     caller: Caller,
     Path(id): Path<OfferingId>,
+    Query(precondition): Query<Precondition>,
     Json(request): Json<OfferingRequest>,
 ) -> Result<Json<Offering>> {
     let old = OfferingRow::find_to_change(&core, &caller, id).await?;
@@ -139,6 +140,7 @@ async fn replace_offering(
     let version = publish::prepare(&core, &caller, owner, request).await?;
     let mut tx = core.db.begin().await?;
     let now = lock(&mut tx, owner, id).await?;
+    precondition.check("offering", now.object.updated_at)?;
     if version.cloud != now.cloud_id && !now.holders.is_empty() {
         return Err(Problem::conflict(format!("{} has launches, which cannot move to another cloud", now.name)));
     }

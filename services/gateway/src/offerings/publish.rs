@@ -24,8 +24,10 @@ pub struct Version {
     pub definition: Definition,
 }
 
+/// None unless all of it has a price, since a launcher sees no warning of what a total leaves out.
 pub fn hourly_cost(cost: &Cost) -> Option<HourlyCost> {
-    cost.from_price_list.then(|| HourlyCost { per_hour: cost.per_hour, currency: cost.unit.clone() })
+    (cost.from_price_list && cost.unpriced.is_empty())
+        .then(|| HourlyCost { per_hour: cost.per_hour, currency: cost.unit.clone() })
 }
 
 pub fn check_limits(limits: &OfferingLimits) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::json;
 use shared_models::{BulkAction, BulkRequest, BulkResult, Offering, OfferingLimits, OfferingUpdate, Page, Question};
 
@@ -123,6 +123,9 @@ impl OfferingCommand {
                 let question =
                     format!("Destroy all {} launches of {name}, with their machines and data?", offering.launches);
                 output::confirm_unless(yes || offering.setup.is_none(), &question)?;
+                if !yes && find(&name).await?.launches > offering.launches {
+                    bail!("{name} has been launched again meanwhile, so nothing was destroyed");
+                }
                 return change_all(context, &api, &offering, BulkAction::Destroy).await;
             }
             Self::Delete { name } => {

@@ -18,7 +18,7 @@ export function useCredentials() {
       hint="OpenStack's own dashboard offers it under API Access. It is tried first, and stored encrypted." />
     ${asked.entry && html`<${Field} label="Entry" name="entry" required options=${[["", "Choose…"], ...asked.entry.map((name) => [name, name])]} hint="The file has several clouds. Choose one, and send the form again." />`}
     ${asked.password && html`<${Field} label="Password or secret" name="password" type="password" required hint="The file holds none. Give it, and send the form again." />`}
-    ${asked.passcode && html`<${Field} label="One-time passcode" name="passcode" autocomplete="one-time-code" required hint="The cloud asks for one. Give it, and send the form again." />`}
+    ${asked.passcode && html`<${Field} label="One-time passcode" name="passcode" secret autocomplete="one-time-code" required hint="The cloud asks for one. Give it, and send the form again." />`}
     ${Object.entries(CERTIFICATES).map(
       ([name, label]) =>
         asked[name] &&

@@ -34,11 +34,12 @@ async function load(id) {
   };
 }
 
-/** @param {Api<"Event">[]} events @returns {Task[]} */
-const tasksIn = (events) =>
+/** A deployment's tasks among the events of its operation, which may run others too. @param {Api<"Event">[]} events @param {string} id @returns {Task[]} */
+const tasksIn = (events, id) =>
   events.flatMap(({ subject, at, details }) => {
-    const told = /** @type {Task & {ansibleOutputId?: string} | null} */ (details);
-    return told?.ansibleOutputId ? [{ ...told, host: subject ?? "localhost", at, outputId: told.ansibleOutputId }] : [];
+    const told = /** @type {Task & {ansibleOutputId?: string, deploymentId?: string} | null} */ (details);
+    if (!told?.ansibleOutputId || (told.deploymentId ?? id) !== id) return [];
+    return [{ ...told, host: subject ?? "localhost", at, outputId: told.ansibleOutputId }];
   });
 
 /** The task that Ansible began last, unless a step has ended since. @param {Api<"Event">[]} events */
@@ -61,8 +62,8 @@ export function Deployment({ id }) {
   useWorkspaceOf(loaded.data?.deployment.owner);
   return whenLoaded(loaded, ({ deployment, provision, stored }) => {
     const { name, kind, state, error, warnings, createdAt, finishedAt, results = [] } = deployment;
-    const tasks = progress ? tasksIn(progress.events) : stored;
-    const task = !finishedAt && runningTask(progress?.events ?? []);
+    const tasks = progress ? tasksIn(progress.events, id) : stored;
+    const task = state === "running" && runningTask(progress?.events ?? []);
     const nothing = finishedAt
       ? html`<${Empty} icon="list" title="No task ran" />`
       : html`<${Empty} icon="terminal" title="Reaching the machines">${sentence(progress?.events.at(-1)?.message ?? "tasks appear here as they run")}<//>`;

@@ -1,12 +1,13 @@
 /** @file One offering, for its operators: what it fixes, and everyone's launches. */
 
-import { get, post, send } from "../../lib/api.js";
-import { asText, capital, placed } from "../../lib/format.js";
+import { get, post, remove, send } from "../../lib/api.js";
+import { asText, capital, messageOf, placed } from "../../lib/format.js";
 import { html, useState } from "../../lib/html.js";
 import { IDLE, useLoad } from "../../lib/load.js";
 import { redirect } from "../../lib/route.js";
 import { useWorkspaceOf } from "../../lib/session.js";
-import { ActionButton, DeleteButton, FormButton } from "../../ui/dialog.js";
+import { ActionButton, DeleteButton, DialogButton, FormButton } from "../../ui/dialog.js";
+import { Form } from "../../ui/form.js";
 import { Card, facts, Heading } from "../../ui/page.js";
 import { Badge, Empty, Warnings, whenLoaded } from "../../ui/status.js";
 import { siteSettingsLink } from "../clouds/site.js";
@@ -57,18 +58,23 @@ export function Offering({ id }) {
   });
 }
 
+/** @typedef {{name: string, error?: string | null}} Outcome What came of a request for one launch. */
+
 /** @param {{offering: Api<"Offering">}} props */
 function AllLaunches({ offering: { id, name, setup } }) {
   const loaded = useLaunches({ offeringId: id });
   const [refusals, setRefusals] = useState(/** @type {string[]} */ ([]));
+  /** @param {Outcome[]} outcomes */
+  const report = (outcomes) => {
+    setRefusals(outcomes.flatMap((item) => (item.error ? `${item.name}: ${item.error}` : [])));
+    loaded.reload();
+  };
   /** @param {string} action */
   const all = async (action) => {
     /** @type {{items: Api<"BulkResult">[]}} */
     const { items } = await post(`offerings/${id}/launches`, { action });
-    setRefusals(items.flatMap((item) => (item.error ? `${item.name}: ${item.error}` : [])));
-    loaded.reload();
+    report(items);
   };
-  const people = new Set(loaded.data?.map(({ username }) => username));
   /** @param {string} action */
   const interrupt = (action) =>
     html`<${FormButton} label="${capital(action)} all" title="${capital(action)} every launch of ${name}?" submit=${capital(action)} onSubmit=${() => all(action)}>
@@ -80,11 +86,30 @@ function AllLaunches({ offering: { id, name, setup } }) {
     html`<a class="button quiet" href="#/usage?by=user">Usage by person</a>
       <${ActionButton} run=${() => all("start")}>Start all<//>
       ${interrupt("stop")}${interrupt("shelve")}
-      <${FormButton} label="Destroy all" look="danger" title="Destroy every launch of ${name}?" submit="Destroy" danger confirm=${name} onSubmit=${() => all("destroy")}>
-        <p>This deletes the machines of ${[...people].join(", ")}, with all that is on them.</p>
+      <${DialogButton} label="Destroy all" look="danger" title="Destroy every launch of ${name}?">
+        ${(close) => html`<${DestroyAll} offering=${name} launches=${loaded.data} report=${report} close=${close} />`}
       <//>`;
   return html`<${Warnings} warnings=${refusals} />
     <${Card} title="Launches" actions=${actions}>
       ${whenLoaded(loaded, (rows) => (rows.length ? launchesTable(rows) : html`<${Empty} icon="server" title="Nobody has launched it yet" />`))}
     <//>`;
+}
+
+/**
+ * Destroys the launches that there were when it opened, and none that is made while it is being confirmed.
+ * @param {{offering: string, launches: Api<"Launch">[], report: (outcomes: Outcome[]) => void, close: () => void}} props
+ */
+function DestroyAll({ offering, launches, report, close }) {
+  const [shown] = useState(launches);
+  const people = new Set(shown.map(({ username }) => username));
+  /** @param {Api<"Launch">} launch @returns {Promise<Outcome>} */
+  const destroy = ({ id, name }) =>
+    remove(`launches/${id}`).then(
+      () => ({ name }),
+      (error) => ({ name, error: messageOf(error) }),
+    );
+  const destroyAll = () => Promise.all(shown.map(destroy)).then(report).then(close);
+  return html`<${Form} submit="Destroy" danger confirm=${offering} onCancel=${close} onSubmit=${destroyAll}>
+    <p>This deletes the machines of ${[...people].join(", ")}, with all that is on them.</p>
+  <//>`;
 }

@@ -1,13 +1,13 @@
 /** @file The form that publishes a stored template as an offering, or as an offering's next version. */
 
-import { get, list, post, send } from "../../lib/api.js";
+import { get, list, post, send, withQuery } from "../../lib/api.js";
 import { useDraft } from "../../lib/drafts.js";
 import { asText, split } from "../../lib/format.js";
 import { html, useState } from "../../lib/html.js";
 import { useLoad } from "../../lib/load.js";
 import { idIn, redirect } from "../../lib/route.js";
 import { Check, Field, FieldError, NameField } from "../../ui/fields.js";
-import { Form } from "../../ui/form.js";
+import { EditForm, Form } from "../../ui/form.js";
 import { Card, Heading } from "../../ui/page.js";
 import { Banner, Empty, whenLoaded } from "../../ui/status.js";
 import { ForOperators } from "../collection.js";
@@ -32,7 +32,7 @@ export function Publish({ query }) {
   const lacking = html`<${Empty} icon="file" title="It takes a template and a cloud" action=${html`<a class="button" href="#/templates">Go to the templates</a>`}>Store both in this workspace first.<//>`;
   return html`<${ForOperators} title=${title}>
     <${Heading} title=${title} parent=${["Catalog", "catalog"]} about="Launchers see its questions and its cost, and nothing of the cloud." />
-    <div class="narrow"><${Card}>${whenLoaded(loaded, (stock) => (stock.templates.length && stock.clouds.length ? html`<${Fields} stock=${stock} />` : lacking))}<//></div>
+    <div class="narrow"><${Card}>${whenLoaded(loaded, (stock) => (stock.templates.length && stock.clouds.length ? html`<${Fields} stock=${stock} onReload=${loaded.reload} />` : lacking))}<//></div>
   <//>`;
 }
 
@@ -84,20 +84,15 @@ function deploymentsOf({ scripts, playbooks }, data) {
   ]);
 }
 
-/** @param {{stock: Stock}} props */
-function Fields({ stock }) {
+/** @param {{stock: Stock, onReload: () => void}} props */
+function Fields({ stock, onReload }) {
   const { templates, clouds, scripts, playbooks, old } = stock;
   const draft = useDraft("offering");
-  const [templateId, setTemplateId] = useState(
-    (
-      templates.find(({ id }) => id === draft.get("template")) ??
-      templates.find(({ name }) => name === old?.name) ??
-      templates[0]
-    ).id,
-  );
+  const usual = old ? templates.find(({ name }) => name === old.name) : templates[0];
+  const [templateId, setTemplateId] = useState((templates.find(({ id }) => id === draft.get("template")) ?? usual)?.id);
   const parameters = templates.find(({ id }) => id === templateId)?.parameters ?? [];
-  /** @param {Values} values @param {FormData} data */
-  const publish = async (values, data) => {
+  /** @param {Values} values @param {Values} condition @param {FormData} data */
+  const publish = async (values, condition, data) => {
     // An empty field takes the template's default, unless the value has been fixed as empty.
     const emptyOnes = parameters.flatMap(({ name = "" }) =>
       old?.setup?.parameters[name] === "" && !values[`ask:${name}`] ? [[name, ""]] : [],
@@ -113,7 +108,9 @@ function Fields({ stock }) {
       template: await get(`templates/${templateId}/source`),
       deployments: await deploymentsOf(stock, data),
     };
-    const { id } = await (old ? send("PUT", `offerings/${old.id}`, request) : post("offerings", request));
+    const { id } = await (old
+      ? send("PUT", withQuery(`offerings/${old.id}`, condition), request)
+      : post("offerings", request));
     draft.clear();
     redirect(`offerings/${id}`);
   };
@@ -127,10 +124,10 @@ function Fields({ stock }) {
       ({ id, name }) =>
         html`<${Check} label="The ${kind} ${name}" name=${kind} value=${id} initial=${had.includes(name)} />`,
     );
-  return html`<${Form} submit="Publish" draft=${draft} onSubmit=${publish}>
+  const fields = html`
     <div class="fields">
       <${NameField} initial=${old?.name} readonly=${Boolean(old)} />
-      <${Field} label="Template" name="template" options=${options(templates)} initial=${templateId} onInput=${(event) => setTemplateId(event.target.value)} />
+      <${Field} label="Template" name="template" required options=${[["", "Choose…"], ...options(templates)]} initial=${templateId} onInput=${(event) => setTemplateId(event.target.value)} />
       <${Field} label="Cloud" name="cloud" options=${options(clouds)} initial=${old?.setup?.cloudId} />
     </div>
     <${Field} label="Description" name="description" initial=${old?.description} placeholder="The template's own" />
@@ -146,6 +143,8 @@ function Fields({ stock }) {
     ${scripts.length + playbooks.length > 0 && html`<div class="stack"><h2>Also run on each launch</h2>${checks(scripts, "script")}${checks(playbooks, "playbook")}</div>`}
     ${dropped.length > 0 && html`<${Banner} tone="warn">This version drops ${dropped.join(", ")}, as no stored script or playbook has that name.<//>`}
     <h2>Limits</h2>
-    <${LimitFields} limits=${old?.limits} />
-  <//>`;
+    <${LimitFields} limits=${old?.limits} />`;
+  return old
+    ? html`<${EditForm} name="offering" version=${old.updatedAt} submit="Publish" saved="Published" onSave=${publish} onReload=${onReload}>${fields}<//>`
+    : html`<${Form} submit="Publish" draft=${draft} onSubmit=${(values, data) => publish(values, {}, data)}>${fields}<//>`;
 }

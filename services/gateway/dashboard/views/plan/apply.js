@@ -9,8 +9,11 @@ import { FormButton } from "../../ui/dialog.js";
 import { Check, Field } from "../../ui/fields.js";
 import { consentTo, DrainWarning, Losses, lossesOf } from "../../ui/losses.js";
 
-/** @param {{plan: Plan, preview: Api<"Preview">, ignoreDrainFailure: boolean}} props */
-export function ApplyButton({ plan, preview, ignoreDrainFailure }) {
+/**
+ * @param {{plan: Plan, preview: Api<"Preview">, ignoreDrainFailure: boolean, installed?: string[]}} props
+ * `installed` has the ids of the provision's keys, which stay.
+ */
+export function ApplyButton({ plan, preview, ignoreDrainFailure, installed = [] }) {
   const losses = lossesOf(preview.changes);
   const needsConsent = losses.length > 0;
   /** @param {Values} values @param {FormData} data */
@@ -22,7 +25,7 @@ export function ApplyButton({ plan, preview, ignoreDrainFailure }) {
       ignoreQuota: Boolean(ignoreQuota),
       ignoreDrainFailure,
       scriptId: scriptId || undefined,
-      keyPairIds: keys.length ? keys : undefined,
+      keyPairIds: keys.length ? [...installed, ...keys] : undefined,
     });
     go(`operations/${operation.id}?plan=${plan.id}`);
   };
@@ -33,12 +36,14 @@ export function ApplyButton({ plan, preview, ignoreDrainFailure }) {
     <${Losses} changes=${preview.changes} />
     ${ignoreDrainFailure && html`<${DrainWarning} />`}
     ${Boolean(preview.shortfalls?.length) && html`<${Check} name="ignoreQuota" label="Go ahead although the quota looks too small" />`}
-    <${ForNewMachines} />
+    <${ForNewMachines} installed=${installed} />
   <//>`;
 }
 
-function ForNewMachines() {
-  const [keys, scripts] = useLoad(() => Promise.all([list("key-pairs"), list("scripts")]), []).data ?? [[], []];
+/** @param {{installed: string[]}} props */
+function ForNewMachines({ installed }) {
+  const [stored, scripts] = useLoad(() => Promise.all([list("key-pairs"), list("scripts")]), []).data ?? [[], []];
+  const keys = stored.filter(({ id }) => !installed.includes(id));
   return (
     keys.length + scripts.length > 0 &&
     html`<details>

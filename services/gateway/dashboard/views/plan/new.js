@@ -18,6 +18,8 @@ import { Examples } from "../templates/list.js";
 import { Parameters, parametersOf } from "./parameters.js";
 import { Logins, loginsOf } from "./surgery.js";
 
+const USUAL_MARGIN = 25;
+
 /** The choices that are no object's id. */
 const CURRENT = "current";
 const CHEAPEST = "cheapest";
@@ -97,7 +99,7 @@ function Request({ clouds, templates, provision, base, inputs, query }) {
       deadlineSeconds: minutes && minutes * 60,
       budget: optionalNumber(values.budget),
       maxMachines: optionalNumber(values.maxMachines),
-      fallbackMargin: optionalNumber(values.fallbackMargin),
+      fallbackMargin: optionalNumber(values.fallbackMargin) ?? (base && USUAL_MARGIN),
       logins: loginsOf(values, base?.logins),
       reoptimise: Boolean(values.reoptimise),
       refreshImages: Boolean(values.refreshImages),
@@ -139,7 +141,7 @@ function Request({ clouds, templates, provision, base, inputs, query }) {
                 initial=${inputs?.deadlineSeconds && inputs.deadlineSeconds / 60} hint="Overrides the template's own, and any parameter for it." />
               <${Field} label="Budget" name="budget" type="number" min="0" step="any" initial=${inputs?.budget} hint="For an hour, or one scheduled run." />
               <${Field} label="Most machines" name="maxMachines" type="number" min="1" initial=${inputs?.maxMachines} />
-              <${Field} label="Stand-in margin (%)" name="fallbackMargin" type="number" min="0" step="any" placeholder="25" initial=${base?.fallbackMargin}
+              <${Field} label="Stand-in margin (%)" name="fallbackMargin" type="number" min="0" step="any" placeholder=${USUAL_MARGIN} initial=${base?.fallbackMargin}
                 hint="How much dearer a flavor may be when the chosen one has no host." />
             </div>
             <${Logins} logins=${base?.logins} />

@@ -65,7 +65,7 @@ export function Review({ id, query }) {
           html`<a class="button" href="#/plans/new?base=${id}">Change</a>
             <${SurgeryButton} plan=${plan} isUpdate=${Boolean(provision)} />
             <${ActionButton} look=${preview ? "" : "primary"} run=${again}>${preview ? "Preview again" : "Preview changes"}<//>
-            ${preview && html`<${ApplyButton} plan=${plan} preview=${preview} ignoreDrainFailure=${ignoreDrainFailure} />`}`
+            ${preview && html`<${ApplyButton} plan=${plan} preview=${preview} installed=${provision?.keyPairIds} ignoreDrainFailure=${ignoreDrainFailure} />`}`
         }
       <//>
       ${

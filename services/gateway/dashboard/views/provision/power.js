@@ -55,6 +55,7 @@ export function PowerButton({ provision, machine, label = "Power", disabled, rel
     <${Field} label="Action" name="action" options=${Object.entries(ACTIONS).filter(([action]) => machine || action !== "reboot")}
       initial=${concerned.every(({ actual }) => actual === "running") ? "shelve" : "start"}
       hint="Runnel remembers this: no apply or repair starts a machine that you have stopped." />
+    ${provision.expiry?.expired && html`<p>It has expired. Starting a machine ends its expiry, so set another.</p>`}
   <//>`;
 }
 

@@ -22,14 +22,20 @@ const RESTS = [
   ["stopped", "Stopped"],
 ];
 
-/** @param {Api<"Expiry">} expiry */
-const describeExpiry = ({ at, then, expired }) =>
-  expired
-    ? html`It expired <${Time} at=${at} />.`
-    : html`It will be ${then === "destroy" ? "destroyed" : "shelved"} <${Time} at=${at} />.`;
+/** @param {Api<"Expiry">} expiry @param {Api<"ProvisionResponse">} provision */
+function describeExpiry({ at, then, expired }, provision) {
+  const time = html`<${Time} at=${at} />`;
+  if (expired) return html`It expired ${time}.`;
+  if (then !== "destroy") return html`It will be shelved ${time}.`;
+  const reason = provision.protected ? "it is protected" : provision.readBy?.length && "others read its outputs";
+  return reason
+    ? html`It will be shelved ${time}, and not destroyed, as ${reason}.`
+    : html`It will be destroyed ${time}.`;
+}
 
 /** @param {Props} props */
-function ExpiryButton({ provision: { id, name, expiry }, reload }) {
+function ExpiryButton({ provision, reload }) {
+  const { id, name, expiry } = provision;
   // The days count from now, so fewer than are left would bring the end nearer.
   const left = expiry ? Math.max(Math.ceil((Date.parse(expiry.at) - Date.now()) / 1000 / DAY), 0) : 0;
   const [end, setEnd] = useState(expiry?.then ?? "shelve");
@@ -39,7 +45,7 @@ function ExpiryButton({ provision: { id, name, expiry }, reload }) {
   return html`<${FormButton} label=${expiry ? "Extend" : "Set expiry"} title="Expiry of ${name}" submit="Save" onSubmit=${save}
       danger=${end === "destroy"} confirm=${end === "destroy" ? name : undefined}>
     <${Field} label="Days from now" name="days" type="number" min="0.001" max="3650" step="any" initial=${Math.min(left + 7, 3650)} required
-      hint=${expiry && html`At present: ${describeExpiry(expiry)}`} />
+      hint=${expiry && html`At present: ${describeExpiry(expiry, provision)}`} />
     <${Field} label="Then" name="then" options=${ENDS} initial=${end} onInput=${(event) => setEnd(event.target.value)} />
   <//>`;
 }
@@ -49,7 +55,7 @@ export function ExpiryBanner(props) {
   const { expiry, owner } = props.provision;
   if (!expiry || Date.parse(expiry.at) - Date.now() > 3 * DAY * 1000) return null;
   return html`<${Banner} tone="warn" title=${expiry.expired ? "Expired" : "Expires soon"}
-    actions=${mayAct(owner) && html`<${ExpiryButton} ...${props} />`}><p>${describeExpiry(expiry)}</p><//>`;
+    actions=${mayAct(owner) && html`<${ExpiryButton} ...${props} />`}><p>${describeExpiry(expiry, props.provision)}</p><//>`;
 }
 
 /** @param {Props} props */
@@ -83,9 +89,9 @@ export function Timers(props) {
       ${hoursChangeAt && html` The next change is <${Time} at=${hoursChangeAt} />.`}`;
   return html`
     <${Card} title="Expiry" actions=${html`${expiry && clear("expiry", "Never expire")}<${ExpiryButton} ...${props} />`}>
-      <p class="padded">${expiry ? describeExpiry(expiry) : "It does not expire."}</p>
+      <p class="padded">${expiry ? describeExpiry(expiry, props.provision) : "It does not expire."}</p>
     <//>
-    <${Card} title="Hours" actions=${html`${hours && clear("hours", "Run at all times")}<${HoursButton} ...${props} />`}>
-      <p class="padded">${kept ?? "Its machines run at all times."}</p>
+    <${Card} title="Hours" actions=${html`${hours && clear("hours", "Keep no hours")}<${HoursButton} ...${props} />`}>
+      <p class="padded">${kept ?? "It keeps no hours. A machine that is shelved or stopped stays so until you start it."}</p>
     <//>`;
 }
