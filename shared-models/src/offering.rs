@@ -115,7 +115,7 @@ pub struct Offering {
     pub open: bool,
     pub limits: OfferingLimits,
     pub questions: Vec<Question>,
-    /// With the default answers, when this version was published. Null if the cloud had no price list.
+    /// With the default answers, when this version was published. Null unless all of it had a price.
     pub cost: Option<HourlyCost>,
     /// How many launches count against its limit, and how many of those are yours.
     pub launches: u32,
@@ -222,8 +222,10 @@ pub struct Launch {
     pub user_id: UserId,
     pub username: String,
     pub state: LaunchState,
-    /// What is being done; or, once nothing is, why the last change failed. The cause is given only to those who may see the cloud.
+    /// What is being done; or, once nothing is, why a change failed. The cause is given only to those who may see the cloud.
     pub message: Option<String>,
+    /// False if the last change succeeded, and `message` tells of an earlier one.
+    pub last_change_failed: bool,
     /// Its answers, with hidden ones masked.
     #[schema(value_type = Object)]
     pub parameters: Map<String, Value>,
@@ -233,7 +235,7 @@ pub struct Launch {
     pub outputs: Map<String, Value>,
     /// The outputs that `/v1/launches/{id}/secrets` gives.
     pub secrets: Vec<String>,
-    /// While it runs. Null if the cloud has no price list.
+    /// While it runs. Null unless all of it has a price.
     pub cost: Option<HourlyCost>,
     /// Null if an operator has lifted its expiry.
     pub expires_at: Option<DateTime<Utc>>,

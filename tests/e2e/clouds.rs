@@ -164,6 +164,7 @@ async fn site_settings_change_one_at_a_time_and_hold_their_jump_key() {
     for wrong in ["zoen", "zone.a", "systems.debain", "systems.debian.usr", "flavor-aliases.t2"] {
         assert!(set(&["--unset", wrong]).await.failed(1).contains("names no setting"), "{wrong}");
     }
+    assert!(set(&["--unset=flavor-aliases", "--flavor-alias=a=m1.small"]).await.failed(1).contains("unset and set"));
     let unset = ["--unset=systems.debian.user", "--unset=systems.ubuntu 24.04", "--unset=flavor-aliases.t2.small"];
     let site = &set(&unset).await.json()["site"];
     assert_eq!(site["systems"], json!({"debian": {"image": "debian-12", "user": null}}));

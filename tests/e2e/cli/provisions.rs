@@ -235,6 +235,8 @@ async fn what_exists_already_can_be_adopted_rebound_and_registered() {
     let apply = format!("apply shop app.yaml --yes --json --adopt net={id} --login web:user=ada,port=2222");
     let machine = &world.run(&apply).await.json()["deployParameters"][0];
     assert_eq!([&machine["user"], &machine["port"]], [&json!("ada"), &json!(2222)]);
+    let both = world.run("apply shop app.yaml --yes --login web: --login web:user=bob").await.failed(2);
+    assert!(both.contains("both dropped and set"), "{both}");
     let networks = world.sandbox.list("network");
     assert_eq!((networks.len(), &networks[0].id, networks[0].name.as_str()), (1, &id, "first"));
 

@@ -67,6 +67,8 @@ async fn a_preview_shows_parameters_keys_and_what_will_run() {
     );
     assert_eq!((&changed["keysAdded"], &changed["keysRemoved"]), (&json!(["new"]), &json!(["old"])));
     assert_eq!(runs(&changed), ["authorized-keys on w", "site configure on w"]);
+    // A later preview of the same plan, without the keys, is not the one that was shown.
+    rig.client.post("/v1/previews", json!({"planId": changed["planId"]})).await.ok();
     let applied = rig.cli.run(&["apply", "p", "--plan", &text(&changed, "planId")]).await;
     for line in [r#"~ parameter colour: "red" -> "blue""#, "- key old", "> run site configure on w"] {
         assert!(applied.stderr.contains(line) && !applied.stderr.contains("No changes"), "{applied:#?}");

@@ -59,6 +59,10 @@ pub async fn bad_requests_are_refused(rig: &mut Rig) {
         let detail = rig.client.post("/v1/deployments", request).await.refused(422);
         assert!(detail.contains(cause), "{detail}");
     }
+    let cli = rig.runnel.cli(&rig.client).env("RUNNEL_REGISTRY_PASSWORD", "for-one-of-them");
+    let compose = rig.file("compose.yaml", "services: {}");
+    let registries = ["deploy", "p", "--swarm", &compose, "--registry=me@one.invalid", "--registry=me@two.invalid"];
+    assert!(cli.run(&registries).await.failed(1).contains("the password of me@one.invalid is needed"));
     let stranger = rig.runnel.user("bob").await;
     stranger.post("/v1/deployments", json!({"provisionId": id, "script": script})).await.refused(404);
     stranger.post("/v1/host-keys", json!({"provisionId": id, "machine": "a"})).await.refused(404);

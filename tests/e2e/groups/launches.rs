@@ -131,6 +131,9 @@ async fn a_failure_tells_the_launcher_nothing_of_the_cloud_and_can_be_got_over()
     assert_eq!(broken["message"], "its software could not be installed");
     assert_eq!(ada.list("/v1/launches?all=true").await.len(), 1);
     ssh(&class.runnel, &broken, "key", "touch /tmp/mended").await.unwrap();
+    // That failure is not blamed on a later change of power.
+    class.teachers_cli().run(&["offering", "start-all", "box"]).await.ok();
+    class.runnel.cli(&ada).run(&["launches", "start", &text(&broken, "name")]).await.ok();
     ada.post(&format!("{}/update", path(&broken)), json!({})).await.ok();
     assert_eq!(settled(&ada, &broken).await["state"], "ready");
 }

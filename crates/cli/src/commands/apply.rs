@@ -132,15 +132,15 @@ impl Apply {
         context.print(&provision, || view::provision::summary(&provision))
     }
 
-    /// The preview that the user was shown with the plan, to which naming the plan is consent. A plan that was never
-    /// previewed is previewed now, and asked about.
+    /// The preview that the user was shown with the plan, to which naming the plan is consent. That is its first, since
+    /// others may have previewed it since, with other options. A plan that has none is previewed now, and asked about.
     async fn stored_preview(&mut self, api: &Api, plan_id: PlanId) -> Result<Preview> {
         let plan: PlanResponse = api.get(&format!("/v1/plans/{plan_id}")).await?;
         if plan.name != self.name {
             bail!("plan {plan_id} is for the provision `{}`, not `{}`", plan.name, self.name);
         }
         let previews: Vec<Preview> = api.list("/v1/previews", &[("planId", &plan_id.to_string())]).await?;
-        match previews.into_iter().filter(|preview| preview.plan_id == plan_id).max_by_key(|preview| preview.object.id)
+        match previews.into_iter().filter(|preview| preview.plan_id == plan_id).min_by_key(|preview| preview.object.id)
         {
             Some(mut preview) => {
                 if self.options.setup != SetupOptions::default() {

@@ -80,6 +80,12 @@ impl PlanOptions {
         if let Some((old, _)) = self.moves.iter().find(|(old, new)| moves[old] != *new) {
             bail!(Usage(format!("`{old}` is moved to two places")));
         }
+        let logins = merged(&self.logins);
+        let is_overruled =
+            |(machine, login): &&(String, Login)| *login == Login::default() && logins[machine] != *login;
+        if let Some((machine, _)) = self.logins.iter().find(is_overruled) {
+            bail!(Usage(format!("the login of `{machine}` is both dropped and set; do that in two applies")));
+        }
         let request = PlanRequest {
             keep_parameters: self.keep_params,
             moves,
@@ -88,7 +94,7 @@ impl PlanOptions {
             parameters: sources.options.parameters.clone(),
             cloud,
             clouds,
-            logins: merged(&self.logins),
+            logins,
             sizes: self.sizes.iter().cloned().collect(),
             deadline_seconds: self.deadline,
             budget: self.budget,

@@ -50,6 +50,8 @@ pub fn describe(
         Some(cause) if sees_cloud && !state.is_busy() => format!("{message}: {cause}"),
         _ => message,
     });
+    let last_change_failed =
+        message.is_some() && !state.is_busy() && (launch.task != Task::Power || launch.error.is_some());
     let mut parameters = launch.answers(core)?;
     for question in launch.summary.questions.iter().filter(|question| question.hidden) {
         parameters.insert(question.name.clone(), HIDDEN.into());
@@ -59,6 +61,7 @@ pub fn describe(
         outdated: launch.version < launch.newest_version,
         state,
         message,
+        last_change_failed,
         parameters,
         expires_at: end(&launch, provision.as_ref()),
         then: expiry.map_or(launch.limits.then, |expiry| expiry.then),

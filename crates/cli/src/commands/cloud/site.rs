@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Map, Value, json};
 use shared_models::SiteSettings;
 
@@ -110,6 +110,12 @@ impl SiteOptions {
             .for_each(|(alias, flavor)| set(&mut patch, &["flavorAliases", alias], json!(flavor)));
         for (pattern, gpus) in &self.gpu_flavors {
             set(&mut patch, &["gpuFlavors", pattern], gpus.clone());
+        }
+        // A merge patch cannot both empty a map and put something in it. A jump host is always given whole.
+        let whole = json!(patch);
+        let is_refilled = |path: &&Vec<String>| path.iter().fold(&whole, |value, key| &value[key]).is_object();
+        if let Some(path) = unset.iter().filter(|path| **path != ["jumpHost"]).find(is_refilled) {
+            bail!("{} is both unset and set; do that in two commands", path.join("."));
         }
         Ok(patch)
     }

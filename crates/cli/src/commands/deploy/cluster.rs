@@ -30,7 +30,7 @@ pub struct SiteOptions {
 #[command(next_help_heading = "Swarm")]
 #[group(requires = "what", conflicts_with_all = NOT_CLUSTERS, conflicts_with = "kubernetes")]
 pub struct SwarmOptions {
-    /// Log in to a registry. The password is RUNNEL_REGISTRY_PASSWORD, or is asked for
+    /// Log in to a registry. Its password is asked for, unless it is the only one and RUNNEL_REGISTRY_PASSWORD is set
     #[arg(long = "registry", value_name = "USER@SERVER")]
     registries: Vec<String>,
     /// A mirror of Docker Hub
@@ -45,7 +45,7 @@ impl SwarmOptions {
     pub fn run(&self, site: &SiteOptions, compose: Option<&Path>, variables: &Variables) -> Result<SwarmRun> {
         let login = |given: &String| {
             let (username, server) = given.rsplit_once('@').context("--registry takes USER@SERVER")?;
-            let password = variable("RUNNEL_REGISTRY_PASSWORD");
+            let password = variable("RUNNEL_REGISTRY_PASSWORD").filter(|_| self.registries.len() == 1);
             let password = password.map_or_else(|| output::ask_secret(&format!("the password of {given}")), Ok)?;
             Ok(RegistryLogin { server: server.to_owned(), username: username.to_owned(), password })
         };

@@ -203,7 +203,7 @@ pub async fn follow(context: &Context, api: &Api, launch: &Launch) -> Result<Exi
     let name = &launch.name;
     let launch =
         settled(api, launch.object.id).await?.with_context(|| format!("{name} has been destroyed meanwhile"))?;
-    if let Some(failure) = &launch.message {
+    if let Some(failure) = launch.message.as_ref().filter(|_| launch.last_change_failed) {
         let hint = if launch.operation_id.is_none() { "; the team's operators can see more" } else { "" };
         bail!("{name}: {failure}{hint}");
     }

@@ -158,7 +158,8 @@ async fn change_all(context: &Context, api: &Api, offering: &Offering, action: B
     let Page::<BulkResult> { mut items, .. } =
         api.post(&format!("{}/launches", path(offering)), &BulkRequest { action }).await?;
     for item in items.iter_mut().filter(|item| item.error.is_none()) {
-        item.error = launches::settled(api, item.launch_id).await?.and_then(|launch| launch.message);
+        let launch = launches::settled(api, item.launch_id).await?;
+        item.error = launch.filter(|launch| launch.last_change_failed).and_then(|launch| launch.message);
     }
     let rows = items.iter().map(|item| [item.name.clone(), item.error.clone().unwrap_or_else(|| "done".into())]);
     context.print_list(&items, || {
