@@ -3,22 +3,36 @@
 use std::collections::BTreeSet;
 
 use service::notices::{self, Notice};
-use shared_models::{Change, DriftReport, Topic};
+use shared_models::{Change, DriftReport, MachinePower, Power, Topic};
 use sqlx::PgConnection;
 
+use crate::store::power::of_machines;
 use crate::store::provisions::Provision;
 
 fn paths(changes: &[Change]) -> BTreeSet<&str> {
     changes.iter().map(|change| change.path.as_str()).collect()
 }
 
+/// The servers that run, and should not.
+fn awake(machines: &[MachinePower]) -> BTreeSet<&str> {
+    let awake = machines.iter().filter(|it| it.actual == Power::Running && it.wanted != Power::Running);
+    awake.map(|machine| machine.server.as_str()).collect()
+}
+
 /// Publishes what a check has found or mended. Drift that the check before had found too is no news.
-pub async fn publish(tx: &mut PgConnection, provision: &Provision, report: &DriftReport) -> sqlx::Result<()> {
-    let known = provision.drift.as_ref().map(|earlier| paths(&earlier.changes)).unwrap_or_default();
-    let (left, repaired) = (paths(&report.changes), paths(&report.repaired));
-    if repaired.is_empty() && left.is_subset(&known) {
+pub async fn publish(
+    tx: &mut PgConnection,
+    provision: &Provision,
+    report: &DriftReport,
+    machines: &[MachinePower],
+) -> sqlx::Result<()> {
+    let earlier = Vec::from_iter(provision.drift.iter().flat_map(|it| &it.changes).map(|it| (&it.path, it.action)));
+    let is_known = report.changes.iter().all(|change| earlier.contains(&(&change.path, change.action)))
+        && awake(machines).is_subset(&awake(&of_machines(&provision.wanted_power, &provision.actual_power)));
+    if is_known && report.repaired.is_empty() {
         return Ok(());
     }
+    let (left, repaired) = (&paths(&report.changes) | &awake(machines), paths(&report.repaired));
     let name = &provision.name;
     let all = Vec::from_iter(left.union(&repaired).copied());
     let shown = all[..all.len().min(5)].join(", ");

@@ -69,6 +69,12 @@ async fn drift_and_an_allocation_are_each_told_once_to_those_who_want_them() {
     world.sql("UPDATE allocations SET amount = 1e-9, next_check = now()").await;
     assert_eq!(all.body(3).await["type"], "allocation.spent");
     assert_eq!(chat.body(1).await, json!({"text": "The allocation of 0.000000001 core hours on sim is spent."}));
+
+    // The loss of what had drifted already is news.
+    world.sandbox.call("demo", "DELETE", &volume, json!(null)).unwrap();
+    eventually("it is gone", async || world.sandbox.list("volume").is_empty().then_some(())).await;
+    world.run("drift shop").await.failed(3);
+    assert_eq!(all.body(4).await["type"], "provision.drifted");
 }
 
 #[tokio::test]

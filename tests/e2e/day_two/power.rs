@@ -36,7 +36,9 @@ async fn no_apply_or_repair_undoes_a_stop_and_status_and_cost_follow_it() {
     // What is made again, or has to be unshelved for a change, ends as it was wanted.
     let gone = world.id("workers/1").await;
     world.sandbox.call("demo", "DELETE", &format!("/compute/v2.1/servers/{gone}"), Value::Null).unwrap();
-    world.run("drift p --repair").await.ok();
+    let repair = world.run("drift p --repair").await;
+    assert!(!repair.stderr.contains("should not be"), "{repair:#?}");
+    repair.ok();
     assert_ne!(world.id("workers/1").await, gone);
     world.run("stop p login --shelve").await.ok();
     let resized = world.run("apply p app.yaml --param flavor=m1.medium --yes").await;

@@ -77,6 +77,39 @@ async fn two_replicas_act_once_and_what_fell_due_while_all_were_down_acts_at_the
 }
 
 #[tokio::test]
+async fn an_expiry_shelves_what_was_started_by_hand_and_hours_do_not_undo_it() {
+    let world = World::with(CLUSTER).await;
+    world.subscribe().await;
+    world.run("stop p login --shelve").await.ok();
+    let unshelve = async || {
+        let action = format!("/compute/v2.1/servers/{}/action", world.id("login").await);
+        world.sandbox.call("demo", "POST", &action, json!({"unshelve": null})).unwrap();
+        eventually("it runs", async || (world.item(&world.id("login").await).json["status"] == "ACTIVE").then_some(()))
+            .await;
+    };
+    unshelve().await;
+    world.run("expire p --in 1d").await.ok();
+    world.set("expires_at = now()").await;
+    world.timed(1).await;
+    assert_eq!(world.count(SHELVED), 4);
+
+    world.run("expire p --in never").await.ok();
+    let at = |hours| (Utc::now() + TimeDelta::hours(hours)).format("%H:%M");
+    world.run(&format!("hours p daily {}-{} --zone UTC", at(-1), at(1))).await.ok();
+    let has_opened = |at: Option<&str>| at.is_some_and(|at| at.parse::<chrono::DateTime<Utc>>().unwrap() > Utc::now());
+    eventually("the hours open", async || has_opened(world.show("p").await["hoursChangeAt"].as_str()).then_some(()))
+        .await;
+    assert_eq!((world.timed(1).await.len(), world.count(SHELVED)), (1, 4));
+
+    unshelve().await;
+    for _ in 0..2 {
+        world.run("drift p").await;
+    }
+    let notices = world.notices().await;
+    assert_eq!(notices.iter().filter(|notice| notice.starts_with("p has drifted: login")).count(), 1, "{notices:?}");
+}
+
+#[tokio::test]
 async fn no_timer_destroys_a_protected_provision() {
     let world = World::with(CLUSTER).await;
     world.subscribe().await;

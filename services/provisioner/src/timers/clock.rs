@@ -15,7 +15,7 @@ use sqlx::PgConnection;
 use super::hours::Timetable;
 use crate::app::App;
 use crate::store::output_reads;
-use crate::store::power::{ActualPower, Asleep, WantedPower};
+use crate::store::power::{Asleep, WantedPower};
 use crate::store::provisions::{PROVISIONS, Provision};
 use crate::work::power::{self, Switching};
 use crate::work::{Requester, destroy};
@@ -148,15 +148,16 @@ impl Turn<'_> {
             return self.put_to_sleep(Asleep { power: hours.otherwise, cause: PowerCause::Hours }).await;
         }
         let mut wanted = provision.wanted_power.0.clone();
-        let is_timed = |_: &String, asleep: &mut Asleep| asleep.cause != PowerCause::Request && !provision.expired;
+        let is_timed = |_: &String, asleep: &mut Asleep| asleep.cause == PowerCause::Hours && !provision.expired;
         let servers: BTreeSet<_> = wanted.extract_if(.., is_timed).map(|(path, _)| path).collect();
         self.switch(&wanted, servers, "start", "hours").await
     }
 
     /// What someone has stopped on purpose keeps that as its cause, so that the next morning does not start it.
+    /// Every server is looked at, since one that is on record as asleep may have been started by hand.
     async fn put_to_sleep(&mut self, asleep: Asleep) -> Result<()> {
         let mut wanted = self.provision.wanted_power.0.clone();
-        let mut servers = power::servers(self.core, self.tx, self.provision).await?;
+        let servers = power::servers(self.core, self.tx, self.provision).await?;
         for server in &servers {
             let entry = wanted.entry(server.clone()).or_insert(asleep);
             entry.power = entry.power.max(asleep.power);
@@ -164,12 +165,6 @@ impl Turn<'_> {
                 entry.cause = asleep.cause;
             }
         }
-        let is_so_already = |server: &String| {
-            let is_asleep = |it: &ActualPower| it.server == *server && it.power >= asleep.power;
-            self.provision.wanted_power.get(server) == wanted.get(server)
-                && self.provision.actual_power.iter().any(is_asleep)
-        };
-        servers.retain(|server| !is_so_already(server));
         let verb = if asleep.power == Power::Shelved { "shelve" } else { "stop" };
         self.switch(&wanted, servers, verb, if asleep.cause == PowerCause::Hours { "hours" } else { "expired" }).await
     }

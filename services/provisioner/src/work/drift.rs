@@ -52,7 +52,12 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
             restored => restored,
         };
     }
-    let machines = store::power::of_machines(&provision.wanted_power, &report::power(&world));
+    // A repair has changed the power since the cloud was read, and has stored how it left it.
+    let actual = match repair {
+        true => PROVISIONS.owned_by::<Provision>(&app.core.db, job.owner(), provision.id()).await?.actual_power.0,
+        false => report::power(&world),
+    };
+    let machines = store::power::of_machines(&provision.wanted_power, &actual);
     report.warnings.extend(health::of_power(&machines).into_iter().map(|condition| condition.message));
 
     let mut tx = job.begin().await?;
@@ -61,7 +66,7 @@ pub(super) async fn run(app: &App, job: &Job, provision: &Provision) -> Result<O
     let update = sqlx::query(update).bind(provision.id()).bind(Json(&report)).bind(provision.revision);
     let stored = update.execute(&mut *tx).await?;
     if stored.rows_affected() > 0 {
-        crate::drift_notice::publish(&mut tx, provision, &report).await?;
+        crate::drift_notice::publish(&mut tx, provision, &report, &machines).await?;
     }
     // For the same reason, a power operation may know better than what was read here. A repair has stored it already.
     let is_overtaken = sqlx::query_scalar(
