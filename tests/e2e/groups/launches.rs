@@ -1,5 +1,8 @@
 //! A launch's life, as its launcher and the teacher see it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use sandbox::Verdict;
 use serde_json::json;
 use service::ServiceName;
 
@@ -139,6 +142,39 @@ async fn a_failure_tells_the_launcher_nothing_of_the_cloud_and_can_be_got_over()
 }
 
 #[tokio::test]
+async fn a_script_that_the_offering_drops_ends_even_if_it_failed_or_a_playbook_takes_its_name() {
+    let class = Class::start().await;
+    let ada = class.member("ada", "launcher").await;
+    let script = |name: &str, contents: &str| json!({"name": name, "script": {"contents": contents}});
+    let id = class.teacher.create("/v1/offerings", offering(json!({"deployments": [script("setup", "true")]}))).await;
+    let launch = class.launch(&ada, &id).await;
+    let update_to = async |deployments: serde_json::Value| {
+        class.teacher.put(&format!("/v1/offerings/{id}"), offering(json!({"deployments": deployments}))).await.ok();
+        ada.post(&format!("{}/update", path(&launch)), json!({})).await.ok();
+        text(&settled(&ada, &launch).await, "state")
+    };
+    assert_eq!(update_to(json!([script("setup", "false")])).await, "failed");
+    assert_eq!(update_to(json!([script("setup", "true"), script("more", "false")])).await, "failed");
+    let files = json!({"site.yml": "- {hosts: all, gather_facts: false, tasks: [raw: 'true']}"});
+    assert_eq!(update_to(json!([{"name": "setup", "playbook": {"folder": {"files": files}}}])).await, "ready");
+    let software = class.teachers_cli().run(&["software", &text(&launch, "name")]).await.ok();
+    let kinds = software.lines().filter_map(|line| line.strip_prefix("setup")?.split_whitespace().next());
+    assert_eq!(Vec::from_iter(kinds), ["playbook"]);
+}
+
+#[tokio::test]
+async fn a_launch_that_made_nothing_does_not_keep_its_team() {
+    let class = Class::start().await;
+    let ada = class.member("ada", "launcher").await;
+    let ask = json!([{"name": "image", "allowed": ["debian-12", "withdrawn"]}]);
+    let id = class.teacher.create("/v1/offerings", offering(json!({"ask": ask}))).await;
+    let request = json!({"offeringId": id, "publicKey": class.key, "parameters": {"image": "withdrawn"}});
+    assert_eq!(settled(&ada, &ada.post("/v1/launches", request).await.ok()).await["state"], "failed");
+    class.teacher.delete(&format!("/v1/teams/{}", class.team)).await.ok();
+    assert!(ada.list("/v1/launches?all=true").await.is_empty());
+}
+
+#[tokio::test]
 async fn a_launch_survives_a_kill_and_can_be_destroyed_half_way() {
     let mut class = Class::on(Runnel::start_with(&[("RUNNEL_LEASE_SECONDS", "3")]).await).await;
     let ada = class.member("ada", "launcher").await;
@@ -185,6 +221,24 @@ async fn a_workstations_volume_comes_back_to_its_own_person() {
     gone(&ada, &first).await;
     assert_eq!((class.count("server"), class.count("volume")), (0, 1));
     assert_ne!(volume_of(&class.launch(&bob, &id).await).await, volume);
-    assert_eq!(volume_of(&class.launch(&ada, &id).await).await, volume);
+    let second = class.launch(&ada, &id).await;
+    assert_eq!(volume_of(&second).await, volume);
     assert!(class.teacher.list("/v1/retained").await.is_empty());
+
+    // It also comes back after an apply that ended before it got to it: only the preview can read it.
+    ada.delete(&path(&second)).await.ok();
+    gone(&ada, &second).await;
+    let (is_read, retained) = (AtomicBool::new(false), volume.clone());
+    class.sandbox.intercept(move |call| match call.path.ends_with(&retained) && is_read.swap(true, Ordering::SeqCst) {
+        true => Verdict::FailBefore(400),
+        false => Verdict::Pass,
+    });
+    let third = ada.post("/v1/launches", json!({"offeringId": id, "publicKey": class.key})).await.ok();
+    assert_eq!(settled(&ada, &third).await["state"], "failed");
+    assert!(class.teacher.get(&path(&third)).await.ok()["provisionId"].is_string());
+    assert_eq!(class.teacher.list("/v1/retained").await.len(), 1);
+    class.sandbox.stop_intercepting();
+    ada.post(&format!("{}/update", path(&third)), json!({})).await.ok();
+    assert_eq!(settled(&ada, &third).await["state"], "ready");
+    assert_eq!(volume_of(&third).await, volume);
 }

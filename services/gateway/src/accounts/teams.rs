@@ -98,6 +98,8 @@ async fn delete_team(State(core): State<Core>, caller: Caller, Path(id): Path<Te
     let access = if caller.is_admin() { Access::Read } else { Access::Act };
     TEAMS.get::<Team>(&core.db, &caller, id, access).await?;
     let mut tx = begin_change(&core.db).await?;
+    let unmade = "DELETE FROM launches WHERE owner_id = $1 AND provision_id IS NULL AND failure IS NOT NULL";
+    sqlx::query(unmade).bind(id).execute(&mut *tx).await?;
     delete_owner(&mut tx, "team", id.0).await?;
     tx.commit().await?;
     Ok(StatusCode::NO_CONTENT)

@@ -7,8 +7,8 @@ use client::planner::{self, PLANS};
 use client::{Client, deployer, provisioner};
 use service::{Job, Result};
 use shared_models::{
-    CloudId, DeployRequest, LifecycleRun, Operation, PlanRequest, PlanResponse, PreviewRequest, ProvisionId,
-    ProvisionRequest, RetainedObject,
+    CloudId, DeployRequest, DeploymentKind, LifecycleRun, OfferedDeployment, Operation, PlanRequest, PlanResponse,
+    PreviewRequest, ProvisionId, ProvisionRequest, RetainedObject,
 };
 use sqlx::types::Json;
 
@@ -81,8 +81,8 @@ async fn begin_apply(
     let planned = peers.call(planner::plan(&request)).await;
     let plan = planned.map_err(refused("it could not be planned with these answers"))?;
     let request = PreviewRequest {
-        adopt: if launch.provision_id.is_none() {
-            retained_volumes(job, &plan, offering.cloud_id).await?
+        adopt: if launch.deployed_version.is_none() {
+            retained_volumes(job, launch, &plan, offering.cloud_id).await?
         } else {
             BTreeMap::new()
         },
@@ -107,14 +107,23 @@ async fn begin_apply(
     peers.call(provisioner::apply(&request)).await.map_err(refused(MACHINES))
 }
 
-/// The volumes that this person's earlier launch of the same name left behind: the newest for each path.
-async fn retained_volumes(job: &Job, plan: &PlanResponse, cloud: CloudId) -> Result<BTreeMap<String, String>> {
+/// The volumes that this person's earlier launch of the same name left behind: the newest for each path that has
+/// none yet, as a first apply may have ended before it took them back.
+async fn retained_volumes(
+    job: &Job,
+    launch: &LaunchRow,
+    plan: &PlanResponse,
+    cloud: CloudId,
+) -> Result<BTreeMap<String, String>> {
     let retained = job.peers().all(provisioner::retained(&plan.name)).await?;
-    let is_planned = |it: &RetainedObject| {
-        plan.summary.resources.iter().any(|planned| (&planned.path, &planned.kind) == (&it.path, &it.kind))
+    let made = sqlx::query_scalar("SELECT path FROM resources WHERE provision_id = $1").bind(launch.provision_id);
+    let made: Vec<String> = made.fetch_all(&job.core.db).await?;
+    let is_lacking = |it: &RetainedObject| {
+        !made.contains(&it.path)
+            && plan.summary.resources.iter().any(|planned| (&planned.path, &planned.kind) == (&it.path, &it.kind))
     };
     let volumes =
-        retained.into_iter().rev().filter(|it| it.kind == "volume" && it.cloud_id == Some(cloud) && is_planned(it));
+        retained.into_iter().rev().filter(|it| it.kind == "volume" && it.cloud_id == Some(cloud) && is_lacking(it));
     Ok(volumes.map(|it| (it.path, it.resource_id)).collect())
 }
 
@@ -125,19 +134,25 @@ async fn deploy_standing(
     provision: ProvisionId,
     definition: &Definition,
 ) -> Result<(), Stop> {
-    let had = match launch.deployed_version {
-        Some(version) => Definition::load(&job.core, launch.offering_id, version).await?.deployments,
-        None => Vec::new(),
-    };
+    // A deployment that failed stands too, so any version since the last whole one may have left its own.
+    let mut earlier = Vec::new();
+    for version in launch.deployed_version.unwrap_or(1)..=launch.version {
+        earlier.push(Definition::load(&job.core, launch.offering_id, version).await?.deployments);
+    }
     let peers = job.peers();
     for standing in peers.call(deployer::standing_deployments(provision)).await.map_err(refused(SOFTWARE))?.items {
-        let is_dropped = had.iter().any(|it| it.name == standing.name)
-            && definition.deployments.iter().all(|it| it.name != standing.name);
+        let is_it = |it: &OfferedDeployment| {
+            let kind = if it.script.is_some() { DeploymentKind::Script } else { DeploymentKind::Playbook };
+            (kind, &it.name) == (standing.kind, &standing.name)
+        };
+        let is_dropped = earlier.iter().flatten().any(is_it) && !definition.deployments.iter().any(is_it);
         if let Some(id) = standing.id.filter(|_| is_dropped) {
             peers.call(deployer::remove_standing_deployment(id)).await.map_err(refused(SOFTWARE))?;
         }
     }
-    for offered in definition.deployments.iter().filter(|offered| !had.contains(offered)).cloned() {
+    let has_had =
+        |it: &OfferedDeployment| launch.deployed_version.is_some() && earlier.iter().all(|had| had.contains(it));
+    for offered in definition.deployments.iter().filter(|offered| !has_had(offered)).cloned() {
         let request = DeployRequest {
             name: Some(offered.name.clone()),
             machines: offered.machines,
