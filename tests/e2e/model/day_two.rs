@@ -130,6 +130,11 @@ impl Sequence<'_> {
         // With no machine to shelve, there is no operation.
         let operation = Some(newest().await).filter(|id| *id != before)?;
         self.run("expire", place, step, gateway.get(&format!("/v1/operations/{}", operation.as_str()?))).await;
+        // What could not be destroyed is shelved, which must not fall into the next step.
+        eventually("the timer has acted", async || (!self.services.is_shelving_due().await).then_some(())).await;
+        if let Some(shelving) = newest().await.as_str().filter(|id| *id != operation) {
+            self.run("expire", place, Step::default(), gateway.get(&format!("/v1/operations/{shelving}"))).await;
+        }
         Some(())
     }
 }

@@ -132,4 +132,10 @@ impl Services {
     pub async fn hurry_sweeper(&self) {
         sqlx::query("UPDATE tombstones SET next_sweep = now()").execute(&self.core.db).await.unwrap();
     }
+
+    /// Whether a timer is about to shelve what a destroy has left of an expired provision.
+    pub async fn is_shelving_due(&self) -> bool {
+        let query = sqlx::query_scalar("SELECT EXISTS (SELECT FROM provisions WHERE power_retry_at <= now())");
+        query.fetch_one(&self.core.db).await.unwrap()
+    }
 }
